@@ -1,0 +1,21 @@
+"""Run each job beside its peer, and print ratios, peak memory and quality."""
+
+import argparse
+import importlib
+import os
+import tempfile
+from pathlib import Path
+
+from recipes.benchmark.measure import ONE_THREAD
+
+JOBS = ("g2p",)
+
+parser = argparse.ArgumentParser(prog="python -m recipes.benchmark", description=__doc__)
+parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(JOBS)}; all by default")
+chosen = parser.parse_args().jobs or JOBS
+if unknown := set(chosen) - set(JOBS):
+    parser.error(f"unknown job: {', '.join(unknown)}")
+os.environ.update(ONE_THREAD)
+with tempfile.TemporaryDirectory() as folder:
+    for job in chosen:
+        importlib.import_module(f"recipes.benchmark.{job}").main(Path(folder))

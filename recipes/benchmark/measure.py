@@ -1,0 +1,63 @@
+"""Timing whole commands on one core, and printing comparisons."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+STRUCTLAT = [sys.executable, "-m", "structlat"]
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+# A child's peak memory starts at its parent's, so a small process stands between.
+_RELAY = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", status, usage.ru_utime, usage.ru_stime, usage.ru_maxrss, file=sys.stderr)
+"""
+
+
+class Run(NamedTuple):
+    seconds: float  # CPU time, children included
+    wall: float
+    mebibytes: float  # peak resident memory of the largest process
+    output: str
+
+
+def run(command: Sequence[object], stdin: str = "") -> Run:
+    started = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _RELAY, *map(str, command)],
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        env=os.environ | ONE_THREAD,
+    )
+    status, user, system, kibibytes = map(float, done.stderr.split()[-4:])
+    if status:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
+    return Run(user + system, time.perf_counter() - started, kibibytes / 1024, done.stdout)
+
+
+def interleaved(*calls: Callable[[], object], rounds: int = 3) -> list[float]:
+    """The least CPU time of each call, taking turns so that the machine's moods hit all alike."""
+    least = [float("inf")] * len(calls)
+    for _ in range(rounds):
+        for index, call in enumerate(calls):
+            started = time.process_time()
+            call()
+            least[index] = min(least[index], time.process_time() - started)
+    return least
+
+
+def heading(job: str, peer: str) -> None:
+    print(f"\n| {job} | structlat | {peer} | advantage |\n| --- | --- | --- | --- |", flush=True)
+
+
+def row(what: str, ours: float, theirs: float, better: str | None = "lower") -> None:
+    ratio = {"lower": f"{theirs / ours:.2f}x", "higher": f"{ours / theirs:.2f}x", None: ""}[better]
+    print(f"| {what} | {_figure(ours)} | {_figure(theirs)} | {ratio} |", flush=True)
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.4g}"

@@ -1,0 +1,47 @@
+"""Sequence labelling with latent alignments, trained on the loss that it is judged by.
+
+The public interface is what `__all__` lists, here and in the modules that it names. Names load on
+first use, so that commands which need no kernel do not wait for numba.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from structlat.errors import InputError, NotFittedError, StructlatError, StructlatWarning
+
+if TYPE_CHECKING:
+    from structlat.io.lexicon import read_lexicon
+    from structlat.learn.stage import Stage
+    from structlat.tasks.g2p import G2P
+    from structlat.tasks.registry import load
+
+__version__ = "0.1.0"
+__all__ = [
+    "G2P",
+    "InputError",
+    "NotFittedError",
+    "Stage",
+    "StructlatError",
+    "StructlatWarning",
+    "load",
+    "read_lexicon",
+]
+
+_HOMES = {
+    "G2P": "tasks.g2p",
+    "Stage": "learn.stage",
+    "load": "tasks.registry",
+    "read_lexicon": "io.lexicon",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"structlat.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"structlat.{name}")
+    raise AttributeError(f"module 'structlat' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

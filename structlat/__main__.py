@@ -1,0 +1,3 @@
+from structlat.cli.main import main
+
+main()

@@ -1,0 +1,3 @@
+"""Private: the `structlat` command. Each task's module holds its side of every command."""
+
+__all__: list[str] = []

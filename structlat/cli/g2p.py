@@ -1,0 +1,91 @@
+"""The commands for pronunciation models."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import structlat
+from structlat.cli import options
+from structlat.cli.options import chunked, emit
+from structlat.errors import InputError
+from structlat.io.atomic import write_atomically
+from structlat.io.lexicon import read_lexicon, read_words
+
+if TYPE_CHECKING:
+    from structlat.tasks.g2p import G2P
+
+PREDICT_OPTIONS = ("nbest", "search", "encoding")
+EVALUATE_OPTIONS = ("search", "encoding", "probabilities")
+ALIGN_OPTIONS = ("output", "encoding", "probabilities")
+
+
+@click.command("g2p")
+@options.training("edit", "hamming")
+@options.probabilities
+def train(
+    data: str,
+    output: str,
+    dev: str | None,
+    init: str | None,
+    encoding: str | None,
+    probabilities: bool | None,
+    **params: Any,
+) -> None:
+    """Learn pronunciations from a lexicon: `word<TAB>phones`, or CMUdict style."""
+    lexicon = read_lexicon(data, encoding=encoding, probabilities=probabilities)
+    held = read_lexicon(dev, encoding=encoding, probabilities=probabilities) if dev else None
+    structlat.G2P(**params).fit(lexicon, dev=held, init=init).save(output)
+
+
+def predict(
+    model: "G2P", source: str, nbest: int | None, search: str | None, encoding: str | None
+) -> None:
+    model.search = search or model.search
+    for words in chunked(read_words(source, encoding), 8192):
+        if nbest is None:
+            found = model.predict(words)
+            emit(f"{word}\t{' '.join(phones)}" for word, phones in zip(words, found, strict=True))
+        else:
+            emit(
+                f"{word}\t{' '.join(phones)}\t{score:.4f}"
+                for word, results in zip(words, model.predict_nbest(words, nbest), strict=True)
+                for phones, score in results
+            )
+
+
+def evaluate(
+    model: "G2P", data: str, search: str | None, **reading: Any
+) -> tuple[dict[str, Any], list[str]]:
+    model.search = search or model.search
+    result = model.evaluate(read_lexicon(data, **reading))
+    return result, [
+        f"WER {result['wer']:.2%} ({result['wrong_words']} of {result['words']} words)",
+        f"PER {result['per']:.2%} ({result['errors']} edits, {result['reference_length']} phones)",
+    ]
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\:|_ ]", r"\\\g<0>", text)
+
+
+def align(model: "G2P", data: str, output: str | None, **reading: Any) -> None:
+    entries = [(w, p) for w, variants in read_lexicon(data, **reading).items() for p in variants]
+    alignments = model.align([word for word, _ in entries], [phones for _, phones in entries])
+    lines, failed = [], 0
+    for (word, phones), pairs in zip(entries, alignments, strict=True):
+        if pairs is None:
+            failed += 1
+            click.echo(f"{word}: no learned chunks spell {' '.join(phones)}", err=True)
+            continue
+        cells = [f"{_escaped(c)}:{'|'.join(map(_escaped, chunk)) or '_'}" for c, chunk in pairs]
+        lines.append(f"{word}\t{' '.join(cells)}")
+    if output is None:
+        emit(lines)
+    else:
+        Path(output).mkdir(parents=True, exist_ok=True)
+        text = "".join(line + "\n" for line in lines)
+        write_atomically(Path(output, "alignments.tsv"), text.encode())
+    if failed:
+        raise InputError(data, f"{failed} of {len(entries)} entries could not be aligned")

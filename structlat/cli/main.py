@@ -1,0 +1,128 @@
+"""The commands, and how their failures reach the user."""
+
+import io
+import logging
+import os
+import sys
+import warnings
+from types import ModuleType
+from typing import Any
+
+import click
+
+import structlat
+from structlat.cli import g2p, options
+from structlat.cli.options import emit, emit_json, only
+from structlat.errors import StructlatError
+from structlat.io.model_file import FORMAT_VERSION, damaged, read_model
+
+_TASKS: dict[str, ModuleType] = {"g2p": g2p}
+
+_search = click.option(
+    "--search", type=click.Choice(["beam", "exact"]), help="G2P's search.  [default: beam]"
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(structlat.__version__, prog_name="structlat")
+def cli() -> None:
+    """Sequence labelling with latent alignments, trained on the loss that it is judged by."""
+
+
+@cli.group(commands=[g2p.train])
+def train() -> None:
+    """Train a model."""
+
+
+def _open(path: str, jobs: int) -> tuple[Any, ModuleType]:
+    model = structlat.load(path)
+    model.jobs = jobs
+    return model, _TASKS[model._TASK]
+
+
+@cli.command()
+@click.argument("model")
+@click.argument("source", metavar="INPUT")
+@click.option("--nbest", type=options.positive, metavar="K", help="The K best, with scores.")
+@_search
+@options.encoding
+@options.jobs
+def predict(model: str, source: str, jobs: int, **given: Any) -> None:
+    """Print a model's output for INPUT, which may be - for standard input."""
+    estimator, task = _open(model, jobs)
+    task.predict(estimator, source, **only(estimator._TASK, given, *task.PREDICT_OPTIONS))
+
+
+@cli.command()
+@click.argument("model")
+@click.argument("data")
+@options.as_json
+@_search
+@options.probabilities
+@options.encoding
+@options.jobs
+def evaluate(model: str, data: str, as_json: bool, jobs: int, **given: Any) -> None:
+    """Score a model on labelled DATA."""
+    estimator, task = _open(model, jobs)
+    chosen = only(estimator._TASK, given, *task.EVALUATE_OPTIONS)
+    result, lines = task.evaluate(estimator, data, **chosen)
+    emit_json(result) if as_json else emit(lines)
+
+
+@cli.command()
+@click.argument("model")
+@click.argument("data")
+@click.option("-o", "--output", metavar="DIR", help="The folder to write to.")
+@options.probabilities
+@options.encoding
+@options.jobs
+def align(model: str, data: str, jobs: int, **given: Any) -> None:
+    """Align the inputs of DATA with their known outputs."""
+    estimator, task = _open(model, jobs)
+    task.align(estimator, data, **only(estimator._TASK, given, *task.ALIGN_OPTIONS))
+
+
+@cli.command()
+@click.argument("model")
+@options.as_json
+def info(model: str, as_json: bool) -> None:
+    """Describe a model and how it was trained."""
+    header = read_model(model).header
+    try:
+        facts = {"task": header["task"], "format": FORMAT_VERSION, **header["summary"]}
+        facts |= {"written_by": header["written_by"], "bytes": os.path.getsize(model)}
+        chosen = {name: value for name, value in header["params"].items() if value is not None}
+        lines = [f"{name}: {value}" for name, value in (facts | chosen).items()]
+        kept = {record["stage"]: record for record in header["history"] if record["best"]}
+        for number, record in kept.items():
+            loss = "" if record["dev_loss"] is None else f", dev loss {record['dev_loss']:.4f}"
+            lines.append(
+                f"stage {number + 1}: {record['surrogate']}, epoch {record['epoch']}{loss}"
+            )
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise damaged(model, error) from None
+    emit_json({**facts, "params": chosen, "history": header["history"]}) if as_json else emit(lines)
+
+
+def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    click.echo(f"warning: {message}", err=True)
+
+
+def main() -> None:
+    for stream, errors in [(sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")]:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=errors)
+    warnings.showwarning = _show_warning
+    logger = logging.getLogger("structlat")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    try:
+        cli(prog_name="structlat")
+    except StructlatError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"
+        )
+    except MemoryError:
+        sys.exit("error: out of memory")

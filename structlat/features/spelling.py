@@ -1,0 +1,152 @@
+"""Letters and phones as integers, and the facts about them that templates read."""
+
+import functools
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from structlat.features import clusters
+from structlat.ragged import Array, Ragged, offsets_of
+
+EDGE = 0  # the letter that closes every word; it emits nothing
+_CLASSES = 8
+
+
+def letters_of(word: str) -> str:
+    """Decomposition lets accents, tone marks and Hangul's jamo be learned on their own."""
+    return unicodedata.normalize("NFD", word)
+
+
+def modifiers_of(phone: str) -> str:
+    """What a phone adds to its base letters: length, stress, tone, palatalisation and the like."""
+    parts = unicodedata.normalize("NFD", phone)
+    return "".join(c for c in parts if unicodedata.category(c) not in ("Ll", "Lu", "Lo"))
+
+
+def _lower(letter: str) -> str:
+    return letter.lower()[0]
+
+
+def _no_facts() -> Array:
+    return np.zeros((0, 2), np.int32)
+
+
+@dataclass(frozen=True)
+class Spellings:
+    """Words as the transducer reads them: last letter first, then EDGE."""
+
+    views: Array  # (views, letters)
+    spans: Array
+    unseen: dict[str, str]  # each letter that was left out, with a word that has it
+
+    @property
+    def letters(self) -> Ragged:
+        return Ragged(self.views[0], self.spans)
+
+
+@dataclass
+class Alphabet:
+    """The letters and phones of a lexicon. Extending it keeps every number that it has given."""
+
+    letters: list[str] = field(default_factory=lambda: [""])
+    phones: list[str] = field(default_factory=list)
+    cased: bool = False  # whether capitals told words apart in training
+    mark: str = ""  # a modifier that nearly every word has once, such as primary stress
+    letter_facts: Array = field(default_factory=_no_facts)  # class, is a vowel
+    phone_facts: Array = field(default_factory=_no_facts)  # is a vowel, is marked
+
+    def extend(self, words: Sequence[str], pronunciations: Sequence[Sequence[str]]) -> None:
+        written = set(letters_of("".join(words)))
+        if not self.phones:
+            self.cased = any(map(str.isupper, written)) and any(map(str.islower, written))
+            self.mark = _once_a_word(pronunciations)
+        self.letters += sorted(set(map(_lower, written)) - set(self.letters))
+        heard = {letters_of(p): p for p in sorted({p for ps in pronunciations for p in ps})}
+        self.phones += [heard[p] for p in sorted(set(heard) - set(map(letters_of, self.phones)))]
+
+        spelled, count = self._numbered(words)[0], len(self.letters)
+        facts = [clusters.classes(spelled, count, _CLASSES), clusters.vowels(spelled, count)]
+        facts = np.stack(facts, 1)
+        facts[EDGE] = _CLASSES, 2
+        self.letter_facts = np.concatenate([self.letter_facts, facts[len(self.letter_facts) :]])
+
+        spoken, count = self.encode_phones(pronunciations), len(self.phones)
+        marked = [bool(self.mark) and self.mark in modifiers_of(p) for p in self.phones]
+        columns = [clusters.vowels(spoken, count), marked]
+        facts = np.stack(columns, 1).astype(np.int32)
+        self.phone_facts = np.concatenate([self.phone_facts, facts[len(self.phone_facts) :]])
+
+    def encode_phones(self, pronunciations: Iterable[Sequence[str]]) -> Ragged:
+        """Phone numbers, last phone first. Unknown phones get a number that no chunk has."""
+        known = {letters_of(phone): index for index, phone in enumerate(self.phones)}
+        number = functools.cache(lambda phone: known.get(letters_of(phone), len(known)))
+        return Ragged.of(list(map(number, reversed(phones))) for phones in pronunciations)
+
+    def outline(self, chunk: Sequence[int]) -> tuple[tuple[int, str], ...]:
+        """A chunk with its base letters taken out: vowel or not, and the modifiers."""
+        return tuple((int(self.phone_facts[p, 0]), modifiers_of(self.phones[p])) for p in chunk)
+
+    def _numbered(self, words: Sequence[str]) -> tuple[Ragged, Array, dict[str, str]]:
+        """Known letters, last first; which are capitals; and the unknown ones."""
+        spelled = [letters_of(word)[::-1] for word in words]
+        text = "".join(spelled).encode("utf-32-le", "surrogatepass")
+        points, where = np.unique(np.frombuffer(text, np.uint32), return_inverse=True)
+        written = [chr(point) for point in points]
+        number = {letter: i for i, letter in enumerate(self.letters)}
+        numbers = np.array([number.get(_lower(c), -1) for c in written], np.int32)
+        capital = np.array([self.cased and c.isupper() for c in written], bool)[where]
+        rows = Ragged(numbers[where], offsets_of([len(word) for word in spelled]))
+        known = rows.values >= 0
+        if known.all():
+            return rows, capital, {}
+        unknown, first = np.unique(where[~known], return_index=True)
+        owners = rows.owners()[~known][first]
+        unseen = {written[i]: words[owner] for i, owner in zip(unknown, owners, strict=True)}
+        return Ragged(rows.values[known], offsets_of(known)[rows.offsets]), capital[known], unseen
+
+    def knows(self, letter: str) -> bool:
+        return _lower(letter) in self.letters
+
+    def encode_words(self, words: Sequence[str]) -> Spellings:
+        rows, capital, unseen = self._numbered(words)
+        ends = rows.offsets[1:]
+        rows = Ragged(np.insert(rows.values, ends, EDGE), rows.offsets + np.arange(len(words) + 1))
+        letters, owner, place = rows.values, rows.owners(), np.arange(len(rows.values))
+        first, edge = rows.offsets[:-1][owner], rows.offsets[1:][owner] - 1
+        letter_class, kind = self.letter_facts[letters].T
+        capital = np.insert(capital, ends, False)
+
+        def window(*places: Array) -> Array:
+            code = np.zeros(len(letters), np.int32)
+            for at in places:
+                code = code * 1009 + np.where(at < first, EDGE, letters[np.clip(at, first, edge)])
+            return code
+
+        opens_syllable = (kind == 1) & (np.roll(kind, 1) != 1)
+        syllables = np.cumsum(opens_syllable)
+        behind = syllables - (syllables - opens_syllable)[first]
+        syllable = 4 * np.minimum(behind, 4) + np.minimum(syllables[edge] - syllables, 3)
+        stops = np.flatnonzero(opens_syllable | (letters == EDGE))
+        next_vowel = stops[np.searchsorted(stops, np.minimum(place + 1, edge))]
+        views = [
+            letters,
+            letter_class,
+            kind,
+            capital + 2 * capital[np.maximum(edge - 1, first)] + 4 * capital[first],
+            window(first, first + 1, first + 2),
+            window(edge - 1, edge - 2, edge - 3),
+            syllable,
+            window(next_vowel, next_vowel + 1),
+        ]
+        return Spellings(np.array(views, np.int32), rows.offsets, unseen)
+
+
+def _once_a_word(pronunciations: Sequence[Sequence[str]]) -> str:
+    sample = pronunciations[:: len(pronunciations) // 2000 + 1]
+    once: Counter[str] = Counter()
+    for phones in sample:
+        once.update(c for c, n in Counter(modifiers_of("".join(phones))).items() if n == 1)
+    return next((mark for mark, n in once.most_common(1) if n >= 0.8 * len(sample)), "")

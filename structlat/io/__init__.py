@@ -1,0 +1,3 @@
+"""Private: readers and writers of users' files."""
+
+__all__: list[str] = []

@@ -1,0 +1,82 @@
+"""The model file: safetensors arrays, a JSON header, a format version and a checksum."""
+
+import json
+import os
+import zlib
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from structlat.errors import InputError
+from structlat.io.atomic import write_atomically
+from structlat.io.text import PathLike
+from structlat.ragged import Array
+
+FORMAT_VERSION = 1
+_KEY = "structlat"
+
+
+class Contents(NamedTuple):
+    header: dict[str, Any]
+    arrays: dict[str, Array]
+
+
+def _checksum(contents: Contents) -> int:
+    checksum = zlib.crc32(json.dumps(contents.header, sort_keys=True).encode())
+    for name, array in sorted(contents.arrays.items()):
+        checksum = zlib.crc32(f"{name} {array.dtype.name} {array.shape}".encode(), checksum)
+        checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
+    return checksum
+
+
+def write_model(path: PathLike, contents: Contents) -> None:
+    # safetensors saves the memory of a strided array as if it were contiguous.
+    arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
+    header = json.loads(json.dumps(contents.header))
+    envelope = {
+        "format": FORMAT_VERSION,
+        "checksum": _checksum(Contents(header, arrays)),
+        "header": header,
+    }
+    write_atomically(path, safetensors.numpy.save(arrays, {_KEY: json.dumps(envelope)}))
+
+
+def damaged(path: PathLike, detail: object) -> InputError:
+    return InputError(path, f"the model is damaged or truncated ({detail})")
+
+
+def read_model(path: PathLike) -> Contents:
+    try:
+        with open(path, "rb") as file:
+            head = file.read(64)
+    except OSError as error:
+        raise InputError(path, error.strerror or str(error)) from None
+    if f'"{_KEY}"'.encode() not in head:
+        cause = "the file is empty" if not head else "not a structlat model"
+        raise InputError(path, f"{cause}; make one with `structlat train`")
+    try:
+        with safetensors.safe_open(os.fspath(path), "numpy") as file:
+            envelope = json.loads(file.metadata()[_KEY])
+            if envelope["format"] > FORMAT_VERSION:
+                cause = (
+                    f"the model has the newer format {envelope['format']}, and this structlat "
+                    f"reads up to {FORMAT_VERSION}; upgrade structlat"
+                )
+                raise InputError(path, cause)
+            names = file.keys()
+            contents = Contents(envelope["header"], {name: file.get_tensor(name) for name in names})
+        if _checksum(contents) != envelope["checksum"]:
+            raise damaged(path, "its checksum is wrong")
+    except InputError:
+        raise
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError, OSError) as error:
+        raise damaged(path, error) from None
+    return contents
+
+
+def require(condition: object, what: str) -> None:
+    """For checking a loaded model, since kernels do not check their indices."""
+    if not condition:
+        raise ValueError(f"bad {what}")

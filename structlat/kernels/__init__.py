@@ -1,0 +1,3 @@
+"""Private: numba code, on arrays only."""
+
+__all__: list[str] = []

@@ -1,0 +1,267 @@
+"""The argmax of score + c * edit distance over a trellis, exact for either sign of c.
+
+An example's references lie end to end, each closed by -1, and the distance is to the closest. With
+"pick" meaning min for c > 0 and max for c < 0, one backward pass fills
+
+    bound[t, q, j] = max over arcs (score + pick over k (c cost(output, y[j:k]) + bound[t+1, r, k]))
+
+where r is the target. For c < 0 that is the true value to go. For c > 0 it is the value of a game
+in which the aligner answers each arc without seeing later ones, so it is an upper bound, and A*
+over (step, state, column of the Levenshtein table) closes the gap.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from structlat.kernels.jit import inline, inner, kernel, mix
+from structlat.kernels.search import drop_top, first_visit, push
+from structlat.kernels.trellis import (
+    ARC,
+    PARENT,
+    STATE,
+    STEP,
+    Trellis,
+    arc_score,
+    layer_of,
+    trace,
+)
+from structlat.ragged import Array
+
+_TOLERANCE = 1e-9
+
+
+class EditWork(NamedTuple):
+    """Buffers for one example. The length of `priority` is the search's budget of nodes."""
+
+    bound: Array  # flat (nodes of the trellis, reference positions)
+    answered: Array  # flat (states of a layer, reference positions)
+    answered_chunk: Array
+    nodes: Array
+    gained: Array
+    priority: Array
+    columns: Array  # (budget + 2, reference positions); the last two are scratch
+    heap: Array
+    visited: Array
+    spare_arcs: Array
+
+
+@inline
+def _open_column(reference: Array, column: Array) -> None:
+    for j in range(len(reference)):
+        column[j] = column[j - 1] + 1 if j > 0 and reference[j - 1] >= 0 else 0
+
+
+@inner
+def _write(trellis: Trellis, arc: int, reference: Array, before: Array, after: Array) -> None:
+    """Advance a Levenshtein column over an arc's output. `after` may be `before`."""
+    for j in range(len(reference)):
+        after[j] = before[j]
+    chunk = trellis.output[arc]
+    for place in range(trellis.chunk_start[chunk], trellis.chunk_start[chunk + 1]):
+        symbol, diagonal = trellis.chunk_symbols[place], 0
+        for j in range(len(reference)):
+            cost = after[j] + 1
+            if j > 0 and reference[j - 1] >= 0:
+                cost = min(cost, diagonal + (reference[j - 1] != symbol), after[j - 1] + 1)
+            diagonal, after[j] = after[j], cost
+
+
+@inline
+def _distance(reference: Array, column: Array) -> int:
+    closest = 1 << 40
+    for j in range(len(reference)):
+        if reference[j] < 0:
+            closest = min(closest, column[j])
+    return closest
+
+
+@inner
+def _answer(symbol: int, reference: Array, scale: float, values: Array) -> None:
+    """Step a row of the bound back over one symbol: insert it, pair it, or delete and go on."""
+    sign, cost = (1.0, scale) if scale > 0 else (-1.0, -scale)
+    later_old = later_new = 0.0
+    for j in range(len(reference) - 1, -1, -1):
+        old = sign * values[j]
+        new = old + cost
+        if reference[j] >= 0:
+            new = min(new, later_old + (cost if reference[j] != symbol else 0.0), later_new + cost)
+        values[j], later_old, later_new = sign * new, old, new
+
+
+@inner
+def _fill_bound(
+    trellis: Trellis, example: int, reference: Array, scale: float, work: EditWork
+) -> None:
+    width, bound = len(reference), work.bound
+    first, last = trellis.spans[example], trellis.spans[example + 1]
+    row, node, later_size = layer_of(trellis, example, last)
+    for state in range(later_size):
+        left = 0
+        for j in range(width - 1, -1, -1):
+            left = left + 1 if reference[j] >= 0 else 0
+            bound[(node + state) * width + j] = trellis.final[row + state] + scale * left
+    for step in range(last - 1, first - 1, -1):
+        row, node, size = layer_of(trellis, example, step)
+        work.answered_chunk[:later_size] = -1
+        for state in range(size):
+            here = bound[(node + state) * width : (node + state + 1) * width]
+            here[:] = -np.inf
+            for arc in range(trellis.arc_start[row + state], trellis.arc_start[row + state + 1]):
+                target, chunk = trellis.target[arc], trellis.output[arc]
+                ahead = bound[(node + size + target) * width :]
+                if ahead[0] == -np.inf:
+                    continue
+                start, end = trellis.chunk_start[chunk], trellis.chunk_start[chunk + 1]
+                if end > start:
+                    # Arcs into one state mostly write the same chunk, so its answer is kept.
+                    answered = work.answered[target * width :]
+                    if work.answered_chunk[target] != chunk:
+                        work.answered_chunk[target] = chunk
+                        for j in range(width):
+                            answered[j] = ahead[j]
+                        for place in range(end - 1, start - 1, -1):
+                            _answer(trellis.chunk_symbols[place], reference, scale, answered)
+                    ahead = answered
+                score = arc_score(trellis, step, arc)
+                for j in range(width):
+                    value = score + ahead[j]
+                    here[j] = value if value > here[j] else here[j]
+        later_size = size
+
+
+@inner
+def _outlook(bound: Array, node: int, width: int, column: Array, scale: float) -> float:
+    """The most that a path can still gain, its whole loss included."""
+    sign = 1.0 if scale > 0 else -1.0
+    least, ahead = np.inf, bound[node * width :]
+    for j in range(width):
+        least = min(least, sign * (scale * column[j] + ahead[j]))
+    return sign * least
+
+
+@inner
+def _dive(
+    trellis: Trellis,
+    example: int,
+    reference: Array,
+    scale: float,
+    work: EditWork,
+    start: int,
+    arcs: Array,
+) -> float:
+    """Finish a search node greedily by the bound. Fills `arcs` and returns the objective."""
+    first, last = trellis.spans[example], trellis.spans[example + 1]
+    column, trial = work.columns[-1], work.columns[-2]
+    for j in range(len(reference)):
+        column[j] = work.columns[start, j]
+    trace(work.nodes, start, arcs, first)
+    state, gained = work.nodes[start, STATE], work.gained[start]
+    for step in range(work.nodes[start, STEP], last):
+        row, node, size = layer_of(trellis, example, step)
+        best, chosen = -np.inf, trellis.arc_start[row + state]
+        for arc in range(trellis.arc_start[row + state], trellis.arc_start[row + state + 1]):
+            _write(trellis, arc, reference, column, trial)
+            target = node + size + trellis.target[arc]
+            value = arc_score(trellis, step, arc)
+            value += _outlook(work.bound, target, len(reference), trial, scale)
+            if value > best:
+                best, chosen = value, arc
+        _write(trellis, chosen, reference, column, column)
+        gained += arc_score(trellis, step, chosen)
+        arcs[step - first], state = chosen, trellis.target[chosen]
+    gained += trellis.final[trellis.layer_row[last + example] + state]
+    return gained + scale * _distance(reference, column)
+
+
+@inner
+def _search(
+    trellis: Trellis, example: int, reference: Array, scale: float, work: EditWork, floor: float
+) -> int:
+    """A* for a path that beats `floor`. Returns the most promising node at the end, or -1."""
+    nodes, priority, heap, width = work.nodes, work.priority, work.heap, len(reference)
+    work.visited[:] = 0
+    heap[0] = 0
+    used, waiting = np.int64(1), np.int64(1)
+    while waiting > 0:
+        top = heap[0]
+        step, state = nodes[top, STEP], nodes[top, STATE]
+        if step == trellis.spans[example + 1]:
+            return top
+        waiting = drop_top(heap, waiting, priority)
+        key = mix(mix(np.int64(1), step), state)
+        for j in range(width):
+            key = mix(key, np.int64(work.columns[top, j]))
+        if not first_visit(work.visited, key):
+            continue
+        row, node, size = layer_of(trellis, example, step)
+        for arc in range(trellis.arc_start[row + state], trellis.arc_start[row + state + 1]):
+            if used == len(priority):
+                return top
+            column, target = work.columns[used], trellis.target[arc]
+            _write(trellis, arc, reference, work.columns[top], column)
+            gained = work.gained[top] + arc_score(trellis, step, arc)
+            promise = gained + _outlook(work.bound, node + size + target, width, column, scale)
+            if promise > floor:
+                nodes[used, STEP], nodes[used, STATE] = step + 1, target
+                nodes[used, PARENT], nodes[used, ARC] = top, arc
+                # Snapping to the parent keeps rounding from breaking the dive through ties.
+                tied = promise > priority[top] - _TOLERANCE
+                work.gained[used], priority[used] = gained, priority[top] if tied else promise
+                waiting = push(heap, waiting, priority, used)
+                used += 1
+    return -1
+
+
+@kernel
+def best_with_edit(
+    trellis: Trellis,
+    symbols: Array,
+    offsets: Array,
+    scale: float,
+    work: EditWork,
+    arcs: Array,
+    objectives: Array,
+    gaps: Array,
+) -> None:
+    """Each example's best arcs, their objective, and how far the optimum may lie above it."""
+    for example in range(len(objectives)):
+        reference = symbols[offsets[example] : offsets[example + 1]]
+        first, last = trellis.spans[example], trellis.spans[example + 1]
+        _fill_bound(trellis, example, reference, scale, work)
+        objectives[example], gaps[example] = -np.inf, 0.0
+        if work.bound[0] == -np.inf:
+            continue
+        root = np.int64(0)
+        _open_column(reference, work.columns[root])
+        work.nodes[root, STEP], work.nodes[root, STATE], work.gained[root] = first, 0, 0.0
+        work.priority[root] = _outlook(work.bound, root, len(reference), work.columns[root], scale)
+        best = _dive(trellis, example, reference, scale, work, root, arcs[first:last])
+        slack = _TOLERANCE * (1.0 + abs(best))
+        if work.priority[root] > best + slack:
+            top = _search(trellis, example, reference, scale, work, best + slack)
+            if top >= 0:
+                other = _dive(trellis, example, reference, scale, work, top, work.spare_arcs)
+                if other > best:
+                    best = other
+                    for step in range(first, last):
+                        arcs[step] = work.spare_arcs[step - first]
+                if work.nodes[top, STEP] < last and work.priority[top] > best + slack:
+                    gaps[example] = work.priority[top] - best
+        objectives[example] = best
+
+
+@kernel
+def path_distances(
+    trellis: Trellis, symbols: Array, offsets: Array, arcs: Array, column: Array, distances: Array
+) -> None:
+    """The edit distance from each path's output to its closest reference; 0 where arcs are -1."""
+    for example in range(len(distances)):
+        reference = symbols[offsets[example] : offsets[example + 1]]
+        _open_column(reference, column)
+        for step in range(trellis.spans[example], trellis.spans[example + 1]):
+            if arcs[step] < 0:
+                column[:] = 0
+                break
+            _write(trellis, arcs[step], reference, column, column)
+        distances[example] = _distance(reference, column)

@@ -1,0 +1,81 @@
+"""Steps on the probit loss, E[L] under weights + sigma * noise (McAllester and Keshet, 2011)."""
+
+import numpy as np
+
+from structlat.learn import surrogates
+from structlat.learn.surrogates import Step
+from structlat.ragged import Array, Ragged
+from structlat.structures.questions import Directions, Noise, Structure
+
+_SHIFTS = 1 << 18
+
+
+class NoisePool:
+    """Standard normal draws, one for each weight, at the cost of one random shift into a pool.
+
+    Within a draw the weights' noises are independent, and a weight has the same noise wherever an
+    example uses it.
+    """
+
+    def __init__(self, dimension: int, rng: np.random.Generator) -> None:
+        self._pool = rng.standard_normal(dimension + _SHIFTS, np.float32)
+        self._dimension, self._rng = dimension, rng
+
+    def draw(self, sigma: float) -> Noise:
+        shift = self._rng.integers(_SHIFTS)
+        return Noise(self._pool[shift : shift + self._dimension], float(sigma))
+
+
+def _merged(parts: list[Directions], dimension: int) -> Directions:
+    """The sum of directions, with each index once an example."""
+    cells = [
+        Ragged(part.indices, part.offsets).owners() * dimension + part.indices for part in parts
+    ]
+    unique, where = np.unique(np.concatenate(cells), return_inverse=True)
+    values = np.bincount(where, np.concatenate([part.values for part in parts]), len(unique))
+    offsets = unique.searchsorted(np.arange(len(parts[0].offsets)) * dimension)
+    return Directions(offsets, unique % dimension, values.astype(np.float32))
+
+
+def sigma_for(structure: Structure, weights: Array, noise: float, scale: float) -> float:
+    """The deviation of each weight that gives the margin of one error a deviation of `noise`."""
+    examples = np.arange(0, structure.size, structure.size // 64 + 1)
+    squares = errors = 0.0
+    for part in np.array_split(examples, -(-len(examples) // 8)):
+        step = surrogates.step(
+            surrogates.TABLE["ramp-both"], structure.score(part, weights), 4 * scale
+        )
+        squares += float(np.square(_merged([step.directions], structure.dimension).values).sum())
+        errors += float(step.margins.sum()) / (4 * scale)
+    return noise * scale * float(np.sqrt(errors / squares if squares and errors > 0 else 0.01))
+
+
+def direct_step(
+    structure: Structure, examples: Array, weights: Array, noise: Noise, scale: float
+) -> Step:
+    """The two-sided direct-loss step at noisy weights: low variance, biased for finite `scale`."""
+    scored = structure.score(examples, weights, noise)
+    step = surrogates.step(surrogates.TABLE["ramp-both"], scored, scale)
+    offsets, indices, values = step.directions
+    from_noise = noise.sigma * Ragged(noise.draws[indices] * values, offsets).sums()
+    return step._replace(
+        factors=step.factors / (2 * scale),
+        margins=step.margins - from_noise,
+        values=step.values / (2 * scale),
+    )
+
+
+def unbiased_step(structure: Structure, examples: Array, weights: Array, noise: Noise) -> Step:
+    """The gradient is E[draw * L(w + sigma * draw)] / sigma; this takes one antithetic pair."""
+    pair = [
+        structure.score(examples, weights, Noise(noise.draws, s * noise.sigma)) for s in (1, -1)
+    ]
+    plus, minus = (scored.best().losses for scored in pair)
+    offsets, indices, _ = _merged([scored.touched() for scored in pair], structure.dimension)
+    return Step(
+        Directions(offsets, indices, noise.draws[indices]),
+        factors=(minus - plus) / (2 * noise.sigma),
+        margins=np.zeros(len(examples)),
+        values=(plus + minus) / 2,
+        exact=np.ones(len(examples), bool),
+    )

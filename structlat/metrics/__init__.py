@@ -1,0 +1,3 @@
+"""Error rates."""
+
+__all__: list[str] = []

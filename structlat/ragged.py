@@ -1,0 +1,66 @@
+"""Sequences of unequal length in two flat arrays."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def offsets_of(lengths: Array | Sequence[int]) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def spread(starts: Array, lengths: Array) -> tuple[Array, Array]:
+    """The ranges `starts[i] : starts[i] + lengths[i]` end to end, and their offsets."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths), offsets
+
+
+class Ragged(NamedTuple):
+    """Row i is `values[offsets[i] : offsets[i + 1]]`."""
+
+    values: Array
+    offsets: Array
+
+    @classmethod
+    def of(cls, rows: Iterable[Sequence[int] | Array]) -> "Ragged":
+        rows = list(rows)
+        offsets = offsets_of([len(row) for row in rows])
+        return cls(np.fromiter(chain.from_iterable(rows), np.int32, offsets[-1]), offsets)
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> Array:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def row(self, index: int) -> Array:
+        return self.values[self.offsets[index] : self.offsets[index + 1]]
+
+    def positions(self, rows: Array) -> tuple[Array, Array]:
+        """Where the given rows lie in `values`, and their offsets once gathered."""
+        starts = self.offsets[rows]
+        return spread(starts, self.offsets[rows + 1] - starts)
+
+    def take(self, rows: Array) -> "Ragged":
+        positions, offsets = self.positions(rows)
+        return Ragged(self.values[positions], offsets)
+
+    def owners(self) -> Array:
+        """The row of each value."""
+        return np.arange(self.size).repeat(self.lengths)
+
+    def sums(self) -> Array:
+        return np.bincount(self.owners(), self.values, self.size).astype(np.float64)
+
+    def lists(self) -> list[list[Any]]:
+        values = self.values.tolist()
+        return [values[start:end] for start, end in pairwise(self.offsets.tolist())]

@@ -1,0 +1,73 @@
+"""What a learner may ask of a structure."""
+
+from typing import Any, NamedTuple, Protocol
+
+from structlat.ragged import Array
+
+
+class Answer(NamedTuple):
+    """One pair (y, z), or one distribution over them, for each example of a batch."""
+
+    scores: Array  # w.phi or the log-partition, without any loss term; -inf if there is no pair
+    losses: Array  # the task loss, in errors; 0 for a distribution
+    parts: Any  # what `difference` needs to find the features
+    gaps: Array | None = None  # how far the optimum may lie above, where a search can give up
+
+
+class Directions(NamedTuple):
+    """One sparse vector an example. An index may repeat, and its values then add."""
+
+    offsets: Array
+    indices: Array
+    values: Array
+
+
+class Noise(NamedTuple):
+    """Score with `weights + sigma * draws`, reading only the draws that are needed."""
+
+    draws: Array
+    sigma: float
+
+
+class Scored(Protocol):
+    """A batch of examples under fixed weights."""
+
+    def best(self, scale: float = 0.0) -> Answer:
+        """The argmax of score + scale * loss."""
+
+    def best_given(self) -> Answer:
+        """The best-scoring pair whose output is the reference."""
+
+    def total(self, given: bool) -> Answer:
+        """The log-partition and marginals over all pairs, or over those of the reference."""
+
+    def difference(self, up: Answer, down: Answer) -> Directions:
+        """phi(up) - phi(down). The answers may come from other weights on the same examples."""
+
+    def touched(self) -> Directions:
+        """Every weight that the answers can depend on, and perhaps more."""
+
+
+class Structure(Protocol):
+    """A data set, with its features and its task loss."""
+
+    @property
+    def size(self) -> int:
+        """The number of examples."""
+
+    @property
+    def dimension(self) -> int:
+        """The number of weights."""
+
+    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> Scored: ...
+
+
+class Subset:
+    """Some of a structure's examples."""
+
+    def __init__(self, whole: Structure, examples: Array) -> None:
+        self.whole, self.examples = whole, examples
+        self.size, self.dimension = len(examples), whole.dimension
+
+    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> Scored:
+        return self.whole.score(self.examples[examples], weights, noise)

@@ -1,0 +1,261 @@
+"""The transducer structure: letters to phones, with the alignment latent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from structlat.features.spelling import Spellings
+from structlat.features.templates import SLOT_BITS
+from structlat.kernels import transducer as kernels
+from structlat.kernels.rows import PAGE
+from structlat.kernels.transducer import Machine
+from structlat.kernels.trellis import Trellis
+from structlat.ragged import Array, Ragged, offsets_of, spread
+from structlat.structures import paths
+from structlat.structures.questions import Answer, Directions, Noise
+
+_EDIT_BUDGET = 4000
+_NEGLIGIBLE = 1e-5  # marginals below this give no gradient
+
+
+class Beam(NamedTuple):
+    """At each letter, keep at most `width` arcs, within `margin` of the best."""
+
+    margin: float
+    width: int
+
+
+EXACT = Beam(np.inf, 1)
+REFERENCES_ONLY = Beam(-1.0, 1)
+
+
+class Moves(NamedTuple):
+    """Arcs apart from their lattice, in step order, each with a weight."""
+
+    steps: Array
+    moves: Array  # (history, sounds, slot)
+    amounts: Array | None  # None for a path, which has one move a step
+
+
+def context_keys(templates: Array, views: Array, spans: Array) -> Array:
+    keys = np.empty((spans[-1], len(templates)), np.int64)
+    prefixes = np.empty((len(views), np.diff(spans).max(initial=0) + 2), np.int64)
+    kernels.context_keys(templates, np.ascontiguousarray(views), spans, prefixes, keys)
+    return keys
+
+
+@dataclass(frozen=True)
+class Transducer:
+    machine: Machine
+    dimension: int
+    spellings: Spellings
+    references: Ragged  # for each word, its pronunciations, each closed by paths.END
+    beam: Beam = EXACT
+    alignment: Array | None = None  # a slot for each letter; if given, the loss is Hamming's
+    guided: bool = True  # keep the references' paths in the beam; False to measure honestly
+
+    @property
+    def size(self) -> int:
+        return len(self.spellings.spans) - 1
+
+    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> "ScoredWords":
+        return ScoredWords(self, examples, weights, noise or Noise(weights, 0.0))
+
+
+class ScoredWords:
+    """The lattices of a batch of words. Every answer is exact on the lattice."""
+
+    def __init__(self, data: Transducer, examples: Array, weights: Array, noise: Noise) -> None:
+        self._machine = machine = data.machine
+        positions, self.spans = data.spellings.letters.positions(examples)
+        views = data.spellings.views.take(positions, 1)
+        self._letters = views[0]
+        self._slot_counts = np.diff(machine.slot_start)[self._letters]
+        self._references = data.references.take(examples)
+        self._alignment = None if data.alignment is None else data.alignment[positions]
+        self._keys = context_keys(machine.templates, views, self.spans)
+
+        columns = -(-self._slot_counts.max(initial=1) // PAGE) * PAGE + 1
+        emission = np.zeros((len(positions), columns), np.float32)
+        cells = np.empty(kernels.STEPS_AT_ONCE * machine.groups[1], np.int64)
+        kernels.fill_emissions(machine, self._keys, self._letters, weights, *noise, cells, emission)
+        guides = self._references
+        if not data.guided:
+            guides = Ragged(guides.values, np.zeros_like(guides.offsets))
+        self._grow(emission.astype(np.float64), guides, weights, noise, data.beam)
+
+    def _grow(
+        self, emission: Array, guides: Ragged, weights: Array, noise: Noise, beam: Beam
+    ) -> None:
+        machine, steps = self._machine, len(emission)
+        layers = steps + len(self.spans) - 1
+        pinned = np.full(steps, -1) if self._alignment is None else self._alignment
+        longest = np.diff(self.spans).max(initial=0) + 1
+        widest, arcs = (4096, 8192 * layers) if beam == EXACT else (256, (beam.width + 8) * layers)
+        count = -1
+        while count < 0:
+            lattice = kernels.Lattice(
+                np.empty(layers + 1, np.int64),
+                np.empty(arcs + 1, np.int64),
+                np.empty((arcs, 3), np.int64),
+                *np.empty((3, arcs), np.int32),
+                np.empty(arcs),
+            )
+            work = kernels.LatticeWork(
+                forward=np.empty(arcs),
+                cells=np.empty(widest * len(machine.templates), np.int64),
+                scores=np.empty((widest, emission.shape[1]), np.float32),
+                merged=np.empty(2 * widest, np.int64),
+                leaders=np.empty(beam.width),
+                completable=np.empty(longest * guides.lengths.max(initial=0), bool),
+                bases=np.empty(len(machine.templates), np.int64),
+            )
+            count = kernels.grow_lattice(
+                machine,
+                self._keys,
+                self._letters,
+                self.spans,
+                emission,
+                *guides,
+                pinned,
+                weights,
+                *noise,
+                float(beam.margin),
+                lattice,
+                work,
+                np.empty(kernels.MAX_REFERENCES, np.int64),
+            )
+            widest, arcs = 2 * widest, 2 * arcs
+        self._states, arcs = lattice.states[:count], lattice.arc_start[count]
+        self.trellis = Trellis(
+            spans=self.spans,
+            layer_row=lattice.layer_node,
+            layer_node=lattice.layer_node,
+            arc_start=lattice.arc_start[: count + 1],
+            final=np.zeros(count),
+            target=lattice.target[:arcs],
+            column=lattice.column[:arcs],
+            weight=lattice.weight[:arcs],
+            output=lattice.output[:arcs],
+            emission=emission,
+            chunk_start=machine.chunk_start,
+            chunk_symbols=machine.chunk_phones,
+        )
+
+    @cached_property
+    def given(self) -> Trellis:
+        """The trellis in which only the references' paths can end."""
+        return self.trellis._replace(final=np.where(self._states[:, 2] != 0, 0.0, -np.inf))
+
+    def _moves(self, arcs: Array) -> Array:
+        moves = self._states[self.trellis.arc_start.searchsorted(arcs, "right") - 1]
+        moves[:, 2] = self.trellis.column[arcs]
+        return moves
+
+    def _path(self, arcs: Array) -> Moves:
+        moves = np.zeros((len(arcs), 3), np.int64)
+        moves[arcs >= 0] = self._moves(arcs[arcs >= 0])
+        return Moves(np.arange(len(arcs)), moves, None)
+
+    def best(self, scale: float = 0.0) -> Answer:
+        trellis, gaps = self.trellis, None
+        if self._alignment is not None:
+            wrong = np.arange(trellis.emission.shape[1]) != self._alignment[:, None]
+            augmented = trellis._replace(emission=trellis.emission + scale * wrong)
+            arcs, objectives = paths.best_paths(augmented)
+            losses = Ragged(trellis.column[arcs] != self._alignment, self.spans).sums()
+        else:
+            if scale:
+                arcs, objectives, gaps = paths.best_with_edit(
+                    trellis, self._references, scale, _EDIT_BUDGET
+                )
+            else:
+                arcs, objectives = paths.best_paths(trellis)
+            losses = paths.distances(trellis, self._references, arcs)
+        return Answer(objectives - scale * losses, losses, self._path(arcs), gaps)
+
+    def best_given(self) -> Answer:
+        arcs, scores = paths.best_paths(self.given)
+        return Answer(scores, np.zeros(len(scores)), self._path(arcs))
+
+    def total(self, given: bool) -> Answer:
+        masses = paths.marginals(self.given if given else self.trellis)
+        arcs = np.flatnonzero(masses.arcs > _NEGLIGIBLE)
+        parts = Moves(self._steps_of(arcs), self._moves(arcs), masses.arcs[arcs])
+        return Answer(masses.log_totals, np.zeros(len(masses.log_totals)), parts)
+
+    @cached_property
+    def _layers(self) -> Array:
+        """The layer before each step."""
+        return np.arange(self.spans[-1]) + Ragged(self._letters, self.spans).owners()
+
+    def _steps_of(self, arcs: Array) -> Array:
+        first_arcs = self.trellis.arc_start[self.trellis.layer_node[self._layers]]
+        return first_arcs.searchsorted(arcs, "right") - 1
+
+    def difference(self, up: Answer, down: Answer) -> Directions:
+        plus, minus = up.parts, down.parts
+        if plus.amounts is None:
+            # Where two paths agree their features cancel, so those are never listed.
+            unlike = plus.moves != minus.moves
+            steps = np.flatnonzero(unlike.any(1))
+            moves = np.stack([plus.moves[steps], minus.moves[steps]], 1).reshape(-1, 3)
+            amounts = np.ones((len(steps), 2, 2))
+            amounts[:, :, 0] = unlike[steps, 2:]
+            amounts[:, 1] *= -1
+            return self._features(steps.repeat(2), moves, amounts.reshape(-1, 2))
+        steps = np.concatenate([plus.steps, minus.steps])
+        moves = np.concatenate([plus.moves, minus.moves])
+        order = np.lexsort((moves[:, 2], steps))
+        steps, moves = steps[order], moves[order]
+        amounts = np.zeros((len(steps), 2))
+        amounts[:, 1] = np.concatenate([plus.amounts, -minus.amounts])[order]
+        # Static features depend on the slot alone: one move carries them for its whole run.
+        runs = np.flatnonzero(np.diff(steps << SLOT_BITS | moves[:, 2], prepend=-1))
+        amounts[runs, 0] = np.add.reduceat(amounts[:, 1], runs)
+        return self._features(steps, moves, amounts)
+
+    def touched(self) -> Directions:
+        first = self.trellis.layer_node[self._layers]
+        sizes = self.trellis.layer_node[self._layers + 1] - first
+        states, _ = spread(first, sizes)
+        steps = np.arange(len(sizes)).repeat(sizes)
+        counts = self._slot_counts[steps]
+        moves = self._states[states.repeat(counts)]
+        moves[:, 2] = spread(np.zeros_like(counts), counts)[0]
+        amounts = np.ones((len(moves), 2))
+        amounts[:, 0] = (states == first[steps]).repeat(counts)
+        return self._features(steps.repeat(counts), moves, amounts)
+
+    def _features(self, steps: Array, moves: Array, amounts: Array) -> Directions:
+        groups = self._machine.groups
+        room = int(
+            np.count_nonzero(amounts[:, 0]) * groups[2] + len(steps) * (groups[4] - groups[2])
+        )
+        indices, values = np.empty(room, np.int64), np.empty(room, np.float32)
+        ends = np.zeros(len(steps) + 1, np.int64)
+        kernels.list_features(
+            self._machine,
+            self._keys,
+            self._letters,
+            steps,
+            moves,
+            amounts,
+            indices,
+            values,
+            ends[1:],
+        )
+        offsets = ends[steps.searchsorted(self.spans)]
+        return Directions(offsets, indices[: ends[-1]], values[: ends[-1]])
+
+    def outputs(self) -> Ragged:
+        """The phones of each word's best path."""
+        chunks = self.trellis.output[paths.best_paths(self.trellis)[0]]
+        phones = Ragged(self._machine.chunk_phones, self._machine.chunk_start).take(chunks)
+        return Ragged(phones.values, phones.offsets[self.spans])
+
+
+def no_references(words: int) -> Ragged:
+    return Ragged(np.full(words, paths.END, np.int32), offsets_of(np.ones(words, np.int64)))

@@ -1,0 +1,207 @@
+"""What a transducer learns from a lexicon: its alphabet, candidate chunks, features and weights."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from structlat.features import templates as layout
+from structlat.features.spelling import EDGE, Alphabet, Spellings
+from structlat.io.model_file import require
+from structlat.kernels import transducer as kernels
+from structlat.kernels.rows import MORE, copy_weights
+from structlat.ragged import Array, Ragged, offsets_of
+from structlat.structures.chunking import chunk_lengths
+from structlat.structures.paths import END
+from structlat.structures.table import Rows
+from structlat.structures.transducer import context_keys
+
+Pronunciation = Sequence[str]
+
+MOST_SLOTS = (1 << layout.SLOT_BITS) - 1
+_SHARED_SIZE = 1 << 18
+_COMMON = 8  # a context seen this often gets weights for outputs that it was never seen with
+_NEGLIGIBLE = 0.1  # of the mean size of a trained weight
+_ALPHABET_FIELDS = ("letters", "phones", "cased", "mark")
+_BLOCK = 4096  # words hashed at a time
+
+
+def _default_templates() -> Array:
+    return layout.template_array(layout.default_templates())
+
+
+@dataclass
+class TransducerModel:
+    alphabet: Alphabet = field(default_factory=Alphabet)
+    chunks: list[tuple[int, ...]] = field(default_factory=lambda: [()])
+    slots: list[list[int]] = field(default_factory=lambda: [[0]])  # each letter's chunks
+    templates: Array = field(default_factory=_default_templates)
+    shared_size: int = _SHARED_SIZE
+    table: Array = field(default_factory=lambda: Rows(*np.zeros((2, 0), np.uint32)).table()[0])
+    weights: Array = field(default_factory=lambda: np.zeros(_SHARED_SIZE, np.float32))
+
+    @cached_property
+    def machine(self) -> kernels.Machine:
+        slots, chunks = Ragged.of(self.slots), Ragged.of(self.chunks)
+        traits = [(c, c[:1], c[-1:], self.alphabet.outline(c)) for c in self.chunks]
+        sounds = int(np.bitwise_or.reduce(self.templates[:, layout.SOUNDS]))
+        return kernels.Machine(
+            slot_start=slots.offsets,
+            slot_chunk=slots.values,
+            chunk_start=chunks.offsets,
+            chunk_phones=chunks.values,
+            # Small codes keep the weights of one context within a few cache lines of each other.
+            chunk_traits=np.array([_first_seen(column) for column in zip(*traits, strict=True)]),
+            phone_facts=self.alphabet.phone_facts.astype(np.int64),
+            templates=self.templates,
+            groups=layout.group_of(self.templates).searchsorted(np.arange(5)),
+            table=self.table,
+            shared_size=self.shared_size,
+            longest_order=int(self.templates[:, layout.ORDER].max()),
+            sounds_seen=sounds,
+        )
+
+    def extended(
+        self, words: Sequence[str], pronunciations: Sequence[Pronunciation]
+    ) -> tuple["TransducerModel", Array]:
+        """A model that keeps these weights and has room for the given entries.
+
+        Also returns a first alignment: a slot for each letter of `encode_words(words)`, or -1 for
+        a chunk that its letter had no slot left for.
+        """
+        old = self.alphabet
+        alphabet = dataclasses.replace(old, letters=list(old.letters), phones=list(old.phones))
+        alphabet.extend(words, pronunciations)
+        spellings = alphabet.encode_words(words)
+        model = dataclasses.replace(self, alphabet=alphabet)
+        alignment = model._add_chunks(spellings, alphabet.encode_phones(pronunciations))
+        rows = Rows.union([Rows.of(self.table), *model._rows_used(spellings, alignment)])
+        table, count = rows.table()
+        weights, shared = np.zeros(self.shared_size + count, np.float32), self.shared_size
+        if self.weights.any():
+            weights[:shared] = self.weights[:shared]
+            copy_weights(self.table, self.weights[shared:], table, weights[shared:])
+        return dataclasses.replace(model, table=table, weights=weights), alignment
+
+    def _add_chunks(self, spellings: Spellings, phones: Ragged) -> Array:
+        letters, spans = spellings.letters
+        inner = letters != EDGE
+        lengths = np.zeros(len(letters), np.int64)
+        lengths[inner] = chunk_lengths(
+            Ragged(letters[inner], spans - np.arange(len(spans))), phones
+        )
+        ends, codes = lengths.cumsum(), letters.astype(np.int64)
+        for back in range(1, lengths.max() + 1):
+            emits = np.flatnonzero(lengths >= back)
+            codes[emits] = (
+                codes[emits] * 0x100000001B3 ^ (phones.values[ends[emits] - back] + 1) << 24
+            )
+        _, first, pair, counts = np.unique(
+            codes, return_index=True, return_inverse=True, return_counts=True
+        )
+        number = {chunk: index for index, chunk in enumerate(self.chunks)}
+        new_letters = len(self.alphabet.letters) - len(self.slots)
+        self.slots = [list(chunks) for chunks in self.slots] + [[] for _ in range(new_letters)]
+        slot_of = np.empty(len(first), np.int64)
+        for index in np.argsort(-counts, kind="stable"):
+            at = first[index]
+            emitted = tuple(phones.values[ends[at] - lengths[at] : ends[at]].tolist())
+            chunk, slots = number.setdefault(emitted, len(number)), self.slots[letters[at]]
+            if chunk not in slots and len(slots) < MOST_SLOTS:
+                slots.append(chunk)
+            slot_of[index] = slots.index(chunk) if chunk in slots else -1
+        self.chunks = list(number)
+        return slot_of[pair]
+
+    def _rows_used(self, spellings: Spellings, alignment: Array) -> list[Rows]:
+        machine, (letters, spans) = self.machine, spellings.letters
+        slots = np.maximum(alignment, 0)
+        used = np.empty((machine.groups[3], len(letters)), np.uint32)
+        for word in range(0, len(spans) - 1, _BLOCK):
+            block = spans[word : word + _BLOCK + 1]
+            steps, local = slice(block[0], block[-1]), block - block[0]
+            keys = context_keys(self.templates, spellings.views[:, steps], local)
+            rows = np.empty((len(used), local[-1]), np.uint32)
+            kernels.path_rows(machine, keys, letters[steps], local, slots[steps], rows)
+            used[:, steps] = rows
+        counts = np.diff(machine.slot_start)[letters]
+        # A letter with one candidate needs no static weights, but states pass through it.
+        used[: machine.groups[1], counts == 1] = 0
+        owned = np.flatnonzero(self.templates[:, layout.TRAIT] < 0)
+        return [Rows.seen(used[index], slots, counts, _COMMON) for index in owned]
+
+    def references(self, pronunciations: Sequence[Sequence[Pronunciation]]) -> Ragged:
+        """Each word's pronunciations in the form that the edit kernels take."""
+        phones = self.alphabet.encode_phones(p for variants in pronunciations for p in variants)
+        closed = phones.offsets + np.arange(len(phones.offsets))
+        words = offsets_of([len(variants) for variants in pronunciations])
+        return Ragged(np.insert(phones.values, phones.offsets[1:], END), closed[words])
+
+    def compacted(self, weights: Array) -> "TransducerModel":
+        """This model with trained weights as its file holds them: 16 bits, the least left out."""
+        rows, own = Rows.of(self.table), weights[self.shared_size :]
+        least = _NEGLIGIBLE * np.abs(own[own != 0]).mean() if own.any() else 0
+        # Rows of n-grams stay whole, since their masks say what a state remembers.
+        keep = (rows.keys & 1 == 1).repeat(np.bitwise_count(rows.masks & (MORE - 1)))
+        keep |= np.abs(own) > least
+        weights = np.concatenate([weights[: self.shared_size], own[keep]]).clip(-6e4, 6e4)
+        rounded = weights.astype(np.float16).astype(np.float32)
+        return dataclasses.replace(self, table=rows.pruned(keep).table()[0], weights=rounded)
+
+    def parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        alphabet, rows = self.alphabet, Rows.of(self.table)
+        header = {name: getattr(alphabet, name) for name in _ALPHABET_FIELDS}
+        header |= {"chunks": self.chunks, "slots": self.slots, "shared_size": self.shared_size}
+        shared = np.flatnonzero(self.weights[: self.shared_size])
+        weights = np.concatenate([self.weights[shared], self.weights[self.shared_size :]])
+        return header, {
+            "letter_facts": alphabet.letter_facts,
+            "phone_facts": alphabet.phone_facts,
+            "templates": self.templates,
+            "keys": rows.keys,
+            "masks": rows.masks,
+            "shared": shared.astype(np.int32),
+            "weights": weights.astype(np.float16),
+        }
+
+    @classmethod
+    def from_parts(cls, header: dict[str, Any], arrays: dict[str, Array]) -> "TransducerModel":
+        alphabet = Alphabet(
+            **{name: header[name] for name in _ALPHABET_FIELDS},
+            letter_facts=arrays["letter_facts"].astype(np.int32),
+            phone_facts=arrays["phone_facts"].astype(np.int32),
+        )
+        chunks, slots, size = (
+            list(map(tuple, header["chunks"])),
+            header["slots"],
+            header["shared_size"],
+        )
+        keys, masks = (arrays[name].astype(np.uint32, copy=False) for name in ("keys", "masks"))
+        templates, shared = arrays["templates"].astype(np.int64), arrays["shared"]
+        require(alphabet.letter_facts.shape == (len(alphabet.letters), 2), "letters")
+        require(alphabet.phone_facts.shape == (len(alphabet.phones), 2), "phones")
+        require(all(0 <= p < len(alphabet.phones) for chunk in chunks for p in chunk), "chunks")
+        require(len(slots) == len(alphabet.letters), "slots")
+        require(
+            all(0 < len(s) <= MOST_SLOTS and 0 <= min(s) <= max(s) < len(chunks) for s in slots),
+            "slots",
+        )
+        require(layout.is_valid(templates), "templates")
+        require(0 < size <= 1 << 26 and size & (size - 1) == 0, "shared size")
+        require(
+            keys.ndim == 1 and keys.shape == masks.shape and (keys[1:] > keys[:-1]).all(), "keys"
+        )
+        table, count = Rows(keys, masks).table()
+        require(arrays["weights"].shape == (len(shared) + count,), "weight count")
+        weights = np.zeros(size + count, np.float32)
+        weights[:size][shared], weights[size:] = np.split(arrays["weights"], [len(shared)])
+        require(np.isfinite(weights).all(), "weights")
+        return cls(alphabet, chunks, slots, templates, size, table, weights)
+
+
+def _first_seen(values: Sequence[object]) -> list[int]:
+    number: dict[object, int] = {}
+    return [number.setdefault(value, len(number)) for value in values]

@@ -1,0 +1,3 @@
+"""Private: the estimators that `structlat` exports."""
+
+__all__: list[str] = []

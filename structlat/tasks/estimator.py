@@ -1,0 +1,193 @@
+"""What every task shares: training options, held-out data, saving, and scikit-learn's protocol."""
+
+import dataclasses
+import logging
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+import structlat
+from structlat.errors import NotFittedError, StructlatError, StructlatWarning
+from structlat.io.model_file import Contents, write_model
+from structlat.io.text import PathLike
+from structlat.learn.stage import Defaults, Stage, check_choice, plan
+from structlat.learn.trainer import Record, Trainer
+from structlat.ragged import Array
+from structlat.structures.questions import Structure, Subset
+
+_FEWEST_TO_HOLD_OUT = 40
+_MOST_HELD_OUT = 1000
+_RUN_OPTIONS = ("jobs", "progress")  # they say how to run, and are not part of a model
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, StructlatWarning, stacklevel=3)
+
+
+def check_count(name: str, value: object, least: int = 1, most: int = 1 << 62) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        limits = f"at least {least}" if most == 1 << 62 else f"from {least} to {most:,}"
+        raise StructlatError(f"{name} must be a whole number {limits}, not {value!r}")
+
+
+def listed(items: Iterable[Any], what: str) -> list[Any]:
+    """A list of the items, refusing the string that is so easily passed in its place."""
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        raise StructlatError(f"expected a list of {what}, not {items!r:.60}")
+    return list(items)
+
+
+@dataclass(kw_only=True, eq=False)
+class Estimator:
+    """Options left as None take the task's tuned defaults. See docs/training.md."""
+
+    surrogate: str | None = None
+    loss: Any = None
+    epochs: int | None = None  # the most for each stage
+    optimiser: str | None = None  # this and the next three apply to the last stage
+    rate: float | None = None
+    l2: float | None = None
+    cccp: int | None = None
+    stages: Sequence[Stage] | None = None  # in place of `surrogate` and its warm start
+    seed: int = 0
+    jobs: int = 1
+    progress: bool = False
+
+    _TASK: ClassVar[str]
+    _LOSSES: ClassVar[tuple[str, ...]]  # the default first
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        for name, value in params.items():
+            check_choice("parameter", name, tuple(self.get_params()))
+            setattr(self, name, value)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        return Tags(None, TargetTags(required=True), input_tags=InputTags(two_d_array=False))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "history_")
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as one file. If that fails, a file already there stays whole."""
+        write_model(path, self._contents())
+
+    def _contents(self) -> Contents:
+        self._check_fitted()
+        own = self._export()
+        params = {k: _plain(v) for k, v in self.get_params().items() if k not in _RUN_OPTIONS}
+        header = {
+            "task": self._TASK,
+            "written_by": structlat.__version__,
+            "params": params,
+            # Without the times, the same seed gives the same bytes.
+            "history": [{k: v for k, v in r.items() if k != "seconds"} for r in self.history_],
+            **own.header,
+        }
+        return Contents(header, own.arrays)
+
+    @classmethod
+    def _from(cls, contents: Contents) -> Self:
+        estimator = cls(**contents.header["params"])
+        if estimator.stages is not None:
+            estimator.stages = [Stage(**stage) for stage in contents.header["params"]["stages"]]
+        estimator._import(contents)
+        estimator.history_ = contents.header["history"]
+        return estimator
+
+    def _export(self) -> Contents:
+        """The task's arrays, and a header with a `summary` for `structlat info`."""
+        raise NotImplementedError
+
+    def _import(self, contents: Contents) -> None:
+        raise NotImplementedError
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} is not trained: call fit or load")
+
+    def _loss_name(self) -> str:
+        check_choice("loss", self.loss or self._LOSSES[0], self._LOSSES)
+        return self.loss or self._LOSSES[0]
+
+    def _initial(self, init: Any) -> Self:
+        """The trained estimator that `init` is or names."""
+        start = init if isinstance(init, Estimator) else structlat.load(init)
+        if not isinstance(start, type(self)):
+            raise StructlatError(f"cannot start a {self._TASK} model from a {start._TASK} model")
+        start._check_fitted()
+        return start
+
+    def _plan(self, defaults: Defaults, warm_start: bool = True) -> list[Stage]:
+        check_count("seed", self.seed, 0)
+        check_count("jobs", self.jobs)
+        if self.stages is not None and (self.surrogate or not self.stages):
+            raise StructlatError("give either a surrogate or a list of at least one stage")
+        stages = list(self.stages or plan(defaults, self.surrogate, warm_start))
+        if self.epochs is not None:
+            check_count("epochs", self.epochs)
+            stages = [replace(stage, epochs=self.epochs) for stage in stages]
+        chosen = {name: getattr(self, name) for name in ("optimiser", "rate", "l2", "cccp")}
+        if self.optimiser not in (None, stages[-1].optimiser) and self.rate is None:
+            scale = {"sgd": 0.1, "adagrad": 1.0, "arow": 1.0}.get(str(self.optimiser), 1.0)
+            chosen["rate"] = scale * defaults.gradient_rate * (0.2 if len(stages) > 1 else 1)
+        stages[-1] = replace(stages[-1], **{k: v for k, v in chosen.items() if v is not None})
+        return stages
+
+    def _learn(
+        self,
+        stages: list[Stage],
+        data: Structure,
+        weights: Array,
+        batch: int,
+        dev: Structure | None,
+        unguided: Structure | None = None,
+        refit: bool = False,
+    ) -> Array:
+        """Train, holding out part of the data if there is no `dev`.
+
+        `unguided` is the same data as it should be scored when held out. With `refit`, the epochs
+        that the held-out part chose are then run again on everything.
+        """
+        rest, stops_early = data, any(stage.patience for stage in stages)
+        if dev is None and stops_early and data.size >= _FEWEST_TO_HOLD_OUT:
+            order = np.random.default_rng(self.seed).permutation(data.size)
+            held = min(data.size // (10 if refit else 20), _MOST_HELD_OUT)
+            dev, rest = Subset(unguided or data, order[:held]), Subset(data, order[held:])
+            self._say(f"Holding out {held:,} of {data.size:,} examples to choose when to stop.")
+        trainer = Trainer(rest, dev, batch, self.seed, self.jobs, self.progress)
+        trained = trainer.run(stages, weights)
+        if refit and rest is not data:
+            self._say("Training again on all the examples.")
+            best = {
+                record["stage"]: record["epoch"] for record in trainer.history if record["best"]
+            }
+            stages = [replace(stage, epochs=best[number]) for number, stage in enumerate(stages)]
+            trained = replace(trainer, data=data, dev=None, history=[]).run(stages, weights)
+        if not np.isfinite(trained).all():
+            raise StructlatError("training diverged: lower the rate, or scale the features down")
+        self.history_: list[Record] = trainer.history
+        return trained
+
+    def _say(self, message: str) -> None:
+        logging.getLogger("structlat").info(message)
+
+
+def _plain(value: Any) -> Any:
+    """A parameter as JSON can hold it."""
+    if isinstance(value, Stage):
+        return _plain(dataclasses.asdict(value))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,308 @@
+"""Grapheme-to-phoneme conversion."""
+
+import os
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from structlat.errors import StructlatError
+from structlat.features.spelling import letters_of
+from structlat.io.lexicon import Lexicon, read_lexicon
+from structlat.io.model_file import Contents
+from structlat.kernels.transducer import MAX_REFERENCES
+from structlat.learn.stage import Defaults, Stage, check_choice
+from structlat.learn.trainer import blocks, workers
+from structlat.metrics.pronunciation import pronunciation_errors
+from structlat.ragged import Array
+from structlat.structures import paths
+from structlat.structures.chunking import LONGEST_CHUNK
+from structlat.structures.transducer import (
+    EXACT,
+    REFERENCES_ONLY,
+    Beam,
+    ScoredWords,
+    Transducer,
+    no_references,
+)
+from structlat.structures.transducer_model import TransducerModel
+from structlat.tasks.estimator import Estimator, check_count, listed, warn
+
+Aligned = list[tuple[str, list[str]]]
+
+LONGEST_WORD = 1000
+MOST_RESULTS = 10_000
+_DEFAULTS = Defaults(
+    warm=Stage("hinge", 1, "arow", 0.05),
+    final=Stage("probit", 3, "arow", 0.05, noise=0.2),
+    gradient_rate=0.1,
+)
+_SMALL = 200_000  # letters; below this, training is quick enough to run longer, and twice
+_TRAINING_BEAM = Beam(1.5, 5)
+_BEAM = Beam(3.0, 12)
+
+
+@dataclass(kw_only=True, eq=False)
+class G2P(Estimator):
+    """Learns pronunciations from a lexicon. Each letter emits a latent chunk of phones.
+
+    `loss` is "edit" or "hamming" (against a first alignment). `search` is "beam" or "exact".
+    """
+
+    search: str = "beam"
+
+    _TASK = "g2p"
+    _LOSSES = ("edit", "hamming")
+
+    def fit(
+        self, words: Any, pronunciations: Any = None, *, dev: Any = None, init: Any = None
+    ) -> Self:
+        """Train on words and their pronunciations, or on a lexicon alone.
+
+        A pronunciation is a list of phones, or a string with spaces between them. A lexicon, and
+        `dev`, is a path, a list of (word, pronunciation), or a dict from a word to one
+        pronunciation or to a list of lists of phones. `init` is a G2P, or the path of one.
+        """
+        hamming = self._loss_name() == "hamming"
+        lexicon = _learnable(_as_lexicon(words, pronunciations))
+        held = None if dev is None else _as_lexicon(dev)
+        small, defaults = sum(map(len, lexicon)) < _SMALL, _DEFAULTS
+        if small:
+            defaults = defaults._replace(
+                warm=replace(defaults.warm, epochs=5), final=replace(defaults.final, epochs=6)
+            )
+        stages, beam = self._plan(defaults), self._beam(_TRAINING_BEAM)
+        if any(stage.surrogate == "log" for stage in stages):
+            beam = self._beam(Beam(8.0, 16))  # log-probabilities spread wider than margins
+        model = TransducerModel() if init is None else self._initial(init)._model
+
+        self._say(f"Aligning {len(lexicon):,} words.")
+        entries = [(word, phones) for word, variants in lexicon.items() for phones in variants]
+        model, alignment = model.extended([e[0] for e in entries], [e[1] for e in entries])
+        if alignment.min() < 0:
+            owners = model.alphabet.encode_words([e[0] for e in entries]).letters.owners()
+            lost = [entries[i] for i in np.unique(owners[alignment < 0])]
+            _report_skipped(lost, "a letter of theirs has too many readings")
+        data = _dataset(model, lexicon, beam, 1 if hamming else MAX_REFERENCES)
+        measured = replace(data, beam=self._beam(_BEAM), guided=False)
+        weights = self._learn(
+            stages,
+            replace(data, alignment=np.maximum(alignment, 0)) if hamming else data,
+            model.weights,
+            batch=int(np.clip(data.size // 100, 1, 128)),
+            dev=replace(_dataset(model, held, measured.beam), guided=False) if held else None,
+            unguided=measured,
+            refit=small,
+        )
+        self._model, self._entries = model.compacted(weights), len(entries)
+        return self
+
+    def predict(self, words: Iterable[str]) -> list[list[str]]:
+        """The phones of each word. Letters unseen in training are named in a warning."""
+        words = self._checked(words)
+        names = self._model.alphabet.phones
+
+        def spell(scored: ScoredWords) -> list[list[str]]:
+            return [[names[p] for p in reversed(row)] for row in scored.outputs().lists()]
+
+        return self._over(words, self._beam(_BEAM), spell)
+
+    def predict_nbest(self, words: Iterable[str], k: int) -> list[list[tuple[list[str], float]]]:
+        """For each word, its k best distinct pronunciations and their scores, by exact search."""
+        check_count("k", k, 1, MOST_RESULTS)
+        words = self._checked(words)
+
+        def ranked(scored: ScoredWords) -> list[list[tuple[list[str], float]]]:
+            found = [paths.k_best(scored.trellis, i, k) for i in range(len(scored.spans) - 1)]
+            return [
+                [
+                    ([p for chunk in self._chunks(scored, path) for p in chunk], float(score))
+                    for path, score in zip(arcs, scores, strict=True)
+                ]
+                for arcs, scores in found
+            ]
+
+        return self._over(words, EXACT, ranked)
+
+    def align(self, words: Iterable[str], pronunciations: Iterable[Any]) -> list[Aligned | None]:
+        """Each character of a word with its phones; None where no learned chunks spell them."""
+        words = self._checked(words)
+        sounds = [[_as_phones(phones)] for phones in listed(pronunciations, "pronunciations")]
+        _check_paired(words, sounds)
+
+        def forced(scored: ScoredWords) -> list[list[list[str]] | None]:
+            arcs, scores = paths.best_paths(scored.given)
+            return [
+                self._chunks(scored, path) if score > -np.inf else None
+                for path, score in zip(np.split(arcs, scored.spans[1:-1]), scores, strict=True)
+            ]
+
+        found = self._over(words, REFERENCES_ONLY, forced, sounds)
+        return [
+            None if chunks is None else self._by_character(word, chunks)
+            for word, chunks in zip(words, found, strict=True)
+        ]
+
+    def evaluate(self, words: Any, pronunciations: Any = None) -> dict[str, float]:
+        """`wer` and `per`, as fractions, with their counts. Takes what `fit` takes."""
+        lexicon = _as_lexicon(words, pronunciations)
+        return pronunciation_errors(list(lexicon.values()), self.predict(lexicon))
+
+    def score(self, words: Any, pronunciations: Any = None) -> float:
+        """Word accuracy, 1 - WER."""
+        return 1 - self.evaluate(words, pronunciations)["wer"]
+
+    def _beam(self, beam: Beam) -> Beam:
+        check_choice("search", self.search, ("beam", "exact"))
+        return EXACT if self.search == "exact" else beam
+
+    def _checked(self, words: Iterable[str]) -> list[str]:
+        self._check_fitted()
+        return [_as_word(word) for word in listed(words, "words")]
+
+    def _over(
+        self,
+        words: list[str],
+        beam: Beam,
+        ask: Callable[[ScoredWords], list[Any]],
+        references: Sequence[Sequence[Sequence[str]]] | None = None,
+    ) -> list[Any]:
+        model = self._model
+        spellings = model.alphabet.encode_words(words)
+        for letter, word in spellings.unseen.items():
+            name = f"U+{ord(letter):04X} {unicodedata.name(letter, '')}".strip()
+            warn(f"{letter!r} ({name}), as in {word!r}, was not in the lexicon and gives no phones")
+        guides = no_references(len(words)) if references is None else model.references(references)
+        data = Transducer(
+            model.machine,
+            len(model.weights),
+            spellings,
+            guides,
+            beam,
+            guided=references is not None,
+        )
+        with workers(self.jobs) as mapper:
+            parts = mapper(
+                lambda examples: ask(data.score(examples, model.weights)),
+                blocks(len(words), 4 if beam == EXACT else 256),
+            )
+            return [result for part in parts for result in part]
+
+    def _chunks(self, scored: ScoredWords, arcs: Array) -> list[list[str]]:
+        """The phones of each letter, in reading order."""
+        names, chunks = self._model.alphabet.phones, self._model.chunks
+        return [[names[p] for p in chunks[c][::-1]] for c in scored.trellis.output[arcs[:-1][::-1]]]
+
+    def _by_character(self, word: str, chunks: list[list[str]]) -> Aligned:
+        remaining, knows = iter(chunks), self._model.alphabet.knows
+        return [
+            (character, [p for c in letters_of(character) if knows(c) for p in next(remaining)])
+            for character in unicodedata.normalize("NFC", word)
+        ]
+
+    def _export(self) -> Contents:
+        model = self._model
+        header, arrays = model.parts()
+        summary = {
+            "entries": self._entries,
+            "letters": len(model.alphabet.letters) - 1,
+            "phones": len(model.alphabet.phones),
+            "chunks": len(model.chunks),
+            "weights": len(model.weights),
+        }
+        return Contents({"summary": summary, **header}, arrays)
+
+    def _import(self, contents: Contents) -> None:
+        self._model = TransducerModel.from_parts(*contents)
+        self._entries = contents.header["summary"]["entries"]
+
+
+def _dataset(
+    model: TransducerModel, lexicon: Lexicon, beam: Beam, together: int = MAX_REFERENCES
+) -> Transducer:
+    """One example for each word, with up to `together` of its pronunciations as references."""
+    examples = [
+        (word, variants[start : start + together])
+        for word, variants in lexicon.items()
+        for start in range(0, len(variants), together)
+    ]
+    spellings = model.alphabet.encode_words([word for word, _ in examples])
+    references = model.references([variants for _, variants in examples])
+    return Transducer(model.machine, len(model.weights), spellings, references, beam)
+
+
+def _as_word(word: object) -> str:
+    if not isinstance(word, str):
+        raise StructlatError(f"a word must be a string, not {word!r:.60}")
+    if len(word) > LONGEST_WORD:
+        raise StructlatError(
+            f"{word[:20]!r}... is over the limit of {LONGEST_WORD} characters a word"
+        )
+    return word
+
+
+def _as_phones(pronunciation: Any) -> list[str]:
+    phones = (
+        pronunciation.split() if isinstance(pronunciation, str) else listed(pronunciation, "phones")
+    )
+    if not phones or not all(isinstance(phone, str) and phone for phone in phones):
+        raise StructlatError(f"a pronunciation is one or more phones, not {pronunciation!r:.60}")
+    return phones
+
+
+def _check_paired(words: list[Any], pronunciations: list[Any]) -> None:
+    if len(words) != len(pronunciations):
+        raise StructlatError(f"{len(words)} words but {len(pronunciations)} pronunciations")
+
+
+def _as_lexicon(words: Any, pronunciations: Any = None) -> Lexicon:
+    if pronunciations is not None:
+        words, pronunciations = listed(words, "words"), listed(pronunciations, "pronunciations")
+        _check_paired(words, pronunciations)
+        pairs = list(zip(words, pronunciations, strict=True))
+    elif isinstance(words, str | os.PathLike):
+        return _as_lexicon(read_lexicon(words))
+    else:
+        pairs = listed(words.items() if isinstance(words, Mapping) else words, "entries")
+    lexicon: Lexicon = {}
+    for pair in pairs:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise StructlatError(f"expected a word and its pronunciation, not {pair!r:.60}")
+        word, sound = pair
+        several = isinstance(sound, list | tuple) and sound and not isinstance(sound[0], str)
+        known = lexicon.setdefault(unicodedata.normalize("NFC", _as_word(word)), [])
+        for phones in map(_as_phones, sound if several else [sound]):
+            if phones not in known:
+                known.append(phones)
+    if not lexicon:
+        raise StructlatError("the lexicon has no entries")
+    return lexicon
+
+
+def _learnable(lexicon: Lexicon) -> Lexicon:
+    sounds = [phones for variants in lexicon.values() for phones in variants]
+    whole = {phones[0] for phones in sounds if len(phones) == 1 and len(phones[0]) > 3}
+    if len(whole) > max(len(sounds) / 2, 10):
+        raise StructlatError(
+            f"pronunciations such as {min(whole)!r} need spaces between their phones"
+        )
+    kept: Lexicon = {}
+    skipped = []
+    for word, variants in lexicon.items():
+        for phones in variants:
+            if len(phones) > LONGEST_CHUNK * len(letters_of(word)):
+                skipped.append((word, phones))
+            else:
+                kept.setdefault(word, []).append(phones)
+    _report_skipped(skipped, f"they have over {LONGEST_CHUNK} phones a letter")
+    if not kept:
+        raise StructlatError("no entry of the lexicon can be learned")
+    return kept
+
+
+def _report_skipped(entries: list[tuple[str, list[str]]], reason: str) -> None:
+    if entries:
+        listing = "".join(f"\n  {word}\t{' '.join(phones)}" for word, phones in entries)
+        warn(f"skipped {len(entries)} of the entries, since {reason}:{listing}")

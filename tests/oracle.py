@@ -1,0 +1,37 @@
+"""Brute force, sharing no code with the decoders."""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+
+class Pair(NamedTuple):
+    """One (y, z) of an example."""
+
+    output: tuple
+    features: dict  # weight index -> value
+    loss: float
+    correct: bool
+
+    def score(self, weights):
+        return sum(float(weights[index]) * value for index, value in self.features.items())
+
+
+@cache
+def levenshtein(first, second):
+    if not first or not second:
+        return len(first) + len(second)
+    return min(
+        levenshtein(first[1:], second) + 1,
+        levenshtein(first, second[1:]) + 1,
+        levenshtein(first[1:], second[1:]) + (first[0] != second[0]),
+    )
+
+
+def log_sum(scores):
+    top = max(scores, default=-math.inf)
+    return top if top == -math.inf else top + math.log(sum(math.exp(s - top) for s in scores))
+
+
+def merged(path):
+    return tuple(label for i, label in enumerate(path) if i == 0 or label != path[i - 1])
