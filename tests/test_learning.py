@@ -103,7 +103,7 @@ def noisy_problem(seed=0, flipped=0.0, size=300):
 @pytest.mark.parametrize("optimiser", OPTIMISERS)
 @pytest.mark.parametrize("cccp", [0, 2])
 def test_every_optimiser_learns(optimiser, cccp):
-    stages = [Stage("hinge", 2, optimiser), Stage("ramp", 4, optimiser, cccp=cccp)]
+    stages = [Stage("hinge", 6, optimiser), Stage("ramp", 4, optimiser, cccp=cccp)]
     weights = Trainer(noisy_problem(), None, 4).run(stages, np.zeros(5))
     assert mean_loss(noisy_problem(1), weights, 64) < 0.06
 

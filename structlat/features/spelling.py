@@ -68,15 +68,14 @@ class Alphabet:
         self.phones += [heard[p] for p in sorted(set(heard) - set(map(letters_of, self.phones)))]
 
         spelled, count = self._numbered(words)[0], len(self.letters)
-        facts = [clusters.classes(spelled, count, _CLASSES), clusters.vowels(spelled, count)]
-        facts = np.stack(facts, 1)
+        classes = clusters.classes(spelled, count, _CLASSES)
+        facts = np.stack([classes, clusters.vowels(spelled, count)], 1)
         facts[EDGE] = _CLASSES, 2
         self.letter_facts = np.concatenate([self.letter_facts, facts[len(self.letter_facts) :]])
 
         spoken, count = self.encode_phones(pronunciations), len(self.phones)
         marked = [bool(self.mark) and self.mark in modifiers_of(p) for p in self.phones]
-        columns = [clusters.vowels(spoken, count), marked]
-        facts = np.stack(columns, 1).astype(np.int32)
+        facts = np.stack([clusters.vowels(spoken, count), np.array(marked, np.int32)], 1)
         self.phone_facts = np.concatenate([self.phone_facts, facts[len(self.phone_facts) :]])
 
     def encode_phones(self, pronunciations: Iterable[Sequence[str]]) -> Ragged:

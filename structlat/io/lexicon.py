@@ -117,7 +117,8 @@ def _without_notes(name: str, rows: list[_Row]) -> list[_Row]:
                 if is_prose([tokens[at + 1 :], *row.cells[index + 1 :]]):
                     row = row._replace(cells=[*row.cells[:index], tokens[:at]][: index + (at > 0)])
                     break
-        leading = not kept and row.line <= 5 and len(rows) > 1 and is_prose(row.cells)
+        title = not row.cells and " " in row.word
+        leading = not kept and row.line <= 5 and len(rows) > 1 and (title or is_prose(row.cells))
         if leading and not any(t in phones and t.isalpha() for ts in row.cells for t in ts):
             message = f"{name}:{row.line}: skipped as a title or header: {row.word!r}"
             warnings.warn(message, StructlatWarning, stacklevel=3)

@@ -4,9 +4,7 @@
 length at most the word's limit, or -1 where that chunk cannot lie on a complete alignment.
 """
 
-import numpy as np
-
-from structlat.kernels.jit import inline, kernel, mix
+from structlat.kernels.jit import inline, int64, kernel, mix
 from structlat.ragged import Array
 
 
@@ -36,11 +34,11 @@ def number_choices(
             low, high = _band(t, len(spelling), len(sound), limit)
             next_low, _ = _band(t + 1, len(spelling), len(sound), limit)
             for j in range(low, high + 1):
-                key = mix(np.int64(1), np.int64(spelling[t]))
+                key = mix(int64(1), int64(spelling[t]))
                 for length in range(limit + 1):
                     choices[cursor] = -1
                     if 0 < length <= len(sound) - j:
-                        key = mix(key, np.int64(sound[j + length - 1]))
+                        key = mix(key, int64(sound[j + length - 1]))
                     if next_low <= j + length <= len(sound):
                         cell = (key >> 32) & (len(buckets) - 1)
                         while buckets[cell, 0] != 0 and buckets[cell, 0] != key | 1:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.kernels.jit import inline, inner, kernel, mix
+from structlat.kernels.jit import inline, inner, int64, kernel, mix
 from structlat.kernels.search import drop_top, first_visit, push
 from structlat.kernels.trellis import (
     ARC,
@@ -182,16 +182,16 @@ def _search(
     nodes, priority, heap, width = work.nodes, work.priority, work.heap, len(reference)
     work.visited[:] = 0
     heap[0] = 0
-    used, waiting = np.int64(1), np.int64(1)
+    used, waiting = int64(1), int64(1)
     while waiting > 0:
         top = heap[0]
         step, state = nodes[top, STEP], nodes[top, STATE]
         if step == trellis.spans[example + 1]:
             return top
         waiting = drop_top(heap, waiting, priority)
-        key = mix(mix(np.int64(1), step), state)
+        key = mix(mix(int64(1), step), state)
         for j in range(width):
-            key = mix(key, np.int64(work.columns[top, j]))
+            key = mix(key, int64(work.columns[top, j]))
         if not first_visit(work.visited, key):
             continue
         row, node, size = layer_of(trellis, example, step)
@@ -232,7 +232,7 @@ def best_with_edit(
         objectives[example], gaps[example] = -np.inf, 0.0
         if work.bound[0] == -np.inf:
             continue
-        root = np.int64(0)
+        root = int64(0)
         _open_column(reference, work.columns[root])
         work.nodes[root, STEP], work.nodes[root, STATE], work.gained[root] = first, 0, 0.0
         work.priority[root] = _outlook(work.bound, root, len(reference), work.columns[root], scale)

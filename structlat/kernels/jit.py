@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache, NullCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,6 +27,11 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+
+
+# Casts. numba would compile a callee once more for each literal or integer width passed to it.
+int64: Callable[[Any], int] = cast(Any, np.int64)
+boolean: Callable[[Any], bool] = cast(Any, np.bool_)
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from structlat.kernels.intrinsics import (
     lowest_bit,
     prefetch,
 )
-from structlat.kernels.jit import inline, kernel
+from structlat.kernels.jit import inline, int64, kernel
 from structlat.ragged import Array
 
 PAGE = 31
@@ -47,7 +47,7 @@ def find(table: Array, key: int) -> int:
 def next_page(table: Array, cell: int) -> int:
     if table[cell, 1] < MORE:
         return -1
-    return find(table, (np.int64(table[cell, 0]) + PAGE_STRIDE) & 0xFFFFFFFF)
+    return find(table, (int64(table[cell, 0]) + PAGE_STRIDE) & 0xFFFFFFFF)
 
 
 @inline
@@ -77,7 +77,7 @@ def add_row(table: Array, cell: int, weights: Array, factor: float, scores: Arra
     """`scores` is float32, with one spare entry after its last whole page."""
     base = 0
     while cell >= 0 and base + PAGE < len(scores):
-        mask = np.int64(table[cell, 1]) & (MORE - 1)
+        mask = int64(table[cell, 1]) & (MORE - 1)
         _add_page(scores[base:], mask, weights[table[cell, 2] :], factor)
         cell, base = next_page(table, cell), base + PAGE
 
@@ -91,7 +91,7 @@ def find_all(table: Array, weights: Array, noise: Array, cells: Array) -> None:
         cells[i] = find(table, cells[i]) if cells[i] else -1
         if cells[i] >= 0:
             start, mask = table[cells[i], 2], table[cells[i], 1]
-            for index in (np.int64(start), start + bit_count(mask) - 1):
+            for index in (int64(start), start + bit_count(mask) - 1):
                 prefetch(weights, index)
                 prefetch(noise, index)
 
@@ -101,7 +101,7 @@ def fill_table(keys: Array, masks: Array, table: Array) -> int:
     """Place rows, given in key order, in a zeroed table. Returns the weight count, or -1."""
     cell, start = -1, 0
     for row in range(len(keys)):
-        cell = max(cell + 1, home(table, np.int64(keys[row])))
+        cell = max(cell + 1, home(table, int64(keys[row])))
         if cell >= len(table) - 1:
             return -1
         table[cell, 0], table[cell, 1], table[cell, 2] = keys[row], masks[row], start
@@ -115,8 +115,8 @@ def copy_weights(table: Array, weights: Array, new_table: Array, new_weights: Ar
     for cell in range(len(table)):
         if table[cell, 0] == 0:
             continue
-        new_cell = find(new_table, np.int64(table[cell, 0]))
-        mask, index = np.int64(table[cell, 1]) & (MORE - 1), np.int64(table[cell, 2])
+        new_cell = find(new_table, int64(table[cell, 0]))
+        mask, index = int64(table[cell, 1]) & (MORE - 1), int64(table[cell, 2])
         while mask:
             new_index = weight_index(new_table, new_cell, lowest_bit(mask))
             if new_index >= 0:
@@ -130,7 +130,7 @@ def keep_bits(masks: Array, keep: Array) -> None:
     """Clear the bit of each weight that is not to be kept."""
     index = 0
     for row in range(len(masks)):
-        mask = np.int64(masks[row]) & (MORE - 1)
+        mask = int64(masks[row]) & (MORE - 1)
         while mask:
             if not keep[index]:
                 masks[row] ^= mask & -mask

@@ -27,7 +27,7 @@ from structlat.features.templates import (
     VIEW,
     VOWEL_SHIFT,
 )
-from structlat.kernels.jit import inline, inner, kernel, mix
+from structlat.kernels.jit import boolean, inline, inner, int64, kernel, mix
 from structlat.kernels.rows import add_row, find, find_all, row_key, weight_index
 from structlat.ragged import Array
 
@@ -97,7 +97,7 @@ def context_keys(
             prefix, power = prefixes[templates[index, VIEW]], 1
             for _ in range(low, high + 1):
                 power *= _BASE
-            seed = mix(np.int64(1), index)
+            seed = mix(int64(1), index)
             focus = seed | 1 if templates[index, TRAIT] < 0 else 0
             for t in range(max(0, -low - 1), min(length, length - high)):
                 window = prefix[np.uint64(t + high + 2)] - prefix[np.uint64(t + low + 1)] * power
@@ -143,7 +143,7 @@ def path_rows(
     """rows[template, step]: the keys that aligned words would use if nothing were forgotten."""
     groups = machine.groups
     for word in range(len(spans) - 1):
-        history, sounds = np.int64(1), np.int64(0)
+        history, sounds = int64(1), int64(0)
         for step in range(spans[word], spans[word + 1]):
             for index in range(groups[3]):
                 key = keys[step, index]
@@ -177,7 +177,7 @@ def fill_emissions(
             has_choice = machine.slot_start[letter + 1] - machine.slot_start[letter] > 1
             for index in range(count):
                 key = keys[block + offset, index] if has_choice else 0
-                cells[offset * count + index] = row_key(key, np.bool_(False))
+                cells[offset * count + index] = row_key(key, boolean(False))
         find_all(table, own, own_noise, cells[: steps * count])
         for offset in range(steps):
             step = block + offset
@@ -337,7 +337,7 @@ def grow_lattice(
         for j in range(len(reference)):
             if j == 0 or reference[j - 1] < 0:
                 starts[reference_count] = j
-                gold |= np.int64(work.completable[j]) << reference_count
+                gold |= int64(work.completable[j]) << reference_count
                 reference_count += 1
         if state_count == len(states):
             return -1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.kernels.jit import inline, inner, kernel, mix
+from structlat.kernels.jit import boolean, inline, inner, int64, kernel, mix
 from structlat.kernels.search import drop_top, first_visit, push
 from structlat.ragged import Array
 
@@ -75,7 +75,7 @@ def _backward(trellis: Trellis, example: int, summing: bool, values: Array) -> N
 def best_paths(trellis: Trellis, values: Array, arcs: Array, scores: Array) -> None:
     """Each example's best arcs and their score, which is -inf where there is no path."""
     for example in range(len(scores)):
-        _backward(trellis, example, np.bool_(False), values)
+        _backward(trellis, example, boolean(False), values)
         scores[example] = values[0]
         if values[0] == -np.inf:
             continue
@@ -106,7 +106,7 @@ def marginals(
     probabilities, which cannot overflow.
     """
     for example in range(len(log_totals)):
-        _backward(trellis, example, np.bool_(True), values)
+        _backward(trellis, example, boolean(True), values)
         log_totals[example] = values[0]
         if values[0] == -np.inf:
             continue
@@ -159,13 +159,13 @@ def k_best(
     This is A* with the exact cost to go. Of the paths that reach a state having written the same
     symbols, only the first can matter.
     """
-    _backward(trellis, example, np.bool_(False), values)
+    _backward(trellis, example, boolean(False), values)
     if values[0] == -np.inf:
         return 0
     first, last = trellis.spans[example], trellis.spans[example + 1]
     nodes[0, STEP], nodes[0, STATE], nodes[0, WRITTEN] = first, 0, 1
     priority[0], heap[0] = values[0], 0
-    used, waiting, found = np.int64(1), np.int64(1), 0
+    used, waiting, found = int64(1), int64(1), 0
     while waiting > 0 and found < len(scores):
         top = heap[0]
         waiting = drop_top(heap, waiting, priority)
@@ -186,7 +186,7 @@ def k_best(
                 return -1
             longer, chunk = written, trellis.output[arc]
             for place in range(trellis.chunk_start[chunk], trellis.chunk_start[chunk + 1]):
-                longer = mix(longer, np.int64(trellis.chunk_symbols[place]))
+                longer = mix(longer, int64(trellis.chunk_symbols[place]))
             nodes[used, STEP], nodes[used, STATE] = step + 1, trellis.target[arc]
             nodes[used, PARENT], nodes[used, ARC], nodes[used, WRITTEN] = top, arc, longer
             # The best arc's regret is exactly zero, so rounding cannot turn a tie into a detour.

@@ -133,13 +133,13 @@ class Trainer:
                 optimiser.apply(stage, step, 1 / len(noises))
                 usable = step.values < np.inf
                 total += step.values[usable].sum()
-                counted += np.count_nonzero(usable)
-                exact += np.count_nonzero(step.exact & usable)
+                counted += int(usable.sum())
+                exact += int(step.exact[usable].sum())
             optimiser.regularise(stage, now=start + self.batch >= len(order))
             advance(len(examples))
         return {
             "objective": float(total / max(counted, 1)),
-            "exact": int(exact) / max(int(counted), 1),
+            "exact": exact / max(counted, 1),
         }
 
     def _step(

@@ -42,7 +42,8 @@ def marginals(trellis: Trellis) -> Masses:
         np.zeros(trellis.emission.shape),
         np.zeros(len(trellis.final)),
     )
-    kernels.marginals(trellis, *np.empty((2, _most_nodes(trellis))), *masses)
+    values, reached = np.empty((2, _most_nodes(trellis)))
+    kernels.marginals(trellis, values, reached, *masses)
     return masses
 
 

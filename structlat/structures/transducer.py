@@ -93,15 +93,17 @@ class ScoredWords:
         layers = steps + len(self.spans) - 1
         pinned = np.full(steps, -1) if self._alignment is None else self._alignment
         longest = np.diff(self.spans).max(initial=0) + 1
-        widest, arcs = (4096, 8192 * layers) if beam == EXACT else (256, (beam.width + 8) * layers)
+        widest, arcs = (1 << 15, layers << 16) if beam == EXACT else (256, (beam.width + 8) * layers)
         count = -1
         while count < 0:
             lattice = kernels.Lattice(
-                np.empty(layers + 1, np.int64),
-                np.empty(arcs + 1, np.int64),
-                np.empty((arcs, 3), np.int64),
-                *np.empty((3, arcs), np.int32),
-                np.empty(arcs),
+                layer_node=np.empty(layers + 1, np.int64),
+                arc_start=np.empty(arcs + 1, np.int64),
+                states=np.empty((arcs, 3), np.int64),
+                target=np.empty(arcs, np.int32),
+                column=np.empty(arcs, np.int32),
+                output=np.empty(arcs, np.int32),
+                weight=np.empty(arcs),
             )
             work = kernels.LatticeWork(
                 forward=np.empty(arcs),

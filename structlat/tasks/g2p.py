@@ -96,7 +96,8 @@ class G2P(Estimator):
             unguided=measured,
             refit=small,
         )
-        self._model, self._entries = model.compacted(weights), len(entries)
+        self._model: TransducerModel = model.compacted(weights)
+        self._entries = len(entries)
         return self
 
     def predict(self, words: Iterable[str]) -> list[list[str]]:
@@ -110,7 +111,7 @@ class G2P(Estimator):
         return self._over(words, self._beam(_BEAM), spell)
 
     def predict_nbest(self, words: Iterable[str], k: int) -> list[list[tuple[list[str], float]]]:
-        """For each word, its k best distinct pronunciations and their scores, by exact search."""
+        """For each word, its k best distinct pronunciations and their scores."""
         check_count("k", k, 1, MOST_RESULTS)
         words = self._checked(words)
 
@@ -124,7 +125,14 @@ class G2P(Estimator):
                 for arcs, scores in found
             ]
 
-        return self._over(words, EXACT, ranked)
+        beam = self._beam(Beam(1e9, 24 + 6 * k)) if k <= 100 else EXACT
+        found = self._over(words, beam, ranked)
+        short = [i for i, results in enumerate(found) if len(results) < k and beam != EXACT]
+        for i, results in zip(
+            short, self._over([words[i] for i in short], EXACT, ranked), strict=True
+        ):
+            found[i] = results
+        return found
 
     def align(self, words: Iterable[str], pronunciations: Iterable[Any]) -> list[Aligned | None]:
         """Each character of a word with its phones; None where no learned chunks spell them."""
@@ -186,7 +194,7 @@ class G2P(Estimator):
         with workers(self.jobs) as mapper:
             parts = mapper(
                 lambda examples: ask(data.score(examples, model.weights)),
-                blocks(len(words), 4 if beam == EXACT else 256),
+                blocks(len(words), 1 if beam == EXACT else 3072 // max(beam.width, 12)),
             )
             return [result for part in parts for result in part]
 
