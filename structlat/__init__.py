@@ -1,7 +1,8 @@
 """Sequence labelling with latent alignments, trained on the loss that it is judged by.
 
-The public interface is what `__all__` lists, here and in the modules that it names. Names load on
-first use, so that commands which need no kernel do not wait for numba.
+The public interface is what `__all__` lists, here, in the modules that it names, and in
+`structlat.nltk`. Names load on first use, so that commands which need no kernel do not
+wait for numba.
 """
 
 import importlib
@@ -10,10 +11,13 @@ from typing import TYPE_CHECKING, Any
 from structlat.errors import InputError, NotFittedError, StructlatError, StructlatWarning
 
 if TYPE_CHECKING:
+    from structlat import decode, metrics
+    from structlat.io.columns import read_columns
     from structlat.io.lexicon import read_lexicon
     from structlat.learn.stage import Stage
     from structlat.tasks.g2p import G2P
     from structlat.tasks.registry import load
+    from structlat.tasks.tagger import Tagger
 
 __version__ = "0.1.0"
 __all__ = [
@@ -23,13 +27,19 @@ __all__ = [
     "Stage",
     "StructlatError",
     "StructlatWarning",
+    "Tagger",
+    "decode",
     "load",
+    "metrics",
+    "read_columns",
     "read_lexicon",
 ]
 
 _HOMES = {
     "G2P": "tasks.g2p",
     "Stage": "learn.stage",
+    "Tagger": "tasks.tagger",
+    "read_columns": "io.columns",
     "load": "tasks.registry",
     "read_lexicon": "io.lexicon",
 }

@@ -1,5 +1,8 @@
 """The exceptions and the warning that structlat raises on purpose."""
 
+import warnings
+from numbers import Integral
+
 
 class StructlatError(ValueError):
     """Something that the caller can put right. The message says what."""
@@ -23,3 +26,18 @@ class NotFittedError(StructlatError, AttributeError):
 
 class StructlatWarning(UserWarning):
     """Part of the input could not be used as given."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, StructlatWarning, stacklevel=3)
+
+
+def check_count(name: str, value: object, least: int = 1, most: int = 1 << 62) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        limits = f"at least {least}" if most == 1 << 62 else f"from {least} to {most:,}"
+        raise StructlatError(f"{name} must be a whole number {limits}, not {value!r}")
+
+
+def check_choice(what: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise StructlatError(f"unknown {what} {value!r}: choose from {', '.join(choices)}")

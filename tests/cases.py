@@ -1,10 +1,15 @@
 """Small random problems of each structure, with all their pairs (y, z) listed."""
 
+from collections import Counter
 from itertools import product
 
 import numpy as np
 
 from structlat.features import templates as layout
+from structlat.features.label_states import LabelStates
+from structlat.kernels.tagging import PADDING, Layout, Tokens
+from structlat.ragged import Ragged, offsets_of
+from structlat.structures.chain import Chain
 from structlat.structures.transducer import Transducer
 from structlat.structures.transducer_model import TransducerModel
 from tests.oracle import Pair, levenshtein
@@ -60,7 +65,64 @@ def transducer(rng, hamming=False):
     return data, listing
 
 
+def chain(rng, loss="hamming", substates=1, labels=("p", "q", "r"), scheme=None, vectors=False):
+    space = LabelStates(list(labels), scheme, scheme == "iob2", substates)
+    states, lengths = len(space.label_of), [3, 0, 1, 3]
+    spans, width = offsets_of(lengths), 0 if vectors else 3
+    # Four attributes with full rows; two with weights for some states only.
+    partial = Ragged.of([[0], sorted({0, states - 1})])
+    layout = Layout(states, 4, partial.offsets, partial.values.astype(np.uint16))
+    attributes = rng.integers(-1, 6, (spans[-1], width))
+    values = rng.choice([1.0, -0.5], attributes.shape)
+    dense = rng.standard_normal((spans[-1], 4 if vectors else 0)).astype(np.float32)
+    offsets = np.arange(spans[-1] + 1) * width
+    tokens = Tokens(
+        offsets, attributes.ravel().astype(np.int32), values.ravel().astype(np.float32), dense
+    )
+    gold = Ragged.of(rng.integers(len(labels), size=n) for n in lengths)
+    gold.values[-1] = len(labels)  # a label that the model lacks
+    costs = 1 - np.eye(len(labels) + 1, len(labels))
+    costs *= rng.integers(1, 5, costs.shape) / 2 if loss == "costs" else 1
+    index = {(a, s): (states + 2 + a) * states + s for a in range(4) for s in range(states)}
+    rare = [(4 + row, state) for row, own in enumerate(partial.lists()) for state in own]
+    index |= {pair: (states + 6) * states + i for i, pair in enumerate(rare)}
+
+    def is_legal(path):
+        tags = [labels[space.label_of[state]] for state in path]
+        goes_on = [
+            tag != "O" and "last" not in space.names[s] for s, tag in zip(path, tags, strict=True)
+        ]
+        inside = [tag[0] == "I" for tag in tags]
+        return scheme is None or [False, *goes_on] == [*inside, False]
+
+    listing = []
+    for first, reference in zip(spans, gold.lists(), strict=False):
+        listing.append([])
+        for path in filter(is_legal, product(range(states), repeat=len(reference))):
+            features = Counter((states + 1) * states + state for state in path[-1:])
+            for t, state in enumerate(path):
+                features[(path[t - 1] if t else states) * states + state] += 1
+                present = [
+                    *zip(attributes[first + t], values[first + t], strict=True),
+                    *enumerate(dense[first + t]),
+                ]
+                for attribute, value in present:
+                    if (attribute, state) in index:
+                        features[index[attribute, state]] += float(value)
+            output = tuple(space.label_of[list(path)].tolist())
+            errors = sum(costs[pair] for pair in zip(reference, output, strict=True))
+            errors = levenshtein(output, tuple(reference)) if loss == "edit" else errors
+            listing[-1].append(Pair(output, features, errors, errors == 0))
+    dimension = max(index.values()) + 1 + PADDING
+    return Chain(space, layout, dimension, tokens, gold, None if loss == "edit" else costs), listing
+
+
 CASES = {
+    "chain": chain,
+    "chain-costs-latent": lambda rng: chain(rng, "costs", substates=2),
+    "chain-edit-latent": lambda rng: chain(rng, "edit", substates=2),
+    "chain-chunks": lambda rng: chain(rng, labels=("B-X", "I-X", "O"), scheme="iob2"),
+    "chain-vectors": lambda rng: chain(rng, vectors=True),
     "transducer": transducer,
     "transducer-hamming": lambda rng: transducer(rng, hamming=True),
 }

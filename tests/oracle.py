@@ -14,7 +14,7 @@ class Pair(NamedTuple):
     correct: bool
 
     def score(self, weights):
-        return sum(float(weights[index]) * value for index, value in self.features.items())
+        return sum(float(weights[index]) * value for index, value in self.features.items()) + 0.0
 
 
 @cache

@@ -44,7 +44,9 @@ class Problem:
         for pair, chance in zip(
             self.listing[example], np.exp(scores - log_sum(scores)), strict=True
         ):
-            total[list(pair.features)] += chance * np.array(list(pair.features.values()))
+            total[np.array(list(pair.features), int)] += chance * np.array(
+                list(pair.features.values())
+            )
         return total
 
     def values(self, name, weights=None):

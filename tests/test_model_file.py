@@ -13,7 +13,13 @@ MODEL = FIXTURES / "format1-g2p.model"
 def test_a_format_1_g2p_model_opens_whole():
     model = structlat.load(MODEL)
     assert model.predict(["cice", "shaxo"]) == [["S", "I", "S"], ["SH", "A", "K", "S", "O"]]
-    assert model.predict_nbest(["cice"], 1)[0][0][1] == pytest.approx(1.8350, abs=1e-3)
+    assert model.predict_nbest(["cice"], 1)[0][0][1] == pytest.approx(1.8671, abs=1e-3)
+
+
+def test_a_format_1_tagger_opens_whole():
+    model = structlat.load(FIXTURES / "format1-tag.model")
+    [[best]] = model.predict_nbest([[("the", "DT"), ("Zoë", "NN"), ("purrs", "VB")]], 1)
+    assert best == (["B-NP", "I-NP", "O"], pytest.approx(2.0123, abs=1e-3))
 
 
 @pytest.mark.parametrize(

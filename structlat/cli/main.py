@@ -11,12 +11,12 @@ from typing import Any
 import click
 
 import structlat
-from structlat.cli import g2p, options
+from structlat.cli import g2p, options, tag
 from structlat.cli.options import emit, emit_json, only
 from structlat.errors import StructlatError
 from structlat.io.model_file import FORMAT_VERSION, damaged, read_model
 
-_TASKS: dict[str, ModuleType] = {"g2p": g2p}
+_TASKS: dict[str, ModuleType] = {"g2p": g2p, "tag": tag}
 
 _search = click.option(
     "--search", type=click.Choice(["beam", "exact"]), help="G2P's search.  [default: beam]"
@@ -29,7 +29,7 @@ def cli() -> None:
     """Sequence labelling with latent alignments, trained on the loss that it is judged by."""
 
 
-@cli.group(commands=[g2p.train])
+@cli.group(commands=[g2p.train, tag.train])
 def train() -> None:
     """Train a model."""
 
@@ -57,6 +57,7 @@ def predict(model: str, source: str, jobs: int, **given: Any) -> None:
 @click.argument("model")
 @click.argument("data")
 @options.as_json
+@options.strict
 @_search
 @options.probabilities
 @options.encoding
@@ -79,6 +80,8 @@ def evaluate(model: str, data: str, as_json: bool, jobs: int, **given: Any) -> N
 def align(model: str, data: str, jobs: int, **given: Any) -> None:
     """Align the inputs of DATA with their known outputs."""
     estimator, task = _open(model, jobs)
+    if not hasattr(task, "align"):
+        raise StructlatError(f"a {estimator._TASK} model has nothing to align: use `predict`")
     task.align(estimator, data, **only(estimator._TASK, given, *task.ALIGN_OPTIONS))
 
 

@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 positive = click.IntRange(min=1)
 encoding = click.option("--encoding", help="Of the text files.  [default: UTF-8, or as marked]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+strict = click.option("--strict", is_flag=True, help="Count only well-formed chunks.")
 jobs = click.option("--jobs", type=positive, default=1, show_default=True, help="Threads.")
 probabilities = click.option(
     "--probabilities/--no-probabilities",
@@ -71,9 +72,10 @@ def chunked(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
         yield chunk
 
 
-def emit(lines: Iterable[str]) -> None:
-    sys.stdout.write("".join(line + "\n" for line in lines))
-    sys.stdout.flush()
+def emit(lines: Iterable[str], flush: bool = True) -> None:
+    sys.stdout.write("\n".join([*lines, ""]))
+    if flush:
+        sys.stdout.flush()
 
 
 def emit_json(result: Mapping[str, Any]) -> None:

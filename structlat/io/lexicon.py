@@ -3,11 +3,10 @@
 import csv
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from structlat.errors import InputError, StructlatWarning
+from structlat.errors import InputError, warn
 from structlat.io.text import PathLike, name_of, read_lines
 
 Lexicon = dict[str, list[list[str]]]
@@ -120,8 +119,7 @@ def _without_notes(name: str, rows: list[_Row]) -> list[_Row]:
         title = not row.cells and " " in row.word
         leading = not kept and row.line <= 5 and len(rows) > 1 and (title or is_prose(row.cells))
         if leading and not any(t in phones and t.isalpha() for ts in row.cells for t in ts):
-            message = f"{name}:{row.line}: skipped as a title or header: {row.word!r}"
-            warnings.warn(message, StructlatWarning, stacklevel=3)
+            warn(f"{name}:{row.line}: skipped as a title or header: {row.word!r}")
         else:
             kept.append(row)
     return kept

@@ -12,10 +12,10 @@ from contextlib import ExitStack
 from typing import IO, Any
 
 from structlat.errors import InputError, StructlatError
+from structlat.limits import LONGEST_LINE
 
 PathLike = str | os.PathLike[str]
 
-LONGEST_LINE = 1 << 24
 _MARKS = [
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),

@@ -70,6 +70,7 @@ class LatticeWork(NamedTuple):
     forward: Array  # by state: the best score of reaching it
     cells: Array  # (states of a layer, stateful row templates)
     scores: Array  # (states of a layer, slots)
+    peaks: Array  # by state of a layer: the best score of leaving it
     merged: Array  # a hash table of the next layer's states
     leaders: Array  # the best scores of a layer, as many as the beam is wide
     completable: Array  # flat (letters + 1, reference positions)
@@ -283,17 +284,19 @@ def _remember(machine: Machine, cells: Array, history: int, slot: int) -> int:
 @inner
 def _threshold(forward: Array, emission: Array, beam: float, work: LatticeWork) -> float:
     """The lowest score that stays in the beam."""
-    leaders, best = work.leaders, -np.inf
+    leaders, best, peaks = work.leaders, -np.inf, work.peaks
     for state in range(len(forward)):
+        peak, scores = -np.inf, work.scores[state]
         for slot in range(len(emission)):
-            best = max(best, forward[state] + emission[slot] + work.scores[state, slot])
+            value = emission[slot] + scores[slot]
+            peak = value if value > peak else peak
+        peaks[state] = forward[state] + peak
+        best = max(best, peaks[state])
     leaders[:] = best - beam
     for state in range(len(forward)):
-        for slot in range(len(emission)):
-            total, rank = (
-                forward[state] + emission[slot] + work.scores[state, slot],
-                len(leaders) - 1,
-            )
+        scores = work.scores[state]
+        for slot in range(len(emission) if peaks[state] > leaders[-1] else 0):
+            total, rank = forward[state] + (emission[slot] + scores[slot]), len(leaders) - 1
             if total > leaders[rank]:
                 while rank > 0 and total > leaders[rank - 1]:
                     leaders[rank] = leaders[rank - 1]
@@ -366,6 +369,8 @@ def grow_lattice(
             for state in range(size):
                 lattice.arc_start[layer + state] = arc_count
                 history, sounds, was_gold = here[state, 0], here[state, 1], here[state, 2]
+                if floor > -np.inf and not was_gold and (beam < 0 or work.peaks[state] < floor):
+                    continue
                 for index in range(groups[3], groups[4]):
                     template = machine.templates[index]
                     work.bases[index] = _stateful(template, keys[step, index], history, sounds)
@@ -380,10 +385,8 @@ def grow_lattice(
                             starts[:reference_count],
                             completable,
                         )
-                    before = forward[layer + state] + emitted[slot]
-                    if not gold and (
-                        before + score < floor or (before + score == floor and room <= 0)
-                    ):
+                    total = forward[layer + state] + (emitted[slot] + score)
+                    if not gold and (total < floor or (total == floor and room <= 0)):
                         continue
                     room -= 1
                     for index in range(groups[3], groups[4]):
@@ -414,7 +417,8 @@ def grow_lattice(
                         states[target, 0], states[target, 1] = new_history, new_sounds
                         states[target, 2], forward[target] = gold, -np.inf
                         state_count += 1
-                    forward[target] = max(forward[target], before + score)
+                    total = forward[layer + state] + (emitted[slot] + score)
+                    forward[target] = max(forward[target], total)
                     lattice.target[arc_count] = target - layer - size
                     lattice.column[arc_count], lattice.output[arc_count] = slot, chunk
                     lattice.weight[arc_count] = score

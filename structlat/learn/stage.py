@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, check_choice
 
 SURROGATES = (
     "perceptron",
@@ -22,11 +22,6 @@ OPTIMISERS = ("sgd", "adagrad", "arow")
 # AROW steps until a margin is met, and these surrogates have none.
 _MARGINLESS = ("perceptron", "orbit", "log", "probit-unbiased")
 _COLD = ("perceptron", "orbit", "log", "hinge")
-
-
-def check_choice(what: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise StructlatError(f"unknown {what} {value!r}: choose from {', '.join(choices)}")
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,5 @@
 """Error rates."""
 
-__all__: list[str] = []
+from structlat.metrics.chunks import tagging_scores
+
+__all__ = ["tagging_scores"]

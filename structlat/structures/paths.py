@@ -7,6 +7,7 @@ import numpy as np
 from structlat.kernels import edit
 from structlat.kernels import trellis as kernels
 from structlat.kernels.trellis import Trellis
+from structlat.limits import MOST_CELLS, check_cells
 from structlat.ragged import Array, Ragged
 
 END = -1  # closes each reference of an example
@@ -19,9 +20,17 @@ class Masses(NamedTuple):
     finals: Array
 
 
-def _most_nodes(trellis: Trellis) -> int:
+def closed(references: Ragged) -> Ragged:
+    """Symbol strings in the form that the edit kernels take."""
+    symbols = np.insert(references.values, references.offsets[1:], END).astype(np.int32)
+    return Ragged(symbols, references.offsets + np.arange(len(references.offsets)))
+
+
+def _most_nodes(trellis: Trellis, width: int = 1) -> int:
     edges = trellis.layer_node[trellis.spans + np.arange(len(trellis.spans))]
-    return int((edges[1:] - edges[:-1]).max(initial=1))
+    cells = int((edges[1:] - edges[:-1]).max(initial=1)) * width
+    check_cells(cells, "steps times states" + " times the reference length" * (width > 1))
+    return cells
 
 
 def _power_of_two(at_least: int) -> int:
@@ -53,6 +62,7 @@ def k_best(trellis: Trellis, example: int, k: int) -> tuple[Array, Array]:
     arcs, scores = np.empty((k, length), np.int64), np.empty(k)
     values, room = np.empty(_most_nodes(trellis)), 1024 + 8 * k * length
     while True:
+        check_cells(10 * room, "the room for k best paths")
         nodes, heap = np.empty((room, 5), np.int64), np.empty(room, np.int64)
         visited = np.zeros(_power_of_two(room + room // 2), np.int64)
         found = kernels.k_best(
@@ -69,8 +79,9 @@ def best_with_edit(
     """Arcs, objectives and proven gaps of the argmax of score + scale * edit distance."""
     width, size = int(references.lengths.max(initial=1)), references.size
     widest = int(np.diff(trellis.layer_node).max(initial=1))
+    budget = max(min(budget, MOST_CELLS // 4 // (width + 16)), 1)
     work = edit.EditWork(
-        bound=np.empty(_most_nodes(trellis) * width),
+        bound=np.empty(_most_nodes(trellis, width)),
         answered=np.empty(widest * width),
         answered_chunk=np.empty(widest, np.int64),
         nodes=np.empty((budget, 4), np.int64),

@@ -93,7 +93,9 @@ class ScoredWords:
         layers = steps + len(self.spans) - 1
         pinned = np.full(steps, -1) if self._alignment is None else self._alignment
         longest = np.diff(self.spans).max(initial=0) + 1
-        widest, arcs = (1 << 15, layers << 16) if beam == EXACT else (256, (beam.width + 8) * layers)
+        widest, arcs = (
+            (1 << 15, layers << 16) if beam == EXACT else (256, (beam.width + 8) * layers)
+        )
         count = -1
         while count < 0:
             lattice = kernels.Lattice(
@@ -109,6 +111,7 @@ class ScoredWords:
                 forward=np.empty(arcs),
                 cells=np.empty(widest * len(machine.templates), np.int64),
                 scores=np.empty((widest, emission.shape[1]), np.float32),
+                peaks=np.empty(widest),
                 merged=np.empty(2 * widest, np.int64),
                 leaders=np.empty(beam.width),
                 completable=np.empty(longest * guides.lengths.max(initial=0), bool),

@@ -15,7 +15,7 @@ from structlat.kernels import transducer as kernels
 from structlat.kernels.rows import MORE, copy_weights
 from structlat.ragged import Array, Ragged, offsets_of
 from structlat.structures.chunking import chunk_lengths
-from structlat.structures.paths import END
+from structlat.structures.paths import closed
 from structlat.structures.table import Rows
 from structlat.structures.transducer import context_keys
 
@@ -136,9 +136,9 @@ class TransducerModel:
     def references(self, pronunciations: Sequence[Sequence[Pronunciation]]) -> Ragged:
         """Each word's pronunciations in the form that the edit kernels take."""
         phones = self.alphabet.encode_phones(p for variants in pronunciations for p in variants)
-        closed = phones.offsets + np.arange(len(phones.offsets))
         words = offsets_of([len(variants) for variants in pronunciations])
-        return Ragged(np.insert(phones.values, phones.offsets[1:], END), closed[words])
+        symbols, offsets = closed(phones)
+        return Ragged(symbols, offsets[words])
 
     def compacted(self, weights: Array) -> "TransducerModel":
         """This model with trained weights as its file holds them: 16 bits, the least left out."""

@@ -2,19 +2,18 @@
 
 import dataclasses
 import logging
-import warnings
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 import structlat
-from structlat.errors import NotFittedError, StructlatError, StructlatWarning
+from structlat.errors import NotFittedError, StructlatError, check_choice, check_count
 from structlat.io.model_file import Contents, write_model
 from structlat.io.text import PathLike
-from structlat.learn.stage import Defaults, Stage, check_choice, plan
+from structlat.learn.stage import Defaults, Stage, plan
 from structlat.learn.trainer import Record, Trainer
 from structlat.ragged import Array
 from structlat.structures.questions import Structure, Subset
@@ -22,16 +21,6 @@ from structlat.structures.questions import Structure, Subset
 _FEWEST_TO_HOLD_OUT = 40
 _MOST_HELD_OUT = 1000
 _RUN_OPTIONS = ("jobs", "progress")  # they say how to run, and are not part of a model
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, StructlatWarning, stacklevel=3)
-
-
-def check_count(name: str, value: object, least: int = 1, most: int = 1 << 62) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        limits = f"at least {least}" if most == 1 << 62 else f"from {least} to {most:,}"
-        raise StructlatError(f"{name} must be a whole number {limits}, not {value!r}")
 
 
 def listed(items: Iterable[Any], what: str) -> list[Any]:
@@ -166,6 +155,8 @@ class Estimator:
             self._say(f"Holding out {held:,} of {data.size:,} examples to choose when to stop.")
         trainer = Trainer(rest, dev, batch, self.seed, self.jobs, self.progress)
         trained = trainer.run(stages, weights)
+        if dev is not None:
+            self._calibrate(dev, trained)
         if refit and rest is not data:
             self._say("Training again on all the examples.")
             best = {
@@ -178,6 +169,9 @@ class Estimator:
         self.history_: list[Record] = trainer.history
         return trained
 
+    def _calibrate(self, dev: Structure, weights: Array) -> None:
+        """A task's chance to fit its confidences on data that the weights have not seen."""
+
     def _say(self, message: str) -> None:
         logging.getLogger("structlat").info(message)
 
@@ -186,8 +180,10 @@ def _plain(value: Any) -> Any:
     """A parameter as JSON can hold it."""
     if isinstance(value, Stage):
         return _plain(dataclasses.asdict(value))
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {str(key): _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

@@ -8,13 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, check_choice, check_count, warn
 from structlat.features.spelling import letters_of
 from structlat.io.lexicon import Lexicon, read_lexicon
 from structlat.io.model_file import Contents
 from structlat.kernels.transducer import MAX_REFERENCES
-from structlat.learn.stage import Defaults, Stage, check_choice
+from structlat.learn.stage import Defaults, Stage
 from structlat.learn.trainer import blocks, workers
+from structlat.limits import LONGEST_WORD, MOST_RESULTS
 from structlat.metrics.pronunciation import pronunciation_errors
 from structlat.ragged import Array
 from structlat.structures import paths
@@ -28,20 +29,18 @@ from structlat.structures.transducer import (
     no_references,
 )
 from structlat.structures.transducer_model import TransducerModel
-from structlat.tasks.estimator import Estimator, check_count, listed, warn
+from structlat.tasks.estimator import Estimator, listed
 
 Aligned = list[tuple[str, list[str]]]
 
-LONGEST_WORD = 1000
-MOST_RESULTS = 10_000
 _DEFAULTS = Defaults(
-    warm=Stage("hinge", 1, "arow", 0.05),
-    final=Stage("probit", 3, "arow", 0.05, noise=0.2),
+    warm=Stage("hinge", 3, "arow", 0.05),
+    final=Stage("probit", 2, "arow", 0.05, noise=0.25),
     gradient_rate=0.1,
 )
 _SMALL = 200_000  # letters; below this, training is quick enough to run longer, and twice
 _TRAINING_BEAM = Beam(1.5, 5)
-_BEAM = Beam(3.0, 12)
+_WIDTH = 32
 
 
 @dataclass(kw_only=True, eq=False)
@@ -74,8 +73,12 @@ class G2P(Estimator):
                 warm=replace(defaults.warm, epochs=5), final=replace(defaults.final, epochs=6)
             )
         stages, beam = self._plan(defaults), self._beam(_TRAINING_BEAM)
-        if any(stage.surrogate == "log" for stage in stages):
-            beam = self._beam(Beam(8.0, 16))  # log-probabilities spread wider than margins
+        self._margin = (2.0 if small else 1.1) * max(stage.loss_scale for stage in stages)
+        if any(
+            stage.optimiser != "arow" and stage.surrogate != "probit-unbiased" for stage in stages
+        ):
+            # Only AROW holds scores to the scale of the loss; others spread them wider.
+            beam, self._margin = self._beam(Beam(8.0, 16)), 10.0
         model = TransducerModel() if init is None else self._initial(init)._model
 
         self._say(f"Aligning {len(lexicon):,} words.")
@@ -86,7 +89,7 @@ class G2P(Estimator):
             lost = [entries[i] for i in np.unique(owners[alignment < 0])]
             _report_skipped(lost, "a letter of theirs has too many readings")
         data = _dataset(model, lexicon, beam, 1 if hamming else MAX_REFERENCES)
-        measured = replace(data, beam=self._beam(_BEAM), guided=False)
+        measured = replace(data, beam=self._beam(Beam(self._margin, _WIDTH)), guided=False)
         weights = self._learn(
             stages,
             replace(data, alignment=np.maximum(alignment, 0)) if hamming else data,
@@ -108,7 +111,7 @@ class G2P(Estimator):
         def spell(scored: ScoredWords) -> list[list[str]]:
             return [[names[p] for p in reversed(row)] for row in scored.outputs().lists()]
 
-        return self._over(words, self._beam(_BEAM), spell)
+        return self._over(words, self._beam(Beam(self._margin, _WIDTH)), spell)
 
     def predict_nbest(self, words: Iterable[str], k: int) -> list[list[tuple[list[str], float]]]:
         """For each word, its k best distinct pronunciations and their scores."""
@@ -125,7 +128,7 @@ class G2P(Estimator):
                 for arcs, scores in found
             ]
 
-        beam = self._beam(Beam(1e9, 24 + 6 * k)) if k <= 100 else EXACT
+        beam = self._beam(Beam(1e9, _WIDTH + 6 * k)) if k <= 100 else EXACT
         found = self._over(words, beam, ranked)
         short = [i for i, results in enumerate(found) if len(results) < k and beam != EXACT]
         for i, results in zip(
@@ -194,7 +197,7 @@ class G2P(Estimator):
         with workers(self.jobs) as mapper:
             parts = mapper(
                 lambda examples: ask(data.score(examples, model.weights)),
-                blocks(len(words), 1 if beam == EXACT else 3072 // max(beam.width, 12)),
+                blocks(len(words), 1 if beam == EXACT else 8192 // max(beam.width, _WIDTH)),
             )
             return [result for part in parts for result in part]
 
@@ -220,10 +223,11 @@ class G2P(Estimator):
             "chunks": len(model.chunks),
             "weights": len(model.weights),
         }
-        return Contents({"summary": summary, **header}, arrays)
+        return Contents({"summary": summary, "margin": self._margin, **header}, arrays)
 
     def _import(self, contents: Contents) -> None:
         self._model = TransducerModel.from_parts(*contents)
+        self._margin = abs(float(contents.header["margin"]))
         self._entries = contents.header["summary"]["entries"]
 
 

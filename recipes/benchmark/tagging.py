@@ -1,0 +1,92 @@
+"""Chunking beside python-crfsuite on CoNLL-2000, both with CRF++'s 19 attributes a token."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import pycrfsuite
+
+from recipes.benchmark.measure import STRUCTLAT, heading, interleaved, row, run
+
+_WINDOWS = [
+    *((0, (offset,)) for offset in range(-2, 3)),
+    *((0, (offset, offset + 1)) for offset in (-1, 0)),
+    *((1, tuple(range(first, first + n))) for n in (1, 2, 3) for first in range(-2, 4 - n)),
+]
+TEMPLATE = (
+    "".join(
+        f"U{index:02}:{'/'.join(f'%x[{offset},{column}]' for offset in offsets)}\n"
+        for index, (column, offsets) in enumerate(_WINDOWS)
+    )
+    + "B\n"
+)
+
+
+def attributes(sentence: list[Any]) -> list[tuple[str, ...]]:
+    """The peer's features, built a column at a time, which is the quickest way found in Python."""
+    padded = [["_B-2", "_B-1", *column, "_B+1", "_B+2"] for column in zip(*sentence, strict=True)]
+    size, built = len(sentence), []
+    for index, (column, offsets) in enumerate(_WINDOWS):
+        shifted = [padded[column][2 + offset : 2 + offset + size] for offset in offsets]
+        built.append(map("/".join, zip([str(index)] * size, *shifted, strict=True)))
+    return list(zip(*built, strict=True))
+
+
+def peer_trainer(path: str | Path, algorithm: str) -> Any:
+    trainer = pycrfsuite.Trainer(algorithm, verbose=False)
+    for block in Path(path).read_text("utf-8").strip().split("\n\n"):
+        rows = [line.split() for line in block.splitlines()]
+        trainer.append(attributes([cells[:2] for cells in rows]), [cells[2] for cells in rows])
+    return trainer
+
+
+def main(folder: Path) -> None:
+    import structlat
+    from corpora import nltk_corpora
+
+    splits, data = nltk_corpora.conll2000(), nltk_corpora.folder("conll2000") / "train.txt"
+    ours, theirs, template = folder / "tag.model", folder / "tag.crfsuite", folder / "template"
+    template.write_text(TEMPLATE)
+    train = [*STRUCTLAT, "train", "tag", data, "-o", ours]
+    run([*train, "--epochs", "1"])  # fills the cache
+    default = run(train)
+    quick = run([*train, "--template", template, "--epochs", "2"])
+    peer = run([sys.executable, "-m", __name__, data, theirs])
+
+    sentences, labels = splits["test"]
+    tagger, peer_tagger = structlat.load(ours), pycrfsuite.Tagger()
+    peer_tagger.open(str(theirs))
+
+    def peer_tags() -> list[list[str]]:
+        return [peer_tagger.tag(attributes(sentence)) for sentence in sentences]
+
+    tagging = interleaved(lambda: tagger.predict(sentences), peer_tags, rounds=5)
+    found = tagger.predict(sentences), peer_tags()
+    f1, peer_f1 = (100 * structlat.metrics.tagging_scores(labels, tags)["f1"] for tags in found)
+
+    perceptron, epochs = peer_trainer(data, "ap"), []
+    for _ in range(3):
+        stages = [structlat.Stage("perceptron", 10, patience=None)]
+        model = structlat.Tagger(template=TEMPLATE, chunk_ends=False, stages=stages)
+        spent = sum(record["seconds"] for record in model.fit(*splits["train"]).history_)
+        marks = []
+        for count in (1, 11):  # the difference leaves out the peer's set-up
+            perceptron.set("max_iterations", count)
+            started = time.perf_counter()
+            perceptron.train(str(folder / "perceptron.crfsuite"))
+            marks.append(time.perf_counter() - started)
+        epochs.append((spent / 10, (marks[1] - marks[0]) / 10))
+
+    tokens = sum(map(len, sentences))
+    heading("Tagging, CoNLL-2000", "CRFsuite")
+    row("a perceptron epoch, seconds", min(e[0] for e in epochs), min(e[1] for e in epochs))
+    row("file to model (`--epochs 2`; L-BFGS), CPU seconds", quick.seconds, peer.seconds)
+    row("test F1 of those models", f1, peer_f1, None)
+    row("tokens a second, from tokens", tokens / tagging[0], tokens / tagging[1], "higher")
+    row("default features and settings, CPU seconds", default.seconds, peer.seconds)
+    row("default features and settings, peak MiB", default.mebibytes, peer.mebibytes)
+
+
+if __name__ == "__main__":
+    peer_trainer(sys.argv[1], "lbfgs").train(sys.argv[2])

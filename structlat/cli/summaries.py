@@ -1,0 +1,25 @@
+"""Scores as lines for people."""
+
+from typing import Any
+
+
+def tagging_lines(result: dict[str, Any]) -> list[str]:
+    lines = [
+        f"accuracy {result['accuracy']:.2%} ({result['errors']} errors, {result['tokens']} tokens)"
+    ]
+    if "types" in result:
+        rows = {
+            "all": result,
+            **{f"  {kind or '(untyped)'}": row for kind, row in result["types"].items()},
+        }
+        width = max(map(len, rows))
+        lines += [
+            f"chunks, by the {result['rule']} rule:",
+            f"{'':{width}} precision  recall      F1  chunks",
+        ]
+        lines += [
+            f"{name:{width}} {row['precision']:9.2%} {row['recall']:7.2%} "
+            f"{row['f1']:7.2%} {row['reference_chunks']:7}"
+            for name, row in rows.items()
+        ]
+    return lines

@@ -1,0 +1,106 @@
+"""The commands for taggers."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import structlat
+from structlat.cli import options
+from structlat.cli.options import emit
+from structlat.cli.summaries import tagging_lines
+from structlat.errors import StructlatError
+from structlat.io.columns import CONLLU_FIELDS, ColumnFile, Sentence, read_columns
+from structlat.io.costs import read_costs
+from structlat.metrics.chunks import SCHEMES
+
+if TYPE_CHECKING:
+    from structlat.tasks.tagger import Tagger
+
+PREDICT_OPTIONS = ("nbest", "encoding")
+EVALUATE_OPTIONS = ("strict", "encoding")
+
+field_option = click.option(
+    "--field",
+    type=click.Choice(list(CONLLU_FIELDS)),
+    default="upos",
+    help="CoNLL-U's label.  [default: upos]",
+)
+
+
+@click.command("tag")
+@options.training("hamming", "edit")
+@click.option("--costs", metavar="FILE", help="The loss, as lines of: gold predicted cost.")
+@click.option("--template", metavar="FILE", help="CRF++ feature templates.")
+@click.option("--substates", type=options.positive, default=1, help="Latent states for each label.")
+@click.option(
+    "--scheme", type=click.Choice(["auto", *SCHEMES, "none"]), default="auto", help="Of chunk tags."
+)
+@click.option("--chunk-ends/--no-chunk-ends", default=True, help="Learn IOB2 tags as BIOES.")
+@field_option
+def train(
+    data: str,
+    output: str,
+    dev: str | None,
+    init: str | None,
+    encoding: str | None,
+    costs: str | None,
+    field: str,
+    **params: Any,
+) -> None:
+    """Learn to tag from columns, with the label last, or from CoNLL-U."""
+    if costs and params["loss"]:
+        raise click.UsageError("give --costs or --loss, not both")
+    params["loss"] = read_costs(costs, encoding) if costs else params["loss"]
+    params["scheme"] = None if params["scheme"] == "none" else params["scheme"]
+    sentences, labels = read_columns(data, encoding=encoding, field=field)
+    held = read_columns(dev, encoding=encoding, field=field) if dev else None
+    tagger = structlat.Tagger(**params).fit(sentences, labels, dev=held, init=init)
+    tagger._field = field
+    tagger.save(output)
+
+
+def _columns(model: "Tagger") -> int:
+    encoder = model._model.encoder
+    if not hasattr(encoder, "columns"):
+        raise StructlatError(f"this model takes {encoder.kind}, which only Python can give it")
+    return encoder.columns
+
+
+def _batches(file: ColumnFile) -> Iterator[list[Sentence]]:
+    batch, tokens = [], 0
+    for sentence in file:
+        batch.append(sentence)
+        tokens += len(sentence.lines)
+        if tokens > 40_000:
+            yield batch
+            batch, tokens = [], 0
+    yield batch
+
+
+def predict(model: "Tagger", source: str, nbest: int | None, encoding: str | None) -> None:
+    columns, field = _columns(model), model._field or "upos"
+    file = ColumnFile(source, encoding, single=columns == 1)
+    for batch in _batches(file):
+        tokens = [file.tokens(sentence, columns) for sentence in batch]
+        if nbest is None:
+            for sentence, labels in zip(batch, model.predict(tokens), strict=True):
+                emit(file.with_labels(sentence, labels, field), flush=False)
+            continue
+        for sentence, results in zip(batch, model.predict_nbest(tokens, nbest), strict=True):
+            for rank, (labels, score) in enumerate(results, 1):
+                note = [f"# rank = {rank}", f"# score = {score:.4f}"] if labels else []
+                emit([*note, *file.with_labels(sentence, labels, field)], flush=False)
+    emit([])
+
+
+def evaluate(
+    model: "Tagger", data: str, strict: bool, encoding: str | None
+) -> tuple[dict[str, Any], list[str]]:
+    sentences, labels = read_columns(data, encoding=encoding, field=model._field or "upos")
+    token = sentences[0][0]
+    if (found := 1 if isinstance(token, str) else len(token)) != _columns(model):
+        cause = f"expected {_columns(model) + 1} columns, the last the label, but found {found + 1}"
+        raise structlat.InputError(data, cause)
+    result = model.evaluate(sentences, labels, strict=strict)
+    return result, tagging_lines(result)

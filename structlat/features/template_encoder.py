@@ -1,0 +1,175 @@
+"""Attributes of tokens by templates, hashed in kernels to 63 bits."""
+
+import unicodedata
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from operator import itemgetter
+from typing import Any, ClassVar
+
+import numpy as np
+
+from structlat.errors import StructlatError
+from structlat.features.token_templates import (
+    SHORT_SHAPE,
+    Atom,
+    Template,
+    lower_of,
+    shape_of,
+    viewed,
+)
+from structlat.io.model_file import require
+from structlat.kernels import attributes as kernels
+from structlat.kernels.tagging import Tokens
+from structlat.ragged import Array, Ragged, offsets_of
+
+_BLOCK = 8192  # tokens hashed at a time
+
+
+@dataclass
+class TemplateEncoder:
+    templates: list[Template]
+    columns: int
+    keys: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    # So that attributes can be named: each one's template, then its atoms as indices of `strings`.
+    origins: Array = field(default_factory=lambda: np.zeros((0, 1), np.int32))
+    strings: list[str] = field(default_factory=list)
+
+    kind: ClassVar[str] = "tokens"
+
+    @property
+    def size(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def _table(self) -> Array:
+        return _table_of(self.keys, self.size)
+
+    def encode(self, tokens: list[Any], spans: Array) -> Tokens:
+        return self._numbered(self._columns(tokens), spans, None)[0]
+
+    def extended(self, tokens: list[Any], spans: Array) -> tuple["TemplateEncoder", Tokens]:
+        columns, first_seen = self._columns(tokens), [np.zeros(0, np.int64)]
+        encoded, keys = self._numbered(columns, spans, first_seen)
+        token, template = np.divmod(np.concatenate(first_seen), len(self.templates))
+        number = {string: index for index, string in enumerate(self.strings)}
+        values = [
+            np.array([number.setdefault(v, len(number)) for v in c], np.int32) for c in columns
+        ]
+        origins = np.full((len(keys), 1 + max(map(len, self.templates))), -1, np.int32)
+        origins[: self.size, : self.origins.shape[1]] = self.origins
+        origins[self.size :, 0] = template
+        sentence = spans.searchsorted(token, "right") - 1
+        for index, atoms in enumerate(self.templates):
+            own = np.flatnonzero(template == index)
+            for place, atom in enumerate(atoms, 1):
+                at = token[own] + atom.offset
+                inside = (spans[sentence[own]] <= at) & (at < spans[sentence[own] + 1])
+                origins[self.size + own[inside], place] = values[atom.column][at[inside]]
+        return replace(self, keys=keys, origins=origins, strings=list(number)), encoded
+
+    def _columns(self, tokens: list[Any]) -> list[list[str]]:
+        kinds = set(map(type, tokens))
+        if self.columns == 1 and all(issubclass(kind, str) for kind in kinds):
+            return [tokens]
+        if all(issubclass(kind, tuple | list) for kind in kinds) and set(map(len, tokens)) <= {
+            self.columns
+        }:
+            return [list(map(itemgetter(column), tokens)) for column in range(self.columns)]
+        odd = next(t for t in tokens if not isinstance(t, tuple | list) or len(t) != self.columns)
+        wanted = "a string" if self.columns == 1 else f"a tuple of {self.columns} strings"
+        raise StructlatError(f"each token must be {wanted}, not {odd!r:.60}")
+
+    def _numbered(
+        self, columns: list[list[str]], spans: Array, first_seen: list[Array] | None
+    ) -> tuple[Tokens, Array]:
+        """With `first_seen`, new attributes are added, and it gets the place of each."""
+        views = list(dict.fromkeys(atom[1:] for atoms in self.templates for atom in atoms))
+        atoms = Ragged.of(
+            [n for a in atoms for n in (views.index(a[1:]), a.offset)] for atoms in self.templates
+        )
+        width, count, grow = len(self.templates), self.size, first_seen is not None
+        hashes = np.empty((len(views), spans[-1]), np.int64)
+        for index, column in enumerate(columns):
+            characters = _characters(column)
+            for row, (source, view, size) in enumerate(views):
+                if source == index:
+                    kernels.hash_views(*characters, view, size, hashes[row])
+        numbers, known = np.empty(spans[-1] * width, np.int32), [self.keys]
+        table = _table_of(self.keys, self.size) if grow else self._table
+        cuts = np.unique([*spans.searchsorted(np.arange(0, spans[-1], _BLOCK)), len(spans) - 1])
+        for first, last in zip(cuts, cuts[1:], strict=False):
+            block = spans[first : last + 1]
+            keys = np.empty((block[-1] - block[0], width), np.int64)
+            kernels.template_keys(
+                atoms.values.reshape(-1, 2), atoms.offsets // 2, hashes, block, keys
+            )
+            if grow and 3 * (count + keys.size) > 2 * len(table):
+                table = _table_of(np.concatenate(known), count + keys.size)
+            found = numbers[block[0] * width : block[-1] * width]
+            before, count = count, kernels.number_keys(table, count, grow, keys.ravel(), found)
+            if first_seen is not None:
+                fresh = np.flatnonzero(found >= before)
+                places = np.empty(count - before, np.int64)
+                places[found[fresh] - before] = fresh
+                known.append(keys.ravel()[places])
+                first_seen.append(places + block[0] * width)
+        offsets, nothing = np.arange(spans[-1] + 1) * width, np.zeros((0, 0), np.float32)
+        return Tokens(offsets, numbers, nothing.ravel(), nothing), np.concatenate(
+            known
+        ) if grow else self.keys
+
+    def reordered(self, order: Array) -> "TemplateEncoder":
+        return replace(self, keys=self.keys[order], origins=self.origins[order])
+
+    def name(self, attribute: int) -> str:
+        template, *values = self.origins[attribute]
+        seen = [
+            f"{atom}={viewed(self.strings[value], atom) if value >= 0 else '<edge>'}"
+            for atom, value in zip(self.templates[template], values, strict=False)
+        ]
+        return " & ".join(seen) or "bias"
+
+    def parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        header = {
+            "kind": self.kind,
+            "templates": self.templates,
+            "columns": self.columns,
+            "strings": self.strings,
+        }
+        return header, {"keys": self.keys, "origins": self.origins}
+
+    @classmethod
+    def from_parts(cls, header: dict[str, Any], arrays: dict[str, Array]) -> "TemplateEncoder":
+        templates = [
+            tuple(Atom(*map(int, atom)) for atom in atoms) for atoms in header["templates"]
+        ]
+        columns, keys = header["columns"], arrays["keys"].astype(np.int64, copy=False)
+        for atom in (atom for atoms in templates for atom in atoms):
+            require(0 <= atom.column < columns and 0 <= atom.view <= SHORT_SHAPE, "templates")
+            require(0 <= atom.size < 100 and abs(atom.offset) < 10_000, "templates")
+        require(templates and keys.shape == arrays["origins"].shape[:1], "attributes")
+        return cls(templates, columns, keys, arrays["origins"], header["strings"])
+
+
+def _table_of(keys: Array, room: int) -> Array:
+    table = np.zeros((2 << room.bit_length(), 2), np.int64)
+    kernels.number_keys(table, 0, True, keys, np.empty(len(keys), np.int32))
+    return table
+
+
+def _characters(strings: list[str]) -> tuple[Array, Array, Array, Array]:
+    """Code points in NFC, each string's offset, and each point's lower case and shape."""
+    try:
+        text = "".join(strings)
+    except TypeError:
+        odd = next(string for string in strings if not isinstance(string, str))
+        raise StructlatError(f"a token's columns must be strings, not {odd!r:.60}") from None
+    if not unicodedata.is_normalized("NFC", text):
+        strings = [unicodedata.normalize("NFC", string) for string in strings]
+        text = "".join(strings)
+    points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
+    present = np.flatnonzero(np.bincount(points))
+    lower, shape = np.zeros((2, present.max(initial=0) + 1), np.int32)
+    lower[present] = [ord(lower_of(chr(point))) for point in present.tolist()]
+    shape[present] = [ord(shape_of(chr(point))) for point in present.tolist()]
+    return points, offsets_of(np.fromiter(map(len, strings), np.int64, len(strings))), lower, shape

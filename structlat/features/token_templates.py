@@ -1,0 +1,115 @@
+"""Feature templates for tokens: the defaults, and CRF++'s template language."""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+from typing import NamedTuple
+
+from structlat.errors import InputError
+
+RAW, LOWER, PREFIX, SUFFIX, SHAPE, SHORT_SHAPE = range(6)
+_VIEW_NAMES = ("", "lower", "prefix", "suffix", "shape", "short-shape")
+_MACRO = re.compile(r"%x\[\s*([-+]?\d{1,4})\s*,\s*(\d{1,4})\s*\]")
+
+
+class Atom(NamedTuple):
+    offset: int
+    column: int = 0
+    view: int = RAW
+    size: int = 0  # of a prefix or suffix
+
+    def __str__(self) -> str:
+        source = f"column{self.column}" if self.column else "word"
+        view = f".{_VIEW_NAMES[self.view]}{self.size or ''}" if self.view else ""
+        return f"{source}[{self.offset}]{view}"
+
+
+Template = tuple[Atom, ...]
+
+
+def lower_of(character: str) -> str:
+    return character.lower()[0]
+
+
+def shape_of(character: str) -> str:
+    """X, x and d for capitals, small letters and digits; for an uncased letter, its script."""
+    if character.isupper() or character.islower() or character.isdigit():
+        return "X" if character.isupper() else "x" if character.islower() else "d"
+    if not character.isalpha():
+        return character
+    point = ord(character)
+    for low, high, sample in [
+        (0x3040, 0x309F, "あ"),
+        (0x30A0, 0x30FF, "ア"),
+        (0x3400, 0x9FFF, "字"),
+    ]:
+        if low <= point <= high:
+            return sample
+    return "o"
+
+
+def viewed(text: str, atom: Atom) -> str:
+    """What an atom sees of a string. The kernels hash the same thing without building it."""
+    if atom.view in (SHAPE, SHORT_SHAPE):
+        most = 4 if atom.view == SHAPE else 1
+        return "".join("".join(run)[:most] for _, run in groupby(map(shape_of, text)))
+    text = text if atom.view == RAW else "".join(map(lower_of, text))
+    return text[-atom.size :] if atom.view == SUFFIX else text[: atom.size or None]
+
+
+def default_templates(columns: int) -> list[Template]:
+    def word(offset: int) -> Atom:
+        return Atom(offset, 0, LOWER)
+
+    def outline(*offsets: int) -> Template:
+        return tuple(Atom(offset, 0, SHORT_SHAPE) for offset in offsets)
+
+    templates: list[Template] = [
+        (),
+        (Atom(0),),
+        *((word(offset),) for offset in range(-2, 3)),
+        *((word(a), word(b)) for a, b in [(-1, 0), (0, 1), (-2, -1), (1, 2)]),
+        *((Atom(0, 0, PREFIX, size),) for size in range(1, 5)),
+        *((Atom(0, 0, SUFFIX, size),) for size in range(1, 6)),
+        *((Atom(offset, 0, SUFFIX, 3),) for offset in (-1, 1)),
+        (Atom(0, 0, SHAPE),),
+        *(outline(*offsets) for offsets in [(0,), (-1, 0), (0, 1), (-1, 0, 1)]),
+        (word(-1), *outline(0)),
+        (word(1), *outline(0)),
+    ]
+    for column in range(1, columns):
+        templates += [
+            tuple(Atom(offset, column) for offset in range(first, first + length))
+            for length in (1, 2, 3)
+            for first in range(-2, 4 - length)
+        ]
+        templates += [
+            (word(a), Atom(b, column)) for a, b in [(0, 0), (0, -1), (0, 1), (-1, 0), (1, 0)]
+        ]
+    return templates
+
+
+def parse_templates(
+    lines: Iterable[tuple[int, str]], name: str, columns: int
+) -> tuple[list[Template], bool]:
+    """The unigram templates of a CRF++ file, and whether it has `B`, for transitions."""
+    templates: list[Template] = []
+    linked = False
+    for number, line in lines:
+        line = line.strip()
+        if not line or line.startswith("#"):
+            continue
+        atoms = tuple(Atom(int(row), int(column)) for row, column in _MACRO.findall(line))
+        if line[0] not in "UB" or "%" in _MACRO.sub("", line):
+            raise InputError(name, "expected `B`, or `U` and macros such as U01:%x[-1,0]", number)
+        if any(atom.column >= columns for atom in atoms):
+            raise InputError(name, f"the data has only the columns 0 to {columns - 1}", number)
+        if line[0] == "B" and atoms:
+            raise InputError(
+                name, "transitions cannot depend on tokens: use U here, and a bare B", number
+            )
+        linked |= line[0] == "B"
+        templates += [atoms] if line[0] == "U" else []
+    if not templates:
+        raise InputError(name, "no U templates")
+    return templates, linked

@@ -1,0 +1,171 @@
+"""Between a chain's weights and its scores: emissions one way, feature differences the other.
+
+The weights are the transitions (states + 2 rows: between states, from the start, to the end), then
+one row for each attribute, then PADDING. The first `full_rows` attributes have a weight for every
+state; the others only for those that `row_states` lists.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from structlat.kernels.intrinsics import add_scaled, prefetch
+from structlat.kernels.jit import inline, int64, kernel
+from structlat.ragged import Array
+
+PADDING = 8  # rows are read eight weights at a time
+
+
+class Layout(NamedTuple):
+    states: int
+    full_rows: int
+    row_start: Array  # of the partial rows, counted from the first of them
+    row_states: Array
+
+
+class Tokens(NamedTuple):
+    """Each token's attributes (-1 for none) and, unless it is empty, their values."""
+
+    offsets: Array
+    attributes: Array
+    values: Array
+    vectors: Array  # (tokens, D): the values of the attributes 0 to D - 1
+
+
+@inline
+def _full_row(layout: Layout, attribute: int) -> int:
+    return (layout.states + 2 + attribute) * layout.states
+
+
+@kernel
+def add_emissions(
+    layout: Layout, tokens: Tokens, positions: Array, weights: Array, factor: float, emission: Array
+) -> None:
+    """Add to `emission[step, state]`. Columns past the last state receive rubbish."""
+    states, full_rows = layout.states, layout.full_rows
+    partial = _full_row(layout, full_rows)
+    for step in range(len(positions)):
+        if step + 6 < len(positions):
+            prefetch(tokens.attributes, tokens.offsets[positions[step + 6]] + 16)
+        for ahead in range(1, 3):
+            token = positions[min(step + ahead, len(positions) - 1)]
+            for attribute in tokens.attributes[tokens.offsets[token] : tokens.offsets[token + 1]]:
+                if attribute < full_rows:
+                    row = _full_row(layout, attribute)
+                    prefetch(weights, row + 16 * (ahead - 1))
+                    prefetch(weights, row + (states - 1 if ahead == 1 else 32))
+                elif ahead == 2:
+                    prefetch(layout.row_start, attribute - full_rows)
+                else:
+                    prefetch(weights, partial + layout.row_start[attribute - full_rows])
+                    prefetch(layout.row_states, layout.row_start[attribute - full_rows])
+        token, scores = positions[step], emission[step]
+        for entry in range(tokens.offsets[token], tokens.offsets[token + 1]):
+            attribute = tokens.attributes[np.uint64(entry)]
+            value = np.float32(factor * tokens.values[entry] if len(tokens.values) else factor)
+            if attribute >= full_rows:
+                row = attribute - full_rows
+                for index in range(layout.row_start[row], layout.row_start[row + 1]):
+                    scores[layout.row_states[index]] += value * weights[partial + index]
+            elif attribute >= 0:
+                add_scaled(scores, weights, _full_row(layout, attribute), states, value)
+        for attribute in range(tokens.vectors.shape[1]):
+            value = np.float32(factor * tokens.vectors[token, attribute])
+            add_scaled(scores, weights, _full_row(layout, attribute), states, value)
+
+
+@inline
+def _list_token(
+    layout: Layout,
+    tokens: Tokens,
+    token: int,
+    state: int,
+    amount: float,
+    indices: Array,
+    values: Array,
+    count: int,
+) -> int:
+    partial = _full_row(layout, layout.full_rows)
+    for entry in range(tokens.offsets[token], tokens.offsets[token + 1]):
+        attribute, found = tokens.attributes[entry], -1
+        if attribute >= layout.full_rows:
+            row = attribute - layout.full_rows
+            for index in range(layout.row_start[row], layout.row_start[row + 1]):
+                if layout.row_states[index] == state:
+                    found = partial + index
+        elif attribute >= 0:
+            found = _full_row(layout, attribute) + state
+        if found >= 0:
+            indices[count] = found
+            values[count] = amount * tokens.values[entry] if len(tokens.values) else amount
+            count += 1
+    for attribute in range(tokens.vectors.shape[1]):
+        indices[count] = _full_row(layout, attribute) + state
+        values[count] = amount * tokens.vectors[token, attribute]
+        count += 1
+    return count
+
+
+@kernel
+def path_difference(
+    layout: Layout,
+    tokens: Tokens,
+    positions: Array,
+    spans: Array,
+    paths: Array,
+    linked: bool,
+    offsets: Array,
+    indices: Array,
+    values: Array,
+) -> None:
+    """The features of `paths[0]` less those of `paths[1]`, left out where the two agree."""
+    states, count = layout.states, int64(0)
+    for example in range(len(spans) - 1):
+        first, last = spans[example], spans[example + 1]
+        for step in range(first, last):
+            differs = paths[0, step] != paths[1, step]
+            if not differs and (step == first or paths[0, step - 1] == paths[1, step - 1]):
+                continue
+            for side in range(2):
+                state, amount = int64(paths[side, step]), 1.0 - 2 * side
+                if differs:
+                    count = _list_token(
+                        layout, tokens, positions[step], state, amount, indices, values, count
+                    )
+                if linked:
+                    source = paths[side, step - 1] if step > first else states
+                    indices[count], values[count] = source * states + state, amount
+                    count += 1
+                if linked and differs and step == last - 1:
+                    indices[count], values[count] = (states + 1) * states + state, amount
+                    count += 1
+        offsets[example + 1] = count
+
+
+@kernel
+def mass_features(
+    layout: Layout,
+    tokens: Tokens,
+    positions: Array,
+    spans: Array,
+    state_mass: Array,
+    link_mass: Array,
+    offsets: Array,
+    indices: Array,
+    values: Array,
+) -> None:
+    """The features of amounts on each (step, state) and on each example's transitions."""
+    count = int64(0)
+    for example in range(len(spans) - 1):
+        for step in range(spans[example], spans[example + 1]):
+            for state in range(layout.states):
+                amount = state_mass[step, state]
+                if amount != 0:
+                    count = _list_token(
+                        layout, tokens, positions[step], state, amount, indices, values, count
+                    )
+        for index in range(link_mass.shape[1]):
+            if link_mass[example, index] != 0:
+                indices[count], values[count] = index, link_mass[example, index]
+                count += 1
+        offsets[example + 1] = count
