@@ -12,18 +12,26 @@ from structlat.errors import InputError, NotFittedError, StructlatError, Structl
 
 if TYPE_CHECKING:
     from structlat import decode, metrics
+    from structlat.io.alignments import Alignment
     from structlat.io.columns import read_columns
     from structlat.io.lexicon import read_lexicon
+    from structlat.io.recordings import Recording, read_recordings
     from structlat.learn.stage import Stage
+    from structlat.tasks.aligner import Aligner
     from structlat.tasks.g2p import G2P
+    from structlat.tasks.recognizer import Recognizer
     from structlat.tasks.registry import load
     from structlat.tasks.tagger import Tagger
 
 __version__ = "0.1.0"
 __all__ = [
     "G2P",
+    "Aligner",
+    "Alignment",
     "InputError",
     "NotFittedError",
+    "Recognizer",
+    "Recording",
     "Stage",
     "StructlatError",
     "StructlatWarning",
@@ -33,6 +41,7 @@ __all__ = [
     "metrics",
     "read_columns",
     "read_lexicon",
+    "read_recordings",
 ]
 
 _HOMES = {
@@ -40,6 +49,11 @@ _HOMES = {
     "Stage": "learn.stage",
     "Tagger": "tasks.tagger",
     "read_columns": "io.columns",
+    "Aligner": "tasks.aligner",
+    "Alignment": "io.alignments",
+    "Recognizer": "tasks.recognizer",
+    "Recording": "io.recordings",
+    "read_recordings": "io.recordings",
     "load": "tasks.registry",
     "read_lexicon": "io.lexicon",
 }

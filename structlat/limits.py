@@ -7,6 +7,8 @@ MOST_STATES = 4096  # of a chain
 MOST_CELLS = 1 << 29  # of one search's table
 LONGEST_WORD = 1000
 LONGEST_LINE = 1 << 24
+MOST_PHONES = 500  # of a speech model
+LONGEST_AUDIO = 4 * 3600  # seconds
 
 
 def check_cells(cells: int, what: str) -> None:

@@ -9,7 +9,10 @@ from structlat.features import templates as layout
 from structlat.features.label_states import LabelStates
 from structlat.kernels.tagging import PADDING, Layout, Tokens
 from structlat.ragged import Ragged, offsets_of
+from structlat.structures.boundaries import Boundaries, Choices
 from structlat.structures.chain import Chain
+from structlat.structures.hmm import Hmm
+from structlat.structures.speech import Example, Observed, Speech
 from structlat.structures.transducer import Transducer
 from structlat.structures.transducer_model import TransducerModel
 from tests.oracle import Pair, levenshtein
@@ -117,7 +120,115 @@ def chain(rng, loss="hamming", substates=1, labels=("p", "q", "r"), scheme=None,
     return Chain(space, layout, dimension, tokens, gold, None if loss == "edit" else costs), listing
 
 
+def utterance(rng, words=False, hamming=False, substates=2, skips=False):
+    """Every way to cut a few frames into tokens, variants, sub-states and silences."""
+    variants = [[[0], [1, 0]], [[1]]] if words else [[[0]], [[1]]]
+    bigrams = [[0, 1], [1, 2], [2, 0]]
+    hmm = Hmm(["a", "b", ""], 2, words, substates, skips, ["x", "y"], variants, bigrams)
+    columns, width, edge = 3 * substates, 2, 2
+    link = columns * width + 1
+    unigram, backoff, bigram = (link + 3 * columns + start for start in (1, 4, 6))
+
+    def spellings(phones, room):
+        """(columns, links) for saying the phones in at most `room` frames."""
+        if not phones:
+            yield [], []
+            return
+        for used in range(1 if skips else substates, substates + 1):
+            for stays in product(range(1, room + 1), repeat=used):
+                states = [phones[0] * substates + sub for sub in range(used)]
+                said = [state for state, n in zip(states, stays, strict=True) for _ in range(n)]
+                links = [
+                    link + state
+                    for state, n in zip(states, stays, strict=True)
+                    for _ in range(n - 1)
+                ]
+                links += [link + columns + state for state in states]
+                links[-1] += columns * (used < substates)
+                for rest, more in (
+                    spellings(phones[1:], room - len(said)) if len(said) <= room else []
+                ):
+                    yield said + rest, links + more
+
+    def onward(before, backed_off, room):
+        def entry(token):
+            if not backed_off and [before, token] in bigrams:
+                return [bigram + bigrams.index([before, token])]
+            return [unigram + token] if backed_off or before == edge else []
+
+        if room == 0 and entry(edge):
+            yield (), [], entry(edge)
+        for said, links in spellings([2], room) if words else []:
+            for tokens, rest, more in onward(before, backed_off, room - len(said)):
+                yield tokens, said + rest, [unigram - 1, *links, *more]
+        for token, backs in product(range(2), [False, True]):
+            for phones in variants[token] if entry(token) else []:
+                for said, links in spellings(phones, room):
+                    for tokens, rest, more in onward(token, backs, room - len(said)):
+                        yield (
+                            (token, *tokens),
+                            said + rest,
+                            entry(token) + links + [backoff + token] * backs + more,
+                        )
+
+    examples, listing, longest = [], [], 5 if substates == 2 and not skips else 3
+    for size, reference in [
+        (longest, (0, 1)),
+        (longest - 1, (1,)),
+        (0, ()),
+        (1, (0, 0)),
+        (2, (2,)),
+    ]:
+        frames = rng.standard_normal((size, width + columns)).astype(np.float32)
+        phones = np.sort(rng.integers(2, size=size)) if hamming else None
+        examples.append(Example(frames, np.array(reference, int), phones))
+        listing.append([])
+        for tokens, said, links in onward(edge, False, size):
+            features = Counter(links)
+            for frame, column in zip(frames.tolist(), said, strict=True):
+                features.update({column * width + i: frame[i] for i in range(width)})
+                features[link - 1] += frame[width + column]
+            loss = (
+                (np.array(said) // substates != phones).sum()
+                if hamming
+                else levenshtein(tokens, reference)
+            )
+            listing[-1].append(Pair(tokens, features, loss, loss == 0))
+    return Speech(
+        hmm, lambda f: Observed(f[:, :width], f[:, width:]), bigram + 3, examples
+    ), listing
+
+
+def boundaries(rng):
+    examples, listing = [], []
+    for count, end in [(3, 0.1), (1, 0.1), (3, 0.02)]:
+        times = (rng.integers(0, 3, count).cumsum()[:, None] + np.arange(3)) / 100
+        features = rng.standard_normal((count, 3, 2)).astype(np.float32)
+        blocks, losses = rng.integers(3, size=(count, 2)), rng.integers(0, 2, (count, 3)) * 1.5
+        typical = np.column_stack([rng.normal(-4, 0.5, count + 1), rng.uniform(0.5, 1, count + 1)])
+        examples.append(Choices(times, features, blocks, (0.0, end), typical, losses))
+        listing.append([])
+        for chosen in product(range(3), repeat=count):
+            lengths = np.diff([0, *times[range(count), chosen], end])
+            if lengths.min() > 1e-6:
+                unusual = ((np.log(lengths) - typical[:, 0]) / typical[:, 1]) ** 2
+                found = Counter({0: -np.minimum(unusual, 16).sum() / 4})
+                for boundary, block, value in product(range(count), range(2), range(2)):
+                    found[1 + 2 * blocks[boundary, block] + value] += float(
+                        features[boundary, chosen[boundary], value]
+                    )
+                loss = losses[range(count), chosen].sum()
+                listing[-1].append(Pair(chosen, found, loss, loss == 0))
+    return Boundaries(7, examples), listing
+
+
 CASES = {
+    "phones": utterance,
+    "phones-hamming": lambda rng: utterance(rng, hamming=True),
+    "phones-skips": lambda rng: utterance(rng, skips=True),
+    "words": lambda rng: utterance(rng, words=True),
+    "words-one-state": lambda rng: utterance(rng, words=True, substates=1),
+    "boundaries": boundaries,
     "chain": chain,
     "chain-costs-latent": lambda rng: chain(rng, "costs", substates=2),
     "chain-edit-latent": lambda rng: chain(rng, "edit", substates=2),

@@ -2,6 +2,10 @@
 
 import random
 
+import numpy as np
+
+from structlat import Recording
+
 
 def lexicon(size, seed=0):
     """A language with a soft c, a two-phone x, the digraph sh, and a silent final e."""
@@ -47,3 +51,46 @@ def columns_text(sentences, labels, gap=" "):
         "".join(gap.join([*token, tag]) + "\n" for token, tag in zip(*pair, strict=True)) + "\n"
         for pair in zip(sentences, labels, strict=True)
     )
+
+
+TONES = {"a": (700, 1200), "i": (300, 2400), "m": (200, 900), "s": (3000, 3600)}
+WORDS = {
+    "MA": [["m", "a"]],
+    "SI": [["s", "i"]],
+    "MIS": [["m", "i", "s"]],
+    "SAM": [["s", "a", "m"], ["s", "i", "m"]],
+}
+
+
+def spoken(words, seed=0, rate=16000, pause=0.35):
+    """Samples in which each phone is two tones, the phones, and their times."""
+    rng = random.Random(seed)
+    phones = [phone for word in words for phone in WORDS[word][0]]
+    edges = np.cumsum([0.35, *(rng.uniform(0.06, 0.14) for _ in phones)])
+    clock = np.arange(round((edges[-1] + pause) * rate)) / rate
+    samples = (
+        0.002 * (rate / 16000) ** 0.5 * np.random.default_rng(seed).standard_normal(len(clock))
+    )
+    times = list(zip(edges.tolist(), edges[1:].tolist(), strict=False))
+    for phone, (start, end) in zip(phones, times, strict=True):
+        inside = (start <= clock) & (clock < end)
+        for hertz in TONES[phone]:
+            samples[inside] += 0.2 * np.sin(
+                2 * np.pi * hertz * rng.uniform(0.97, 1.03) * clock[inside]
+            )
+    return samples, phones, times
+
+
+def sentences(size, seed=0):
+    """Lists of words in which no phone follows itself."""
+    rng, found = random.Random(seed), []
+    while len(found) < size:
+        words = rng.choices(list(WORDS), k=rng.randint(1, 4))
+        if all(a[-1] != b[0] for a, b in zip(words, words[1:], strict=False)):
+            found.append(words)
+    return found
+
+
+def recordings(size, seed=0):
+    spoken_words = (spoken(words, 1000 * seed + i) for i, words in enumerate(sentences(size, seed)))
+    return [Recording(*parts, speaker=f"speaker{seed}") for parts in spoken_words]

@@ -28,7 +28,7 @@ def main(folder: Path) -> None:
     predicted, peer_predicted = map(min, zip(*rounds, strict=True))
 
     heading("G2P, CMUdict", "Phonetisaurus")
-    row("training, CPU seconds", trained.seconds, peer_trained.seconds)
+    row("training, seconds", trained.seconds, peer_trained.seconds)
     row("training, peak MiB", trained.mebibytes, peer_trained.mebibytes)
     row("model, MB", ours.stat().st_size / 1e6, theirs.stat().st_size / 1e6)
     speeds = len(test) / predicted.seconds, len(test) / peer_predicted.seconds

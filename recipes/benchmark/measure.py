@@ -11,32 +11,34 @@ STRUCTLAT = [sys.executable, "-m", "structlat"]
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 # A child's peak memory starts at its parent's, so a small process stands between.
 _RELAY = """
-import os, sys
-_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
-print("", status, usage.ru_utime, usage.ru_stime, usage.ru_maxrss, file=sys.stderr)
+import os, sys, time
+cores, *command = sys.argv[1:]
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-int(cores):])
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
+print("", status, time.perf_counter() - started, usage.ru_maxrss, file=sys.stderr)
 """
 
 
 class Run(NamedTuple):
-    seconds: float  # CPU time, children included
-    wall: float
+    seconds: float  # by the clock: CPU time misses processes that a peer does not wait for
     mebibytes: float  # peak resident memory of the largest process
     output: str
 
 
-def run(command: Sequence[object], stdin: str = "") -> Run:
-    started = time.perf_counter()
+def run(command: Sequence[object], stdin: str = "", cores: int = 1) -> Run:
     done = subprocess.run(
-        [sys.executable, "-S", "-c", _RELAY, *map(str, command)],
+        [sys.executable, "-S", "-c", _RELAY, str(cores), *map(str, command)],
         input=stdin,
         capture_output=True,
         encoding="utf-8",
         env=os.environ | ONE_THREAD,
     )
-    status, user, system, kibibytes = map(float, done.stderr.split()[-4:])
+    status, seconds, kibibytes = map(float, done.stderr.split()[-3:])
     if status:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
-    return Run(user + system, time.perf_counter() - started, kibibytes / 1024, done.stdout)
+    return Run(seconds, kibibytes / 1024, done.stdout)
 
 
 def interleaved(*calls: Callable[[], object], rounds: int = 3) -> list[float]:

@@ -81,10 +81,10 @@ def main(folder: Path) -> None:
     tokens = sum(map(len, sentences))
     heading("Tagging, CoNLL-2000", "CRFsuite")
     row("a perceptron epoch, seconds", min(e[0] for e in epochs), min(e[1] for e in epochs))
-    row("file to model (`--epochs 2`; L-BFGS), CPU seconds", quick.seconds, peer.seconds)
+    row("file to model (`--epochs 2`; L-BFGS), seconds", quick.seconds, peer.seconds)
     row("test F1 of those models", f1, peer_f1, None)
     row("tokens a second, from tokens", tokens / tagging[0], tokens / tagging[1], "higher")
-    row("default features and settings, CPU seconds", default.seconds, peer.seconds)
+    row("default features and settings, seconds", default.seconds, peer.seconds)
     row("default features and settings, peak MiB", default.mebibytes, peer.mebibytes)
 
 

@@ -11,12 +11,12 @@ from typing import Any
 import click
 
 import structlat
-from structlat.cli import g2p, options, tag
+from structlat.cli import g2p, options, speech, tag
 from structlat.cli.options import emit, emit_json, only
 from structlat.errors import StructlatError
 from structlat.io.model_file import FORMAT_VERSION, damaged, read_model
 
-_TASKS: dict[str, ModuleType] = {"g2p": g2p, "tag": tag}
+_TASKS: dict[str, ModuleType] = {"g2p": g2p, "tag": tag, "speech": speech, "aligner": speech}
 
 _search = click.option(
     "--search", type=click.Choice(["beam", "exact"]), help="G2P's search.  [default: beam]"
@@ -29,7 +29,7 @@ def cli() -> None:
     """Sequence labelling with latent alignments, trained on the loss that it is judged by."""
 
 
-@cli.group(commands=[g2p.train, tag.train])
+@cli.group(commands=[g2p.train, tag.train, speech.train_recognizer, speech.train_aligner])
 def train() -> None:
     """Train a model."""
 
@@ -58,6 +58,8 @@ def predict(model: str, source: str, jobs: int, **given: Any) -> None:
 @click.argument("data")
 @options.as_json
 @options.strict
+@options.fold
+@speech.transcripts_option
 @_search
 @options.probabilities
 @options.encoding
@@ -73,8 +75,11 @@ def evaluate(model: str, data: str, as_json: bool, jobs: int, **given: Any) -> N
 @cli.command()
 @click.argument("model")
 @click.argument("data")
-@click.option("-o", "--output", metavar="DIR", help="The folder to write to.")
-@options.probabilities
+@click.option(
+    "-o", "--output", metavar="DIR", help="Where to write.  [default for speech: aligned]"
+)
+@click.option("--plot", is_flag=True, help="Draw each spectrogram with its boundaries.")
+@speech.word_options
 @options.encoding
 @options.jobs
 def align(model: str, data: str, jobs: int, **given: Any) -> None:

@@ -18,6 +18,7 @@ positive = click.IntRange(min=1)
 encoding = click.option("--encoding", help="Of the text files.  [default: UTF-8, or as marked]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 strict = click.option("--strict", is_flag=True, help="Count only well-formed chunks.")
+fold = click.option("--fold", metavar="MAP", help="Map phones first: timit39, timit48 or a file.")
 jobs = click.option("--jobs", type=positive, default=1, show_default=True, help="Threads.")
 probabilities = click.option(
     "--probabilities/--no-probabilities",

@@ -23,3 +23,24 @@ def tagging_lines(result: dict[str, Any]) -> list[str]:
             for name, row in rows.items()
         ]
     return lines
+
+
+def error_lines(result: dict[str, Any], name: str) -> list[str]:
+    kinds = ", ".join(
+        f"{result[kind]} {kind}" for kind in ("substitutions", "deletions", "insertions")
+    )
+    return [
+        f"{name} {result['rate']:.2%} ({result['errors']} / {result['reference_length']}: {kinds})"
+    ]
+
+
+def boundary_lines(result: dict[str, Any]) -> list[str]:
+    shares = [
+        f"within {name[7:-2]} ms {share:.2%}"
+        for name, share in result.items()
+        if name.startswith("within_")
+    ]
+    return [
+        *shares,
+        f"mean error {result['mean_error_ms']:.1f} ms, over {result['boundaries']} boundaries",
+    ]

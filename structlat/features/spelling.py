@@ -13,6 +13,7 @@ from structlat.ragged import Array, Ragged, offsets_of
 
 EDGE = 0  # the letter that closes every word; it emits nothing
 _CLASSES = 8
+_STEM_BASE = 1_000_003
 
 
 def letters_of(word: str) -> str:
@@ -130,6 +131,8 @@ class Alphabet:
         syllable = 4 * np.minimum(behind, 4) + np.minimum(syllables[edge] - syllables, 3)
         stops = np.flatnonzero(opens_syllable | (letters == EDGE))
         next_vowel = stops[np.searchsorted(stops, np.minimum(place + 1, edge))]
+        terms = letters * _STEM_BASE ** (edge - place)  # wraps around, as a hash should
+        sums = terms.cumsum()
         views = [
             letters,
             letter_class,
@@ -139,6 +142,7 @@ class Alphabet:
             window(edge - 1, edge - 2, edge - 3),
             syllable,
             window(next_vowel, next_vowel + 1),
+            (sums[edge] - sums + terms).astype(np.int32),
         ]
         return Spellings(np.array(views, np.int32), rows.offsets, unseen)
 

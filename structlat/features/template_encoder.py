@@ -10,6 +10,7 @@ import numpy as np
 
 from structlat.errors import StructlatError
 from structlat.features.token_templates import (
+    NEARBY,
     SHORT_SHAPE,
     Atom,
     Template,
@@ -58,11 +59,11 @@ class TemplateEncoder:
         origins = np.full((len(keys), 1 + max(map(len, self.templates))), -1, np.int32)
         origins[: self.size, : self.origins.shape[1]] = self.origins
         origins[self.size :, 0] = template
-        sentence = spans.searchsorted(token, "right") - 1
+        sentence, anchors = spans.searchsorted(token, "right") - 1, self._anchors(columns[0], spans)
         for index, atoms in enumerate(self.templates):
             own = np.flatnonzero(template == index)
             for place, atom in enumerate(atoms, 1):
-                at = token[own] + atom.offset
+                at = anchors[atom.anchor, token[own]] + atom.offset
                 inside = (spans[sentence[own]] <= at) & (at < spans[sentence[own] + 1])
                 origins[self.size + own[inside], place] = values[atom.column][at[inside]]
         return replace(self, keys=keys, origins=origins, strings=list(number)), encoded
@@ -79,13 +80,26 @@ class TemplateEncoder:
         wanted = "a string" if self.columns == 1 else f"a tuple of {self.columns} strings"
         raise StructlatError(f"each token must be {wanted}, not {odd!r:.60}")
 
+    def _anchors(self, words: list[str], spans: Array) -> Array:
+        """(anchors, tokens): the token that each anchor stands for, or -1."""
+        places = np.arange(len(words))
+        if not any(atom.anchor for atoms in self.templates for atom in atoms):
+            return places[None]
+        named = np.array([word[:1].isupper() for word in words], bool)
+        joined = np.zeros(len(words) + 1, bool)
+        joined[1:-1], joined[spans] = named[1:] & named[:-1], False
+        starts = np.maximum.accumulate(np.where(joined[:-1], 0, places))
+        ends = np.minimum.accumulate(np.where(joined[1:], len(words), places)[::-1])[::-1]
+        return np.vstack([places, np.where(named, [starts, ends, places], -1)])
+
     def _numbered(
         self, columns: list[list[str]], spans: Array, first_seen: list[Array] | None
     ) -> tuple[Tokens, Array]:
         """With `first_seen`, new attributes are added, and it gets the place of each."""
-        views = list(dict.fromkeys(atom[1:] for atoms in self.templates for atom in atoms))
+        views = list(dict.fromkeys(atom[1:4] for atoms in self.templates for atom in atoms))
         atoms = Ragged.of(
-            [n for a in atoms for n in (views.index(a[1:]), a.offset)] for atoms in self.templates
+            [n for a in atoms for n in (views.index(a[1:4]), a.offset, a.anchor)]
+            for atoms in self.templates
         )
         width, count, grow = len(self.templates), self.size, first_seen is not None
         hashes = np.empty((len(views), spans[-1]), np.int64)
@@ -94,6 +108,10 @@ class TemplateEncoder:
             for row, (source, view, size) in enumerate(views):
                 if source == index:
                     kernels.hash_views(*characters, view, size, hashes[row])
+        anchors = self._anchors(columns[0], spans)
+        seeds = np.array(
+            [-1 if t and t[0].anchor == NEARBY else i for i, t in enumerate(self.templates)]
+        )
         numbers, known = np.empty(spans[-1] * width, np.int32), [self.keys]
         table = _table_of(self.keys, self.size) if grow else self._table
         cuts = np.unique([*spans.searchsorted(np.arange(0, spans[-1], _BLOCK)), len(spans) - 1])
@@ -101,7 +119,7 @@ class TemplateEncoder:
             block = spans[first : last + 1]
             keys = np.empty((block[-1] - block[0], width), np.int64)
             kernels.template_keys(
-                atoms.values.reshape(-1, 2), atoms.offsets // 2, hashes, block, keys
+                atoms.values.reshape(-1, 3), atoms.offsets // 3, seeds, hashes, anchors, block, keys
             )
             if grow and 3 * (count + keys.size) > 2 * len(table):
                 table = _table_of(np.concatenate(known), count + keys.size)
@@ -146,7 +164,10 @@ class TemplateEncoder:
         columns, keys = header["columns"], arrays["keys"].astype(np.int64, copy=False)
         for atom in (atom for atoms in templates for atom in atoms):
             require(0 <= atom.column < columns and 0 <= atom.view <= SHORT_SHAPE, "templates")
-            require(0 <= atom.size < 100 and abs(atom.offset) < 10_000, "templates")
+            require(
+                0 <= atom.size < 100 and abs(atom.offset) < 10_000 and 0 <= atom.anchor <= NEARBY,
+                "templates",
+            )
         require(templates and keys.shape == arrays["origins"].shape[:1], "attributes")
         return cls(templates, columns, keys, arrays["origins"], header["strings"])
 

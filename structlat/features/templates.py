@@ -10,8 +10,9 @@ from structlat.ragged import Array
 
 VIEW, LOW, HIGH, ORDER, SOUNDS, TRAIT = range(6)  # the columns of a template
 
-# Views of a word: one integer a letter. The last four describe the letter's place in the word.
-LETTER, CLASS, VOWEL, CASE, ENDING, BEGINNING, SYLLABLE, NEXT_VOWEL = range(8)
+# Views of a word: one integer a letter. Those from ENDING on describe its place in the word;
+# STEM is the whole word up to the letter.
+LETTER, CLASS, VOWEL, CASE, ENDING, BEGINNING, SYLLABLE, NEXT_VOWEL, STEM = range(9)
 # Traits of a chunk.
 WHOLE, FIRST, LAST, MODIFIERS = range(4)
 
@@ -40,6 +41,8 @@ def default_templates() -> list[Template]:
     neighbours = [(-1, -1), (1, 1), (-2, -1), (1, 2)]
     return [
         *(_row(LETTER, *span) for span in windows),
+        *(_row(LETTER, *span) for span in [(0, 5), (-1, 5), (-2, 4), (-3, 3)]),
+        *(_row(STEM, low, low) for low in (0, -1, -2, -3)),
         *(_row(CLASS, *span) for span in [(-1, 0), (0, 1), (-1, 1), (-2, 2)]),
         *(_row(VOWEL, *span) for span in [(-1, 1), (-2, 2), (-3, 0), (0, 3), (-4, 1), (-1, 4)]),
         *(_row(view, 0, 0) for view in (CASE, ENDING, BEGINNING, SYLLABLE, NEXT_VOWEL)),
@@ -73,7 +76,7 @@ def template_array(templates: list[Template]) -> Array:
 
 
 def is_valid(templates: Array) -> bool:
-    lowest, highest = [LETTER, -99, -99, 0, 0, -1], [NEXT_VOWEL, 99, 99, 6, 1 << 62, MODIFIERS]
+    lowest, highest = [LETTER, -99, -99, 0, 0, -1], [STEM, 99, 99, 6, 1 << 62, MODIFIERS]
     return bool(
         templates.shape[1:] == (6,)
         and 0 < len(templates) <= 1000

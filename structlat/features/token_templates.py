@@ -8,8 +8,14 @@ from typing import NamedTuple
 from structlat.errors import InputError
 
 RAW, LOWER, PREFIX, SUFFIX, SHAPE, SHORT_SHAPE = range(6)
+# A *name* is a run of capitalised tokens. All anchors but TOKEN are for tokens in a name. Templates
+# that start with a NEARBY atom share their attributes, and so make a bag of words.
+TOKEN, NAME_START, NAME_END, NEARBY = range(4)
 _VIEW_NAMES = ("", "lower", "prefix", "suffix", "shape", "short-shape")
 _MACRO = re.compile(r"%x\[\s*([-+]?\d{1,4})\s*,\s*(\d{1,4})\s*\]")
+
+
+_NEARBY_WORDS = 7
 
 
 class Atom(NamedTuple):
@@ -17,11 +23,13 @@ class Atom(NamedTuple):
     column: int = 0
     view: int = RAW
     size: int = 0  # of a prefix or suffix
+    anchor: int = TOKEN  # what the offset counts from
 
     def __str__(self) -> str:
         source = f"column{self.column}" if self.column else "word"
         view = f".{_VIEW_NAMES[self.view]}{self.size or ''}" if self.view else ""
-        return f"{source}[{self.offset}]{view}"
+        place = ("{}", "name start{:+}", "name end{:+}", "nearby")[self.anchor].format(self.offset)
+        return f"{source}[{place}]{view}"
 
 
 Template = tuple[Atom, ...]
@@ -58,8 +66,8 @@ def viewed(text: str, atom: Atom) -> str:
 
 
 def default_templates(columns: int) -> list[Template]:
-    def word(offset: int) -> Atom:
-        return Atom(offset, 0, LOWER)
+    def word(offset: int, anchor: int = TOKEN) -> Atom:
+        return Atom(offset, 0, LOWER, anchor=anchor)
 
     def outline(*offsets: int) -> Template:
         return tuple(Atom(offset, 0, SHORT_SHAPE) for offset in offsets)
@@ -76,6 +84,18 @@ def default_templates(columns: int) -> list[Template]:
         *(outline(*offsets) for offsets in [(0,), (-1, 0), (0, 1), (-1, 0, 1)]),
         (word(-1), *outline(0)),
         (word(1), *outline(0)),
+    ]
+    first_word, last_word, before = word(0, NAME_START), word(0, NAME_END), word(-1, NAME_START)
+    templates += [
+        *((word(-offset, NAME_START),) for offset in range(3)),
+        *((word(offset, NAME_END),) for offset in range(3)),
+        *((before, other) for other in (word(-2, NAME_START), word(1, NAME_END))),
+        (first_word, last_word),
+        *(
+            (word(offset, NEARBY),)
+            for offset in range(-_NEARBY_WORDS, _NEARBY_WORDS + 1)
+            if abs(offset) > 1
+        ),
     ]
     for column in range(1, columns):
         templates += [

@@ -44,25 +44,34 @@ def hash_views(
 
 @kernel
 def template_keys(
-    atoms: Array, atom_start: Array, hashes: Array, spans: Array, keys: Array
+    atoms: Array,
+    atom_start: Array,
+    seeds: Array,
+    hashes: Array,
+    anchors: Array,
+    spans: Array,
+    keys: Array,
 ) -> None:
-    """keys[token, template] joins the template's atoms (row of `hashes`, offset); 0 if one is 0."""
+    """keys[token, template] joins the template's atoms: (row of `hashes`, offset, row of `anchors`).
+
+    The key is 0 where an atom has no anchor or no value.
+    """
     for sentence in range(len(spans) - 1):
         first, last = spans[sentence], spans[sentence + 1]
-        for template in range(len(atom_start) - 1):
-            seed = mix(int64(1), template) | 1
-            for token in range(first, last):
-                keys[np.uint64(token - spans[0]), template] = seed
+        for template in range(len(seeds)):
+            column = keys[first - spans[0] : last - spans[0], template]
+            column[:] = mix(int64(1), seeds[template]) | 1
             for atom in range(atom_start[template], atom_start[template + 1]):
                 row, offset = hashes[atoms[atom, 0]], atoms[atom, 1]
-                for token in range(first, last):
-                    place, at = token + offset, np.uint64(token - spans[0])
+                origins = anchors[atoms[atom, 2], first:last]
+                for token in range(len(origins)):
+                    place = origins[token] + offset
                     if first <= place < last:
                         value = row[np.uint64(place)]
                     else:
                         value = 2 * (place - first if place < first else place - last + 1)
-                    key = keys[at, template]
-                    keys[at, template] = mix(key, value) | 1 if key and value else 0
+                    present = (column[token] != 0) & (value != 0) & (origins[token] >= 0)
+                    column[token] = mix(column[token], value) | 1 if present else 0
 
 
 @inline

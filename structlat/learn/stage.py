@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from structlat.errors import StructlatError, check_choice
 
@@ -40,6 +40,7 @@ class Stage:
     cccp: int = 0  # epochs for which the "pull up" term stays frozen
     average: bool = True
     patience: int | None = 3  # epochs without a better dev loss; None keeps the last epoch
+    tolerance: float = 0.0  # a later epoch is kept if its dev loss is within this share of the best
 
     def __post_init__(self) -> None:
         check_choice("surrogate", self.surrogate, SURROGATES)
@@ -50,7 +51,7 @@ class Stage:
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise StructlatError(f"{name} must be a positive number, not {value}")
-        for name in ("l2", "cccp"):
+        for name in ("l2", "cccp", "tolerance"):
             if not 0 <= getattr(self, name) < math.inf:
                 raise StructlatError(f"{name} must be zero or more, not {getattr(self, name)}")
 
@@ -58,25 +59,22 @@ class Stage:
 class Defaults(NamedTuple):
     """A task's tuned stages, from which those of every other surrogate follow."""
 
-    warm: Stage
+    warm: Stage | None  # None where the task makes its own warm start
     final: Stage
     gradient_rate: float  # AdaGrad's, for surrogates without a margin
 
 
-def plan(defaults: Defaults, surrogate: str | None, warm_start: bool) -> list[Stage]:
+def plan(defaults: Defaults, surrogate: str | None) -> list[Stage]:
     """The stages that train a surrogate well; the ramp and probit families need a warm start."""
-    surrogate = surrogate or defaults.final.surrogate
+    warm, final = [defaults.warm] if defaults.warm else [], defaults.final
+    surrogate = surrogate or final.surrogate
     check_choice("surrogate", surrogate, SURROGATES)
-    if surrogate in _COLD:
-        epochs = defaults.warm.epochs + defaults.final.epochs
-        if surrogate in (defaults.warm.surrogate, "hinge"):
-            like = defaults.warm if surrogate == defaults.warm.surrogate else defaults.final
-            return [replace(like, surrogate=surrogate, epochs=epochs)]
-        return [Stage(surrogate, epochs, "adagrad", defaults.gradient_rate)]
-    if surrogate == "probit-unbiased":
-        last = Stage(surrogate, defaults.final.epochs, "adagrad", defaults.gradient_rate / 200)
-    else:
-        last = replace(defaults.final, surrogate=surrogate)
+    changes: dict[str, Any] = {"surrogate": surrogate}
+    if surrogate in _MARGINLESS:
+        rate = defaults.gradient_rate / (200 if surrogate == "probit-unbiased" else 1)
+        changes |= {"optimiser": "adagrad", "rate": rate}
     if surrogate == "direct":
-        last = replace(last, loss_scale=last.loss_scale / 2)
-    return [defaults.warm, last] if warm_start else [last]
+        changes["loss_scale"] = final.loss_scale / 2
+    if surrogate in _COLD:
+        return [replace(final, epochs=sum(stage.epochs for stage in [*warm, final]), **changes)]
+    return [*warm, replace(final, **changes)]

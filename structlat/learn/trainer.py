@@ -93,8 +93,12 @@ class Trainer:
                 if self.dev is not None:
                     loss = mean_loss(self.dev, weights, self.batch, mapper)
                     bar.set_postfix_str(f"dev loss {loss:.4f}, {record['exact']:.1%} exact steps")
-            if loss is None or stage.patience is None or loss <= best_loss:
-                best, best_loss, best_epoch = weights, np.inf if loss is None else loss, epoch
+            if loss is None or loss <= best_loss:
+                best_loss, best_epoch = np.inf if loss is None else loss, epoch
+            kept = (
+                loss is None or stage.patience is None or loss <= best_loss * (1 + stage.tolerance)
+            )
+            best = weights if kept else best
             self.history.append(
                 {
                     "stage": number,
@@ -102,7 +106,7 @@ class Trainer:
                     "epoch": epoch,
                     **record,
                     "dev_loss": loss,
-                    "best": best_epoch == epoch,
+                    "best": kept,
                     "seconds": time.perf_counter() - started,
                 }
             )

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from structlat.ragged import Array
 
 
@@ -71,3 +73,8 @@ class Subset:
 
     def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> Scored:
         return self.whole.score(self.examples[examples], weights, noise)
+
+
+def perturbed(weights: Array, noise: Noise | None) -> Array:
+    """For structures whose examples touch most weights anyway."""
+    return weights if noise is None else weights + np.float32(noise.sigma) * noise.draws

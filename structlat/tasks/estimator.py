@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -73,16 +73,20 @@ class Estimator:
     def _contents(self) -> Contents:
         self._check_fitted()
         own = self._export()
-        params = {k: _plain(v) for k, v in self.get_params().items() if k not in _RUN_OPTIONS}
         header = {
             "task": self._TASK,
             "written_by": structlat.__version__,
-            "params": params,
+            "params": _plain(self._saved_params()),
             # Without the times, the same seed gives the same bytes.
             "history": [{k: v for k, v in r.items() if k != "seconds"} for r in self.history_],
             **own.header,
         }
         return Contents(header, own.arrays)
+
+    def _saved_params(self) -> dict[str, Any]:
+        return {
+            name: value for name, value in self.get_params().items() if name not in _RUN_OPTIONS
+        }
 
     @classmethod
     def _from(cls, contents: Contents) -> Self:
@@ -116,12 +120,12 @@ class Estimator:
         start._check_fitted()
         return start
 
-    def _plan(self, defaults: Defaults, warm_start: bool = True) -> list[Stage]:
+    def _plan(self, defaults: Defaults) -> list[Stage]:
         check_count("seed", self.seed, 0)
         check_count("jobs", self.jobs)
         if self.stages is not None and (self.surrogate or not self.stages):
             raise StructlatError("give either a surrogate or a list of at least one stage")
-        stages = list(self.stages or plan(defaults, self.surrogate, warm_start))
+        stages = list(self.stages or plan(defaults, self.surrogate))
         if self.epochs is not None:
             check_count("epochs", self.epochs)
             stages = [replace(stage, epochs=self.epochs) for stage in stages]
@@ -136,7 +140,7 @@ class Estimator:
         self,
         stages: list[Stage],
         data: Structure,
-        weights: Array,
+        weights: Array | Callable[[Array], Array],
         batch: int,
         dev: Structure | None,
         unguided: Structure | None = None,
@@ -144,6 +148,7 @@ class Estimator:
     ) -> Array:
         """Train, holding out part of the data if there is no `dev`.
 
+        `weights` is where to start, or a function that finds that from the examples it may see.
         `unguided` is the same data as it should be scored when held out. With `refit`, the epochs
         that the held-out part chose are then run again on everything.
         """
@@ -153,8 +158,13 @@ class Estimator:
             held = min(data.size // (10 if refit else 20), _MOST_HELD_OUT)
             dev, rest = Subset(unguided or data, order[:held]), Subset(data, order[held:])
             self._say(f"Holding out {held:,} of {data.size:,} examples to choose when to stop.")
+
+        def start(examples: Structure) -> Array:
+            chosen = examples.examples if isinstance(examples, Subset) else np.arange(data.size)
+            return weights(chosen) if callable(weights) else weights
+
         trainer = Trainer(rest, dev, batch, self.seed, self.jobs, self.progress)
-        trained = trainer.run(stages, weights)
+        trained = trainer.run(stages, start(rest))
         if dev is not None:
             self._calibrate(dev, trained)
         if refit and rest is not data:
@@ -163,7 +173,7 @@ class Estimator:
                 record["stage"]: record["epoch"] for record in trainer.history if record["best"]
             }
             stages = [replace(stage, epochs=best[number]) for number, stage in enumerate(stages)]
-            trained = replace(trainer, data=data, dev=None, history=[]).run(stages, weights)
+            trained = replace(trainer, data=data, dev=None, history=[]).run(stages, start(data))
         if not np.isfinite(trained).all():
             raise StructlatError("training diverged: lower the rate, or scale the features down")
         self.history_: list[Record] = trainer.history

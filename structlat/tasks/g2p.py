@@ -1,8 +1,7 @@
 """Grapheme-to-phoneme conversion."""
 
-import os
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,12 +9,12 @@ import numpy as np
 
 from structlat.errors import StructlatError, check_choice, check_count, warn
 from structlat.features.spelling import letters_of
-from structlat.io.lexicon import Lexicon, read_lexicon
+from structlat.io.lexicon import Lexicon
 from structlat.io.model_file import Contents
 from structlat.kernels.transducer import MAX_REFERENCES
 from structlat.learn.stage import Defaults, Stage
 from structlat.learn.trainer import blocks, workers
-from structlat.limits import LONGEST_WORD, MOST_RESULTS
+from structlat.limits import MOST_RESULTS
 from structlat.metrics.pronunciation import pronunciation_errors
 from structlat.ragged import Array
 from structlat.structures import paths
@@ -30,12 +29,13 @@ from structlat.structures.transducer import (
 )
 from structlat.structures.transducer_model import TransducerModel
 from structlat.tasks.estimator import Estimator, listed
+from structlat.tasks.lexicons import as_lexicon, as_phones, as_word, check_paired
 
 Aligned = list[tuple[str, list[str]]]
 
 _DEFAULTS = Defaults(
-    warm=Stage("hinge", 3, "arow", 0.05),
-    final=Stage("probit", 2, "arow", 0.05, noise=0.25),
+    warm=Stage("hinge", 3, "arow", 0.05, tolerance=0.03),
+    final=Stage("probit", 2, "arow", 0.05, noise=0.25, tolerance=0.03),
     gradient_rate=0.1,
 )
 _SMALL = 200_000  # letters; below this, training is quick enough to run longer, and twice
@@ -65,15 +65,15 @@ class G2P(Estimator):
         pronunciation or to a list of lists of phones. `init` is a G2P, or the path of one.
         """
         hamming = self._loss_name() == "hamming"
-        lexicon = _learnable(_as_lexicon(words, pronunciations))
-        held = None if dev is None else _as_lexicon(dev)
+        lexicon = _learnable(as_lexicon(words, pronunciations))
+        held = None if dev is None else as_lexicon(dev)
         small, defaults = sum(map(len, lexicon)) < _SMALL, _DEFAULTS
         if small:
             defaults = defaults._replace(
                 warm=replace(defaults.warm, epochs=5), final=replace(defaults.final, epochs=6)
             )
         stages, beam = self._plan(defaults), self._beam(_TRAINING_BEAM)
-        self._margin = (2.0 if small else 1.1) * max(stage.loss_scale for stage in stages)
+        self._margin = (2.0 if small else 1.2) * max(stage.loss_scale for stage in stages)
         if any(
             stage.optimiser != "arow" and stage.surrogate != "probit-unbiased" for stage in stages
         ):
@@ -140,8 +140,8 @@ class G2P(Estimator):
     def align(self, words: Iterable[str], pronunciations: Iterable[Any]) -> list[Aligned | None]:
         """Each character of a word with its phones; None where no learned chunks spell them."""
         words = self._checked(words)
-        sounds = [[_as_phones(phones)] for phones in listed(pronunciations, "pronunciations")]
-        _check_paired(words, sounds)
+        sounds = [[as_phones(phones)] for phones in listed(pronunciations, "pronunciations")]
+        check_paired(words, sounds)
 
         def forced(scored: ScoredWords) -> list[list[list[str]] | None]:
             arcs, scores = paths.best_paths(scored.given)
@@ -158,7 +158,7 @@ class G2P(Estimator):
 
     def evaluate(self, words: Any, pronunciations: Any = None) -> dict[str, float]:
         """`wer` and `per`, as fractions, with their counts. Takes what `fit` takes."""
-        lexicon = _as_lexicon(words, pronunciations)
+        lexicon = as_lexicon(words, pronunciations)
         return pronunciation_errors(list(lexicon.values()), self.predict(lexicon))
 
     def score(self, words: Any, pronunciations: Any = None) -> float:
@@ -171,7 +171,7 @@ class G2P(Estimator):
 
     def _checked(self, words: Iterable[str]) -> list[str]:
         self._check_fitted()
-        return [_as_word(word) for word in listed(words, "words")]
+        return [as_word(word) for word in listed(words, "words")]
 
     def _over(
         self,
@@ -243,54 +243,6 @@ def _dataset(
     spellings = model.alphabet.encode_words([word for word, _ in examples])
     references = model.references([variants for _, variants in examples])
     return Transducer(model.machine, len(model.weights), spellings, references, beam)
-
-
-def _as_word(word: object) -> str:
-    if not isinstance(word, str):
-        raise StructlatError(f"a word must be a string, not {word!r:.60}")
-    if len(word) > LONGEST_WORD:
-        raise StructlatError(
-            f"{word[:20]!r}... is over the limit of {LONGEST_WORD} characters a word"
-        )
-    return word
-
-
-def _as_phones(pronunciation: Any) -> list[str]:
-    phones = (
-        pronunciation.split() if isinstance(pronunciation, str) else listed(pronunciation, "phones")
-    )
-    if not phones or not all(isinstance(phone, str) and phone for phone in phones):
-        raise StructlatError(f"a pronunciation is one or more phones, not {pronunciation!r:.60}")
-    return phones
-
-
-def _check_paired(words: list[Any], pronunciations: list[Any]) -> None:
-    if len(words) != len(pronunciations):
-        raise StructlatError(f"{len(words)} words but {len(pronunciations)} pronunciations")
-
-
-def _as_lexicon(words: Any, pronunciations: Any = None) -> Lexicon:
-    if pronunciations is not None:
-        words, pronunciations = listed(words, "words"), listed(pronunciations, "pronunciations")
-        _check_paired(words, pronunciations)
-        pairs = list(zip(words, pronunciations, strict=True))
-    elif isinstance(words, str | os.PathLike):
-        return _as_lexicon(read_lexicon(words))
-    else:
-        pairs = listed(words.items() if isinstance(words, Mapping) else words, "entries")
-    lexicon: Lexicon = {}
-    for pair in pairs:
-        if not isinstance(pair, tuple | list) or len(pair) != 2:
-            raise StructlatError(f"expected a word and its pronunciation, not {pair!r:.60}")
-        word, sound = pair
-        several = isinstance(sound, list | tuple) and sound and not isinstance(sound[0], str)
-        known = lexicon.setdefault(unicodedata.normalize("NFC", _as_word(word)), [])
-        for phones in map(_as_phones, sound if several else [sound]):
-            if phones not in known:
-                known.append(phones)
-    if not lexicon:
-        raise StructlatError("the lexicon has no entries")
-    return lexicon
 
 
 def _learnable(lexicon: Lexicon) -> Lexicon:

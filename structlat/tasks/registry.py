@@ -7,7 +7,12 @@ from structlat.errors import InputError
 from structlat.io.model_file import damaged, read_model
 from structlat.io.text import PathLike
 
-_CLASSES = {"g2p": ("g2p", "G2P"), "tag": ("tagger", "Tagger")}
+_CLASSES = {
+    "g2p": ("g2p", "G2P"),
+    "tag": ("tagger", "Tagger"),
+    "speech": ("recognizer", "Recognizer"),
+    "aligner": ("aligner", "Aligner"),
+}
 
 
 def load(path: PathLike) -> Any:

@@ -1,0 +1,76 @@
+"""Phone recognition and alignment on TIMIT, trained on 48 phones and scored on 39."""
+
+import argparse
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import structlat
+from corpora import timit
+
+
+def phone_errors(splits: timit.Splits, **options: Any) -> dict[str, Any]:
+    model = structlat.Recognizer(jobs=2, **options).fit(splits["train"], dev=splits["dev"])
+    return model.evaluate(splits["test"], fold="timit39")
+
+
+def show(name: str, results: list[dict[str, Any]]) -> None:
+    errors, length = (
+        sum(result[key] for result in results) for key in ("errors", "reference_length")
+    )
+    print(f"{name}: PER {100 * errors / length:.2f} over {length} phones", flush=True)
+
+
+def recognise(splits: timit.Splits) -> None:
+    show("timed phones", [phone_errors(splits)])
+
+
+def untimed(splits: timit.Splits) -> None:
+    bare = {split: [replace(r, times=None) for r in own] for split, own in splits.items()}
+    show("times withheld", [phone_errors(bare)])
+
+
+def cross_validate(splits: timit.Splits) -> None:
+    """Four folds of speakers; each trains on all the others but the two that are its dev set."""
+    recordings = [recording for own in splits.values() for recording in own]
+    speakers, results = sorted({str(recording.speaker) for recording in recordings}), []
+    for fold in range(4):
+        test, dev = speakers[fold::4], speakers[(fold + 1) % 4 :: 8]
+        chosen = {"train": set(speakers) - {*test, *dev}, "dev": set(dev), "test": set(test)}
+        results.append(
+            phone_errors(
+                {k: [r for r in recordings if r.speaker in own] for k, own in chosen.items()}
+            )
+        )
+    show("cross-validation", results)
+
+
+def align(splits: timit.Splits) -> None:
+    result = (
+        structlat.Aligner(jobs=2).fit(splits["train"], dev=splits["dev"]).evaluate(splits["test"])
+    )
+    shares = ", ".join(f"{100 * result[f'within_{ms}ms']:.2f}% within {ms} ms" for ms in (10, 20))
+    print(f"{result['boundaries']} boundaries: {shares}")
+
+
+def main() -> None:
+    jobs = {
+        "recognise": recognise,
+        "untimed": untimed,
+        "cross-validate": cross_validate,
+        "align": align,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=list(jobs))
+    parser.add_argument(
+        "--full", type=Path, metavar="DIR", help="your copy of TIMIT, in place of the sample"
+    )
+    options, started = parser.parse_args(), time.perf_counter()
+    splits = timit.full(options.full) if options.full else timit.sample()
+    jobs[options.job]({split: timit.with_48_phones(own) for split, own in splits.items()})
+    print(f"{time.perf_counter() - started:.0f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""The TIMIT sample again, on frozen hidden layers of wav2vec 2.0. Needs the `wav2vec` extra."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import structlat
+from corpora import data_home, timit
+from recipes.timit import phone_errors, show
+
+MODEL = "facebook/wav2vec2-base-960h"
+
+
+def as_frames(splits: timit.Splits, layers: list[int], cache: Path) -> timit.Splits:
+    """Recordings whose sources are .npy files, as a user's own features would be."""
+
+    def path(recording: structlat.Recording) -> Path:
+        return cache / f"{recording.speaker}-{Path(recording.source).stem}.npy"
+
+    if missing := [r for own in splits.values() for r in own if not path(r).exists()]:
+        import torch
+        from transformers import Wav2Vec2Model
+
+        network = Wav2Vec2Model.from_pretrained(MODEL).eval()
+        network.encoder.layers = network.encoder.layers[: max(layers)]
+        cache.mkdir(parents=True, exist_ok=True)
+        for recording in missing:
+            samples = soundfile.read(recording.source, dtype="float32")[0]
+            # The padding centres frame i on the times from i to i + 1 shifts.
+            samples = np.pad((samples - samples.mean()) / samples.std(), (40, 200))
+            with torch.no_grad():
+                hidden = network(
+                    torch.from_numpy(samples)[None], output_hidden_states=True
+                ).hidden_states
+            np.save(path(recording), np.hstack([hidden[layer][0].numpy() for layer in layers]))
+    return {split: [replace(r, source=path(r)) for r in own] for split, own in splits.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--layers", type=int, nargs="+", default=[5])
+    parser.add_argument("--split", choices=["dev", "test"], default="test")
+    parser.add_argument("--cache", type=Path, default=data_home() / "wav2vec")
+    options = parser.parse_args()
+    splits = {split: timit.with_48_phones(own) for split, own in timit.sample().items()}
+    splits = as_frames(splits, options.layers, options.cache / "-".join(map(str, options.layers)))
+    show(
+        f"layers {options.layers}",
+        [phone_errors(splits | {"test": splits[options.split]}, frame_shift=0.02)],
+    )
+
+
+if __name__ == "__main__":
+    main()

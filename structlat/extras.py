@@ -1,0 +1,16 @@
+"""Importing the libraries that only some users need."""
+
+import importlib
+from typing import Any
+
+from structlat.errors import StructlatError
+
+
+def optional(module: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise StructlatError(
+            f"this needs structlat's `{extra}` extra ({error}): "
+            f'in the checkout, run pip install ".[{extra}]"'
+        ) from None

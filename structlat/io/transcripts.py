@@ -1,0 +1,126 @@
+"""Transcripts: timed (.phn, .wrd, TextGrid, .lab) or plain (.txt, .lab, Sphinx, trn, Kaldi)."""
+
+import math
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from structlat.errors import InputError
+from structlat.extras import optional
+from structlat.io.text import PathLike, name_of, read_lines
+
+_TRN = re.compile(r"(.*?)(?:^|\s)\(([^()]+)\)\s*")
+_SENTENCE_MARKS = ("<s>", "</s>", "<sil>")
+_TIME = re.compile(r"\d+([.,]\d*)?([eE][-+]?\d+)?")
+_HTK_TICKS = 10_000_000
+
+
+class Transcript(NamedTuple):
+    tokens: list[str]
+    times: list[tuple[float, float]] | None = None  # in seconds
+
+
+def split_id(line: str) -> tuple[str, str] | None:
+    """The text and the id of a line `text (id)`, as sclite and Sphinx write them."""
+    match = _TRN.fullmatch(line) if line.rstrip().endswith(")") else None
+    return (match[1], match[2].strip()) if match else None
+
+
+def _spoken(text: str) -> list[str]:
+    return [token for token in text.split() if token not in _SENTENCE_MARKS]
+
+
+def utterances(
+    path: PathLike, encoding: str | None, form: str | None = None
+) -> Iterator[tuple[int, str, str]]:
+    """(line, id, text) of each utterance in a "trn" or "kaldi" file; by default, as it looks."""
+    seen: dict[str, int] = {}
+    for number, line in read_lines(path, encoding):
+        if not line.strip() or line.startswith(";;"):
+            continue
+        parts = split_id(line)
+        form = form or ("trn" if parts else "kaldi")
+        if form == "kaldi":
+            name, text = [*line.split(None, 1), ""][:2]
+        elif parts:
+            text, name = parts
+        else:
+            raise InputError(name_of(path), "expected the line to end with (id)", number)
+        if seen.setdefault(name, number) != number:
+            raise InputError(name_of(path), f"the id {name!r} is also on line {seen[name]}", number)
+        yield number, name, text
+
+
+def read_listing(path: PathLike, encoding: str | None) -> dict[str, Transcript]:
+    return {name: Transcript(_spoken(text)) for _, name, text in utterances(path, encoding)}
+
+
+def _timed(
+    path: Path, rows: list[tuple[int, list[str]]], ticks: float, overlap: bool
+) -> Transcript:
+    tokens, times = [], [(0.0, 0.0)]
+    for number, cells in rows:
+        if len(cells) < 2 or not all(map(_TIME.fullmatch, cells[:2])):
+            raise InputError(path, "expected a start, an end and a label", number)
+        start, end = (float(cell.replace(",", ".")) / ticks for cell in cells[:2])
+        if not start <= end < math.inf or (start < times[-1][1] - 1e-4 and not overlap):
+            raise InputError(path, "the times run backward or overlap", number)
+        if cells[2:]:
+            tokens.append(cells[2])
+            times.append((start, end))
+    return Transcript(tokens, times[1:])
+
+
+def _textgrid(path: Path, tier: str, encoding: str | None) -> Transcript | None:
+    """None if it has only the other of the tiers `phones` and `words`."""
+    textgrid = optional("praatio.textgrid", "speech")
+    text = "".join(line + "\n" for _, line in read_lines(path, encoding))
+    try:
+        with tempfile.TemporaryDirectory() as folder:  # praatio reads only files
+            Path(folder, "clean").write_text(text, "utf-8")
+            grid = textgrid.openTextgrid(f"{folder}/clean", False, "silence", "rename")
+    except Exception as error:  # its parser fails in many ways
+        raise InputError(path, f"not a readable TextGrid ({error!s:.200})") from None
+    tiers = {
+        t.name.strip().lower().rstrip("s"): t for t in grid.tiers if t.tierType == "IntervalTier"
+    }
+    if tier[:-1] not in tiers and {"phone", "word"} & set(tiers):
+        return None
+    if tier[:-1] not in tiers and len(tiers) != 1:
+        raise InputError(path, f"no interval tier is named {tier!r}; found {list(grid.tierNames)}")
+    entries = [
+        e for e in tiers.get(tier[:-1], next(iter(tiers.values()))).entries if e.label.strip()
+    ]
+    tokens = [token for entry in entries for token in entry.label.split()]
+    return Transcript(
+        tokens, [(e.start, e.end) for e in entries] if len(tokens) == len(entries) else None
+    )
+
+
+def read_transcript(path: Path, words: bool, rate: int, encoding: str | None) -> Transcript | None:
+    """`rate` is that of the samples which .phn and .wrd files count."""
+    suffix = path.suffix.lower()
+    if suffix == ".textgrid":
+        return _textgrid(path, "words" if words else "phones", encoding)
+    lines = [(number, line) for number, line in read_lines(path, encoding) if line.strip()]
+    rows = [(number, line.split()) for number, line in lines]
+    numbered = [len(cells) > 2 and all(map(_TIME.fullmatch, cells[:2])) for _, cells in rows]
+    if suffix in (".phn", ".wrd"):
+        in_samples = all(cell.isdigit() for _, cells in rows for cell in cells[:2])
+        return _timed(path, rows, rate if in_samples else 1, overlap=suffix == ".wrd")
+    if len(rows) == 1 and numbered[0] and rows[0][1][1].isdigit() and int(rows[0][1][1]) > 999:
+        return Transcript(rows[0][1][2:])  # TIMIT's .txt: first sample, last sample, text
+    if (
+        len(rows) > 1
+        and 2 * sum(numbered) > len(rows)
+        and not all(c[-1].isdigit() for _, c in rows)
+    ):
+        whole = all(cell.isdigit() for _, cells in rows for cell in cells[:2])
+        return _timed(path, rows, _HTK_TICKS if whole else 1, overlap=False)
+    tokens = []
+    for _, line in lines:
+        parts = split_id(line)
+        tokens += _spoken(parts[0] if parts and (parts[1] == path.stem or "</s>" in line) else line)
+    return Transcript(tokens)

@@ -1,0 +1,176 @@
+"""Phone and word recognition."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from structlat.features.hearing import Heard, by_voice
+from structlat.features.pronouncing import Pronouncer
+from structlat.io.recordings import OnError
+from structlat.learn import bootstrap
+from structlat.learn.bootstrap import Utterance
+from structlat.learn.stage import Defaults, Stage
+from structlat.metrics.edits import error_rates
+from structlat.ragged import Array
+from structlat.structures.acoustic_model import AcousticModel
+from structlat.structures.long_paths import best_path
+from structlat.structures.speech import Example, Speech
+from structlat.tasks import speech_data
+from structlat.tasks.speech import SpeechEstimator, skip
+
+_PIECE = 800  # frames; a longer recording is trained on in pieces of about this length
+_SMALL = 60_000  # frames; below this, held-out recordings are trained on in a second run
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    language_weight: float
+    token_bonus: float
+    error_score: float  # what one edit is worth
+    epochs: int
+    rate: float = 0.02
+
+
+_PHONES = _Tuning(2.5, 1.0, 4.0, 4)
+_WORDS = _Tuning(10.0, 0.0, 20.0, 2)
+
+
+@dataclass(kw_only=True, eq=False)
+class Recognizer(SpeechEstimator):
+    """Turns audio into phones or, with a lexicon, into words. See docs/speech.md.
+
+    `loss` is "edit", or "hamming" for frames whose phone differs from a first alignment's.
+    """
+
+    _TASK = "speech"
+    _LOSSES = ("edit", "hamming")
+
+    def fit(
+        self, recordings: Any, transcripts: Any = None, *, dev: Any = None, init: Any = None
+    ) -> Self:
+        """`recordings` and `dev` are each a folder or a list of Recording. With `transcripts`,
+        recordings may be paths or arrays. `init` is a Recognizer or its path, to continue from."""
+        start, hamming = self._continued(init), self._loss_name() == "hamming"
+        pronouncer = self._pronouncer(start and start._lexicon)
+        words = pronouncer.lexicon is not None
+        tuning = _WORDS if words else _PHONES
+        last = Stage(
+            "ramp-both",
+            tuning.epochs,
+            "adagrad",
+            tuning.rate,
+            loss_scale=1.0 if hamming else tuning.error_score,
+            patience=2,
+        )
+        stages = self._plan(Defaults(None, last, tuning.rate))
+        given = self._recordings(recordings, transcripts, words, skip)
+        model, utterances = self._first_alignment(given, pronouncer, start and start._acoustic)
+        pieces = [
+            (u.origin, piece)
+            for u in utterances
+            if u.heard.speed == 1
+            for piece in _pieces(model, u)
+        ]
+        examples = [piece for _, piece in pieces]
+        if not start:
+            model = bootstrap.with_mixtures(model, utterances)
+
+        def warm_start(chosen: Array) -> Array:
+            self._say("Training the frame classifier.")
+            origins, hmm = {pieces[index][0] for index in chosen}, model.hmm
+            own = [u for u in utterances if u.origin in origins]
+            weights = bootstrap.warm_weights(model, own, np.random.default_rng(self.seed))
+            language = hmm.language_links([u.tokens for u in own if u.heard.speed == 1])
+            weights[-hmm.link_count :] += (
+                tuning.language_weight * language + tuning.token_bonus * hmm.token_links()
+            )
+            return weights
+
+        plain = Speech(
+            model.hmm, model.observe, model.dimension, [e._replace(phones=None) for e in examples]
+        )
+        weights = self._learn(
+            stages,
+            replace(plain, examples=examples) if hamming else plain,
+            model.weights if start else warm_start,
+            batch=2 * self.jobs,
+            dev=None
+            if dev is None
+            else replace(plain, examples=self._held(model, pronouncer, dev)),
+            unguided=plain,
+            refit=sum(len(example.frames) for example in examples) < _SMALL,
+        )
+        self._acoustic, self._lexicon = replace(model, weights=weights), pronouncer.lexicon
+        return self
+
+    def _held(self, model: AcousticModel, pronouncer: Pronouncer, dev: Any) -> list[Example]:
+        found = self._listen(
+            self._recordings(dev, None, pronouncer.lexicon is not None, skip),
+            pronouncer,
+            1,
+            perturb=False,
+        )
+        heard, _ = by_voice([item for item, *_ in found], model.typical)
+        return [
+            Example(
+                model.inputs(item.frames),
+                np.array(speech_data.utterance_of(model.hmm, item, entries, 1, 0).tokens, int),
+            )
+            for item, (_, entries, _) in zip(heard, found, strict=True)
+        ]
+
+    def predict(self, recordings: Any) -> list[list[str]]:
+        """The tokens of each recording: a folder, or a list of paths, arrays or Recording."""
+        return [tokens for _, tokens in self._transcribe(recordings, None)]
+
+    def _transcribe(self, recordings: Any, on_error: OnError) -> list[tuple[str, list[str]]]:
+        self._check_fitted()
+        model = self._acoustic
+        graph = model.hmm.loop.weighted(model.links)
+
+        def decode(heard: Heard) -> tuple[str, list[str]]:
+            path = best_path(graph, model.emission(heard.frames))
+            symbols = graph.symbol[path.arcs] if path.score > -np.inf else []
+            return heard.recording.id, [model.hmm.tokens[s] for s in symbols if s >= 0]
+
+        return self._over(
+            self._recordings(recordings, None, False, on_error, labelled=False), decode, on_error
+        )
+
+    def evaluate(
+        self, recordings: Any, transcripts: Any = None, *, fold: Any = None
+    ) -> dict[str, Any]:
+        """What `structlat.metrics.error_rates` gives; `rate` is the PER or WER."""
+        self._check_fitted()
+        pronouncer = Pronouncer(self._lexicon)
+        given = self._recordings(recordings, transcripts, self._lexicon is not None, None)
+        references = [_as_in_lexicon(pronouncer, r.tokens or []) for r in given]
+        return error_rates(references, self.predict(given), fold=fold)
+
+    def score(self, recordings: Any, transcripts: Any = None) -> float:
+        """1 - the error rate."""
+        return 1 - self.evaluate(recordings, transcripts)["rate"]
+
+
+def _as_in_lexicon(pronouncer: Pronouncer, tokens: Sequence[str]) -> list[str]:
+    return [entry or token for token in tokens if (entry := pronouncer.entry(token)) != ""]
+
+
+def _pieces(model: AcousticModel, utterance: Utterance) -> list[Example]:
+    """The utterance, cut where tokens start, since edit distance costs frames times tokens."""
+    inputs, tokens = model.inputs(utterance.heard.frames), np.array(utterance.tokens, int)
+    cuts = [(0, 0)]
+    for place, frame in enumerate(utterance.starts.tolist()):
+        if frame - cuts[-1][1] > _PIECE and len(inputs) - frame > _PIECE // 4:
+            cuts.append((place, frame))
+    return [
+        Example(
+            inputs[start:end],
+            tokens[first:last],
+            utterance.columns[start:end] // model.hmm.substates,
+        )
+        for (first, start), (last, end) in pairwise([*cuts, (len(tokens), len(inputs))])
+    ]
