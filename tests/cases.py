@@ -83,7 +83,7 @@ def chain(rng, loss="hamming", substates=1, labels=("p", "q", "r"), scheme=None,
         offsets, attributes.ravel().astype(np.int32), values.ravel().astype(np.float32), dense
     )
     gold = Ragged.of(rng.integers(len(labels), size=n) for n in lengths)
-    gold.values[-1] = len(labels)  # a label that the model lacks
+    gold.values[-1] = len(labels) - rng.integers(2)  # at times, a label that the model lacks
     costs = 1 - np.eye(len(labels) + 1, len(labels))
     costs *= rng.integers(1, 5, costs.shape) / 2 if loss == "costs" else 1
     index = {(a, s): (states + 2 + a) * states + s for a in range(4) for s in range(states)}

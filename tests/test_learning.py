@@ -124,14 +124,14 @@ def test_l2_reaches_the_regularised_optimum(optimiser):
     assert np.abs(gradient).max() < 0.1 * np.abs(30 * weights).max()
 
 
-def test_averaging_is_the_mean_of_the_iterates():
+def test_averaging_weighs_the_iterates_by_their_time():
     data, stage = noisy_problem(size=20), Stage("hinge", optimiser="adagrad")
     optimiser, seen = Optimiser(np.zeros(5), 20), []
     for example in range(20):
         scored = data.score(np.array([example]), optimiser.weights)
         optimiser.apply(stage, surrogates.step(surrogates.TABLE["hinge"], scored, 1.0))
         seen.append(optimiser.weights.copy())
-    assert optimiser.current(stage) == approx(np.mean(seen, 0), abs=1e-5)
+    assert optimiser.current(stage) == approx(np.average(seen, 0, np.arange(20) + 0.5), abs=1e-5)
 
 
 def test_early_stopping_keeps_the_best_epoch():

@@ -36,6 +36,9 @@ def _shared(
     return view, low, high, 0, sounds, trait
 
 
+BARE_LETTER = _row(LETTER, 0, 0)
+
+
 def default_templates() -> list[Template]:
     windows = [(low, high) for low in range(-4, 1) for high in range(5) if high - low <= 5]
     neighbours = [(-1, -1), (1, 1), (-2, -1), (1, 2)]

@@ -27,8 +27,8 @@ def _fill_slack(transitions: Array, leader: int, slack: Array, scratch: Array) -
 
 @inline
 def _best_source(before: Array, arriving: Array) -> int:
-    best, source = -np.inf, 0
-    for state in range(len(arriving)):
+    best, source = before[0] + arriving[0], 0
+    for state in range(1, len(arriving)):
         value = before[state] + arriving[state]
         if value > best:
             best, source = value, state
@@ -96,6 +96,14 @@ def viterbi(
                 state = _best_source(values[step - first - 1], arriving[state])
             paths[first] = state
         scores[example] = total
+
+
+@kernel
+def path_sums(table: Array, rows: Array, path: Array, spans: Array, sums: Array) -> None:
+    """Add table[rows[t], path[t]] over each example's steps."""
+    for example in range(len(sums)):
+        for step in range(spans[example], spans[example + 1]):
+            sums[example] += table[rows[step], path[step]]
 
 
 @kernel

@@ -136,3 +136,9 @@ def keep_bits(masks: Array, keep: Array) -> None:
                 masks[row] ^= mask & -mask
             mask &= mask - 1
             index += 1
+
+
+@kernel
+def locate(table: Array, keys: Array, slots: Array, indices: Array) -> None:
+    for pair in range(len(keys)):
+        indices[pair] = weight_index(table, find(table, int64(keys[pair])), slots[pair])

@@ -47,18 +47,18 @@ def add_emissions(
     for step in range(len(positions)):
         if step + 6 < len(positions):
             prefetch(tokens.attributes, tokens.offsets[positions[step + 6]] + 16)
-        for ahead in range(1, 3):
-            token = positions[min(step + ahead, len(positions) - 1)]
-            for attribute in tokens.attributes[tokens.offsets[token] : tokens.offsets[token + 1]]:
-                if attribute < full_rows:
-                    row = _full_row(layout, attribute)
-                    prefetch(weights, row + 16 * (ahead - 1))
-                    prefetch(weights, row + (states - 1 if ahead == 1 else 32))
-                elif ahead == 2:
-                    prefetch(layout.row_start, attribute - full_rows)
-                else:
-                    prefetch(weights, partial + layout.row_start[attribute - full_rows])
-                    prefetch(layout.row_states, layout.row_start[attribute - full_rows])
+        token = positions[min(step + 2, len(positions) - 1)]
+        for entry in range(tokens.offsets[token], tokens.offsets[token + 1]):
+            attribute = tokens.attributes[np.uint64(entry)]
+            if attribute < full_rows:
+                row = _full_row(layout, attribute)
+                prefetch(weights, row)
+                prefetch(weights, row + min(states // 2, 16))
+                prefetch(weights, row + min(states - 1, 43))
+            else:
+                start = layout.row_start[np.uint64(attribute - full_rows)]
+                prefetch(weights, partial + start)
+                prefetch(layout.row_states, start)
         token, scores = positions[step], emission[step]
         for entry in range(tokens.offsets[token], tokens.offsets[token + 1]):
             attribute = tokens.attributes[np.uint64(entry)]

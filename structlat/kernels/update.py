@@ -28,7 +28,8 @@ def apply_steps(
     """Move along each example's direction in turn.
 
     A direction may name a weight many times; it is summed in the PENDING column first. LAG holds
-    the sum of clock * change, so that the mean of the weights so far is weights - LAG / clock.
+    the sum of clock^2 * change, so that weights - LAG / clock^2 is the mean of the weights so far,
+    each counted in proportion to its time.
 
     AROW (Crammer, Kulesza and Dredze, 2009, with a diagonal covariance) steps by
     shortfall / (variance of the margin + 1 / rate), where a weight's variance is
@@ -67,7 +68,7 @@ def apply_steps(
                 cell[SQUARES] += (factors[example] * value) ** 2
                 change /= math.sqrt(ADAGRAD_FLOOR + cell[SQUARES])
             weights[indices[entry]] += change
-            cell[LAG] += now * change
+            cell[LAG] += now * now * change
 
 
 @kernel
@@ -84,4 +85,4 @@ def shrink(
         excess = weights[index] - (centre[index] if len(centre) else 0.0)
         change = -excess * size * pull / (1.0 + size * pull)
         weights[index] += change
-        memory[index, LAG] += clock * change
+        memory[index, LAG] += clock * clock * change

@@ -55,6 +55,6 @@ class Optimiser:
         """A copy of the weights that the stage would end with now."""
         if not stage.average or not self.clock:
             return self.weights.copy()
-        mean = self.memory[:, update.LAG] * np.float32(-1 / self.clock)
+        mean = self.memory[:, update.LAG] * np.float32(-1 / self.clock**2)
         mean += self.weights
         return mean

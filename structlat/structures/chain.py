@@ -11,7 +11,7 @@ from structlat.kernels.tagging import Layout, Tokens
 from structlat.kernels.trellis import Trellis
 from structlat.ragged import Array, Ragged
 from structlat.structures import paths
-from structlat.structures.links import ChainMasses, Links, padded, padded_width
+from structlat.structures.links import ChainMasses, Links, padded, padded_width, path_sums
 from structlat.structures.questions import Answer, Directions, Noise
 
 _EDIT_BUDGET = 20_000
@@ -42,6 +42,13 @@ class Chain:
         """For each label, 0 at its own states and -inf elsewhere."""
         own = np.arange(len(self.space.labels) + 1)[:, None] == self.space.label_of
         return padded(np.where(own, 0, -np.inf).astype(np.float32))
+
+    @cached_property
+    def gold_states(self) -> Array | None:
+        """The references' states, where nothing about them is latent."""
+        if self.space.substates > 1 or self.gold.values.max(initial=0) >= len(self.space.labels):
+            return None
+        return self.space.first_states(self.gold).astype(np.int32)
 
     @cached_property
     def most_features(self) -> int:
@@ -86,7 +93,7 @@ class ScoredSentences:
             emission = (np.float32(scale) * costs).take(self._gold, 0)
             emission += self.emission
         path, objectives = self.links.best(emission, self.spans)
-        losses = Ragged(costs[self._gold, path], self.spans).sums()
+        losses = path_sums(costs, self._gold, path, self.spans)
         return Answer(objectives - scale * losses, losses, path)
 
     def _best_with_edit(self, scale: float) -> Answer:
@@ -112,7 +119,11 @@ class ScoredSentences:
         return emission
 
     def best_given(self) -> Answer:
-        path, scores = self.links.best(self.given(), self.spans)
+        if self._data.gold_states is None:
+            path, scores = self.links.best(self.given(), self.spans)
+        else:
+            path = self._data.gold_states[self._positions]
+            scores = self.links.scores_of(path, self.emission, self.spans)
         return Answer(scores, np.zeros(len(scores)), path)
 
     def total(self, given: bool) -> Answer:

@@ -33,7 +33,8 @@ class ChainModel:
         states = len(space.label_of)
         is_full = np.zeros(encoder.size, bool)
         is_full[full] = True
-        attributes, row_states = np.divmod(np.unique(pairs[~is_full[pairs // states]]), states)
+        pairs = np.sort(pairs[~is_full[pairs // states]])
+        attributes, row_states = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], states)
         partial, lengths = np.unique(attributes, return_counts=True)
         order = np.concatenate([full, partial])
         numbers = np.full(encoder.size + 1, -1, np.int32)

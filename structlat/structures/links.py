@@ -33,6 +33,12 @@ def padded(scores: Array, fill: float = -np.inf) -> Array:
     return wide
 
 
+def path_sums(table: Array, rows: Array, path: Array, spans: Array) -> Array:
+    sums = np.zeros(len(spans) - 1)
+    kernels.path_sums(table, rows, path, spans, sums)
+    return sums
+
+
 class Links:
     """Transition scores: a row for each state, then one from the start and one to the end.
 
@@ -67,6 +73,14 @@ class Links:
             scores,
         )
         return path, scores
+
+    def scores_of(self, path: Array, emission: Array, spans: Array) -> Array:
+        filled = spans[1:] > spans[:-1]
+        sources = np.empty_like(path)
+        sources[1:], sources[spans[:-1][filled]] = path[:-1], self.states
+        scores = path_sums(emission, np.arange(len(path), dtype=np.int32), path, spans)
+        scores[filled] += self.scores[-1, path[spans[1:][filled] - 1]]
+        return scores + path_sums(self.scores, sources, path, spans)
 
     def marginals(self, emission: Array, spans: Array, links: bool = False) -> ChainMasses:
         """Scaled forward-backward, and log space for the examples that it cannot be trusted on."""

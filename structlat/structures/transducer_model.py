@@ -12,7 +12,7 @@ from structlat.features import templates as layout
 from structlat.features.spelling import EDGE, Alphabet, Spellings
 from structlat.io.model_file import require
 from structlat.kernels import transducer as kernels
-from structlat.kernels.rows import MORE, copy_weights
+from structlat.kernels.rows import MORE, copy_weights, locate
 from structlat.ragged import Array, Ragged, offsets_of
 from structlat.structures.chunking import chunk_lengths
 from structlat.structures.paths import closed
@@ -26,6 +26,7 @@ _SHARED_SIZE = 1 << 18
 _COMMON = 8  # a context seen this often gets weights for outputs that it was never seen with
 _NEGLIGIBLE = 0.1  # of the mean size of a trained weight
 _ALPHABET_FIELDS = ("letters", "phones", "cased", "mark")
+_START = 0.07  # a new model's weights are this times the log-probabilities of each letter's chunks
 _BLOCK = 4096  # words hashed at a time
 
 
@@ -78,12 +79,30 @@ class TransducerModel:
         spellings = alphabet.encode_words(words)
         model = dataclasses.replace(self, alphabet=alphabet)
         alignment = model._add_chunks(spellings, alphabet.encode_phones(pronunciations))
-        rows = Rows.union([Rows.of(self.table), *model._rows_used(spellings, alignment)])
+        letters, slots = spellings.letters.values, np.maximum(alignment, 0)
+        keys, choices = (
+            model._row_keys(spellings, slots),
+            np.diff(model.machine.slot_start)[letters],
+        )
+        # A letter with one candidate needs no static weights, but states pass through it.
+        keys[: model.machine.groups[1], choices == 1] = 0
+        owned = np.flatnonzero(self.templates[:, layout.TRAIT] < 0)
+        parts = [Rows.seen(keys[index], slots, choices, _COMMON) for index in owned]
+        bare = keys[self.templates.tolist().index(list(layout.BARE_LETTER))].copy()
+        del keys
+        rows = Rows.union([Rows.of(self.table), *parts])
         table, count = rows.table()
         weights, shared = np.zeros(self.shared_size + count, np.float32), self.shared_size
         if self.weights.any():
             weights[:shared] = self.weights[:shared]
             copy_weights(self.table, self.weights[shared:], table, weights[shared:])
+        else:
+            # From zero the first alignments would be arbitrary, and stray from those with features.
+            found = np.empty(len(bare), np.int64)
+            locate(table, bare, slots, found)
+            found, letters = found[found >= 0], letters[found >= 0]
+            shares = np.bincount(found)[found] / np.bincount(letters)[letters]
+            weights[shared + found] = _START * np.log(shares)
         return dataclasses.replace(model, table=table, weights=weights), alignment
 
     def _add_chunks(self, spellings: Spellings, phones: Ragged) -> Array:
@@ -116,9 +135,9 @@ class TransducerModel:
         self.chunks = list(number)
         return slot_of[pair]
 
-    def _rows_used(self, spellings: Spellings, alignment: Array) -> list[Rows]:
+    def _row_keys(self, spellings: Spellings, slots: Array) -> Array:
+        """(templates, letters): the key of each row that the aligned words use."""
         machine, (letters, spans) = self.machine, spellings.letters
-        slots = np.maximum(alignment, 0)
         used = np.empty((machine.groups[3], len(letters)), np.uint32)
         for word in range(0, len(spans) - 1, _BLOCK):
             block = spans[word : word + _BLOCK + 1]
@@ -127,11 +146,7 @@ class TransducerModel:
             rows = np.empty((len(used), local[-1]), np.uint32)
             kernels.path_rows(machine, keys, letters[steps], local, slots[steps], rows)
             used[:, steps] = rows
-        counts = np.diff(machine.slot_start)[letters]
-        # A letter with one candidate needs no static weights, but states pass through it.
-        used[: machine.groups[1], counts == 1] = 0
-        owned = np.flatnonzero(self.templates[:, layout.TRAIT] < 0)
-        return [Rows.seen(used[index], slots, counts, _COMMON) for index in owned]
+        return used
 
     def references(self, pronunciations: Sequence[Sequence[Pronunciation]]) -> Ragged:
         """Each word's pronunciations in the form that the edit kernels take."""

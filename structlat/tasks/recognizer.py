@@ -34,8 +34,8 @@ class _Tuning:
     rate: float = 0.02
 
 
-_PHONES = _Tuning(2.5, 1.0, 4.0, 4)
-_WORDS = _Tuning(10.0, 0.0, 20.0, 2)
+_PHONES = _Tuning(2.5, 1.0, 4.0, 3)
+_WORDS = _Tuning(8.0, -15.0, 20.0, 2)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -110,7 +110,7 @@ class Tagger(Estimator):
 
     @staticmethod
     def _batch(data: Chain) -> int:
-        return int(np.clip(min(data.size // 50, 1500 * data.size // len(data.gold.values)), 1, 512))
+        return int(np.clip(min(data.size // 50, 2000 * data.size // len(data.gold.values)), 1, 512))
 
     def _encoder(self, token: Any) -> tuple[Encoder, bool]:
         """The encoder for tokens like this one, and whether transitions have weights."""
