@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 from structlat.errors import InputError, NotFittedError, StructlatError, StructlatWarning
 
 if TYPE_CHECKING:
-    from structlat import decode, metrics
+    from structlat import bounds, decode, metrics
     from structlat.io.alignments import Alignment
     from structlat.io.columns import read_columns
     from structlat.io.lexicon import read_lexicon
     from structlat.io.recordings import Recording, read_recordings
+    from structlat.learn.certificate import Certificate
     from structlat.learn.stage import Stage
     from structlat.tasks.aligner import Aligner
+    from structlat.tasks.custom import StructuredModel
     from structlat.tasks.g2p import G2P
     from structlat.tasks.recognizer import Recognizer
     from structlat.tasks.registry import load
@@ -28,6 +30,7 @@ __all__ = [
     "G2P",
     "Aligner",
     "Alignment",
+    "Certificate",
     "InputError",
     "NotFittedError",
     "Recognizer",
@@ -35,7 +38,9 @@ __all__ = [
     "Stage",
     "StructlatError",
     "StructlatWarning",
+    "StructuredModel",
     "Tagger",
+    "bounds",
     "decode",
     "load",
     "metrics",
@@ -54,6 +59,8 @@ _HOMES = {
     "Recognizer": "tasks.recognizer",
     "Recording": "io.recordings",
     "read_recordings": "io.recordings",
+    "Certificate": "learn.certificate",
+    "StructuredModel": "tasks.custom",
     "load": "tasks.registry",
     "read_lexicon": "io.lexicon",
 }

@@ -11,6 +11,7 @@ from structlat.kernels.tagging import PADDING, Layout, Tokens
 from structlat.ragged import Ragged, offsets_of
 from structlat.structures.boundaries import Boundaries, Choices
 from structlat.structures.chain import Chain
+from structlat.structures.enumerated import Listed
 from structlat.structures.hmm import Hmm
 from structlat.structures.speech import Example, Observed, Speech
 from structlat.structures.transducer import Transducer
@@ -222,7 +223,20 @@ def boundaries(rng):
     return Boundaries(7, examples), listing
 
 
+def enumerated(rng):
+    present, losses = np.arange(5) < np.array([[5], [1], [3]]), rng.integers(0, 3, (3, 5)) / 2
+    data = Listed(rng.standard_normal((3, 5, 4)), present, losses, losses == 0)
+    return data, [
+        [
+            Pair((s,), dict(enumerate(data.features[i, s])), losses[i, s], losses[i, s] == 0)
+            for s in range(present[i].sum())
+        ]
+        for i in range(3)
+    ]
+
+
 CASES = {
+    "enumerated": enumerated,
     "phones": utterance,
     "phones-hamming": lambda rng: utterance(rng, hamming=True),
     "phones-skips": lambda rng: utterance(rng, skips=True),

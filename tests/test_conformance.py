@@ -137,3 +137,10 @@ def test_log_gradient_against_finite_differences(problem):
 def test_an_answer_does_not_depend_on_its_batch(problem):
     alone = [problem.data.score(np.array([i]), problem.weights).best(1.0) for i in problem.examples]
     assert [a.scores[0] for a in alone] == approx(problem.scored.best(1.0).scores, **CLOSE)
+
+
+def test_extents_bound_the_features_and_count_the_pairs(problem):
+    if hasattr(problem.data, "extents"):
+        for pairs, norm, log_size in zip(problem.listing, *problem.data.extents(), strict=True):
+            assert all(np.linalg.norm(list(p.features.values())) <= norm + 1e-6 for p in pairs)
+            assert len(pairs) <= np.exp(log_size) + 1e-6

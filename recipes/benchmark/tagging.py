@@ -8,26 +8,14 @@ from typing import Any
 import pycrfsuite
 
 from recipes.benchmark.measure import STRUCTLAT, heading, interleaved, row, run
-
-_WINDOWS = [
-    *((0, (offset,)) for offset in range(-2, 3)),
-    *((0, (offset, offset + 1)) for offset in (-1, 0)),
-    *((1, tuple(range(first, first + n))) for n in (1, 2, 3) for first in range(-2, 4 - n)),
-]
-TEMPLATE = (
-    "".join(
-        f"U{index:02}:{'/'.join(f'%x[{offset},{column}]' for offset in offsets)}\n"
-        for index, (column, offsets) in enumerate(_WINDOWS)
-    )
-    + "B\n"
-)
+from recipes.crfpp import TEMPLATE, WINDOWS
 
 
 def attributes(sentence: list[Any]) -> list[tuple[str, ...]]:
     """The peer's features, built a column at a time, which is the quickest way found in Python."""
     padded = [["_B-2", "_B-1", *column, "_B+1", "_B+2"] for column in zip(*sentence, strict=True)]
     size, built = len(sentence), []
-    for index, (column, offsets) in enumerate(_WINDOWS):
+    for index, (column, offsets) in enumerate(WINDOWS):
         shifted = [padded[column][2 + offset : 2 + offset + size] for offset in offsets]
         built.append(map("/".join, zip([str(index)] * size, *shifted, strict=True)))
     return list(zip(*built, strict=True))

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 import structlat
-from structlat.cli import g2p, options, speech, tag
+from structlat.cli import certify, g2p, options, speech, tag
 from structlat.cli.options import emit, emit_json, only
 from structlat.errors import StructlatError
 from structlat.io.model_file import FORMAT_VERSION, damaged, read_model
@@ -20,6 +20,13 @@ _TASKS: dict[str, ModuleType] = {"g2p": g2p, "tag": tag, "speech": speech, "alig
 
 _search = click.option(
     "--search", type=click.Choice(["beam", "exact"]), help="G2P's search.  [default: beam]"
+)
+
+_noisy = click.option(
+    "--noisy",
+    type=click.IntRange(min=0),
+    metavar="SEED",
+    help="Use a draw of the certified predictor.",
 )
 
 
@@ -34,8 +41,15 @@ def train() -> None:
     """Train a model."""
 
 
-def _open(path: str, jobs: int) -> tuple[Any, ModuleType]:
+cli.add_command(certify.certify)
+
+
+def _open(path: str, jobs: int, noisy: int | None = None) -> tuple[Any, ModuleType]:
     model = structlat.load(path)
+    if noisy is not None:
+        if model.certificate_ is None:
+            raise StructlatError(f"{path} has no certificate: make one with `structlat certify`")
+        model = model.noisy(noisy)
     model.jobs = jobs
     return model, _TASKS[model._TASK]
 
@@ -45,11 +59,12 @@ def _open(path: str, jobs: int) -> tuple[Any, ModuleType]:
 @click.argument("source", metavar="INPUT")
 @click.option("--nbest", type=options.positive, metavar="K", help="The K best, with scores.")
 @_search
+@_noisy
 @options.encoding
 @options.jobs
-def predict(model: str, source: str, jobs: int, **given: Any) -> None:
+def predict(model: str, source: str, jobs: int, noisy: int | None, **given: Any) -> None:
     """Print a model's output for INPUT, which may be - for standard input."""
-    estimator, task = _open(model, jobs)
+    estimator, task = _open(model, jobs, noisy)
     task.predict(estimator, source, **only(estimator._TASK, given, *task.PREDICT_OPTIONS))
 
 
@@ -61,12 +76,15 @@ def predict(model: str, source: str, jobs: int, **given: Any) -> None:
 @options.fold
 @speech.transcripts_option
 @_search
+@_noisy
 @options.probabilities
 @options.encoding
 @options.jobs
-def evaluate(model: str, data: str, as_json: bool, jobs: int, **given: Any) -> None:
+def evaluate(
+    model: str, data: str, as_json: bool, jobs: int, noisy: int | None, **given: Any
+) -> None:
     """Score a model on labelled DATA."""
-    estimator, task = _open(model, jobs)
+    estimator, task = _open(model, jobs, noisy)
     chosen = only(estimator._TASK, given, *task.EVALUATE_OPTIONS)
     result, lines = task.evaluate(estimator, data, **chosen)
     emit_json(result) if as_json else emit(lines)
@@ -99,6 +117,8 @@ def info(model: str, as_json: bool) -> None:
     try:
         facts = {"task": header["task"], "format": FORMAT_VERSION, **header["summary"]}
         facts |= {"written_by": header["written_by"], "bytes": os.path.getsize(model)}
+        if header.get("certificate"):
+            facts["certified_bound"] = header["certificate"]["bound"]
         chosen = {name: value for name, value in header["params"].items() if value is not None}
         lines = [f"{name}: {value}" for name, value in (facts | chosen).items()]
         kept = {record["stage"]: record for record in header["history"] if record["best"]}

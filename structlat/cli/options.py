@@ -46,6 +46,10 @@ def output_file(*names: str, help: str, required: bool = False) -> Callable[[Com
     return click.option(*names, metavar="FILE", callback=_writable, required=required, help=help)
 
 
+def _strength(text: str) -> float | str:
+    return text if text == "theorem" else float(text)
+
+
 def training(*losses: str) -> Callable[[Command], Command]:
     """DATA, -o, --dev, --init and --encoding, then options named as the estimators' parameters."""
     return combined(
@@ -59,7 +63,9 @@ def training(*losses: str) -> Callable[[Command], Command]:
         click.option("--epochs", type=positive, help="The most for each stage."),
         click.option("--optimiser", type=click.Choice(OPTIMISERS), help="Of the last stage."),
         click.option("--rate", type=float, help="The last stage's step size."),
-        click.option("--l2", type=float, help="The last stage's L2 strength."),
+        click.option(
+            "--l2", type=_strength, metavar="X|theorem", help="The last stage's L2 strength."
+        ),
         click.option("--cccp", type=positive, metavar="N", help="Use CCCP rounds of N epochs."),
         click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
         jobs,

@@ -20,42 +20,52 @@ if TYPE_CHECKING:
 PREDICT_OPTIONS = ("nbest", "encoding")
 EVALUATE_OPTIONS = ("strict", "encoding")
 
-field_option = click.option(
-    "--field",
-    type=click.Choice(list(CONLLU_FIELDS)),
-    default="upos",
-    help="CoNLL-U's label.  [default: upos]",
+model_options = options.combined(
+    click.option("--costs", metavar="FILE", help="The loss, as lines of: gold predicted cost."),
+    click.option("--template", metavar="FILE", help="CRF++ feature templates."),
+    click.option(
+        "--substates", type=options.positive, default=1, help="Latent states for each label."
+    ),
+    click.option(
+        "--scheme",
+        type=click.Choice(["auto", *SCHEMES, "none"]),
+        default="auto",
+        help="Of chunk tags.",
+    ),
+    click.option("--chunk-ends/--no-chunk-ends", default=True, help="Learn IOB2 tags as BIOES."),
+    click.option(
+        "--field", type=click.Choice(list(CONLLU_FIELDS)), default="upos", help="CoNLL-U's label."
+    ),
 )
+
+
+def parameters(given: dict[str, Any], encoding: str | None) -> dict[str, Any]:
+    """The options as `Tagger` takes them."""
+    params = {name: value for name, value in given.items() if name != "costs"}
+    if given["costs"] and given["loss"]:
+        raise click.UsageError("give --costs or --loss, not both")
+    params["loss"] = read_costs(given["costs"], encoding) if given["costs"] else given["loss"]
+    return params | {"scheme": None if given["scheme"] == "none" else given["scheme"]}
 
 
 @click.command("tag")
 @options.training("hamming", "edit")
-@click.option("--costs", metavar="FILE", help="The loss, as lines of: gold predicted cost.")
-@click.option("--template", metavar="FILE", help="CRF++ feature templates.")
-@click.option("--substates", type=options.positive, default=1, help="Latent states for each label.")
-@click.option(
-    "--scheme", type=click.Choice(["auto", *SCHEMES, "none"]), default="auto", help="Of chunk tags."
-)
-@click.option("--chunk-ends/--no-chunk-ends", default=True, help="Learn IOB2 tags as BIOES.")
-@field_option
+@model_options
 def train(
     data: str,
     output: str,
     dev: str | None,
     init: str | None,
     encoding: str | None,
-    costs: str | None,
     field: str,
-    **params: Any,
+    **given: Any,
 ) -> None:
     """Learn to tag from columns, with the label last, or from CoNLL-U."""
-    if costs and params["loss"]:
-        raise click.UsageError("give --costs or --loss, not both")
-    params["loss"] = read_costs(costs, encoding) if costs else params["loss"]
-    params["scheme"] = None if params["scheme"] == "none" else params["scheme"]
     sentences, labels = read_columns(data, encoding=encoding, field=field)
     held = read_columns(dev, encoding=encoding, field=field) if dev else None
-    tagger = structlat.Tagger(**params).fit(sentences, labels, dev=held, init=init)
+    tagger = structlat.Tagger(**parameters(given, encoding)).fit(
+        sentences, labels, dev=held, init=init
+    )
     tagger._field = field
     tagger.save(output)
 

@@ -109,6 +109,13 @@ def default_templates(columns: int) -> list[Template]:
     return templates
 
 
+def few_templates(columns: int) -> list[Template]:
+    """For a prior of mean zero, under which every feature adds noise and every weight costs."""
+    if columns > 1:
+        return [(), (Atom(0, 1),)]
+    return [(), (Atom(0, 0, SUFFIX, 2),), (Atom(0, 0, SHORT_SHAPE),)]
+
+
 def parse_templates(
     lines: Iterable[tuple[int, str]], name: str, columns: int
 ) -> tuple[list[Template], bool]:

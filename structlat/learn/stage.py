@@ -52,7 +52,7 @@ class Stage:
             if value is not None and not 0 < value < math.inf:
                 raise StructlatError(f"{name} must be a positive number, not {value}")
         for name in ("l2", "cccp", "tolerance"):
-            if not 0 <= getattr(self, name) < math.inf:
+            if isinstance(getattr(self, name), str) or not 0 <= getattr(self, name) < math.inf:
                 raise StructlatError(f"{name} must be zero or more, not {getattr(self, name)}")
 
 
@@ -62,6 +62,7 @@ class Defaults(NamedTuple):
     warm: Stage | None  # None where the task makes its own warm start
     final: Stage
     gradient_rate: float  # AdaGrad's, for surrogates without a margin
+    unbiased_rate: float | None = None  # for `probit-unbiased`; by default far smaller
 
 
 def plan(defaults: Defaults, surrogate: str | None) -> list[Stage]:
@@ -71,8 +72,9 @@ def plan(defaults: Defaults, surrogate: str | None) -> list[Stage]:
     check_choice("surrogate", surrogate, SURROGATES)
     changes: dict[str, Any] = {"surrogate": surrogate}
     if surrogate in _MARGINLESS:
-        rate = defaults.gradient_rate / (200 if surrogate == "probit-unbiased" else 1)
-        changes |= {"optimiser": "adagrad", "rate": rate}
+        changes |= {"optimiser": "adagrad", "rate": defaults.gradient_rate}
+    if surrogate == "probit-unbiased":
+        changes["rate"] = defaults.unbiased_rate or defaults.gradient_rate / 200
     if surrogate == "direct":
         changes["loss_scale"] = final.loss_scale / 2
     if surrogate in _COLD:

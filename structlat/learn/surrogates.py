@@ -52,18 +52,31 @@ class Step(NamedTuple):
     exact: Array
 
 
-def step(surrogate: Surrogate, scored: Scored, scale: float, frozen: Scored | None = None) -> Step:
-    """With `frozen`, the "pull up" term is answered under other weights, as CCCP does."""
+def _compared(
+    surrogate: Surrogate, scored: Scored, scale: float, frozen: Scored | None
+) -> tuple[Answer, Answer, Array, Array]:
+    """The two answers, the factors of the step, and the surrogate's values."""
     down = surrogate.down.answer(scored, scale)
     up = surrogate.up.answer(frozen or scored, scale)
     usable = np.isfinite(up.scores) & np.isfinite(down.scores)
     factors = usable * np.float64(surrogate.factor(down.losses, scale))
     gap = np.subtract(down.scores, up.scores, out=np.zeros(len(usable)), where=usable)
     gap += scale * (surrogate.down.sign * down.losses - surrogate.up.sign * up.losses)
-    exact = np.ones(len(usable), bool)
+    return up, down, factors, np.where(usable, factors * gap, np.inf)
+
+
+def value(surrogate: Surrogate, scored: Scored, scale: float) -> Array:
+    """The surrogate. Where a search gave up, its proven gap is added, so this is an upper bound."""
+    _, down, _, values = _compared(surrogate, scored, scale, None)
+    return values if down.gaps is None else values + down.gaps
+
+
+def step(surrogate: Surrogate, scored: Scored, scale: float, frozen: Scored | None = None) -> Step:
+    """With `frozen`, the "pull up" term is answered under other weights, as CCCP does."""
+    up, down, factors, values = _compared(surrogate, scored, scale, frozen)
+    exact = np.ones(len(values), bool)
     for answer in (up, down):
         if answer.gaps is not None:
             exact &= answer.gaps == 0
     margins = scale * (down.losses - up.losses)
-    values = np.where(usable, factors * gap, np.inf)
     return Step(scored.difference(up, down), factors, margins, values, exact)

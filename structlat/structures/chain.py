@@ -55,6 +55,19 @@ class Chain:
         """Of one state at one step."""
         return int(np.diff(self.tokens.offsets).max(initial=0)) + self.tokens.vectors.shape[1] + 2
 
+    def loss_limits(self) -> Array:
+        return np.maximum(self.gold.lengths, 1) * (
+            1.0 if self.costs is None else self.costs.max() or 1.0
+        )
+
+    def extents(self) -> tuple[Array, Array]:
+        offsets, attributes, values, vectors = self.tokens
+        sizes = Ragged((attributes >= 0) * (np.abs(values) if len(values) else 1), offsets).sums()
+        sizes += 1 + (np.linalg.norm(vectors, axis=1) if vectors.size else 0)
+        return Ragged(sizes, self.gold.offsets).sums() + 1, self.gold.lengths * np.log(
+            self.layout.states
+        )
+
     def score(
         self, examples: Array, weights: Array, noise: Noise | None = None
     ) -> "ScoredSentences":

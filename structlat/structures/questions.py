@@ -64,6 +64,16 @@ class Structure(Protocol):
     def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> Scored: ...
 
 
+class Measurable(Structure, Protocol):
+    """A structure that can meet the assumptions of the bounds."""
+
+    def loss_limits(self) -> Array:
+        """What each example's errors are divided by, before they are capped at 1."""
+
+    def extents(self) -> tuple[Array, Array] | None:
+        """For each example, upper bounds on |phi| and on the log of the number of pairs (y, z)."""
+
+
 class Subset:
     """Some of a structure's examples."""
 

@@ -54,6 +54,18 @@ class Speech:
     def size(self) -> int:
         return len(self.examples)
 
+    def loss_limits(self) -> Array:
+        return np.array([max(len(example.tokens), 1) for example in self.examples])
+
+    def extents(self) -> tuple[Array, Array]:
+        # An arc has at most three links. Paths are counted as the log-partition at zero weights.
+        zeros, norms, log_sizes = np.zeros(self.dimension, np.float32), [], []
+        for example in self.examples:
+            features, mixtures = self.observe(example.frames)
+            norms.append((np.linalg.norm(features, axis=1) + np.abs(mixtures).max(1) + 3).sum() + 1)
+            log_sizes.append(max(ScoredUtterance(self, example, zeros).total(False).score, 0))
+        return np.array(norms), np.array(log_sizes)
+
     def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> Singles:
         weights = perturbed(weights, noise)
         return Singles([ScoredUtterance(self, self.examples[i], weights) for i in examples])

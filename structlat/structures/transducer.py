@@ -60,6 +60,21 @@ class Transducer:
     def size(self) -> int:
         return len(self.spellings.spans) - 1
 
+    def loss_limits(self) -> Array:
+        """The length of each word's shortest reference."""
+        ends = np.flatnonzero(self.references.values == paths.END)
+        lengths = np.diff(ends, prepend=-1) - 1
+        return np.maximum(
+            np.minimum.reduceat(lengths, ends.searchsorted(self.references.offsets[:-1])), 1
+        )
+
+    def extents(self) -> tuple[Array, Array] | None:
+        if self.beam != EXACT:  # the ramp loss on a pruned lattice is not the true one
+            return None
+        letters = self.spellings.letters
+        choices = Ragged(np.log(np.diff(self.machine.slot_start))[letters.values], letters.offsets)
+        return letters.lengths * float(len(self.machine.templates)), choices.sums()
+
     def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> "ScoredWords":
         return ScoredWords(self, examples, weights, noise or Noise(weights, 0.0))
 

@@ -5,11 +5,12 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 import structlat
+from structlat import bounds
 from structlat.errors import NotFittedError, StructlatError, check_choice, check_count
 from structlat.io.model_file import Contents, write_model
 from structlat.io.text import PathLike
@@ -39,12 +40,14 @@ class Estimator:
     epochs: int | None = None  # the most for each stage
     optimiser: str | None = None  # this and the next three apply to the last stage
     rate: float | None = None
-    l2: float | None = None
+    l2: float | str | None = None  # "theorem" for the schedules of Theorems 1 and 3
     cccp: int | None = None
     stages: Sequence[Stage] | None = None  # in place of `surrogate` and its warm start
     seed: int = 0
     jobs: int = 1
     progress: bool = False
+
+    certificate_ = cast(Any, None)  # set by `certify`, and dropped by any further training
 
     _TASK: ClassVar[str]
     _LOSSES: ClassVar[tuple[str, ...]]  # the default first
@@ -130,6 +133,10 @@ class Estimator:
             check_count("epochs", self.epochs)
             stages = [replace(stage, epochs=self.epochs) for stage in stages]
         chosen = {name: getattr(self, name) for name in ("optimiser", "rate", "l2", "cccp")}
+        if self.l2 == "theorem":
+            chosen["l2"] = None  # it needs the number of examples
+            if not stages[-1].surrogate.startswith(("ramp", "probit")):
+                raise StructlatError("the theorems' schedules are for the ramp and probit losses")
         if self.optimiser not in (None, stages[-1].optimiser) and self.rate is None:
             scale = {"sgd": 0.1, "adagrad": 1.0, "arow": 1.0}.get(str(self.optimiser), 1.0)
             chosen["rate"] = scale * defaults.gradient_rate * (0.2 if len(stages) > 1 else 1)
@@ -152,6 +159,9 @@ class Estimator:
         `unguided` is the same data as it should be scored when held out. With `refit`, the epochs
         that the held-out part chose are then run again on everything.
         """
+        self.certificate_ = None
+        if self.l2 == "theorem":
+            stages = [*stages[:-1], _as_in_the_theorems(stages[-1], data.size)]
         rest, stops_early = data, any(stage.patience for stage in stages)
         if dev is None and stops_early and data.size >= _FEWEST_TO_HOLD_OUT:
             order = np.random.default_rng(self.seed).permutation(data.size)
@@ -184,6 +194,13 @@ class Estimator:
 
     def _say(self, message: str) -> None:
         logging.getLogger("structlat").info(message)
+
+
+def _as_in_the_theorems(stage: Stage, n: int) -> Stage:
+    """The learning rule (4) or (11): L2 on a schedule, unit noise, and no early stopping."""
+    if stage.surrogate.startswith("probit"):
+        return replace(stage, l2=bounds.probit_schedule(n), sigma=1.0, patience=None)
+    return replace(stage, l2=bounds.ramp_schedule(n), patience=None)
 
 
 def _plain(value: Any) -> Any:

@@ -28,14 +28,15 @@ from structlat.structures.transducer import (
     no_references,
 )
 from structlat.structures.transducer_model import TransducerModel
-from structlat.tasks.estimator import Estimator, listed
+from structlat.tasks.certifiable import Certifiable
+from structlat.tasks.estimator import listed
 from structlat.tasks.lexicons import as_lexicon, as_phones, as_word, check_paired
 
 Aligned = list[tuple[str, list[str]]]
 
 _DEFAULTS = Defaults(
     warm=Stage("hinge", 3, "arow", 0.05, tolerance=0.03),
-    final=Stage("probit", 2, "arow", 0.05, noise=0.25, tolerance=0.03),
+    final=Stage("probit", 3, "arow", 0.05, noise=0.25, tolerance=0.03),
     gradient_rate=0.1,
 )
 _SMALL = 200_000  # letters; below this, training is quick enough to run longer, and twice
@@ -44,7 +45,7 @@ _WIDTH = 32
 
 
 @dataclass(kw_only=True, eq=False)
-class G2P(Estimator):
+class G2P(Certifiable):
     """Learns pronunciations from a lexicon. Each letter emits a latent chunk of phones.
 
     `loss` is "edit" or "hamming" (against a first alignment). `search` is "beam" or "exact".
@@ -53,6 +54,7 @@ class G2P(Estimator):
     search: str = "beam"
 
     _TASK = "g2p"
+    _EXAMPLE = "word"
     _LOSSES = ("edit", "hamming")
 
     def fit(
@@ -212,6 +214,31 @@ class G2P(Estimator):
             (character, [p for c in letters_of(character) if knows(c) for p in next(remaining)])
             for character in unicodedata.normalize("NFC", word)
         ]
+
+    def _examples(self, words: Any, pronunciations: Any) -> list[Any]:
+        return [
+            (word, variants[:MAX_REFERENCES])
+            for word, variants in as_lexicon(words, pronunciations).items()
+        ]
+
+    def _fit_prior(self, examples: list[Any], zero: bool) -> None:
+        self.fit(examples)
+        self._margin = 30.0 if zero else self._margin  # unit noise spreads the scores wide
+
+    def _measured(self, examples: list[Any], guided: bool) -> Transducer:
+        beam = self._beam(Beam(self._margin, _WIDTH))
+        if guided:  # the references stay in, and so do rivals that a loss could lift to the top
+            beam = self._beam(Beam(self._margin + 4, 2 * _WIDTH))
+        return replace(_dataset(self._model, dict(examples), beam), guided=guided)
+
+    def _loss_in_words(self) -> str:
+        return "its edits to the closest reference, over the shortest one's phones, capped at 1"
+
+    def _vector(self) -> Array:
+        return self._model.weights
+
+    def _set_vector(self, weights: Array) -> None:
+        self._model = replace(self._model, weights=weights.astype(np.float16).astype(np.float32))
 
     def _export(self) -> Contents:
         model = self._model

@@ -18,7 +18,7 @@ from structlat.ragged import Array
 from structlat.structures.acoustic_model import AcousticModel
 from structlat.structures.long_paths import best_path
 from structlat.structures.speech import Example, Speech
-from structlat.tasks import speech_data
+from structlat.tasks.certifiable import Certifiable
 from structlat.tasks.speech import SpeechEstimator, skip
 
 _PIECE = 800  # frames; a longer recording is trained on in pieces of about this length
@@ -39,13 +39,14 @@ _WORDS = _Tuning(8.0, -15.0, 20.0, 2)
 
 
 @dataclass(kw_only=True, eq=False)
-class Recognizer(SpeechEstimator):
+class Recognizer(SpeechEstimator, Certifiable):
     """Turns audio into phones or, with a lexicon, into words. See docs/speech.md.
 
     `loss` is "edit", or "hamming" for frames whose phone differs from a first alignment's.
     """
 
     _TASK = "speech"
+    _EXAMPLE = "recording"
     _LOSSES = ("edit", "hamming")
 
     def fit(
@@ -53,6 +54,7 @@ class Recognizer(SpeechEstimator):
     ) -> Self:
         """`recordings` and `dev` are each a folder or a list of Recording. With `transcripts`,
         recordings may be paths or arrays. `init` is a Recognizer or its path, to continue from."""
+        self._alone = False
         start, hamming = self._continued(init), self._loss_name() == "hamming"
         pronouncer = self._pronouncer(start and start._lexicon)
         words = pronouncer.lexicon is not None
@@ -99,27 +101,27 @@ class Recognizer(SpeechEstimator):
             batch=2 * self.jobs,
             dev=None
             if dev is None
-            else replace(plain, examples=self._held(model, pronouncer, dev)),
+            else replace(plain, examples=self._held(model, pronouncer, dev, skip)),
             unguided=plain,
             refit=sum(len(example.frames) for example in examples) < _SMALL,
         )
         self._acoustic, self._lexicon = replace(model, weights=weights), pronouncer.lexicon
         return self
 
-    def _held(self, model: AcousticModel, pronouncer: Pronouncer, dev: Any) -> list[Example]:
-        found = self._listen(
-            self._recordings(dev, None, pronouncer.lexicon is not None, skip),
-            pronouncer,
-            1,
-            perturb=False,
-        )
-        heard, _ = by_voice([item for item, *_ in found], model.typical)
+    def _held(
+        self, model: AcousticModel, pronouncer: Pronouncer, recordings: Any, on_error: OnError
+    ) -> list[Example]:
+        """Examples to score. A token that the model lacks stays in the reference, as an error."""
+        given = self._recordings(recordings, None, pronouncer.lexicon is not None, on_error)
+        heard, _ = by_voice(self._each(self._hearing(model), given, on_error), model.typical)
+        number = {token: index for index, token in enumerate(model.hmm.tokens)}
+        references = (_as_in_lexicon(pronouncer, item.recording.tokens or []) for item in heard)
         return [
             Example(
                 model.inputs(item.frames),
-                np.array(speech_data.utterance_of(model.hmm, item, entries, 1, 0).tokens, int),
+                np.array([number.get(t, len(number)) for t in tokens], int),
             )
-            for item, (_, entries, _) in zip(heard, found, strict=True)
+            for item, tokens in zip(heard, references, strict=True)
         ]
 
     def predict(self, recordings: Any) -> list[list[str]]:
@@ -153,6 +155,32 @@ class Recognizer(SpeechEstimator):
     def score(self, recordings: Any, transcripts: Any = None) -> float:
         """1 - the error rate."""
         return 1 - self.evaluate(recordings, transcripts)["rate"]
+
+    def _examples(self, recordings: Any, transcripts: Any) -> list[Any]:
+        words = self._pronouncer(getattr(self, "_lexicon", None)).lexicon is not None
+        return self._recordings(recordings, transcripts, words, None)
+
+    def _fit_prior(self, examples: list[Any], zero: bool) -> None:
+        # Normalising by speaker would make one recording's output depend on others.
+        self.fit([replace(recording, speaker=None) for recording in examples])
+        self._alone = True
+
+    def _measured(self, examples: list[Any], guided: bool) -> Speech:
+        model = self._acoustic
+        held = self._held(model, Pronouncer(self._lexicon), examples, None)
+        return Speech(model.hmm, model.observe, model.dimension, held)
+
+    def _loss_in_words(self) -> str:
+        return f"its edits over its {'words' if self._lexicon else 'phones'}, capped at 1"
+
+    def _error_score(self) -> float:
+        return (_WORDS if self._lexicon else _PHONES).error_score
+
+    def _vector(self) -> Array:
+        return self._acoustic.weights
+
+    def _set_vector(self, weights: Array) -> None:
+        self._acoustic = replace(self._acoustic, weights=weights)
 
 
 def _as_in_lexicon(pronouncer: Pronouncer, tokens: Sequence[str]) -> list[str]:

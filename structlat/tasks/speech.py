@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any, ClassVar, TypeVar
@@ -47,6 +47,8 @@ class SpeechEstimator(Estimator):
     random_features: int = 3000
     substates: int | None = None  # of each phone; 3, or 2 for frames over 12.5 ms
 
+    _alone = False  # whether each recording is normalised by itself, whoever spoke it
+
     _FINE: ClassVar[bool] = False
 
     def align(
@@ -79,9 +81,10 @@ class SpeechEstimator(Estimator):
         self, given: Any, transcripts: Any, words: bool, on_error: OnError, labelled: bool = True
     ) -> list[Recording]:
         frames = self.frame_shift is not None
-        return speech_data.as_recordings(
+        found = speech_data.as_recordings(
             given, transcripts, labelled=labelled, words=words, frames=frames, on_error=on_error
         )
+        return [replace(r, speaker=None) for r in found] if self._alone else found
 
     def _each(
         self, work: Callable[[Any], Result], items: Sequence[Any], on_error: OnError
@@ -104,19 +107,23 @@ class SpeechEstimator(Estimator):
                     results.append(outcome)
         return results
 
-    def _over(
-        self, recordings: list[Recording], work: Callable[[Heard], Result], on_error: OnError
-    ) -> list[Result]:
-        """Results in the recordings' order, with only a few speakers' frames held at a time."""
-        ear, model = self._ear(), self._acoustic
+    def _hearing(self, model: AcousticModel) -> Callable[[Recording], Heard]:
+        ear = self._ear()
 
         def hear(recording: Recording) -> Heard:
             check_width(heard := ear.hear(recording), len(model.axes))
             return heard
 
+        return hear
+
+    def _over(
+        self, recordings: list[Recording], work: Callable[[Heard], Result], on_error: OnError
+    ) -> list[Result]:
+        """Results in the recordings' order, with only a few speakers' frames held at a time."""
+        model = self._acoustic
         order, results = {id(r): index for index, r in enumerate(recordings)}, []
         for group in _whole_speakers(recordings, 4 * self.jobs):
-            heard, _ = by_voice(self._each(hear, group, on_error), model.typical)
+            heard, _ = by_voice(self._each(self._hearing(model), group, on_error), model.typical)
             results += self._each(lambda h: (order[id(h.recording)], work(h)), heard, on_error)
         return [result for _, result in sorted(results, key=lambda pair: pair[0])]
 
@@ -160,7 +167,7 @@ class SpeechEstimator(Estimator):
         check_count("substates", substates, 1, 8)
         check_count("random_features", self.random_features, 0, 50_000)
         self._say(f"Reading {len(recordings):,} recordings.")
-        found = self._listen(recordings, pronouncer, 1 if coarse else substates, perturb=True)
+        found = self._listen(recordings, pronouncer, 1 if coarse else substates, perturb=not start)
         for item, *_ in found:
             check_width(item, len(start.axes) if start else found[0][0].frames.shape[1])
         heard, typical = by_voice([item for item, *_ in found], start.typical if start else None)
@@ -262,10 +269,13 @@ class SpeechEstimator(Estimator):
             "lexicon_words": len(self._lexicon or {}),
             "weights": len(self._acoustic.weights),
         }
-        return Contents({"summary": summary, "lexicon": self._lexicon, **header}, arrays)
+        return Contents(
+            {"summary": summary, "lexicon": self._lexicon, "alone": self._alone, **header}, arrays
+        )
 
     def _import(self, contents: Contents) -> None:
         self._acoustic: AcousticModel = AcousticModel.from_parts(*contents)
+        self._alone = bool(contents.header["alone"])
         self._lexicon: Lexicon | None = contents.header["lexicon"]
         require(
             self._ear() and all(v for vs in (self._lexicon or {}).values() for v in [vs, *vs]),

@@ -13,7 +13,7 @@ from structlat.errors import StructlatError, check_choice, check_count, warn
 from structlat.features.encoders import Encoder, NamedEncoder, VectorEncoder
 from structlat.features.label_states import LabelStates
 from structlat.features.template_encoder import TemplateEncoder
-from structlat.features.token_templates import default_templates, parse_templates
+from structlat.features.token_templates import default_templates, few_templates, parse_templates
 from structlat.io.model_file import Contents
 from structlat.io.text import read_lines
 from structlat.kernels.tagging import Tokens
@@ -33,7 +33,8 @@ from structlat.structures import paths
 from structlat.structures.chain import Chain, ScoredSentences
 from structlat.structures.chain_model import ChainModel
 from structlat.structures.questions import Structure
-from structlat.tasks.estimator import Estimator, listed
+from structlat.tasks.certifiable import Certifiable
+from structlat.tasks.estimator import listed
 
 _DEFAULTS = Defaults(
     warm=Stage("hinge", 6, "arow", 0.1),
@@ -44,7 +45,7 @@ _SMALL = 300_000  # tokens; below this, held-out sentences are trained on in a s
 
 
 @dataclass(kw_only=True, eq=False)
-class Tagger(Estimator):
+class Tagger(Certifiable):
     """Labels sequences of tokens. See docs/tagging.md.
 
     A token is a string, a tuple of strings (the word and further columns), a dict or list of
@@ -61,6 +62,7 @@ class Tagger(Estimator):
     _field = ""  # the CoNLL-U field that the labels came from
 
     _TASK = "tag"
+    _EXAMPLE = "sentence"
     _LOSSES = ("hamming", "edit")
 
     @property
@@ -86,7 +88,7 @@ class Tagger(Estimator):
         return self
 
     def _prepare(
-        self, sentences: Any, labels: Any, start: "Tagger | None"
+        self, sentences: Any, labels: Any, start: "Tagger | None", few_features: bool = False
     ) -> tuple[ChainModel, Chain]:
         """An untrained model with room for the data, and the data."""
         tokens, spans = _flattened(sentences)
@@ -95,9 +97,12 @@ class Tagger(Estimator):
             raise StructlatError("there are no tokens to train on")
         old = start._model if start else None
         encoder, self._linked = (
-            (start._model.encoder, start._linked) if start else self._encoder(tokens[0])
+            (start._model.encoder, start._linked)
+            if start
+            else self._encoder(tokens[0], few_features)
         )
         space, labels = self._space(labels, old.space if old else None)
+        space = replace(space, chunk_ends=False) if few_features else space
         encoder, encoded = encoder.extended(tokens, spans)
         gold = space.encode(labels)
         model = ChainModel.for_data(encoder, space, encoded, space.first_states(gold), old)
@@ -112,7 +117,7 @@ class Tagger(Estimator):
     def _batch(data: Chain) -> int:
         return int(np.clip(min(data.size // 50, 2000 * data.size // len(data.gold.values)), 1, 512))
 
-    def _encoder(self, token: Any) -> tuple[Encoder, bool]:
+    def _encoder(self, token: Any, few_features: bool) -> tuple[Encoder, bool]:
         """The encoder for tokens like this one, and whether transitions have weights."""
         columns = (
             1 if isinstance(token, str) else len(token) if isinstance(token, tuple | list) else 0
@@ -136,7 +141,9 @@ class Tagger(Estimator):
         if indexed and len(token) and not isinstance(token[0], str):
             return VectorEncoder(len(token)), True
         if isinstance(token, str | tuple):
-            return TemplateEncoder(default_templates(columns), columns), True
+            return TemplateEncoder(
+                (few_templates if few_features else default_templates)(columns), columns
+            ), True
         return NamedEncoder(), True
 
     def _space(
@@ -313,6 +320,38 @@ class Tagger(Estimator):
 
         with workers(self.jobs) as mapper:
             return list(chain.from_iterable(mapper(answer, blocks(len(sentences), 512))))
+
+    def _examples(self, sentences: Any, labels: Any) -> list[Any]:
+        tokens, spans = _flattened(sentences)
+        rows = (tokens[start:end] for start, end in pairwise(spans.tolist()))
+        return list(zip(rows, _labelled(labels, spans), strict=True))
+
+    def _fit_prior(self, examples: list[Any], zero: bool) -> None:
+        sentences, labels = zip(*examples, strict=True)
+        if not zero:
+            self.fit(sentences, labels)
+            return
+        self._model, _ = self._prepare(sentences, labels, None, few_features=True)
+        self.history_ = []
+
+    def _measured(self, examples: list[Any], guided: bool) -> Chain:
+        sentences, labels = zip(*examples, strict=True)
+        return self._dataset(self._model, sentences, labels)
+
+    def _loss_in_words(self) -> str:
+        if self.loss is None or isinstance(self.loss, str):
+            return (
+                "edits over tokens"
+                if self.loss == "edit"
+                else "the share of its tokens that are mislabelled"
+            )
+        return "its total cost, over its length times the largest cost"
+
+    def _vector(self) -> Array:
+        return self._model.weights
+
+    def _set_vector(self, weights: Array) -> None:
+        self._model = replace(self._model, weights=weights)
 
     def _export(self) -> Contents:
         model = self._model
