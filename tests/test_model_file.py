@@ -5,6 +5,7 @@ import pytest
 import structlat
 from structlat import InputError
 from structlat.io import model_file
+from tests import samples
 from tests.conftest import FIXTURES
 
 MODEL = FIXTURES / "format1-g2p.model"
@@ -13,13 +14,25 @@ MODEL = FIXTURES / "format1-g2p.model"
 def test_a_format_1_g2p_model_opens_whole():
     model = structlat.load(MODEL)
     assert model.predict(["cice", "shaxo"]) == [["S", "I", "S"], ["SH", "A", "K", "S", "O"]]
-    assert model.predict_nbest(["cice"], 1)[0][0][1] == pytest.approx(1.8671, abs=1e-3)
+    assert model.predict_nbest(["cice"], 1)[0][0][1] == pytest.approx(1.8146, abs=1e-3)
 
 
 def test_a_format_1_tagger_opens_whole():
     model = structlat.load(FIXTURES / "format1-tag.model")
     [[best]] = model.predict_nbest([[("the", "DT"), ("Zoë", "NN"), ("purrs", "VB")]], 1)
-    assert best == (["B-NP", "I-NP", "O"], pytest.approx(2.0123, abs=1e-3))
+    assert best == (["B-NP", "I-NP", "B-VP"], pytest.approx(2.2905, abs=1e-3))
+
+
+def test_format_1_speech_models_open_whole():
+    audio = samples.spoken(["MA", "SI"], seed=5)[0]
+    recognizer, aligner = (
+        structlat.load(FIXTURES / f"format1-{task}.model") for task in ("speech", "aligner")
+    )
+    assert recognizer.predict([audio]) == [["MA", "SI"]]
+    word = recognizer.align([audio], ["MA SI"])[0].words[1]
+    assert word[1:] == pytest.approx((0.34, 0.57, 0.9941), abs=1e-3)
+    starts = [phone.start for phone in aligner.align([audio], ["m a s i"])[0].phones]
+    assert starts == pytest.approx([0, 0.345, 0.46, 0.58, 0.705, 0.84])
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,8 @@ def long_alignment(recordings: list[structlat.Recording], model: Path, folder: P
     ]
     close = structlat.metrics.boundary_scores([starts], [found])["within_20ms"]
     print(
-        f"\nAligning {seconds / 60:.0f} minutes: {done.seconds:.0f} s, {done.mebibytes:,.0f} MiB, {close:.1%} within 20 ms"
+        f"\nAligning {seconds / 60:.0f} minutes: {done.seconds:.0f} s, "
+        f"{done.mebibytes:,.0f} MiB, {close:.1%} within 20 ms"
     )
 
 

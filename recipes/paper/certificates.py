@@ -18,7 +18,7 @@ def main() -> None:
             for found, gold in zip(tagger.noisy(seed).predict(sentences), labels, strict=True)
         ]
         print(
-            f"{certificate}\n{certificate.as_dict()}\nTest loss over 10 draws: {np.mean(losses):.4f}\n",
+            f"{certificate}\n{certificate.as_dict()}\nTest loss, 10 draws: {np.mean(losses):.4f}\n",
             flush=True,
         )
 

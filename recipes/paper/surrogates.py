@@ -31,30 +31,23 @@ class Task:
     run: Callable[
         [list[Stage], int], Callable[[str], Any]
     ]  # gives (errors, size) of a split's items
-    margin: Stage  # for surrogates with a margin; its rate is the middle of the grid
-    gradient_rate: float
-    warm_epochs: int
-    grid: tuple[float, ...] = (0.2, 1, 5)
+    warm: list[Stage]  # for the ramp and probit families; the others get its epochs instead
+    last: Stage
+    rates: tuple[float, ...]  # AdaGrad's, for every surrogate
 
-    def stages(self, name: str, factor: float) -> list[Stage]:
+    def stages(self, name: str, setting: int) -> list[Stage]:
+        last = replace(self.last, rate=self.rates[setting])
         if name == WITH_L2:
-            warm, last = self.stages("ramp-both", 1)[:-1], self.stages("ramp-both", 1)[-1]
-            return [*warm, replace(last, l2=0.3 * factor**2, patience=None)]
-        margin = replace(self.margin, rate=self.margin.rate * factor)
-        last = replace(
-            margin, surrogate=name, optimiser="adagrad", rate=self.gradient_rate * factor**0.5
-        )
-        if name == "probit-unbiased":
-            last = replace(last, rate=last.rate / 200, epochs=1)  # ten times the cost of the others
-        elif name not in ("perceptron", "orbit", "log"):
-            last = replace(
-                margin,
-                surrogate=name,
-                loss_scale=margin.loss_scale / (2 if name == "direct" else 1),
-            )
+            middle = self.rates[len(self.rates) // 2]
+            return [*self.warm, replace(last, rate=middle, l2=0.3 * 3**setting, patience=None)]
+        last = replace(last, surrogate=name)
         if name in COLD:
-            return [replace(last, epochs=last.epochs + self.warm_epochs)]
-        return [replace(margin, epochs=self.warm_epochs), last] if self.warm_epochs else [last]
+            return [replace(last, epochs=sum(stage.epochs for stage in [*self.warm, last]))]
+        if name in ("direct", "probit"):
+            last = replace(last, loss_scale=last.loss_scale / 2)
+        if name == "probit-unbiased":
+            last = replace(last, rate=last.rate / 50, epochs=1)  # one epoch costs as much as ten
+        return [*self.warm, last]
 
 
 def corrupted(rows: list[Any], share: float) -> list[list[str]]:
@@ -85,7 +78,8 @@ def chunking(share: float) -> Task:
 
         return items
 
-    return Task("100 - F1", run, Stage("hinge", 5, "arow", 0.02, patience=2), 0.05, 3)
+    last = Stage("ramp-both", 8, noise=0.5, patience=2, tolerance=0.002)
+    return Task("100 - F1", run, [Stage("hinge", 1, rate=0.02)], last, (0.025, 0.05, 0.1))
 
 
 def g2p(share: float) -> Task:
@@ -102,11 +96,13 @@ def g2p(share: float) -> Task:
             [v[0] for v in splits[split].values()], model.predict(splits[split])
         )
 
-    return Task("PER", run, Stage("hinge", 2, "arow", 0.03, patience=2), 0.1, 2, (0.3, 3))
+    last = Stage("ramp-both", 3, noise=0.5, patience=2)
+    return Task("PER", run, [Stage("hinge", 1, rate=0.03)], last, (0.03, 0.08))
 
 
 def phones(share: float) -> Task:
     splits = {split: timit.with_48_phones(own) for split, own in timit.sample().items()}
+    splits["train"] = splits["train"][::2]  # to keep the 88 runs to a few minutes
     for split in ("train", "dev"):
         tokens = corrupted([r.tokens for r in splits[split]], share)
         splits[split] = [
@@ -123,7 +119,7 @@ def phones(share: float) -> Task:
             [r.tokens for r in splits[split]], model.predict(splits[split]), "timit39"
         )
 
-    return Task("PER", run, Stage("hinge", 1, "adagrad", 0.02, loss_scale=4.0), 0.02, 0, (0.5, 3))
+    return Task("PER", run, [], Stage("ramp-both", 1, loss_scale=4.0), (0.01, 0.04))
 
 
 def _edits(references: list[Any], found: list[Any], fold: str | None = None) -> Any:
@@ -141,12 +137,12 @@ def rate(items: Any) -> Any:
 def tuned(task: Task, name: str) -> Any:
     """Each test item's errors and size, averaged over seeds."""
     best = min(
-        ((f, task.run(task.stages(name, f), 0)) for f in task.grid),
+        ((f, task.run(task.stages(name, f), 0)) for f in range(len(task.rates))),
         key=lambda pair: rate(pair[1]("dev")),
     )
     runs = [best[1], *(task.run(task.stages(name, best[0]), seed) for seed in range(1, SEEDS))]
     items = np.mean([run("test") for run in runs], 0)
-    print(f"{name}: {rate(items):.2f} with factor {best[0]}", flush=True)
+    print(f"{name}: {rate(items):.2f} with setting {best[0]}", flush=True)
     return items
 
 

@@ -6,6 +6,7 @@ import click
 
 import structlat
 from structlat.cli import options, speech, tag
+from structlat.cli.fitting import train_and_save
 from structlat.cli.options import emit, emit_json
 from structlat.io.columns import read_columns
 from structlat.io.lexicon import read_lexicon
@@ -28,16 +29,16 @@ _shared = options.combined(
 )
 
 
-def _run(
-    kind: Any, data: tuple[Any, ...], output: str, as_json: bool, field: str = "", **params: Any
-) -> None:
+def _run(kind: Any, data: tuple[Any, ...], as_json: bool, field: str = "", **params: Any) -> None:
     own = {
         name: params.pop(name) for name in ("delta", "prior", "prior_share", "draws", "dev", "init")
     }
-    model = kind(**params)
-    certificate = model.certify(*data, **own)
-    model._field = field
-    model.save(output)
+
+    def fit(model: Any) -> None:
+        model._field = field
+        model.certify(*data, **own)
+
+    certificate = train_and_save(kind, fit, **params).certificate_
     emit_json({**certificate.as_dict(), "statement": str(certificate)}) if as_json else emit(
         [str(certificate)]
     )

@@ -8,7 +8,10 @@ import click
 
 import structlat
 from structlat.cli import options
+from structlat.cli.fitting import train_and_save
 from structlat.cli.options import chunked, emit
+from structlat.cli.report import Outcome
+from structlat.cli.summaries import error_lines
 from structlat.errors import InputError
 from structlat.io.atomic import write_atomically
 from structlat.io.lexicon import read_lexicon, read_words
@@ -26,7 +29,6 @@ ALIGN_OPTIONS = ("output", "encoding", "probabilities")
 @options.probabilities
 def train(
     data: str,
-    output: str,
     dev: str | None,
     init: str | None,
     encoding: str | None,
@@ -36,7 +38,7 @@ def train(
     """Learn pronunciations from a lexicon: `word<TAB>phones`, or CMUdict style."""
     lexicon = read_lexicon(data, encoding=encoding, probabilities=probabilities)
     held = read_lexicon(dev, encoding=encoding, probabilities=probabilities) if dev else None
-    structlat.G2P(**params).fit(lexicon, dev=held, init=init).save(output)
+    train_and_save(structlat.G2P, lambda model: model.fit(lexicon, dev=held, init=init), **params)
 
 
 def predict(
@@ -55,15 +57,11 @@ def predict(
             )
 
 
-def evaluate(
-    model: "G2P", data: str, search: str | None, **reading: Any
-) -> tuple[dict[str, Any], list[str]]:
-    model.search = search or model.search
-    result = model.evaluate(read_lexicon(data, **reading))
-    return result, [
-        f"WER {result['wer']:.2%} ({result['wrong_words']} of {result['words']} words)",
-        f"PER {result['per']:.2%} ({result['errors']} edits, {result['reference_length']} phones)",
-    ]
+def evaluate(model: "G2P", data: str, search: str | None, **reading: Any) -> Outcome:
+    model.search, lexicon = search or model.search, read_lexicon(data, **reading)
+    result = model._rates(compared := model._compared(lexicon))
+    words = f"WER {result['wer']:.2%} ({result['wrong_words']} of {result['words']} words)"
+    return Outcome(result, [words, *error_lines(result, "PER")], list(lexicon), compared)
 
 
 def _escaped(text: str) -> str:

@@ -11,8 +11,9 @@ from typing import Any
 import click
 
 import structlat
-from structlat.cli import certify, g2p, options, speech, tag
+from structlat.cli import certify, g2p, options, score, speech, tag
 from structlat.cli.options import emit, emit_json, only
+from structlat.cli.report import report, report_options
 from structlat.errors import StructlatError
 from structlat.io.model_file import FORMAT_VERSION, damaged, read_model
 
@@ -42,6 +43,7 @@ def train() -> None:
 
 
 cli.add_command(certify.certify)
+cli.add_command(score.score)
 
 
 def _open(path: str, jobs: int, noisy: int | None = None) -> tuple[Any, ModuleType]:
@@ -71,7 +73,7 @@ def predict(model: str, source: str, jobs: int, noisy: int | None, **given: Any)
 @cli.command()
 @click.argument("model")
 @click.argument("data")
-@options.as_json
+@report_options
 @options.strict
 @options.fold
 @speech.transcripts_option
@@ -80,14 +82,17 @@ def predict(model: str, source: str, jobs: int, noisy: int | None, **given: Any)
 @options.probabilities
 @options.encoding
 @options.jobs
-def evaluate(
-    model: str, data: str, as_json: bool, jobs: int, noisy: int | None, **given: Any
-) -> None:
+def evaluate(model: str, data: str, jobs: int, noisy: int | None, **given: Any) -> None:
     """Score a model on labelled DATA."""
     estimator, task = _open(model, jobs, noisy)
-    chosen = only(estimator._TASK, given, *task.EVALUATE_OPTIONS)
-    result, lines = task.evaluate(estimator, data, **chosen)
-    emit_json(result) if as_json else emit(lines)
+    shown = {
+        name: given.pop(name)
+        for name in ("as_json", "alignments", "confusions", "interval", "page")
+    }
+    report(
+        task.evaluate(estimator, data, **only(estimator._TASK, given, *task.EVALUATE_OPTIONS)),
+        **shown,
+    )
 
 
 @cli.command()

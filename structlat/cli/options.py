@@ -69,6 +69,8 @@ def training(*losses: str) -> Callable[[Command], Command]:
         click.option("--cccp", type=positive, metavar="N", help="Use CCCP rounds of N epochs."),
         click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
         jobs,
+        output_file("--curve", help="Write the learning curve, as JSON lines."),
+        output_file("--curve-plot", help="Draw the learning curve."),
         click.option("--progress/--quiet", default=True, help="Show progress bars."),
     )
 

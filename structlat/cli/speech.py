@@ -7,7 +7,9 @@ import click
 
 import structlat
 from structlat.cli import options
+from structlat.cli.fitting import train_and_save
 from structlat.cli.options import emit
+from structlat.cli.report import Outcome
 from structlat.cli.summaries import boundary_lines, error_lines
 from structlat.errors import StructlatError, warn
 from structlat.extras import optional
@@ -15,6 +17,7 @@ from structlat.io.atomic import write_atomically
 from structlat.io.audio import read_audio
 from structlat.io.lexicon import read_lexicon
 from structlat.io.recordings import OnError, Recording, read_recordings
+from structlat.metrics.edits import summarise
 
 if TYPE_CHECKING:
     from structlat.tasks.speech import SpeechEstimator
@@ -67,7 +70,7 @@ def _read(
     )
 
 
-def training_data(
+def _training_data(
     model: "SpeechEstimator", words: bool, data: str, transcripts: str | None, encoding: str | None
 ) -> list[Recording]:
     return _read(
@@ -78,7 +81,6 @@ def training_data(
 def _train(
     kind: Any,
     data: str,
-    output: str,
     dev: str | None,
     init: str | None,
     encoding: str | None,
@@ -90,15 +92,16 @@ def _train(
         params["lexicon"] = read_lexicon(
             params["lexicon"], encoding=encoding, probabilities=probabilities
         )
-    model = kind(**params)
-    start = model._continued(init)
-    words = kind._TASK == "speech" and bool(
-        model.lexicon or model.g2p or (start and start._lexicon)
-    )
-    held = training_data(model, words, dev, transcripts, encoding) if dev else None
-    model.fit(training_data(model, words, data, transcripts, encoding), dev=held, init=start).save(
-        output
-    )
+
+    def fit(model: Any) -> None:
+        start = model._continued(init)
+        words = kind._TASK == "speech" and bool(
+            model.lexicon or model.g2p or (start and start._lexicon)
+        )
+        held = _training_data(model, words, dev, transcripts, encoding) if dev else None
+        model.fit(_training_data(model, words, data, transcripts, encoding), dev=held, init=start)
+
+    train_and_save(kind, fit, **params)
 
 
 @click.command("speech")
@@ -150,14 +153,16 @@ def predict(model: Any, source: str, encoding: str | None) -> None:
 
 def evaluate(
     model: Any, data: str, fold: str | None, transcripts: str | None, encoding: str | None
-) -> tuple[dict[str, Any], list[str]]:
+) -> Outcome:
     words = model._TASK == "speech" and model._lexicon is not None
     recordings = _read(model, data, words, transcripts, encoding, None)
     if model._TASK == "aligner":
         result = model.evaluate(recordings)
-        return result, boundary_lines(result)
-    result = model.evaluate(recordings, fold=fold)
-    return result, error_lines(result, "WER" if words else "PER")
+        return Outcome(result, boundary_lines(result))
+    result = summarise(compared := model._compared(recordings, fold))
+    return Outcome(
+        result, error_lines(result, "WER" if words else "PER"), [r.id for r in recordings], compared
+    )
 
 
 def align(

@@ -29,9 +29,13 @@ def error_lines(result: dict[str, Any], name: str) -> list[str]:
     kinds = ", ".join(
         f"{result[kind]} {kind}" for kind in ("substitutions", "deletions", "insertions")
     )
-    return [
+    lines = [
         f"{name} {result['rate']:.2%} ({result['errors']} / {result['reference_length']}: {kinds})"
     ]
+    if "sentences" in result:
+        wrong = f"{result['wrong_sentences']} of {result['sentences']} sentences"
+        lines.append(f"SER {result['sentence_error_rate']:.2%} ({wrong})")
+    return lines
 
 
 def boundary_lines(result: dict[str, Any]) -> list[str]:

@@ -7,12 +7,15 @@ import click
 
 import structlat
 from structlat.cli import options
+from structlat.cli.fitting import train_and_save
 from structlat.cli.options import emit
+from structlat.cli.report import Outcome
 from structlat.cli.summaries import tagging_lines
 from structlat.errors import StructlatError
 from structlat.io.columns import CONLLU_FIELDS, ColumnFile, Sentence, read_columns
 from structlat.io.costs import read_costs
-from structlat.metrics.chunks import SCHEMES
+from structlat.metrics.chunks import SCHEMES, tagging_scores
+from structlat.metrics.edits import position_by_position
 
 if TYPE_CHECKING:
     from structlat.tasks.tagger import Tagger
@@ -53,7 +56,6 @@ def parameters(given: dict[str, Any], encoding: str | None) -> dict[str, Any]:
 @model_options
 def train(
     data: str,
-    output: str,
     dev: str | None,
     init: str | None,
     encoding: str | None,
@@ -63,11 +65,12 @@ def train(
     """Learn to tag from columns, with the label last, or from CoNLL-U."""
     sentences, labels = read_columns(data, encoding=encoding, field=field)
     held = read_columns(dev, encoding=encoding, field=field) if dev else None
-    tagger = structlat.Tagger(**parameters(given, encoding)).fit(
-        sentences, labels, dev=held, init=init
-    )
-    tagger._field = field
-    tagger.save(output)
+
+    def fit(tagger: "Tagger") -> None:
+        tagger._field = field
+        tagger.fit(sentences, labels, dev=held, init=init)
+
+    train_and_save(structlat.Tagger, fit, **parameters(given, encoding))
 
 
 def _columns(model: "Tagger") -> int:
@@ -104,13 +107,15 @@ def predict(model: "Tagger", source: str, nbest: int | None, encoding: str | Non
     emit([])
 
 
-def evaluate(
-    model: "Tagger", data: str, strict: bool, encoding: str | None
-) -> tuple[dict[str, Any], list[str]]:
+def evaluate(model: "Tagger", data: str, strict: bool, encoding: str | None) -> Outcome:
     sentences, labels = read_columns(data, encoding=encoding, field=model._field or "upos")
     token = sentences[0][0]
     if (found := 1 if isinstance(token, str) else len(token)) != _columns(model):
         cause = f"expected {_columns(model) + 1} columns, the last the label, but found {found + 1}"
         raise structlat.InputError(data, cause)
-    result = model.evaluate(sentences, labels, strict=strict)
-    return result, tagging_lines(result)
+    found = [list(map(str, tags)) for tags in model.predict(sentences)]
+    result, ids = (
+        tagging_scores(labels, found, strict=strict),
+        [f"sentence {n + 1}" for n in range(len(found))],
+    )
+    return Outcome(result, tagging_lines(result), ids, position_by_position(labels, found))

@@ -81,7 +81,7 @@ def transition_features(frames: Array, shift: float, edges: Array, places: Array
 def phone_features(
     chances: Array, substates: int, phones: Array, places: Array, shift: float
 ) -> Array:
-    """The first pass's view: its two phones' sub-states near each place, and their segment scores."""
+    """The first pass's view: the two phones' sub-states near each place, and segment scores."""
     margin = 4
     grid = places[:, :1] + np.arange(-margin, len(_OFFSETS) + margin)
     frames = np.clip(((grid + 0.5) * FINE_SHIFT / shift).astype(int), 0, len(chances) - 1)
@@ -124,6 +124,12 @@ class PhoneFacts:
         mean = (np.bincount(phones, logs, len(means)) + 3 * logs.mean()) / counts
         variance = (np.bincount(phones, (logs - mean[phones]) ** 2, len(means)) + 3 * 0.25) / counts
         return cls(classes, np.stack([mean, np.sqrt(variance)], 1))
+
+    def is_valid(self) -> bool:
+        return (
+            self.classes.dtype.kind == "i"
+            and 0 <= self.classes.min() <= self.classes.max() < _CLASSES
+        )
 
     @property
     def block_count(self) -> int:

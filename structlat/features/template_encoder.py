@@ -168,6 +168,7 @@ class TemplateEncoder:
                 0 <= atom.size < 100 and abs(atom.offset) < 10_000 and 0 <= atom.anchor <= NEARBY,
                 "templates",
             )
+        require(isinstance(columns, int) and keys.ndim == 1, "types")
         require(templates and keys.shape == arrays["origins"].shape[:1], "attributes")
         return cls(templates, columns, keys, arrays["origins"], header["strings"])
 

@@ -51,7 +51,8 @@ class Alignment:
         """Lines of: id, channel, start, duration, label, confidence."""
         name = "_".join(self.recording.id.split())
         return "".join(
-            f"{name} 1 {s.start:.3f} {round(s.end, 3) - round(s.start, 3):.3f} {s.label} {s.confidence:.3f}\n"
+            f"{name} 1 {s.start:.3f} {round(s.end, 3) - round(s.start, 3):.3f} "
+            f"{s.label} {s.confidence:.3f}\n"
             for s in (self.words if words else self.phones)
             if s.label
         )

@@ -3,6 +3,8 @@
 import contextlib
 import os
 import secrets
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from structlat.errors import InputError
@@ -20,22 +22,34 @@ def check_writable(path: PathLike) -> None:
         raise InputError(path, f"the folder {str(target.parent)!r} is not writable")
 
 
-def write_atomically(path: PathLike, content: bytes) -> None:
+@contextlib.contextmanager
+def replacing(path: PathLike, durable: bool = True) -> Iterator[Path]:
+    """A draft beside the file, which takes its place only if the block ends well."""
     check_writable(path)
     target = Path(path).resolve()
     if target.exists() and not target.is_file():  # a device or pipe must not be replaced
-        target.write_bytes(content)
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, "draft")
+            Path(path).write_bytes(Path(folder, "draft").read_bytes())
         return
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
-        with open(draft, "xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        draft.touch(exist_ok=False)
+        mode = (target if target.exists() else draft).stat().st_mode
+        yield draft
+        with open(draft, "r+b") as file:
+            if durable:
+                os.fsync(file.fileno())
+        draft.chmod(mode)
         os.replace(draft, target)
     except OSError as error:
-        cause = f"could not be written ({error.strerror}); any earlier file is unchanged"
+        cause = f"could not be written ({error.strerror or error}); any earlier file is unchanged"
         raise InputError(path, cause) from None
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)

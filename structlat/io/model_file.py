@@ -10,7 +10,7 @@ import safetensors
 import safetensors.numpy
 
 from structlat.errors import InputError
-from structlat.io.atomic import write_atomically
+from structlat.io.atomic import replacing
 from structlat.io.text import PathLike
 from structlat.ragged import Array
 
@@ -31,7 +31,7 @@ def _checksum(contents: Contents) -> int:
     return checksum
 
 
-def write_model(path: PathLike, contents: Contents) -> None:
+def write_model(path: PathLike, contents: Contents, durable: bool = True) -> None:
     # safetensors saves the memory of a strided array as if it were contiguous.
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
     header = json.loads(json.dumps(contents.header))
@@ -40,7 +40,11 @@ def write_model(path: PathLike, contents: Contents) -> None:
         "checksum": _checksum(Contents(header, arrays)),
         "header": header,
     }
-    write_atomically(path, safetensors.numpy.save(arrays, {_KEY: json.dumps(envelope)}))
+    with replacing(path, durable) as draft:
+        try:
+            safetensors.numpy.save_file(arrays, draft, {_KEY: json.dumps(envelope)})
+        except safetensors.SafetensorError as error:
+            raise OSError(str(error)) from None
 
 
 def damaged(path: PathLike, detail: object) -> InputError:
@@ -80,3 +84,7 @@ def require(condition: object, what: str) -> None:
     """For checking a loaded model, since kernels do not check their indices."""
     if not condition:
         raise ValueError(f"bad {what}")
+
+
+def all_of(kind: Any, values: Any) -> bool:
+    return isinstance(values, list | tuple) and all(isinstance(value, kind) for value in values)

@@ -80,7 +80,7 @@ def read_recordings(
 
     `transcripts` is True for same-named files, or those that a `.transcription` file in the folder
     lists; the path of a Sphinx, trn or Kaldi listing; or False for none. They hold `words`, or else
-    phones. A sub-folder is a speaker. With `on_error`, a bad recording is passed to it and left out.
+    phones. A sub-folder is a speaker. With `on_error`, a bad recording goes there and is left out.
     """
     root, wanted = Path(path), (".npy",) if frames else AUDIO_SUFFIXES
     stems = _by_stem(root)

@@ -3,7 +3,7 @@
 import math
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,6 @@ from structlat.errors import InputError
 from structlat.extras import optional
 from structlat.io.text import PathLike, name_of, read_lines
 
-_TRN = re.compile(r"(.*?)(?:^|\s)\(([^()]+)\)\s*")
 _SENTENCE_MARKS = ("<s>", "</s>", "<sil>")
 _TIME = re.compile(r"\d+([.,]\d*)?([eE][-+]?\d+)?")
 _HTK_TICKS = 10_000_000
@@ -24,8 +23,9 @@ class Transcript(NamedTuple):
 
 def split_id(line: str) -> tuple[str, str] | None:
     """The text and the id of a line `text (id)`, as sclite and Sphinx write them."""
-    match = _TRN.fullmatch(line) if line.rstrip().endswith(")") else None
-    return (match[1], match[2].strip()) if match else None
+    text, opened, key = line.rstrip().removesuffix(")").rpartition("(")
+    closed = line.rstrip().endswith(")") and opened and key.strip() and not text[-1:].strip()
+    return (text.rstrip(), key.strip()) if closed else None
 
 
 def _spoken(text: str) -> list[str]:
@@ -33,28 +33,29 @@ def _spoken(text: str) -> list[str]:
 
 
 def utterances(
-    path: PathLike, encoding: str | None, form: str | None = None
+    name: str, lines: Iterable[tuple[int, str]], form: str | None = None
 ) -> Iterator[tuple[int, str, str]]:
     """(line, id, text) of each utterance in a "trn" or "kaldi" file; by default, as it looks."""
     seen: dict[str, int] = {}
-    for number, line in read_lines(path, encoding):
+    for number, line in lines:
         if not line.strip() or line.startswith(";;"):
             continue
         parts = split_id(line)
         form = form or ("trn" if parts else "kaldi")
         if form == "kaldi":
-            name, text = [*line.split(None, 1), ""][:2]
+            key, text = [*line.split(None, 1), ""][:2]
         elif parts:
-            text, name = parts
+            text, key = parts
         else:
-            raise InputError(name_of(path), "expected the line to end with (id)", number)
-        if seen.setdefault(name, number) != number:
-            raise InputError(name_of(path), f"the id {name!r} is also on line {seen[name]}", number)
-        yield number, name, text
+            raise InputError(name, "expected the line to end with (id)", number)
+        if seen.setdefault(key, number) != number:
+            raise InputError(name, f"the id {key!r} is also on line {seen[key]}", number)
+        yield number, key, text
 
 
 def read_listing(path: PathLike, encoding: str | None) -> dict[str, Transcript]:
-    return {name: Transcript(_spoken(text)) for _, name, text in utterances(path, encoding)}
+    found = utterances(name_of(path), read_lines(path, encoding))
+    return {key: Transcript(_spoken(text)) for _, key, text in found}
 
 
 def _timed(

@@ -52,7 +52,7 @@ def template_keys(
     spans: Array,
     keys: Array,
 ) -> None:
-    """keys[token, template] joins the template's atoms: (row of `hashes`, offset, row of `anchors`).
+    """keys[token, template] joins its atoms: (row of `hashes`, offset, row of `anchors`).
 
     The key is 0 where an atom has no anchor or no value.
     """

@@ -152,7 +152,7 @@ def with_mixtures(model: AcousticModel, utterances: Sequence[Utterance]) -> Acou
 def warm_weights(
     model: AcousticModel, utterances: Sequence[Utterance], rng: np.random.Generator
 ) -> Array:
-    """A hybrid HMM as weights: a frame classifier over its priors, the mixtures, and transitions."""
+    """A hybrid HMM as weights: a frame classifier over its priors, mixtures and transitions."""
     hmm, alignments = model.hmm, [u.columns for u in utterances]
     inputs, columns = (
         np.concatenate([model.inputs(u.heard.frames) for u in utterances]),

@@ -38,23 +38,17 @@ class Certificate:
         return dataclasses.asdict(self)
 
     def __str__(self) -> str:
-        prior = (
-            "is centred on a model trained on"
-            if self.prior == "trained"
-            else "has mean zero, and features from"
-        )
-        prior = (
-            f"The prior {prior} {self.prior_examples:,} others."
-            if self.prior_examples
-            else "The prior has mean zero."
-        )
+        prior = "has mean zero" if self.prior == "zero" else "is centred on a trained model"
+        if self.prior_examples:
+            prior += f", and was made from {self.prior_examples:,} others"
         text = (
-            f"With {100 * (1 - self.delta):g}% confidence, the expected loss on a new {self.examples} is at most "
-            f"{np.ceil(1e4 * self.bound) / 1e4:.4f}. The loss is {self.loss}. "
-            f"This is certified for the noisy predictor, which adds Gaussian noise of deviation {self.sigma:.3g} "
-            "to every weight and is averaged over that noise, and not for the plain one. It assumes that each "
-            f"{self.examples}, in the data and in use, is drawn independently from one source. "
-            f"It rests on {self.n:,} examples, where the noisy predictor's loss was {self.empirical_loss:.4f}. {prior}"
+            f"With {100 * (1 - self.delta):g}% confidence, the expected loss on a new "
+            f"{self.examples} is at most {np.ceil(1e4 * self.bound) / 1e4:.4f}. The loss is "
+            f"{self.loss}. This is certified for the noisy predictor, which adds Gaussian noise "
+            f"of deviation {self.sigma:.3g} to every weight and is averaged over that noise, and "
+            f"not for the plain one. It assumes that each {self.examples}, in the data and in "
+            f"use, is drawn independently from one source. It rests on {self.n:,} examples, where "
+            f"the noisy predictor's loss was {self.empirical_loss:.4f}. The prior {prior}."
         )
         return textwrap.fill(text, 80)
 
@@ -71,7 +65,7 @@ def certify(
     mapper: Map,
     **described: Any,
 ) -> tuple[Array, Certificate]:
-    """The candidate with the best bound. The prior's `centre` and `sigma` must not depend on the data.
+    """The candidate with the best bound. `centre` and `sigma` must not depend on the data.
 
     A PAC-Bayes bound holds for all posteriors at once, so choosing one is free. Each Monte Carlo
     estimate can fail on its own, so they share their part of delta.
@@ -114,8 +108,8 @@ def certify(
 def _ramp_bounds(data: Measurable, weights: Array, limits: Array, delta: float) -> dict[str, float]:
     """Theorem 4 and (15), where the structure can bound |phi| and count S.
 
-    Dividing an example's features by their bound changes no prediction and gives |phi| <= 1. Lemma 1
-    is concave in ln|S|, so the mean of that may stand for each example's own.
+    Dividing an example's features by their bound changes no prediction and gives |phi| <= 1.
+    Lemma 1 is concave in ln|S|, so the mean of that may stand for each example's own.
     """
     extents = data.extents()
     if extents is None:

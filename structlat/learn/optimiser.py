@@ -18,13 +18,13 @@ class Optimiser:
         self.clock = 0.0  # epochs since the stage began
         self._tick = 1 / examples
         self._centre = np.zeros(0, np.float32) if centre is None else centre
-        self._shrunk_at = 0.0
+        self.shrunk_at = 0.0
 
     def restart(self, weights: Array) -> None:
         """Begin a stage. Step sizes carry over, so weights that are well known stay steady."""
         self.weights[:] = weights
         self.memory[:, update.LAG] = 0
-        self.clock = self._shrunk_at = 0.0
+        self.clock = self.shrunk_at = 0.0
 
     def apply(self, stage: Stage, step: Step, share: float = 1.0) -> None:
         """Take a step that stands for `share` of a visit to each of its examples."""
@@ -43,13 +43,13 @@ class Optimiser:
 
     def regularise(self, stage: Stage, now: bool = False) -> None:
         """L2 touches every weight, so it is saved up and applied a few times an epoch."""
-        owed = self.clock - self._shrunk_at
+        owed = self.clock - self.shrunk_at
         if stage.l2 and (now or owed * _SHRINKS_AN_EPOCH >= 1):
             rule, rate = OPTIMISERS.index(stage.optimiser), float(stage.rate)
             update.shrink(
                 rule, rate, self.clock, stage.l2 * owed, self._centre, self.weights, self.memory
             )
-            self._shrunk_at = self.clock
+            self.shrunk_at = self.clock
 
     def current(self, stage: Stage) -> Array:
         """A copy of the weights that the stage would end with now."""

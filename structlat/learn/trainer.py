@@ -1,6 +1,8 @@
 """Training: stages of epochs of small batches, with early stopping on the dev task loss."""
 
+import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +15,7 @@ import numpy as np
 from tqdm import tqdm
 
 from structlat.learn import probit, surrogates
+from structlat.learn.checkpoint import Checkpoint, Progress
 from structlat.learn.optimiser import Optimiser
 from structlat.learn.stage import Stage
 from structlat.learn.surrogates import Step
@@ -57,62 +60,81 @@ class Trainer:
     jobs: int = 1
     progress: bool = False
     centre: Array | None = None
+    checkpoint: Checkpoint | None = None
     history: list[Record] = field(default_factory=list)
+    interrupted: bool = field(default=False, init=False)
 
     def run(self, stages: Sequence[Stage], weights: Array) -> Array:
-        """The best weights of the last stage."""
-        optimiser = Optimiser(weights, self.data.size, self.centre)
-        with workers(self.jobs) as mapper:
-            for number, stage in enumerate(stages):
-                optimiser.restart(weights)
-                weights = self._stage(number, stage, optimiser, mapper)
-        return weights
+        """The best weights of the last stage; after Ctrl-C, the best so far."""
+        optimiser, saver = Optimiser(weights, self.data.size, self.centre), self.checkpoint
+        progress = (saver and saver.restore(optimiser)) or Progress(weights)
+        self.history = progress.history
+        with workers(self.jobs) as mapper, self._catching_interrupts():
+            while progress.stage < len(stages) and not self.interrupted:
+                self._advance(stages[progress.stage], progress, optimiser, mapper)
+                if saver and not self.interrupted:
+                    saver.offer(progress, optimiser)
+        return progress.best
 
-    def _stage(self, number: int, stage: Stage, optimiser: Optimiser, mapper: Map) -> Array:
-        sigma = 0.0
-        if stage.surrogate.startswith("probit"):
-            sigma = stage.sigma or probit.sigma_for(
-                self.data, optimiser.weights, stage.noise, stage.loss_scale
+    @contextmanager
+    def _catching_interrupts(self) -> Iterator[None]:
+        """Note the first Ctrl-C, to stop between batches. A second one is not caught."""
+
+        def note(*_: object) -> None:
+            self.interrupted = True
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+        ours = threading.current_thread() is threading.main_thread()
+        ours &= signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        if ours:
+            signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            if ours:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def _advance(self, stage: Stage, progress: Progress, optimiser: Optimiser, mapper: Map) -> None:
+        """One epoch, and the choice of whether its stage goes on."""
+        started, epoch = time.perf_counter(), progress.epoch + 1
+        if epoch == 1:
+            optimiser.restart(progress.best)
+            progress.best_loss, progress.frozen, progress.sigma = None, None, 0.0
+            if stage.surrogate.startswith("probit"):
+                progress.sigma = stage.sigma or probit.sigma_for(
+                    self.data, optimiser.weights, stage.noise, stage.loss_scale
+                )
+        if stage.cccp and (epoch - 1) % stage.cccp == 0:
+            progress.frozen = optimiser.current(stage)
+        title, loss = f"{stage.surrogate} {epoch}/{stage.epochs}", None
+        with tqdm(
+            desc=title, total=self.data.size, unit="", file=sys.stderr, disable=not self.progress
+        ) as bar:
+            rng = np.random.default_rng([self.seed, progress.stage, epoch])
+            record = self._epoch(
+                stage, optimiser, progress.sigma, progress.frozen, rng, mapper, bar.update
             )
-        best, best_loss, best_epoch, frozen = optimiser.weights, np.inf, 0, None
-        for epoch in range(1, stage.epochs + 1):
-            started = time.perf_counter()
-            if stage.cccp and (epoch - 1) % stage.cccp == 0:
-                frozen = optimiser.current(stage)
-            title = f"{stage.surrogate} {epoch}/{stage.epochs}"
-            with tqdm(
-                desc=title,
-                total=self.data.size,
-                unit="",
-                file=sys.stderr,
-                disable=not self.progress,
-            ) as bar:
-                rng = np.random.default_rng([self.seed, number, epoch])
-                record = self._epoch(stage, optimiser, sigma, frozen, rng, mapper, bar.update)
-                weights, loss = optimiser.current(stage), None
-                if self.dev is not None:
-                    loss = mean_loss(self.dev, weights, self.batch, mapper)
-                    bar.set_postfix_str(f"dev loss {loss:.4f}, {record['exact']:.1%} exact steps")
-            if loss is None or loss <= best_loss:
-                best_loss, best_epoch = np.inf if loss is None else loss, epoch
-            kept = (
-                loss is None or stage.patience is None or loss <= best_loss * (1 + stage.tolerance)
-            )
-            best = weights if kept else best
-            self.history.append(
-                {
-                    "stage": number,
-                    "surrogate": stage.surrogate,
-                    "epoch": epoch,
-                    **record,
-                    "dev_loss": loss,
-                    "best": kept,
-                    "seconds": time.perf_counter() - started,
-                }
-            )
-            if stage.patience is not None and epoch - best_epoch >= stage.patience:
-                break
-        return best
+            if self.interrupted:
+                progress.best = progress.best if self.history else optimiser.current(stage)
+                return
+            weights = optimiser.current(stage)
+            if self.dev is not None:
+                loss = mean_loss(self.dev, weights, self.batch, mapper)
+                bar.set_postfix_str(f"dev loss {loss:.4f}, {record['exact']:.1%} exact steps")
+        if loss is None or progress.best_loss is None or loss <= progress.best_loss:
+            progress.best_loss, progress.best_epoch = loss, epoch
+        kept = stage.patience is None or (loss or 0) <= (progress.best_loss or 0) * (
+            1 + stage.tolerance
+        )
+        progress.best, progress.epoch = weights if kept else progress.best, epoch
+        place = {"stage": progress.stage, "surrogate": stage.surrogate, "epoch": epoch}
+        self.history.append(
+            place
+            | record
+            | {"dev_loss": loss, "best": kept, "seconds": time.perf_counter() - started}
+        )
+        if epoch == stage.epochs or epoch - progress.best_epoch >= (stage.patience or np.inf):
+            progress.stage, progress.epoch = progress.stage + 1, 0
 
     def _epoch(
         self,
@@ -141,6 +163,8 @@ class Trainer:
                 exact += int(step.exact[usable].sum())
             optimiser.regularise(stage, now=start + self.batch >= len(order))
             advance(len(examples))
+            if self.interrupted:
+                break
         return {
             "objective": float(total / max(counted, 1)),
             "exact": exact / max(counted, 1),

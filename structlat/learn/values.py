@@ -37,7 +37,7 @@ def noisy_losses(
 
 
 def surrogate_values(data: Structure, weights: Array, name: str, scales: Array) -> Iterator[float]:
-    """Each example's value with its loss multiplied by its scale. "task" breaks ties for the worse."""
+    """Each example's value with its loss times its scale. "task" breaks ties for the worse."""
     for example, scale in zip(blocks(data.size, 1), scales.tolist(), strict=True):
         scored = data.score(example, weights)
         if name == "task":

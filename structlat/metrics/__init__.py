@@ -1,8 +1,18 @@
-"""Error rates."""
+"""Error rates, chunk scores and boundary accuracy. See docs/scoring.md."""
 
 from structlat.metrics.boundaries import boundary_scores
 from structlat.metrics.chunks import tagging_scores
-from structlat.metrics.edits import error_rates
+from structlat.metrics.edits import align_tokens, confusions, error_rates
 from structlat.metrics.folding import fold_phones
+from structlat.metrics.uncertainty import bootstrap_interval, paired_test
 
-__all__ = ["boundary_scores", "error_rates", "fold_phones", "tagging_scores"]
+__all__ = [
+    "align_tokens",
+    "bootstrap_interval",
+    "boundary_scores",
+    "confusions",
+    "error_rates",
+    "fold_phones",
+    "paired_test",
+    "tagging_scores",
+]

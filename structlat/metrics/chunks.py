@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
+from structlat.errors import StructlatError
+
 SCHEMES = ("iob2", "iob1", "bioes")
 _TAG = re.compile(r"([BIESLUM])(?:[-_](.+))?")
 _ALIASES = {"L": "E", "U": "S", "M": "I"}  # BILOU and BMES
@@ -92,6 +94,10 @@ def tagging_scores(
     strict: bool = False,
 ) -> dict[str, Any]:
     """Token accuracy and, for chunk tags, precision, recall and F1, overall and by type."""
+    if any(isinstance(tags, str) for tags in references) or list(map(len, references)) != list(
+        map(len, predictions)
+    ):
+        raise StructlatError("expected a list of tags for each sentence, as long on both sides")
     tokens = right = sentences = 0
     for gold, guess in zip(references, predictions, strict=True):
         hits = sum(a == b for a, b in zip(gold, guess, strict=True))

@@ -46,7 +46,7 @@ def folding(fold: Any) -> Mapping[str, str]:
 
 
 def fold_phones(tokens: Sequence[str], fold: Any) -> list[str]:
-    """Tokens mapped by "timit48", "timit39", a dict or a map file, with each run of `sil` as one."""
+    """Tokens mapped by "timit48", "timit39", a dict or a map file; runs of `sil` merge."""
     mapping = folding(fold)
     kept = [target for token in tokens if (target := mapping.get(token, token))]
     return [t for i, t in enumerate(kept) if t != "sil" or not i or kept[i - 1] != "sil"]

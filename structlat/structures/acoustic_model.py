@@ -11,7 +11,7 @@ from structlat.errors import InputError
 from structlat.features.frames import FourierMap, spliced
 from structlat.features.hearing import Heard
 from structlat.features.mixtures import Mixtures
-from structlat.io.model_file import require
+from structlat.io.model_file import all_of, require
 from structlat.ragged import Array
 from structlat.structures.hmm import Hmm, Network, Variants
 from structlat.structures.long_paths import FoundPath, best_path
@@ -33,7 +33,7 @@ def forced_network(hmm: Hmm, spelled: Sequence[Variants]) -> Network:
 
 
 def force(hmm: Hmm, network: Network, links: Array, emission: Array, heard: Heard) -> FoundPath:
-    """The forced alignment. Long quiet stretches lean toward silence, however the model hears them."""
+    """The forced alignment. Long quiet stretches lean toward silence, whatever the model says."""
     emission[heard.pauses, hmm.silence * hmm.substates : (hmm.silence + 1) * hmm.substates] += (
         _PAUSE_BONUS
     )
@@ -103,6 +103,14 @@ class AcousticModel:
             arrays["weights"],
         )
         phones = [hmm.silence, *(p for variants in hmm.variants for ps in variants for p in ps)]
+        require(all_of(str, hmm.phones) and all_of(str, hmm.tokens), "symbols")
+        require(
+            all_of(
+                int, [*phones, hmm.substates, *(token for pair in hmm.bigrams for token in pair)]
+            ),
+            "types",
+        )
+        require(all(own and all(own) for own in hmm.variants), "pronunciations")
         require(0 <= min(phones) <= max(phones) < len(hmm.phones) and hmm.substates > 0, "phones")
         require(len(hmm.variants) == len(hmm.tokens), "vocabulary")
         require(

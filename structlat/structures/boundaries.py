@@ -99,7 +99,7 @@ class ScoredBoundaries:
         return self._best(self._given(), 0.0)
 
     def median_times(self) -> Array:
-        """Each boundary's posterior median, which has the least expected error. They stay in order."""
+        """Each boundary's posterior median, of least expected error. They stay in order."""
         chosen = (self.total(given=False).parts[0].cumsum(1) >= 0.5).argmax(1)
         return self._choices.times[np.arange(len(chosen)), chosen]
 

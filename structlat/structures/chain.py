@@ -9,6 +9,7 @@ from structlat.features.label_states import LabelStates
 from structlat.kernels import tagging as kernels
 from structlat.kernels.tagging import Layout, Tokens
 from structlat.kernels.trellis import Trellis
+from structlat.limits import check_cells
 from structlat.ragged import Array, Ragged
 from structlat.structures import paths
 from structlat.structures.links import ChainMasses, Links, padded, padded_width, path_sums
@@ -79,6 +80,7 @@ class ScoredSentences:
         self._data, states = data, data.layout.states
         self._positions, self.spans = data.gold.positions(examples)
         self._gold = data.gold.values[self._positions]
+        check_cells(len(self._gold) * padded_width(states), "tokens times states")
         self.emission = np.zeros((len(self._gold), padded_width(states)), np.float32)
         self.emission[:, states:] = -np.inf
         links = data.space.barriers

@@ -7,8 +7,9 @@ import numpy as np
 
 from structlat.features.encoders import Encoder, encoder_from
 from structlat.features.label_states import LabelStates
-from structlat.io.model_file import require
+from structlat.io.model_file import all_of, require
 from structlat.kernels.tagging import PADDING, Layout, Tokens
+from structlat.metrics.chunks import SCHEMES
 from structlat.ragged import Array, Ragged, offsets_of
 
 # Attributes get a weight for every state, the most frequent first, until this many are spent. The
@@ -149,6 +150,8 @@ class ChainModel:
         )
         layout = Layout(len(space.label_of), header["full_rows"], offsets_of(lengths), row_states)
         require(isinstance(layout.full_rows, int) and layout.full_rows >= 0, "row count")
+        require(all_of(str, space.labels) or all_of(int | float, space.labels), "labels")
+        require(space.scheme in (None, *SCHEMES) and space.barriers.size, "scheme")
         require(layout.full_rows + len(lengths) == encoder.size, "attribute count")
         require(encoder.kind != "vectors" or not len(lengths), "rows")
         require(

@@ -8,6 +8,7 @@ import numpy as np
 
 from structlat.kernels import chain as kernels
 from structlat.kernels.intrinsics import BLOCK_BYTES
+from structlat.limits import check_cells
 from structlat.ragged import Array
 from structlat.structures import paths
 from structlat.structures.graph import SILENT, Graph
@@ -85,6 +86,7 @@ class Links:
     def marginals(self, emission: Array, spans: Array, links: bool = False) -> ChainMasses:
         """Scaled forward-backward, and log space for the examples that it cannot be trusted on."""
         lengths, states = np.diff(spans), self.states
+        check_cells(links * len(lengths) * states**2, "sequences times labels squared")
         masses = ChainMasses(
             np.full(len(lengths), np.nan),
             np.zeros((len(emission), states)),

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, check_count
+from structlat.limits import MOST_STATES, check_cells
 from structlat.ragged import Array, Ragged, offsets_of
-from structlat.structures.links import Links, padded
+from structlat.structures.links import Links, padded, padded_width
 
 
 def real_array(values: Any, name: str, shape: tuple[int | None, ...]) -> Array:
@@ -55,6 +56,7 @@ class ChainScores:
         self.labels = labels = len(transitions)
         if not labels or transitions.shape != (labels, labels):
             raise StructlatError(f"transitions must be square, not {transitions.shape}")
+        check_count("the number of labels", labels, 1, MOST_STATES)
         self.batched = _is_batch(emissions)
         items = list(emissions) if self.batched else [emissions]
         self._cuts: list[int | None] = [None] * len(items)
@@ -66,6 +68,7 @@ class ChainScores:
                 raise StructlatError("lengths must give each sequence at most its number of steps")
         rows = [real_array(item, "emissions", (None, labels)) for item in self._cut(items)]
         self.spans = offsets_of([len(row) for row in rows])
+        check_cells(int(self.spans[-1]) * padded_width(labels), "steps times labels")
         self.emission = padded(
             rows[0] if len(rows) == 1 else np.concatenate(rows or [transitions[:0]])
         )

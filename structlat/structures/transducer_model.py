@@ -10,7 +10,7 @@ import numpy as np
 
 from structlat.features import templates as layout
 from structlat.features.spelling import EDGE, Alphabet, Spellings
-from structlat.io.model_file import require
+from structlat.io.model_file import all_of, require
 from structlat.kernels import transducer as kernels
 from structlat.kernels.rows import MORE, copy_weights, locate
 from structlat.ragged import Array, Ragged, offsets_of
@@ -196,6 +196,11 @@ class TransducerModel:
         )
         keys, masks = (arrays[name].astype(np.uint32, copy=False) for name in ("keys", "masks"))
         templates, shared = arrays["templates"].astype(np.int64), arrays["shared"]
+        require(all_of(str, alphabet.letters) and all_of(str, alphabet.phones), "symbols")
+        require(
+            isinstance(alphabet.cased, bool) and all(all_of(int, row) for row in [*chunks, *slots]),
+            "types",
+        )
         require(alphabet.letter_facts.shape == (len(alphabet.letters), 2), "letters")
         require(alphabet.phone_facts.shape == (len(alphabet.phones), 2), "phones")
         require(all(0 <= p < len(alphabet.phones) for chunk in chunks for p in chunk), "chunks")

@@ -24,6 +24,7 @@ from structlat.structures.acoustic_model import AcousticModel, force
 from structlat.structures.boundaries import Boundaries, Choices, ScoredBoundaries
 from structlat.structures.hmm import WITHIN
 from structlat.tasks import speech_data
+from structlat.tasks.estimator import interruptible
 from structlat.tasks.speech import SpeechEstimator, skip, state_chances
 
 _DEFAULTS = Defaults(
@@ -51,6 +52,7 @@ class Aligner(SpeechEstimator):
     _LOSSES = ("tau-insensitive", "tau-alignment")
     _FINE = True
 
+    @interruptible
     def fit(
         self, recordings: Any, transcripts: Any = None, *, dev: Any = None, init: Any = None
     ) -> Self:
@@ -197,7 +199,7 @@ class Aligner(SpeechEstimator):
     def _runs(
         self, model: AcousticModel, heard: Heard, chances: Array, phones: Array, times: Array
     ) -> Iterator[tuple[slice, Choices]]:
-        """Runs of inner boundaries. Each is made only when asked for, between `times` as they are."""
+        """Runs of inner boundaries. Each is made when asked for, between `times` as they are."""
         shift = self._ear().shift
         fine = local.fine_frames(heard, model.inputs(heard.frames), shift)
         frames = (heard.frames @ model.axes)[:, :13]
@@ -264,6 +266,7 @@ class Aligner(SpeechEstimator):
             arrays["classes"].shape == (phones,) and arrays["durations"].shape == (phones, 2),
             "phone facts",
         )
+        require(self._facts.is_valid(), "phone classes")
         require((self._facts.durations[:, 1] > 0).all(), "durations")
         require(
             self._weights.ndim == 1 and len(self._weights) % self._facts.block_count == 1,

@@ -45,7 +45,7 @@ class Certifiable(Estimator):
         raise NotImplementedError
 
     def _set_vector(self, weights: Array) -> None:
-        """Replace the weights, as a model file would hold them, without changing any shared object."""
+        """Replace the weights, as a model file would hold them, changing no shared object."""
         raise NotImplementedError
 
     def losses(
@@ -99,8 +99,8 @@ class Certifiable(Estimator):
         """
         if init is not None or dev is not None:
             raise StructlatError(
-                "cannot certify with an initial model or a dev set: nothing shows that the certifying "
-                "examples did not shape it. Give all the data to certify, which splits it itself"
+                "cannot certify with an initial model or a dev set: nothing shows that the "
+                "certifying examples did not shape it. Give all the data to certify, which splits it"
             )
         check_choice("prior", prior, ("trained", "zero"))
         check_count("draws", draws)
@@ -152,7 +152,7 @@ class Certifiable(Estimator):
         return 1.0
 
     def _posterior(self, data: Measurable, centre: Array, sigma: float, zero: bool) -> Array:
-        """Weights that minimise Catoni's bound: the probit loss plus lambda times the divergence."""
+        """Weights that minimise Catoni's bound: the probit loss plus a multiple of the KL."""
         strength = (1.2 if zero else 4.0) * float(data.loss_limits().mean()) / sigma**2
         stage = Stage(
             self._probit_estimator(),
@@ -166,6 +166,8 @@ class Certifiable(Estimator):
         batch = int(np.clip(data.size // 100, 1, 32))
         trainer = Trainer(data, None, batch, self.seed, self.jobs, self.progress, centre=centre)
         weights = trainer.run([stage], centre)
+        if trainer.interrupted:
+            raise KeyboardInterrupt
         self.history_ = trainer.history if zero else self.history_
         return weights
 
@@ -173,7 +175,7 @@ class Certifiable(Estimator):
         return "probit"
 
     def noisy(self, seed: int | None = None) -> Self:
-        """A copy whose weights have one draw of the certified noise. The bound is a mean over draws."""
+        """A copy with one draw of the certified noise. The bound is a mean over draws."""
         if self.certificate_ is None:
             raise StructlatError("this model has no certificate: train it with `certify`")
         drawn, weights = copy.copy(self), self._vector()

@@ -14,7 +14,7 @@ from structlat.ragged import Array
 from structlat.structures.enumerated import Listed
 from structlat.structures.searched import Searched, feature_vector
 from structlat.tasks.certifiable import Certifiable
-from structlat.tasks.estimator import listed
+from structlat.tasks.estimator import interruptible, listed
 
 _WITH_LOSS = ("ramp", "ramp-good", "ramp-both", "direct", "probit")
 _NEEDS = {
@@ -46,6 +46,7 @@ class StructuredModel(Certifiable):
     _VOCABULARY_SHARE = 0.0
     _bounded = False  # whether losses must lie in [0, 1]
 
+    @interruptible
     def fit(self, inputs: Any, outputs: Any, *, dev: Any = None, init: Any = None) -> Self:
         """`dev` is a pair (inputs, outputs). `init` is a StructuredModel to continue from."""
         data = self._structure_of(self._examples(inputs, outputs))
@@ -56,7 +57,8 @@ class StructuredModel(Certifiable):
             if missing := self._missing(stage.surrogate):
                 usable = ", ".join(name for name in _NEEDS if not self._missing(name))
                 raise StructlatError(
-                    f"{stage.surrogate} needs the structure's method `{missing[0]}`. Its methods allow: {usable}"
+                    f"{stage.surrogate} needs the structure's method `{missing[0]}`. "
+                    f"Its methods allow: {usable}"
                 )
         batch = int(np.clip(data.size // 50, 1, 64))
         self.weights_: Array = self._learn(stages, data, start, batch, held, refit=True)
@@ -147,7 +149,8 @@ class StructuredModel(Certifiable):
             return Searched(self.structure, loss, examples)
         if self._searches or not callable(self.structure):
             raise StructlatError(
-                "the structure must be a function that lists (y, z, features), or have `dimension`, `features` and `best`"
+                "the structure must be a function that lists (y, z, features), "
+                "or have `dimension`, `features` and `best`"
             )
         listing = [self._pairs(x) for x, _ in examples]
         shape, dimension = (len(listing), max(map(len, listing))), np.size(listing[0][0][2])

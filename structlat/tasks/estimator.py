@@ -1,11 +1,13 @@
 """What every task shares: training options, held-out data, saving, and scikit-learn's protocol."""
 
 import dataclasses
+import functools
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self, cast
+from pathlib import Path
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 
@@ -14,14 +16,21 @@ from structlat import bounds
 from structlat.errors import NotFittedError, StructlatError, check_choice, check_count
 from structlat.io.model_file import Contents, write_model
 from structlat.io.text import PathLike
+from structlat.learn.checkpoint import Checkpoint
 from structlat.learn.stage import Defaults, Stage, plan
 from structlat.learn.trainer import Record, Trainer
 from structlat.ragged import Array
 from structlat.structures.questions import Structure, Subset
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
 _FEWEST_TO_HOLD_OUT = 40
 _MOST_HELD_OUT = 1000
-_RUN_OPTIONS = ("jobs", "progress")  # they say how to run, and are not part of a model
+_RUN_OPTIONS = (
+    "jobs",
+    "progress",
+    "checkpoint",
+)  # they say how to run, and are not part of a model
 
 
 def listed(items: Iterable[Any], what: str) -> list[Any]:
@@ -29,6 +38,21 @@ def listed(items: Iterable[Any], what: str) -> list[Any]:
     if isinstance(items, str | bytes) or not isinstance(items, Iterable):
         raise StructlatError(f"expected a list of {what}, not {items!r:.60}")
     return list(items)
+
+
+def interruptible(fit: Method) -> Method:
+    """After Ctrl-C, let `fit` finish with the best weights so far, and then raise."""
+
+    @functools.wraps(fit)
+    def wrapped(self: "Estimator", *data: Any, **options: Any) -> Any:
+        self._interrupted = self._stopped = False
+        fitted = fit(self, *data, **options)
+        if self._stopped:
+            self._interrupted = True
+            raise KeyboardInterrupt
+        return fitted
+
+    return cast(Method, wrapped)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -46,7 +70,10 @@ class Estimator:
     seed: int = 0
     jobs: int = 1
     progress: bool = False
+    checkpoint: PathLike | None = None  # a file from which a killed run goes on
 
+    _stopped = False  # by Ctrl-C, in the training now under way
+    _interrupted = False  # and the model is the best until then
     certificate_ = cast(Any, None)  # set by `certify`, and dropped by any further training
 
     _TASK: ClassVar[str]
@@ -72,6 +99,14 @@ class Estimator:
     def save(self, path: PathLike) -> None:
         """Write the model as one file. If that fails, a file already there stays whole."""
         write_model(path, self._contents())
+        for done in [] if self._interrupted else filter(None, self._checkpoints()):
+            Path(done).unlink(missing_ok=True)
+
+    def _checkpoints(self) -> list[str | None]:
+        """For the first run, and for the one on all the examples."""
+        return [
+            self.checkpoint and f"{os.fspath(self.checkpoint)}{end}" or None for end in ("", "2")
+        ]
 
     def _contents(self) -> Contents:
         self._check_fitted()
@@ -173,17 +208,26 @@ class Estimator:
             chosen = examples.examples if isinstance(examples, Subset) else np.arange(data.size)
             return weights(chosen) if callable(weights) else weights
 
-        trainer = Trainer(rest, dev, batch, self.seed, self.jobs, self.progress)
-        trained = trainer.run(stages, start(rest))
+        (first, second), initial = self._checkpoints(), start(rest)
+        saver = Checkpoint(first, stages, initial, rest, dev, batch, self.seed) if first else None
+        trainer = Trainer(rest, dev, batch, self.seed, self.jobs, self.progress, checkpoint=saver)
+        trained, interrupted = trainer.run(stages, initial), trainer.interrupted
         if dev is not None:
             self._calibrate(dev, trained)
-        if refit and rest is not data:
+        if refit and rest is not data and not interrupted:
             self._say("Training again on all the examples.")
             best = {
                 record["stage"]: record["epoch"] for record in trainer.history if record["best"]
             }
             stages = [replace(stage, epochs=best[number]) for number, stage in enumerate(stages)]
-            trained = replace(trainer, data=data, dev=None, history=[]).run(stages, start(data))
+            saver = Checkpoint(second, saver.run) if saver and second else None
+            again = replace(trainer, data=data, dev=None, checkpoint=saver)
+            try:
+                retrained, interrupted = again.run(stages, start(data)), again.interrupted
+                trained = trained if interrupted else retrained
+            except KeyboardInterrupt:  # in the warm start
+                interrupted = True
+        self._stopped = interrupted
         if not np.isfinite(trained).all():
             raise StructlatError("training diverged: lower the rate, or scale the features down")
         self.history_: list[Record] = trainer.history

@@ -15,7 +15,7 @@ from structlat.kernels.transducer import MAX_REFERENCES
 from structlat.learn.stage import Defaults, Stage
 from structlat.learn.trainer import blocks, workers
 from structlat.limits import MOST_RESULTS
-from structlat.metrics.pronunciation import pronunciation_errors
+from structlat.metrics.edits import Compared, compare_each, summarise
 from structlat.ragged import Array
 from structlat.structures import paths
 from structlat.structures.chunking import LONGEST_CHUNK
@@ -29,7 +29,7 @@ from structlat.structures.transducer import (
 )
 from structlat.structures.transducer_model import TransducerModel
 from structlat.tasks.certifiable import Certifiable
-from structlat.tasks.estimator import listed
+from structlat.tasks.estimator import interruptible, listed
 from structlat.tasks.lexicons import as_lexicon, as_phones, as_word, check_paired
 
 Aligned = list[tuple[str, list[str]]]
@@ -57,6 +57,7 @@ class G2P(Certifiable):
     _EXAMPLE = "word"
     _LOSSES = ("edit", "hamming")
 
+    @interruptible
     def fit(
         self, words: Any, pronunciations: Any = None, *, dev: Any = None, init: Any = None
     ) -> Self:
@@ -160,8 +161,24 @@ class G2P(Certifiable):
 
     def evaluate(self, words: Any, pronunciations: Any = None) -> dict[str, float]:
         """`wer` and `per`, as fractions, with their counts. Takes what `fit` takes."""
-        lexicon = as_lexicon(words, pronunciations)
-        return pronunciation_errors(list(lexicon.values()), self.predict(lexicon))
+        return self._rates(self._compared(as_lexicon(words, pronunciations)))
+
+    def _compared(self, lexicon: Lexicon) -> list[Compared]:
+        return list(compare_each(zip(lexicon.values(), self.predict(lexicon), strict=True)))
+
+    @staticmethod
+    def _rates(compared: list[Compared]) -> dict[str, float]:
+        counts = summarise(compared)
+        named = {
+            "wer": "sentence_error_rate",
+            "words": "sentences",
+            "wrong_words": "wrong_sentences",
+        }
+        return {
+            "per": counts["rate"],
+            **{name: counts.pop(key) for name, key in named.items()},
+            **counts,
+        }
 
     def score(self, words: Any, pronunciations: Any = None) -> float:
         """Word accuracy, 1 - WER."""

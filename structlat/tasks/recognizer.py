@@ -9,16 +9,17 @@ import numpy as np
 
 from structlat.features.hearing import Heard, by_voice
 from structlat.features.pronouncing import Pronouncer
-from structlat.io.recordings import OnError
+from structlat.io.recordings import OnError, Recording
 from structlat.learn import bootstrap
 from structlat.learn.bootstrap import Utterance
 from structlat.learn.stage import Defaults, Stage
-from structlat.metrics.edits import error_rates
+from structlat.metrics.edits import Compared, compare_each, summarise
 from structlat.ragged import Array
 from structlat.structures.acoustic_model import AcousticModel
 from structlat.structures.long_paths import best_path
 from structlat.structures.speech import Example, Speech
 from structlat.tasks.certifiable import Certifiable
+from structlat.tasks.estimator import interruptible
 from structlat.tasks.speech import SpeechEstimator, skip
 
 _PIECE = 800  # frames; a longer recording is trained on in pieces of about this length
@@ -49,6 +50,7 @@ class Recognizer(SpeechEstimator, Certifiable):
     _EXAMPLE = "recording"
     _LOSSES = ("edit", "hamming")
 
+    @interruptible
     def fit(
         self, recordings: Any, transcripts: Any = None, *, dev: Any = None, init: Any = None
     ) -> Self:
@@ -147,10 +149,13 @@ class Recognizer(SpeechEstimator, Certifiable):
     ) -> dict[str, Any]:
         """What `structlat.metrics.error_rates` gives; `rate` is the PER or WER."""
         self._check_fitted()
-        pronouncer = Pronouncer(self._lexicon)
         given = self._recordings(recordings, transcripts, self._lexicon is not None, None)
-        references = [_as_in_lexicon(pronouncer, r.tokens or []) for r in given]
-        return error_rates(references, self.predict(given), fold=fold)
+        return summarise(self._compared(given, fold))
+
+    def _compared(self, recordings: list[Recording], fold: Any) -> list[Compared]:
+        pronouncer = Pronouncer(self._lexicon)
+        references = [[_as_in_lexicon(pronouncer, r.tokens or [])] for r in recordings]
+        return list(compare_each(zip(references, self.predict(recordings), strict=True), fold=fold))
 
     def score(self, recordings: Any, transcripts: Any = None) -> float:
         """1 - the error rate."""

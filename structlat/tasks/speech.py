@@ -16,7 +16,7 @@ from structlat.features.hearing import Ear, Heard, by_voice, check_width
 from structlat.features.pronouncing import Pronouncer
 from structlat.io.alignments import Alignment, Segment
 from structlat.io.lexicon import Lexicon
-from structlat.io.model_file import Contents, require
+from structlat.io.model_file import Contents, all_of, require
 from structlat.io.recordings import OnError, Recording, report
 from structlat.learn import bootstrap
 from structlat.learn.bootstrap import Utterance
@@ -161,7 +161,7 @@ class SpeechEstimator(Estimator):
     def _first_alignment(
         self, recordings: list[Recording], pronouncer: Pronouncer, start: AcousticModel | None
     ) -> tuple[AcousticModel, list[Utterance]]:
-        """Aligned utterances, and a model with features; it has weights only if `start` is given."""
+        """Aligned utterances, and a model with features, and with weights if `start` is given."""
         shift, coarse = self._ear().shift, self._ear().shift > 0.0125
         substates = self.substates if self.substates is not None else 2 if coarse else 3
         check_count("substates", substates, 1, 8)
@@ -223,9 +223,11 @@ class SpeechEstimator(Estimator):
         starts, pause = starts[distinct], pause[distinct]
         phones = network.graph.column[path.arcs[starts]] // hmm.substates
         chances = state_chances(emission)
-        times = self._boundaries(
-            heard, chances, phones, np.append(starts * shift, heard.duration)
-        ).tolist()
+        times = (
+            self._boundaries(heard, chances, phones, np.append(starts * shift, heard.duration))
+            .round(9)
+            .tolist()
+        )
 
         frame_phones = network.graph.column[path.arcs] // hmm.substates
         own = chances.reshape(len(chances), -1, hmm.substates)[
@@ -277,10 +279,9 @@ class SpeechEstimator(Estimator):
         self._acoustic: AcousticModel = AcousticModel.from_parts(*contents)
         self._alone = bool(contents.header["alone"])
         self._lexicon: Lexicon | None = contents.header["lexicon"]
-        require(
-            self._ear() and all(v for vs in (self._lexicon or {}).values() for v in [vs, *vs]),
-            "lexicon",
-        )
+        entries = ({} if self._lexicon is None else self._lexicon).values()
+        require(all(own and all(p and all_of(str, p) for p in own) for own in entries), "lexicon")
+        self._ear()  # checks the parameters that it reads
 
 
 def state_chances(emission: Array) -> Array:

@@ -34,7 +34,7 @@ from structlat.structures.chain import Chain, ScoredSentences
 from structlat.structures.chain_model import ChainModel
 from structlat.structures.questions import Structure
 from structlat.tasks.certifiable import Certifiable
-from structlat.tasks.estimator import listed
+from structlat.tasks.estimator import interruptible, listed
 
 _DEFAULTS = Defaults(
     warm=Stage("hinge", 6, "arow", 0.1),
@@ -70,6 +70,7 @@ class Tagger(Certifiable):
         self._check_fitted()
         return list(self._model.space.labels)
 
+    @interruptible
     def fit(self, sentences: Any, labels: Any, *, dev: Any = None, init: Any = None) -> Self:
         """`dev` is a pair (sentences, labels). `init` is a Tagger or its path, to continue from."""
         start = None if init is None else self._initial(init)
@@ -110,7 +111,7 @@ class Tagger(Certifiable):
             # Sub-states that start alike would stay alike.
             rng = np.random.default_rng(self.seed)
             model.weights[:] = 0.002 * rng.standard_normal(len(model.weights), np.float32)
-        self._temperature, self._field = 1.0, start._field if start else ""
+        self._temperature = 1.0
         return model, self._chain(model, encoded, gold, self._costs(space.labels))
 
     @staticmethod

@@ -1,0 +1,34 @@
+"""The alignment that NIST's sclite makes: a substitution costs 4, a deletion or insertion 3."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from structlat.limits import check_cells
+
+Edit = tuple[str, int, int]  # "replace", "delete" or "insert", and its places in the two sequences
+
+_GAP, _SWAP = 3, 4
+_PAIR, _INSERT, _DELETE = range(3)  # in the order that sclite prefers them when they tie
+
+
+def sclite_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edit]:
+    check_cells(
+        len(reference) * len(hypothesis), "with sclite's weights, the product of the lengths"
+    )
+    number: dict[str, int] = {}
+    written = np.array([number.setdefault(token, len(number)) for token in hypothesis], np.int32)
+    ramp = _GAP * np.arange(len(hypothesis) + 1)
+    row, moves = ramp, np.empty((len(reference), len(hypothesis)), np.uint8)
+    for index, token in enumerate(reference):
+        paired, row = row[:-1] + _SWAP * (written != number.get(token, -1)), row + _GAP
+        np.minimum(row[1:], paired, out=row[1:])
+        row = np.minimum.accumulate(row - ramp) + ramp  # runs of insertions
+        moves[index] = (row[1:] != paired) * (_INSERT + (row[1:] != row[:-1] + _GAP))
+    edits, i, j = [], len(reference), len(hypothesis)
+    while i or j:
+        move = int(moves[i - 1, j - 1]) if i and j else _DELETE if i else _INSERT
+        i, j = i - (move != _INSERT), j - (move != _DELETE)
+        if move != _PAIR or reference[i] != hypothesis[j]:
+            edits.append((("replace", "insert", "delete")[move], i, j))
+    return edits[::-1]

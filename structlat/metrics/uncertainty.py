@@ -1,0 +1,74 @@
+"""How far an error rate can be trusted: resampling whole utterances, with a fixed seed."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from structlat.errors import StructlatError
+from structlat.metrics.edits import Compared, compare_each, paired_up
+from structlat.ragged import Array
+
+_RESAMPLES = 2000
+
+
+def _counts(compared: Iterable[Compared]) -> Array:
+    counts = np.array([(len(item.edits), len(item.reference)) for item in compared], float)
+    if not len(counts):
+        raise StructlatError("there are no utterances to resample")
+    return counts
+
+
+def _rate(totals: Array) -> Array:
+    return totals[..., 0] / np.maximum(totals[..., 1], 1)
+
+
+def _resampled(rows: Array) -> Array:
+    """Column totals of bootstrap samples. Equal rows are drawn together, so size costs little."""
+    kinds, counts = np.unique(rows, axis=0, return_counts=True)
+    rng = np.random.default_rng(0)
+    return np.array(
+        [rng.multinomial(len(rows), counts / len(rows)) @ kinds for _ in range(_RESAMPLES)]
+    )
+
+
+def _swapped(rows: Array) -> Iterator[Array]:
+    """Column totals when each utterance's two systems are swapped at random."""
+    kinds, counts = np.unique(rows, axis=0, return_counts=True)
+    rng, change = np.random.default_rng(0), np.roll(kinds, 2, 1) - kinds
+    return (counts @ kinds + rng.binomial(counts, 0.5) @ change for _ in range(_RESAMPLES))
+
+
+def _middle(values: Array) -> list[float]:
+    return np.percentile(values, [2.5, 97.5]).tolist()
+
+
+def interval_of(compared: Iterable[Compared]) -> list[float]:
+    return _middle(_rate(_resampled(_counts(compared))))
+
+
+def difference_of(first: Iterable[Compared], second: Iterable[Compared]) -> dict[str, Any]:
+    rows = np.hstack([_counts(first), _counts(second)])
+
+    def difference(totals: Array) -> Array:
+        return _rate(totals[..., :2]) - _rate(totals[..., 2:])
+
+    observed = float(difference(rows.sum(0)))
+    as_extreme = np.abs(difference(np.array(list(_swapped(rows))))) >= abs(observed) - 1e-12
+    return {
+        "difference": observed,
+        "interval": _middle(difference(_resampled(rows))),
+        "p_value": float((as_extreme.sum() + 1) / (_RESAMPLES + 1)),
+    }
+
+
+def bootstrap_interval(references: Any, hypotheses: Any, **options: Any) -> list[float]:
+    """A 95% interval for the error rate (Bisani and Ney, 2004)."""
+    return interval_of(compare_each(paired_up(references, hypotheses), **options))
+
+
+def paired_test(references: Any, first: Any, second: Any, **options: Any) -> dict[str, Any]:
+    """The first rate less the second, its 95% interval, and a two-sided permutation test."""
+    return difference_of(
+        *(compare_each(paired_up(references, own), **options) for own in (first, second))
+    )
