@@ -110,8 +110,8 @@ def predict(model: "Tagger", source: str, nbest: int | None, encoding: str | Non
 def evaluate(model: "Tagger", data: str, strict: bool, encoding: str | None) -> Outcome:
     sentences, labels = read_columns(data, encoding=encoding, field=model._field or "upos")
     token = sentences[0][0]
-    if (found := 1 if isinstance(token, str) else len(token)) != _columns(model):
-        cause = f"expected {_columns(model) + 1} columns, the last the label, but found {found + 1}"
+    if (width := 1 if isinstance(token, str) else len(token)) != _columns(model):
+        cause = f"expected {_columns(model) + 1} columns, the last the label, but found {width + 1}"
         raise structlat.InputError(data, cause)
     found = [list(map(str, tags)) for tags in model.predict(sentences)]
     result, ids = (

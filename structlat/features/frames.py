@@ -1,7 +1,7 @@
 """From frames to features: normalisation, splicing, a projection, and random Fourier features."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -77,7 +77,8 @@ def discriminants(labelled: Iterable[tuple[Array, Array]], classes: int, count: 
     return (whiten @ directions * (gains / (gains + _WEAK_GAIN)) ** 0.5).astype(np.float32)
 
 
-class FourierMap(NamedTuple):
+@dataclass(frozen=True)
+class FourierMap:
     """Rahimi and Recht's features for an RBF kernel, followed by the inputs and a constant."""
 
     frequencies: Array  # (inputs, count)

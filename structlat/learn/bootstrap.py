@@ -162,5 +162,9 @@ def warm_weights(
     counts = np.bincount(columns, minlength=hmm.columns)
     prior = np.log((counts + 10) / len(columns))
     rows[:, -1] -= prior / model.fourier(inputs[:1])[0, -1]
-    weights = [rows.ravel(), [_MIXTURE_WEIGHT / MIXTURE_SCALE], hmm.state_links(alignments)]
+    weights = [
+        rows.ravel(),
+        np.full(1, _MIXTURE_WEIGHT / MIXTURE_SCALE),
+        hmm.state_links(alignments),
+    ]
     return np.concatenate(weights, dtype=np.float32)

@@ -39,7 +39,8 @@ class Compared(NamedTuple):
 
 
 def _unit_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edit]:
-    return Levenshtein.editops(reference, hypothesis).as_list()
+    edits: list[Any] = Levenshtein.editops(reference, hypothesis).as_list()
+    return edits
 
 
 def _without_punctuation(token: str) -> str:

@@ -83,14 +83,14 @@ class AcousticModel:
         arrays = {
             name: getattr(self, name) for name in ("typical", "axes", "projection", "weights")
         }
-        arrays |= {**self.fourier._asdict(), "mixtures": self.mixtures.parameters}
+        arrays |= {**vars(self.fourier), "mixtures": self.mixtures.parameters}
         return {"hmm": dataclasses.asdict(self.hmm), "context": self.context}, arrays
 
     @classmethod
     def from_parts(cls, header: dict[str, Any], arrays: dict[str, Array]) -> "AcousticModel":
         hmm, fourier = (
             Hmm(**header["hmm"]),
-            FourierMap(*(arrays[name] for name in FourierMap._fields)),
+            FourierMap(*(arrays[field.name] for field in dataclasses.fields(FourierMap))),
         )
         model = cls(
             hmm,

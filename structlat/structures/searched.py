@@ -63,7 +63,9 @@ class _Asked:
         if pair is None:
             return Found(-np.inf, 0.0, None)
         features = feature_vector(self._problem.features(self._x, *pair), len(self._weights))
-        return Found(features @ self._weights, self._data.loss(self._truth, pair[0]), features)
+        return Found(
+            float(features @ self._weights), self._data.loss(self._truth, pair[0]), features
+        )
 
     def best(self, scale: float) -> Found:
         return self._found(

@@ -151,7 +151,9 @@ class Aligner(SpeechEstimator):
 
     def _marks(self, model: AcousticModel, heard: Heard) -> tuple[Array, Array]:
         """The marked phones, with silence in the gaps, and the times of their edges."""
-        recording, phones, times, reached = heard.recording, [], [], 0.0
+        recording, reached = heard.recording, 0.0
+        phones: list[int] = []
+        times: list[float] = []
         spelled = speech_data.spell(
             model.hmm, Pronouncer(None), recording.name, recording.tokens or []
         )

@@ -100,7 +100,7 @@ class Certifiable(Estimator):
         if init is not None or dev is not None:
             raise StructlatError(
                 "cannot certify with an initial model or a dev set: nothing shows that the "
-                "certifying examples did not shape it. Give all the data to certify, which splits it"
+                "certifying examples did not shape it. Give certify all the data to split"
             )
         check_choice("prior", prior, ("trained", "zero"))
         check_count("draws", draws)

@@ -34,11 +34,10 @@ from structlat.tasks.lexicons import as_lexicon, as_phones, as_word, check_paire
 
 Aligned = list[tuple[str, list[str]]]
 
-_DEFAULTS = Defaults(
-    warm=Stage("hinge", 3, "arow", 0.05, tolerance=0.03),
-    final=Stage("probit", 3, "arow", 0.05, noise=0.25, tolerance=0.03),
-    gradient_rate=0.1,
-)
+_WARM = Stage("hinge", 3, "arow", 0.05, tolerance=0.03)
+_FINAL = Stage("probit", 3, "arow", 0.05, noise=0.25, tolerance=0.03)
+_DEFAULTS = Defaults(_WARM, _FINAL, gradient_rate=0.1)
+_SMALL_DEFAULTS = Defaults(replace(_WARM, epochs=5), replace(_FINAL, epochs=6), gradient_rate=0.1)
 _SMALL = 200_000  # letters; below this, training is quick enough to run longer, and twice
 _TRAINING_BEAM = Beam(1.5, 5)
 _WIDTH = 32
@@ -70,12 +69,11 @@ class G2P(Certifiable):
         hamming = self._loss_name() == "hamming"
         lexicon = _learnable(as_lexicon(words, pronunciations))
         held = None if dev is None else as_lexicon(dev)
-        small, defaults = sum(map(len, lexicon)) < _SMALL, _DEFAULTS
-        if small:
-            defaults = defaults._replace(
-                warm=replace(defaults.warm, epochs=5), final=replace(defaults.final, epochs=6)
-            )
-        stages, beam = self._plan(defaults), self._beam(_TRAINING_BEAM)
+        small = sum(map(len, lexicon)) < _SMALL
+        stages, beam = (
+            self._plan(_SMALL_DEFAULTS if small else _DEFAULTS),
+            self._beam(_TRAINING_BEAM),
+        )
         self._margin = (2.0 if small else 1.2) * max(stage.loss_scale for stage in stages)
         if any(
             stage.optimiser != "arow" and stage.surrogate != "probit-unbiased" for stage in stages

@@ -137,7 +137,7 @@ class Recognizer(SpeechEstimator, Certifiable):
 
         def decode(heard: Heard) -> tuple[str, list[str]]:
             path = best_path(graph, model.emission(heard.frames))
-            symbols = graph.symbol[path.arcs] if path.score > -np.inf else []
+            symbols = graph.symbol[path.arcs] if path.score > -np.inf else path.arcs[:0]
             return heard.recording.id, [model.hmm.tokens[s] for s in symbols if s >= 0]
 
         return self._over(

@@ -60,7 +60,7 @@ def as_recordings(
 
 def _transcribed(recording: Recording, text: Any) -> Recording:
     """`text` is a string, a list of tokens, or a list of (token, start, end)."""
-    items = text.split() if isinstance(text, str) else listed(text, "tokens")
+    items: list[Any] = text.split() if isinstance(text, str) else listed(text, "tokens")
     if items and not isinstance(items[0], str):
         return replace(recording, tokens=[i[0] for i in items], times=[(i[1], i[2]) for i in items])
     return replace(recording, tokens=items, times=None)
