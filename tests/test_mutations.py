@@ -22,7 +22,7 @@ import structlat
 from structlat import StructlatError
 from structlat.io import audio, costs, model_file, scored_files, transcripts
 from structlat.metrics.folding import folding
-from tests import samples
+from tests import samples, test_model_file
 from tests.conftest import FIXTURES, ROOT
 
 TEXTGRID = (
@@ -141,6 +141,9 @@ def use_mutated_models():
         "speech": lambda model: (model.predict([speech]), model.align([speech], ["MA"])),
         "aligner": lambda model: model.align([speech], ["m a"]),
     }
+    # This process is compiled for a plain CPU, so it also checks the kernels' portable versions.
+    test_model_file.test_a_format_1_g2p_model_opens_whole()
+    test_model_file.test_a_format_1_tagger_opens_whole()
     with tempfile.TemporaryDirectory() as folder:
         for task, use in uses.items():
             contents = model_file.read_model(FIXTURES / f"format1-{task}.model")
@@ -157,7 +160,7 @@ def test_models_with_bounds_checked_kernels(tmp_path):
     checked = os.environ | {
         "NUMBA_BOUNDSCHECK": "1",
         "NUMBA_CACHE_DIR": str(tmp_path),
-        "NUMBA_OPT": "1",
+        "NUMBA_CPU_NAME": "generic",
     }
     done = subprocess.run(
         [sys.executable, "-m", __name__], cwd=ROOT, env=checked, capture_output=True, text=True

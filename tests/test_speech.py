@@ -55,6 +55,11 @@ def test_timed_phones(recognizer):
     assert recognizer.score(TEST) > 0.95
 
 
+def test_held_out_recordings_are_trained_on_in_the_end():
+    model = Recognizer(**SMALL).fit(samples.recordings(40))
+    assert model.history_[-1]["dev_loss"] is not None and model.score(TEST) > 0.95
+
+
 def test_a_flat_start_on_words(word_recognizer):
     assert word_recognizer.score(as_words(TEST, 1)) > 0.9
 
@@ -159,6 +164,12 @@ def test_g2p_fills_in_missing_words(aligner):
     assert [s.label for s in guessing.align([audio], ["masi"])[0].phones if s.label] == list("masi")
 
 
+def test_a_lexicon_may_differ_in_case_and_stress(recognizer):
+    other = Recognizer._from(recognizer._contents()).set_params(lexicon={"ma": "M A1"})
+    [found] = other.align([samples.spoken(["MA"])[0]], ["ma"])
+    assert [s.label for s in found.phones] == ["", "m", "a", ""]
+
+
 def test_a_beam_is_declared_and_finds_the_exact_path(word_recognizer, monkeypatch):
     words = ["MA", "SI"] * 60
     audio = samples.spoken(words)[0]
@@ -255,6 +266,7 @@ def test_command_line(folder):
         (out / f"{name}.TextGrid").write_text((out / f"{name}.TextGrid").read_text(), "utf-16")
     cli("train", "aligner", out, "-o", model, "--epochs", 1, "--random-features", 60)
     assert "within 20 ms" in cli("evaluate", model, out).stdout
+    assert cli("predict", model, out / "u3.wav").stdout.endswith(" (u3)\n")
     assert "overwritten" in cli("align", model, out, "-o", out, ok=False).stderr
     cli("align", model, out / "u3.wav", "-o", folder / "one", "--plot")
     assert (folder / "one/u3.png").read_bytes()[1:4] == b"PNG"

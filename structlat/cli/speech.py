@@ -136,8 +136,6 @@ class _Failures:
 
 
 def predict(model: Any, source: str, encoding: str | None) -> None:
-    if model._TASK == "aligner":
-        raise StructlatError("an aligner needs transcripts and writes files: use `structlat align`")
     failures = _Failures()
     if source == "-":
         samples, rate = read_audio(source)

@@ -1,8 +1,10 @@
 """Tagged text: one token a row, in columns or CoNLL-U, with a blank row after each sentence."""
 
 import csv
+import functools
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -45,6 +47,10 @@ class ColumnFile:
             bool(tabbed) and len(tabbed[0]) == 10 and bool(_CONLLU_ID.fullmatch(tabbed[0][0]))
         )
         self.separator = "\t" if self.conllu or 2 * len(tabbed) > len(sample) else " "
+        # In tab-separated text a quote is a token, unless a spreadsheet has quoted every cell.
+        self._quoted = bool(tabbed) and all(
+            len(c) > 1 and c[0] == c[-1] == '"' for row in tabbed for c in row
+        )
         for mark in ",;" if self.separator == " " else "":
             share = sum(mark in line for line in sample) / max(len(sample), 1)
             spaced = sum(" " in line for line in sample) / max(len(sample), 1)
@@ -54,7 +60,7 @@ class ColumnFile:
     def _split(self, number: int, line: str) -> list[str]:
         if self.separator == " ":
             return line.split() if line.isascii() else fields_of(line)
-        if self.separator == "\t":
+        if self.separator == "\t" and not self._quoted:
             cells = line.split("\t")
         else:
             try:
@@ -85,7 +91,7 @@ class ColumnFile:
             if not width and _HEADER.fullmatch("\t".join(cells)) and cells[-1] != "POS":
                 warn(f"{self.name}:{number}: skipped as a header: {line!r}")
                 continue
-            if (line[0] not in "#-" and not self.conllu) or self._is_token(line, cells):
+            if (cells[0][:1] not in "#-" and not self.conllu) or self._is_token(line, cells):
                 if not width:
                     width, width_line = len(cells), number
                 if len(cells) != width:
@@ -142,6 +148,7 @@ def read_columns(
     file = ColumnFile(path, encoding)
     sentences, labels = [], []
     shared: dict[Any, Any] = {}
+    composed = functools.cache(functools.partial(unicodedata.normalize, "NFC"))
     for sentence in file:
         if not sentence.rows:
             continue
@@ -153,7 +160,7 @@ def read_columns(
         at = CONLLU_FIELDS[field] if file.conllu else -1
         tokens = file.tokens(sentence, 1 if file.conllu else width - 1)
         sentences.append([shared.setdefault(token, token) for token in tokens])
-        labels.append([shared.setdefault(row[at], row[at]) for row in sentence.rows])
+        labels.append([composed(row[at]) for row in sentence.rows])
     if not sentences:
         raise InputError(file.name, "no tokens; expected rows of a token and its label")
     if file.conllu and all(label == "_" for row in labels for label in row):

@@ -1,6 +1,7 @@
 """Files of references and hypotheses, matched utterance by utterance."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -95,7 +96,8 @@ def match_tags(paths: Sequence[str], encoding: str | None, field: str) -> list[l
                 )
                 cause = f"this sentence has {size} tokens, but {file.name} has {found}"
                 raise InputError(files[first].name, cause, sentences[first].first_line)
-            own.append([row[CONLLU_FIELDS[field] if file.conllu else -1] for row in sentence.rows])
+            at = CONLLU_FIELDS[field] if file.conllu else -1
+            own.append([unicodedata.normalize("NFC", row[at]) for row in sentence.rows])
     return tags
 
 

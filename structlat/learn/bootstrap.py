@@ -30,6 +30,7 @@ _INPUTS = 60
 _CONTEXT_SECONDS = 0.05
 _OFF_MARK = 1000.0
 _MIXTURE_WEIGHT = 0.2
+_PHONE_BIGRAMS, _WORD_BIGRAMS = (2.5, 1.0), (8.0, -15.0)  # their weight, and a bonus for each token
 
 
 @dataclass
@@ -150,9 +151,9 @@ def with_mixtures(model: AcousticModel, utterances: Sequence[Utterance]) -> Acou
 
 
 def warm_weights(
-    model: AcousticModel, utterances: Sequence[Utterance], rng: np.random.Generator
+    model: AcousticModel, utterances: Sequence[Utterance], words: bool, rng: np.random.Generator
 ) -> Array:
-    """A hybrid HMM as weights: a frame classifier over its priors, mixtures and transitions."""
+    """A hybrid HMM as weights: a frame classifier over its priors, mixtures and bigrams."""
     hmm, alignments = model.hmm, [u.columns for u in utterances]
     inputs, columns = (
         np.concatenate([model.inputs(u.heard.frames) for u in utterances]),

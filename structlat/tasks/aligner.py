@@ -130,7 +130,9 @@ class Aligner(SpeechEstimator):
         model = bootstrap.with_mixtures(model, utterances)
         return replace(
             model,
-            weights=bootstrap.warm_weights(model, utterances, np.random.default_rng(self.seed)),
+            weights=bootstrap.warm_weights(
+                model, utterances, False, np.random.default_rng(self.seed)
+            ),
         )
 
     def _unseen_halves(

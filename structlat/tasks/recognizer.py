@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from structlat.features.hearing import Heard, by_voice
+from structlat.features.hearing import by_voice
 from structlat.features.pronouncing import Pronouncer
 from structlat.io.recordings import OnError, Recording
 from structlat.learn import bootstrap
@@ -16,7 +16,6 @@ from structlat.learn.stage import Defaults, Stage
 from structlat.metrics.edits import Compared, compare_each, summarise
 from structlat.ragged import Array
 from structlat.structures.acoustic_model import AcousticModel
-from structlat.structures.long_paths import best_path
 from structlat.structures.speech import Example, Speech
 from structlat.tasks.certifiable import Certifiable
 from structlat.tasks.estimator import interruptible
@@ -26,17 +25,8 @@ _PIECE = 800  # frames; a longer recording is trained on in pieces of about this
 _SMALL = 60_000  # frames; below this, held-out recordings are trained on in a second run
 
 
-@dataclass(frozen=True)
-class _Tuning:
-    language_weight: float
-    token_bonus: float
-    error_score: float  # what one edit is worth
-    epochs: int
-    rate: float = 0.02
-
-
-_PHONES = _Tuning(2.5, 1.0, 4.0, 3)
-_WORDS = _Tuning(8.0, -15.0, 20.0, 2)
+_PHONES = Stage("ramp-both", 3, "adagrad", 0.02, loss_scale=4.0, patience=2)
+_WORDS = replace(_PHONES, epochs=2, loss_scale=20.0)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -60,16 +50,9 @@ class Recognizer(SpeechEstimator, Certifiable):
         start, hamming = self._continued(init), self._loss_name() == "hamming"
         pronouncer = self._pronouncer(start and start._lexicon)
         words = pronouncer.lexicon is not None
-        tuning = _WORDS if words else _PHONES
-        last = Stage(
-            "ramp-both",
-            tuning.epochs,
-            "adagrad",
-            tuning.rate,
-            loss_scale=1.0 if hamming else tuning.error_score,
-            patience=2,
-        )
-        stages = self._plan(Defaults(None, last, tuning.rate))
+        last = _WORDS if words else _PHONES
+        last = replace(last, loss_scale=1.0) if hamming else last
+        stages = self._plan(Defaults(None, last, last.rate))
         given = self._recordings(recordings, transcripts, words, skip)
         model, utterances = self._first_alignment(given, pronouncer, start and start._acoustic)
         pieces = [
@@ -84,14 +67,9 @@ class Recognizer(SpeechEstimator, Certifiable):
 
         def warm_start(chosen: Array) -> Array:
             self._say("Training the frame classifier.")
-            origins, hmm = {pieces[index][0] for index in chosen}, model.hmm
+            origins = {pieces[index][0] for index in chosen}
             own = [u for u in utterances if u.origin in origins]
-            weights = bootstrap.warm_weights(model, own, np.random.default_rng(self.seed))
-            language = hmm.language_links([u.tokens for u in own if u.heard.speed == 1])
-            weights[-hmm.link_count :] += (
-                tuning.language_weight * language + tuning.token_bonus * hmm.token_links()
-            )
-            return weights
+            return bootstrap.warm_weights(model, own, words, np.random.default_rng(self.seed))
 
         plain = Speech(
             model.hmm, model.observe, model.dimension, [e._replace(phones=None) for e in examples]
@@ -130,20 +108,6 @@ class Recognizer(SpeechEstimator, Certifiable):
         """The tokens of each recording: a folder, or a list of paths, arrays or Recording."""
         return [tokens for _, tokens in self._transcribe(recordings, None)]
 
-    def _transcribe(self, recordings: Any, on_error: OnError) -> list[tuple[str, list[str]]]:
-        self._check_fitted()
-        model = self._acoustic
-        graph = model.hmm.loop.weighted(model.links)
-
-        def decode(heard: Heard) -> tuple[str, list[str]]:
-            path = best_path(graph, model.emission(heard.frames))
-            symbols = graph.symbol[path.arcs] if path.score > -np.inf else path.arcs[:0]
-            return heard.recording.id, [model.hmm.tokens[s] for s in symbols if s >= 0]
-
-        return self._over(
-            self._recordings(recordings, None, False, on_error, labelled=False), decode, on_error
-        )
-
     def evaluate(
         self, recordings: Any, transcripts: Any = None, *, fold: Any = None
     ) -> dict[str, Any]:
@@ -179,7 +143,7 @@ class Recognizer(SpeechEstimator, Certifiable):
         return f"its edits over its {'words' if self._lexicon else 'phones'}, capped at 1"
 
     def _error_score(self) -> float:
-        return (_WORDS if self._lexicon else _PHONES).error_score
+        return (_WORDS if self._lexicon else _PHONES).loss_scale
 
     def _vector(self) -> Array:
         return self._acoustic.weights

@@ -24,6 +24,7 @@ from structlat.learn.trainer import workers
 from structlat.ragged import Array
 from structlat.structures.acoustic_model import AcousticModel, force, forced_network
 from structlat.structures.hmm import OPENS_SILENCE, WITHIN
+from structlat.structures.long_paths import best_path
 from structlat.tasks import speech_data
 from structlat.tasks.estimator import Estimator
 from structlat.tasks.lexicons import as_lexicon
@@ -59,6 +60,20 @@ class SpeechEstimator(Estimator):
         pronouncer = self._pronouncer(self._lexicon)
         given = self._recordings(recordings, transcripts, pronouncer.lexicon is not None, on_error)
         return self._over(given, lambda heard: self._aligned(heard, pronouncer), on_error)
+
+    def _transcribe(self, recordings: Any, on_error: OnError) -> list[tuple[str, list[str]]]:
+        self._check_fitted()
+        model = self._acoustic
+        graph = model.hmm.loop.weighted(model.links)
+
+        def decode(heard: Heard) -> tuple[str, list[str]]:
+            path = best_path(graph, model.emission(heard.frames))
+            symbols = graph.symbol[path.arcs] if path.score > -np.inf else path.arcs[:0]
+            return heard.recording.id, [model.hmm.tokens[s] for s in symbols if s >= 0]
+
+        return self._over(
+            self._recordings(recordings, None, False, on_error, labelled=False), decode, on_error
+        )
 
     def _ear(self) -> Ear:
         check_choice("features", self.features, ("mfcc", "fbank"))

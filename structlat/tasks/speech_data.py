@@ -124,18 +124,28 @@ def hmm_for(
     )
 
 
+def _loosely(phone: str) -> str:
+    return phone.casefold().rstrip("012")
+
+
 def spell(
     hmm: Hmm, pronouncer: Pronouncer, name: str, entries: Sequence[str]
 ) -> list[list[list[int]]]:
     """Each entry's pronunciations as the model's phones."""
-    number, spelled = {unicodedata.normalize("NFC", p): i for i, p in enumerate(hmm.phones)}, {}
+    number = {_loosely(phone): index for index, phone in enumerate(hmm.phones)}
+    number |= {unicodedata.normalize("NFC", phone): index for index, phone in enumerate(hmm.phones)}
+
+    def find(phone: str) -> int:
+        return number.get(
+            unicodedata.normalize("NFC", phone), number.get(_loosely(phone) or phone, -1)
+        )
+
+    spelled = {}
     for entry in dict.fromkeys(entries):
-        variants = [
-            [unicodedata.normalize("NFC", p) for p in v] for v in pronouncer.variants(entry)
-        ]
-        spelled[entry] = [[number[p] for p in v] for v in variants if all(p in number for p in v)]
+        variants = pronouncer.variants(entry)
+        spelled[entry] = [own for v in variants if -1 not in (own := list(map(find, v)))]
         if not spelled[entry]:
-            unknown = next(p for p in variants[0] if p not in number)
+            unknown = next(phone for phone in variants[0] if find(phone) < 0)
             where = f", in {entry!r}" if pronouncer.lexicon else "; for words, give a lexicon"
             raise InputError(name, f"the model was not trained on the phone {unknown!r}{where}")
     return [spelled[entry] for entry in entries]

@@ -9,9 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from structlat.errors import StructlatError, check_choice, check_count, warn
+from structlat.errors import StructlatError, check_choice, check_count
 from structlat.features.encoders import Encoder, NamedEncoder, VectorEncoder
 from structlat.features.label_states import LabelStates
+from structlat.features.mending import mended
 from structlat.features.template_encoder import TemplateEncoder
 from structlat.features.token_templates import default_templates, few_templates, parse_templates
 from structlat.io.model_file import Contents
@@ -23,8 +24,6 @@ from structlat.limits import MOST_RESULTS, MOST_STATES
 from structlat.metrics.chunks import (
     SCHEMES,
     are_chunk_tags,
-    can_follow,
-    chunks_of,
     scheme_of,
     tagging_scores,
 )
@@ -158,7 +157,7 @@ class Tagger(Certifiable):
             check_choice("scheme", scheme, SCHEMES)
             if not are_chunk_tags(known):
                 raise StructlatError(f"the labels are not all {scheme.upper()} tags")
-            labels = _mended(labels, scheme, known)
+            labels = mended(labels, scheme, known)
             known = set(chain(*labels, old.labels if old else []))
         if not (
             all(isinstance(x, str) for x in known) or all(isinstance(x, Number) for x in known)
@@ -398,35 +397,3 @@ def _labelled(labels: Any, spans: Array) -> list[list[Any]]:
         if len(row) != length:
             raise StructlatError(f"sentence {index} has {length} tokens but {len(row)} labels")
     return rows
-
-
-def _mended(sentences: list[list[str]], scheme: str, known: set[str]) -> list[list[str]]:
-    """Rewrite each ill-formed sentence so that it has the chunks that conlleval reads in it."""
-    pairs = {pair for tags in sentences for pair in pairwise(["O", *tags, "O"])}
-    illegal = {pair for pair in pairs if not can_follow(scheme, *pair)}
-    faulty = [
-        i
-        for i, tags in enumerate(sentences)
-        if illegal and illegal & set(pairwise(["O", *tags, "O"]))
-    ]
-    roles = {tag[0] for tag in known}
-    inside, last, single = (b if b in roles else a for a, b in zip("IES", "MLU", strict=True))
-    gap = next((tag[1] for tag in sorted(known) if len(tag) > 1), "-")
-    sentences = list(sentences)
-    for index in faulty:
-        tags, before = ["O"] * len(sentences[index]), ("", -1)
-        for kind, start, end in chunks_of(sentences[index]):
-            marks = [
-                "B" if scheme != "iob1" or before == (kind, start) else "I",
-                *inside * (end - start - 1),
-            ]
-            if scheme == "bioes":
-                marks[-1] = last if len(marks) > 1 else single
-            tags[start:end], before = [mark + (kind and gap + kind) for mark in marks], (kind, end)
-        sentences[index] = tags
-    if faulty:
-        warn(
-            f"mended ill-formed {scheme.upper()} tags in {len(faulty)} of the sentences, first in "
-            f"sentence {faulty[0] + 1}; to learn them as they are, set the scheme to none"
-        )
-    return sentences
