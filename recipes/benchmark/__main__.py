@@ -8,7 +8,7 @@ from pathlib import Path
 
 from recipes.benchmark.measure import ONE_THREAD
 
-JOBS = ("g2p", "tagging", "speech", "scoring")
+JOBS = ("g2p", "tagging", "epochs", "speech", "scoring")
 
 parser = argparse.ArgumentParser(prog="python -m recipes.benchmark", description=__doc__)
 parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(JOBS)}; all by default")

@@ -1,7 +1,6 @@
 """Chunking beside python-crfsuite on CoNLL-2000, both with CRF++'s 19 attributes a token."""
 
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +36,7 @@ def main(folder: Path) -> None:
     ours, theirs, template = folder / "tag.model", folder / "tag.crfsuite", folder / "template"
     template.write_text(TEMPLATE)
     train = [*STRUCTLAT, "train", "tag", data, "-o", ours]
-    run([*train, "--epochs", "1"])  # fills the cache
-    default = run(train)
+    run([*train, "--template", template, "--epochs", "1"])  # fills the cache
     quick = run([*train, "--template", template, "--epochs", "2"])
     peer = run([sys.executable, "-m", __name__, data, theirs])
 
@@ -53,27 +51,11 @@ def main(folder: Path) -> None:
     found = tagger.predict(sentences), peer_tags()
     f1, peer_f1 = (100 * structlat.metrics.tagging_scores(labels, tags)["f1"] for tags in found)
 
-    perceptron, epochs = peer_trainer(data, "ap"), []
-    for _ in range(3):
-        stages = [structlat.Stage("perceptron", 10, patience=None)]
-        model = structlat.Tagger(template=TEMPLATE, chunk_ends=False, stages=stages)
-        spent = sum(record["seconds"] for record in model.fit(*splits["train"]).history_)
-        marks = []
-        for count in (1, 11):  # the difference leaves out the peer's set-up
-            perceptron.set("max_iterations", count)
-            started = time.perf_counter()
-            perceptron.train(str(folder / "perceptron.crfsuite"))
-            marks.append(time.perf_counter() - started)
-        epochs.append((spent / 10, (marks[1] - marks[0]) / 10))
-
     tokens = sum(map(len, sentences))
     heading("Tagging, CoNLL-2000", "CRFsuite")
-    row("a perceptron epoch, seconds", min(e[0] for e in epochs), min(e[1] for e in epochs))
     row("file to model (`--epochs 2`; L-BFGS), seconds", quick.seconds, peer.seconds)
     row("test F1 of those models", f1, peer_f1, None)
     row("tokens a second, from tokens", tokens / tagging[0], tokens / tagging[1], "higher")
-    row("default features and settings, seconds", default.seconds, peer.seconds)
-    row("default features and settings, peak MiB", default.mebibytes, peer.mebibytes)
 
 
 if __name__ == "__main__":

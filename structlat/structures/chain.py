@@ -45,6 +45,10 @@ class Chain:
         return padded(np.where(own, 0, -np.inf).astype(np.float32))
 
     @cached_property
+    def blank_row(self) -> Array:
+        return padded(np.zeros((1, self.layout.states), np.float32))
+
+    @cached_property
     def gold_states(self) -> Array | None:
         """The references' states, where nothing about them is latent."""
         if self.space.substates > 1 or self.gold.values.max(initial=0) >= len(self.space.labels):
@@ -81,8 +85,7 @@ class ScoredSentences:
         self._positions, self.spans = data.gold.positions(examples)
         self._gold = data.gold.values[self._positions]
         check_cells(len(self._gold) * padded_width(states), "tokens times states")
-        self.emission = np.zeros((len(self._gold), padded_width(states)), np.float32)
-        self.emission[:, states:] = -np.inf
+        self.emission = data.blank_row.repeat(len(self._gold), 0)
         links = data.space.barriers
         for vector, factor in [(weights, 1.0), *([noise] if noise else [])]:
             kernels.add_emissions(

@@ -14,7 +14,7 @@ from structlat.ragged import Array, Ragged, offsets_of
 
 # Attributes get a weight for every state, the most frequent first, until this many are spent. The
 # rest, and those seen once, get weights only for the states that they were seen with.
-_FULL_WEIGHTS = 8_000_000
+_FULL_WEIGHTS = 6_000_000
 _ALL_FULL_WEIGHTS = 1_000_000
 
 
