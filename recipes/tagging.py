@@ -21,10 +21,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="+", choices=list(CORPORA))
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--epochs", type=int, help="the most for each stage")
     options = parser.parse_args()
     for name in options.corpora:
         splits, started = CORPORA[name](), time.perf_counter()
-        tagger = structlat.Tagger(jobs=options.jobs).fit(*splits["train"], dev=splits.get("dev"))
+        tagger = structlat.Tagger(jobs=options.jobs, epochs=options.epochs).fit(
+            *splits["train"], dev=splits.get("dev")
+        )
         seconds, result = time.perf_counter() - started, tagger.evaluate(*splits["test"])
         measure = "f1" if "f1" in result else "accuracy"
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
