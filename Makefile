@@ -8,7 +8,7 @@ demo: .venv/recipes.done
 	$(BIN)/python -m recipes.demo
 
 test: .venv/dev.done
-	$(BIN)/python -m pytest -n 2 --dist loadfile -rs
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile -rs
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .

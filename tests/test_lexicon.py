@@ -26,7 +26,7 @@ def read(tmp_path):
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", " \t\n\n").rstrip(),
@@ -89,7 +89,7 @@ def test_latin_1(read):
         (CLEAN + "dog\n", "lex:5: 'dog' has no phones"),
         (CLEAN + "dog\tD AO G\tnoun\n", "lex:5: expected 2 columns.* found 3"),
         (b"PK\3\4\0\0", "not plain text"),
-        (gzip.compress(CLEAN.encode())[:-12], "damaged gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged gzip"),
     ],
 )
 def test_faults_are_named(read, content, message):

@@ -60,8 +60,10 @@ class _DigestCache(FunctionCache):
             compiled = None
             with contextlib.suppress(OSError):
                 self.flush()
-        if compiled is None:
+        # Two first runs at once can file one signature's code under another's name.
+        if compiled is None or tuple(compiled.signature.args) != tuple(sig):
             _announce_compilation()
+            return None
         return compiled
 
     def save_overload(self, sig: Any, data: Any) -> None:
