@@ -104,7 +104,7 @@ def test_edit_search_reports_running_out():
     rng = np.random.default_rng(0)
     arguments = (
         rng.standard_normal((20, 30, 4)),
-        np.eye(4) * 3,
+        np.eye(4) / 2,
         rng.integers(4, size=(20, 12)),
         "edit",
     )

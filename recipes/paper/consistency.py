@@ -61,7 +61,7 @@ class Source:
         stage = Stage(
             surrogate,
             epochs,
-            rate=1.0,
+            rate=0.2 if surrogate == "ramp" else 1.0,  # a long step strands ramp where it is flat
             l2=l2,
             sigma=1.0,
             loss_scale=0.3 if surrogate == "probit" else 1,

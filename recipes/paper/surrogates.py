@@ -86,6 +86,7 @@ def g2p(share: float) -> Task:
     splits = {
         split: structlat.read_lexicon(path) for split, path in sigmorphon2020.files("dut").items()
     }
+    splits["train"] = dict(list(splits["train"].items())[::4])  # to keep the 88 runs to minutes
     for split in ("train", "dev"):
         sounds = corrupted([variants[0] for variants in splits[split].values()], share)
         splits[split] = {word: [phones] for word, phones in zip(splits[split], sounds, strict=True)}
