@@ -64,6 +64,11 @@ def test_a_flat_start_on_words(word_recognizer):
     assert word_recognizer.score(as_words(TEST, 1)) > 0.9
 
 
+def test_the_warm_start_has_a_language_model(recognizer, word_recognizer):
+    for model in (recognizer._acoustic, word_recognizer._acoustic):
+        assert model.links[model.hmm.token_links() > 0].mean() < -1
+
+
 def test_a_flat_start_on_phones():
     model = Recognizer(features="fbank", **SMALL).fit(
         [r.source for r in TRAIN], [r.tokens for r in TRAIN]

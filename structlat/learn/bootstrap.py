@@ -163,9 +163,8 @@ def warm_weights(
     counts = np.bincount(columns, minlength=hmm.columns)
     prior = np.log((counts + 10) / len(columns))
     rows[:, -1] -= prior / model.fourier(inputs[:1])[0, -1]
-    weights = [
-        rows.ravel(),
-        np.full(1, _MIXTURE_WEIGHT / MIXTURE_SCALE),
-        hmm.state_links(alignments),
-    ]
+    weight, bonus = _WORD_BIGRAMS if words else _PHONE_BIGRAMS
+    language = hmm.language_links([u.tokens for u in utterances if u.heard.speed == 1])
+    links = hmm.state_links(alignments) + (weight * language + bonus * hmm.token_links())
+    weights = [rows.ravel(), np.full(1, _MIXTURE_WEIGHT / MIXTURE_SCALE), links]
     return np.concatenate(weights, dtype=np.float32)
