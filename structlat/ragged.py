@@ -1,6 +1,7 @@
 """Sequences of unequal length in two flat arrays."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -20,6 +21,14 @@ def spread(starts: Array, lengths: Array) -> tuple[Array, Array]:
     """The ranges `starts[i] : starts[i] + lengths[i]` end to end, and their offsets."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths), offsets
+
+
+def aligned(shape: tuple[int, ...], dtype: Any, make: Callable[..., Array] = np.empty) -> Array:
+    """A new array that starts on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = make(size + 64, np.uint8)
+    start = -room.__array_interface__["data"][0] % 64
+    return room[start : start + size].view(dtype).reshape(shape)
 
 
 class Ragged(NamedTuple):

@@ -39,7 +39,8 @@ def weight_indices(model):
     if not hasattr(model, "listed"):
         model.listed = {
             (key, bit): model.shared_size + start + (mask % (1 << bit)).bit_count()
-            for key, mask, start in model.table[model.table[:, 0] > 0].tolist()
+            for bucket in model.table.reshape(-1, 16).tolist()
+            for key, start, mask in zip(bucket[:5], bucket[5:10], bucket[10:15], strict=True)
             for bit in range(31)
             if mask >> bit & 1
         }
@@ -60,7 +61,8 @@ def transducer_features(model, spellings, word, slots):
                 history = packed([1, *(s + 1 for s in slots[:t])], layout.SLOT_BITS, order)
                 key = mix(mix(key, history), sounds & seen) | 1
             if trait >= 0:
-                code = int(model.machine.chunk_traits[trait, chunk])
+                place = model.machine.slot_start[views[0][t]] + slot
+                code = int(model.machine.slot_traits[trait, place])
                 features[((key >> 32) + code) % model.shared_size] += 1
                 continue
             row = (key >> 33 << 1 | (order > 0)) + slot // 31 * 0x3C6EF372

@@ -1,5 +1,6 @@
 """The commands, and how their failures reach the user."""
 
+import gc
 import io
 import logging
 import os
@@ -145,6 +146,7 @@ def main() -> None:
     for stream, errors in [(sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")]:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=errors)
+    gc.set_threshold(200_000, 50)  # corpora are millions of small objects, with no cycles
     warnings.showwarning = _show_warning
     logger = logging.getLogger("structlat")
     logger.addHandler(logging.StreamHandler())

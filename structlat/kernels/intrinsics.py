@@ -14,6 +14,7 @@ def has_expand_load() -> bool:
 
 
 BLOCK_BYTES = 128  # of the blocks that `max_plus` and `largest` work in
+LANES = 32  # the float32 values of a block
 
 
 def _splat(builder: Any, value: Any, lanes: int) -> Any:
@@ -52,26 +53,6 @@ def _bit_count(context: Any, bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@intrinsic
-def _expand_add(context: Any, scores: Any, mask: Any, weights: Any, factor: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        sink, _, source, _ = _arrays(context, builder, signature, arguments)
-        sink, source = sink.data, source.data
-        vector, flags = ir.VectorType(ir.FloatType(), 32), ir.VectorType(ir.IntType(1), 32)
-        declared = ir.FunctionType(vector, [source.type, flags, vector])
-        load = cgutils.get_or_insert_function(
-            builder.module, declared, "llvm.masked.expandload.v32f32"
-        )
-        chosen = builder.bitcast(builder.trunc(arguments[1], ir.IntType(32)), flags)
-        loaded = builder.call(load, [source, chosen, vector(None)])
-        scaled = builder.fmul(loaded, _splat(builder, arguments[3], 32))
-        address = builder.bitcast(sink, vector.as_pointer())
-        builder.store(builder.fadd(builder.load(address, align=4), scaled), address, align=4)
-        return context.get_dummy_value()
-
-    return types.void(scores, types.int64, weights, types.float32), generate
-
-
 def _arrays(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     return [
         context.make_array(kind)(context, builder, value)
@@ -103,6 +84,57 @@ def _strides(builder: Any, count: Any, step: int) -> Any:
     return cgutils.for_range_slice(builder, count.type(0), count, count.type(step))
 
 
+def _bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
+
+
+def _equal_of(lanes: int) -> Any:
+    @intrinsic
+    def equal(context: Any, words: Any, start: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            words, start, value = _arrays(context, builder, signature, arguments)
+            loaded = _load(builder, words, start, ir.VectorType(ir.IntType(32), lanes))
+            wanted = _splat(builder, builder.trunc(value, ir.IntType(32)), lanes)
+            return _bits(builder, builder.icmp_unsigned("==", loaded, wanted))
+
+        return types.int64(words, types.int64, types.int64), generate
+
+    return equal
+
+
+@intrinsic
+def _reaching(context: Any, scores: Any, start: Any, bonus: Any, floor: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        scores, start, bonus, floor = _arrays(context, builder, signature, arguments)
+        loaded = _load(builder, scores, start, ir.VectorType(ir.FloatType(), LANES))
+        totals = builder.fadd(loaded, _splat(builder, bonus, LANES))
+        return _bits(builder, builder.fcmp_ordered(">=", totals, _splat(builder, floor, LANES)))
+
+    return types.int64(scores, types.int64, types.float32, types.float32), generate
+
+
+@intrinsic
+def _expand_add(
+    context: Any, scores: Any, place: Any, mask: Any, weights: Any, start: Any, factor: Any
+) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sink, place, mask, source, start, factor = _arrays(context, builder, signature, arguments)
+        vector, flags = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(1), LANES)
+        declared = ir.FunctionType(vector, [source.data.type, flags, vector])
+        load = cgutils.get_or_insert_function(
+            builder.module, declared, f"llvm.masked.expandload.v{LANES}f32"
+        )
+        chosen = builder.bitcast(builder.trunc(mask, ir.IntType(LANES)), flags)
+        loaded = builder.call(load, [builder.gep(source.data, [start]), chosen, vector(None)])
+        scaled = builder.fmul(loaded, _splat(builder, factor, LANES))
+        total = builder.fadd(_load(builder, sink, place, vector), scaled)
+        builder.store(total, _vector_at(builder, sink, place, vector), align=4)
+        return context.get_dummy_value()
+
+    whole = types.int64
+    return types.void(scores, whole, whole, weights, whole, types.float32), generate
+
+
 @intrinsic
 def _add_scaled(
     context: Any, scores: Any, weights: Any, start: Any, count: Any, factor: Any
@@ -117,6 +149,37 @@ def _add_scaled(
         return context.get_dummy_value()
 
     return types.void(scores, weights, types.int64, types.int64, types.float32), generate
+
+
+@intrinsic
+def _copy_blocks(context: Any, sink: Any, source: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sink, source = _arrays(context, builder, signature, arguments)
+        vector = _block(context, signature.args[0])
+        with _strides(builder, sink.nitems, vector.count) as (at, _):
+            loaded = _load(builder, source, at, vector)
+            builder.store(loaded, _vector_at(builder, sink, at, vector), align=4)
+        return context.get_dummy_value()
+
+    return types.void(sink, source), generate
+
+
+@intrinsic
+def _flat(context: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        [source] = _arrays(context, builder, signature, arguments)
+        view, size = context.make_array(signature.return_type)(context, builder), source.itemsize
+        context.populate_array(
+            view,
+            data=source.data,
+            shape=[source.nitems],
+            strides=[size],
+            itemsize=size,
+            meminfo=None,
+        )
+        return view._getvalue()
+
+    return array.copy(ndim=1)(array), generate
 
 
 @intrinsic
@@ -171,10 +234,18 @@ def _largest(context: Any, row: Any) -> Any:
 prefetch: Callable[[Any, Any], None] = _prefetch  # (array, flat index); never faults
 lowest_bit: Callable[[Any], int] = _lowest_bit
 bit_count: Callable[[Any], int] = _bit_count
-# (scores, mask, weights, factor): add factor * consecutive weights to the masked of 32 scores
-expand_add: Callable[[Any, int, Any, float], None] = _expand_add
+# (words, start, value): bit i says that the 32-bit words[start + i] is the value
+equal_of_8: Callable[[Any, int, int], int] = _equal_of(8)
+equal_of_32: Callable[[Any, int, int], int] = _equal_of(LANES)
+# (scores, start, bonus, floor): bit i of LANES says that scores[start + i] + bonus >= floor
+reaching: Callable[[Any, int, Any, Any], int] = _reaching
+# (scores, place, mask, weights, start, factor): to the masked of LANES scores from `place`, add
+# factor * consecutive weights from `start`
+expand_add: Callable[[Any, int, int, Any, int, Any], None] = _expand_add
 # (scores, weights, start, count, factor): scores += factor * weights[start:], count rounded up to 8
 add_scaled: Callable[[Any, Any, int, int, Any], None] = _add_scaled
 # (row, before, matrix, sources, bonus): row = bonus + max over sources i of before[i] + matrix[i]
 max_plus: Callable[[Any, Any, Any, Any, Any], None] = _max_plus
+copy_blocks: Callable[[Any, Any], None] = _copy_blocks  # (sink, source)
+flat: Callable[[Any], Any] = _flat  # `ravel` of a contiguous array, which compiles much sooner
 largest: Callable[[Any], float] = _largest

@@ -32,6 +32,8 @@ _OPTIONS: dict[str, Any] = {
 # Casts. numba would compile a callee once more for each literal or integer width passed to it.
 int64: Callable[[Any], int] = cast(Any, np.int64)
 boolean: Callable[[Any], bool] = cast(Any, np.bool_)
+# As an index, this spares the test for a negative one.
+unsigned: Callable[[Any], int] = cast(Any, np.uint64)
 
 
 @functools.cache

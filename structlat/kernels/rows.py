@@ -1,124 +1,166 @@
 """A hash table from a context to the weights of the outputs that were seen in it.
 
-A cell is (key, mask, start). Bit i of the mask says that output slot i has a weight; those weights
-lie in order from `start`. A cell covers PAGE slots, and its top bit says that another follows under
-the next page's key. Key 0 marks an empty cell.
+A row is a key, a mask and a start. Bit i of the mask says that output slot i has a weight; those
+weights lie in order from `start`. A row covers PAGE slots, and its top bit says that another
+follows under the next page's key.
+
+A bucket is one cache line: the keys of CELLS rows, their starts, their masks, and a zero. Rows lie
+in key order, each in its home bucket or the first later one with room. Key 0 marks an empty cell.
 """
 
 import numpy as np
 
 from structlat.kernels.intrinsics import (
     bit_count,
+    equal_of_8,
     expand_add,
     has_expand_load,
     lowest_bit,
     prefetch,
 )
-from structlat.kernels.jit import inline, int64, kernel
+from structlat.kernels.jit import inline, inner, int64, kernel, unsigned
 from structlat.ragged import Array
 
 PAGE = 31
 MORE = 1 << PAGE
 PAGE_STRIDE = 0x3C6EF372  # even, so that the lowest bit of a key stays
-SPILL = 1024  # cells past the last home cell, so that probing never wraps
+BUCKET, CELLS = 16, 5
+START, MASK = CELLS, 2 * CELLS  # how far each lies from its key
+SPILL = 256  # buckets past the last home, so that probing never wraps
+FOUND = 4  # the lines of `lookups` before those of the rows found
+_AHEAD = 12  # rows between asking for memory and using it
 
 
 @inline
-def row_key(context: int, flag: bool) -> int:
+def row_key(context: int, flag: int) -> int:
     """31 bits of a hash, and a flag that marks a kind of row; 0 for context 0."""
     return max((context >> 32) & 0xFFFFFFFE, 2) | flag if context else 0
 
 
 @inline
-def home(table: Array, key: int) -> int:
-    return (key * (len(table) - SPILL)) >> 32
+def _home(table: Array, key: int) -> int:
+    return ((key * (len(table) // BUCKET - SPILL)) >> 32) * BUCKET
 
 
 @inline
-def find(table: Array, key: int) -> int:
-    """The cell of a key, or -1. Cells are in key order, so a miss ends at the first larger key."""
-    cell = home(table, key)
-    while 0 < table[cell, 0] < key:
-        cell += 1
-    return cell if table[cell, 0] == key else -1
+def _find(table: Array, key: int) -> int:
+    """A key's row as start << 32 | mask, or 0. A miss reads the bucket's zero as its mask."""
+    bucket = _home(table, key)
+    while unsigned(table[unsigned(bucket + CELLS - 1)] - 1) < unsigned(key - 1):
+        bucket += BUCKET
+    cell = bucket + lowest_bit(equal_of_8(table, bucket, key) | 1 << CELLS)
+    mask = int64(table[unsigned(cell + MASK)])
+    return (int64(table[unsigned(cell + START)]) << 32 | mask) * (mask != 0)
 
 
 @inline
-def next_page(table: Array, cell: int) -> int:
-    if table[cell, 1] < MORE:
-        return -1
-    return find(table, (int64(table[cell, 0]) + PAGE_STRIDE) & 0xFFFFFFFF)
+def _next_page(key: int, row: int) -> int:
+    return (key + PAGE_STRIDE) & 0xFFFFFFFF if row & MORE else 0
 
 
 @inline
-def weight_index(table: Array, cell: int, slot: int) -> int:
-    """Where a row keeps a slot's weight, or -1."""
-    while slot >= PAGE and cell >= 0:
-        cell, slot = next_page(table, cell), slot - PAGE
-    if cell < 0 or not (table[cell, 1] >> slot) & 1:
-        return -1
-    return table[cell, 2] + bit_count(table[cell, 1] & ((1 << slot) - 1))
+def weight_index(table: Array, key: int, slot: int) -> int:
+    """Where a key's row keeps a slot's weight, or -1."""
+    while True:
+        row = _find(table, key)
+        if slot < PAGE:
+            return (row >> 32) + bit_count(row & ((1 << slot) - 1)) if row >> slot & 1 else -1
+        key, slot = _next_page(key, row), slot - PAGE
 
 
 @inline
-def _add_bit_by_bit(scores: Array, mask: int, weights: Array, factor: float) -> None:
-    index = 0
+def _add_bit_by_bit(
+    scores: Array, place: int, mask: int, weights: Array, start: int, factor: float
+) -> None:
     while mask:
-        scores[np.uint64(lowest_bit(mask))] += np.float32(factor) * weights[index]
+        scores[unsigned(place + lowest_bit(mask))] += factor * weights[unsigned(start)]
         mask &= mask - 1
-        index += 1
+        start += 1
 
 
 _add_page = expand_add if has_expand_load() else _add_bit_by_bit
 
 
-@inline
-def add_row(table: Array, cell: int, weights: Array, factor: float, scores: Array) -> None:
-    """`scores` is float32, with one spare entry after its last whole page."""
-    base = 0
-    while cell >= 0 and base + PAGE < len(scores):
-        mask = int64(table[cell, 1]) & (MORE - 1)
-        _add_page(scores[base:], mask, weights[table[cell, 2] :], factor)
-        cell, base = next_page(table, cell), base + PAGE
+@inner
+def add_rows(
+    table: Array,
+    count: int,
+    weights: Array,
+    noise: Array,
+    sigma: float,
+    lookups: Array,
+    scores: Array,
+) -> int:
+    """For i below `count`, add the row of key lookups[0, i] to flat `scores` from lookups[1, i] on.
 
-
-@inline
-def find_all(table: Array, weights: Array, noise: Array, cells: Array) -> None:
-    """Replace keys by their cells (key 0 by -1), overlapping the cache misses."""
-    for i in range(len(cells)):
-        prefetch(table, 3 * home(table, cells[i]))
-    for i in range(len(cells)):
-        cells[i] = find(table, cells[i]) if cells[i] else -1
-        if cells[i] >= 0:
-            start, mask = table[cells[i], 2], table[cells[i], 1]
-            for index in (int64(start), start + bit_count(mask) - 1):
-                prefetch(weights, index)
-                prefetch(noise, index)
+    Returns how many pages were read, and leaves their rows in `lookups[FOUND + page]`. Rows of one
+    weight, which most are, are listed apart: a vector load would fetch a second cache line.
+    """
+    keys, places, single, several = lookups[0], lookups[1], lookups[2], lookups[3]
+    spread, pages = np.float32(sigma), len(lookups) - FOUND
+    for page in range(pages):
+        rows, more, singles, severals = lookups[FOUND + page], 0, 0, 0
+        for index in range(min(_AHEAD, count)):
+            prefetch(table, _home(table, keys[index]))
+        for index in range(count):
+            prefetch(table, _home(table, keys[unsigned(min(index + _AHEAD, count - 1))]))
+            row = rows[index] = _find(table, keys[index])
+            size, more = bit_count(row & (MORE - 1)), more | row
+            last = (row >> 32) + (min(size, 16) + 15) * (size > 1)
+            prefetch(weights, row >> 32)
+            prefetch(weights, last)
+            if sigma != 0:
+                prefetch(noise, row >> 32)
+                prefetch(noise, last)
+            single[unsigned(singles)] = several[unsigned(severals)] = index
+            singles, severals = singles + (size == 1), severals + (size > 1)
+        for entry in range(severals):
+            row, place = rows[unsigned(several[entry])], places[unsigned(several[entry])]
+            place, mask = place + page * PAGE, row & (MORE - 1)
+            _add_page(scores, place, mask, weights, row >> 32, np.float32(1))
+            if sigma != 0:
+                _add_page(scores, place, mask, noise, row >> 32, spread)
+        for entry in range(singles):
+            row, place = rows[unsigned(single[entry])], places[unsigned(single[entry])]
+            weight = weights[unsigned(row >> 32)] + spread * noise[unsigned(row >> 32)]
+            scores[unsigned(place + page * PAGE + lowest_bit(row))] += weight
+        if not more & MORE:
+            return page + 1
+        for index in range(count):
+            keys[index] = _next_page(keys[index], rows[index])
+    return pages
 
 
 @kernel
 def fill_table(keys: Array, masks: Array, table: Array) -> int:
     """Place rows, given in key order, in a zeroed table. Returns the weight count, or -1."""
-    cell, start = -1, 0
+    rank, start = -1, 0
     for row in range(len(keys)):
-        cell = max(cell + 1, home(table, int64(keys[row])))
-        if cell >= len(table) - 1:
+        rank = max(rank + 1, _home(table, int64(keys[row])) // BUCKET * CELLS)
+        cell = rank // CELLS * BUCKET + rank % CELLS
+        if cell >= len(table) - BUCKET:
             return -1
-        table[cell, 0], table[cell, 1], table[cell, 2] = keys[row], masks[row], start
+        table[cell], table[cell + START], table[cell + MASK] = keys[row], start, masks[row]
         start += bit_count(masks[row] & (MORE - 1))
     return start
 
 
 @kernel
-def copy_weights(table: Array, weights: Array, new_table: Array, new_weights: Array) -> None:
-    """Copy every weight that both tables have."""
-    for cell in range(len(table)):
-        if table[cell, 0] == 0:
-            continue
-        new_cell = find(new_table, int64(table[cell, 0]))
-        mask, index = int64(table[cell, 1]) & (MORE - 1), int64(table[cell, 2])
+def locate(table: Array, keys: Array, slots: Array, indices: Array) -> None:
+    for pair in range(len(keys)):
+        indices[pair] = weight_index(table, int64(keys[pair]), slots[pair])
+
+
+@kernel
+def copy_weights(
+    keys: Array, masks: Array, weights: Array, table: Array, new_weights: Array
+) -> None:
+    """Copy each weight of these rows to its place in another table, if it has one."""
+    index = 0
+    for row in range(len(keys)):
+        mask = int64(masks[row]) & (MORE - 1)
         while mask:
-            new_index = weight_index(new_table, new_cell, lowest_bit(mask))
+            new_index = weight_index(table, int64(keys[row]), lowest_bit(mask))
             if new_index >= 0:
                 new_weights[new_index] = weights[index]
             mask &= mask - 1
@@ -136,9 +178,3 @@ def keep_bits(masks: Array, keep: Array) -> None:
                 masks[row] ^= mask & -mask
             mask &= mask - 1
             index += 1
-
-
-@kernel
-def locate(table: Array, keys: Array, slots: Array, indices: Array) -> None:
-    for pair in range(len(keys)):
-        indices[pair] = weight_index(table, find(table, int64(keys[pair])), slots[pair])

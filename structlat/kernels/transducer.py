@@ -27,14 +27,27 @@ from structlat.features.templates import (
     VIEW,
     VOWEL_SHIFT,
 )
-from structlat.kernels.jit import boolean, inline, inner, int64, kernel, mix
-from structlat.kernels.rows import add_row, find, find_all, row_key, weight_index
+from structlat.kernels.intrinsics import (
+    LANES,
+    copy_blocks,
+    equal_of_32,
+    flat,
+    largest,
+    lowest_bit,
+    prefetch,
+    reaching,
+)
+from structlat.kernels.jit import inline, inner, int64, kernel, mix, unsigned
+from structlat.kernels.rows import FOUND, PAGE, add_rows, row_key, weight_index
 from structlat.ragged import Array
 
 _BASE = 0x2545F4914F6CDD1D
 _PHONE = (1 << PHONE_BITS) - 1
-STEPS_AT_ONCE = 4  # letters whose rows are fetched together
+STEPS_AT_ONCE = 16  # letters whose rows are fetched together
+SILENT = -2  # the first and last phone of an empty chunk
 MAX_REFERENCES = 32  # one bit each, below the count of phones matched, in a state's `gold`
+_EVERY_REFERENCE = (1 << MAX_REFERENCES) - 1
+_NARROW = 8
 
 
 class Machine(NamedTuple):
@@ -42,9 +55,10 @@ class Machine(NamedTuple):
 
     slot_start: Array  # by letter
     slot_chunk: Array
+    slot_traits: Array  # (traits, slots), of the slot's chunk
+    slot_edges: Array  # (2, slots + LANES): its first and its last phone
     chunk_start: Array
     chunk_phones: Array
-    chunk_traits: Array  # (traits, chunks)
     phone_facts: Array  # (phones, 2): is a vowel, bears the once-a-word mark
     templates: Array  # in four groups: static rows, static shared, stateful rows, stateful shared
     groups: Array  # the five edges of those groups
@@ -60,6 +74,7 @@ class Lattice(NamedTuple):
     layer_node: Array
     arc_start: Array
     states: Array  # (states, 3): history, sounds, gold
+    source: Array
     target: Array
     column: Array
     output: Array
@@ -68,61 +83,60 @@ class Lattice(NamedTuple):
 
 class LatticeWork(NamedTuple):
     forward: Array  # by state: the best score of reaching it
-    cells: Array  # (states of a layer, stateful row templates)
+    lookups: Array  # (FOUND + pages, rows looked up at once), for `add_rows`
     scores: Array  # (states of a layer, slots)
     peaks: Array  # by state of a layer: the best score of leaving it
     merged: Array  # a hash table of the next layer's states
     leaders: Array  # the best scores of a layer, as many as the beam is wide
     completable: Array  # flat (letters + 1, reference positions)
-    bases: Array
+    bases: Array  # by template
+    starts: Array  # of each reference
 
 
 @kernel
 def context_keys(
-    templates: Array, views: Array, spans: Array, prefixes: Array, keys: Array
+    templates: Array, views: Array, spans: Array, prefixes: Array, factors: Array, keys: Array
 ) -> None:
     """Hash each template's window at each letter; 0 where it reaches past a word's edge marks.
 
     prefixes[v, n] is a polynomial hash of the mark before the word and n - 1 letters of view v, so
-    a window costs one subtraction.
+    a window costs one subtraction. `factors` is room for three numbers a template.
     """
+    seeds, powers, focuses = factors[0], factors[1], factors[2]
+    for index in range(len(templates)):
+        seeds[index], powers[index] = mix(int64(1), index), 1
+        focuses[index] = seeds[index] | 1 if templates[index, TRAIT] < 0 else 0
+        for _ in range(templates[index, LOW], templates[index, HIGH] + 1):
+            powers[index] *= _BASE
     for word in range(len(spans) - 1):
         first, length = spans[word], spans[word + 1] - spans[word]
         for view in range(len(views)):
             prefixes[view, 0], prefixes[view, 1] = 0, -1
             for t in range(length):
                 prefixes[view, t + 2] = prefixes[view, t + 1] * _BASE + views[view, first + t] + 1
-        keys[first : first + length] = 0
-        for index in range(len(templates)):
-            low, high = templates[index, LOW], templates[index, HIGH]
-            prefix, power = prefixes[templates[index, VIEW]], 1
-            for _ in range(low, high + 1):
-                power *= _BASE
-            seed = mix(int64(1), index)
-            focus = seed | 1 if templates[index, TRAIT] < 0 else 0
-            for t in range(max(0, -low - 1), min(length, length - high)):
-                window = prefix[np.uint64(t + high + 2)] - prefix[np.uint64(t + low + 1)] * power
-                step = np.uint64(first + t)
-                keys[step, index] = mix(mix(seed, window + focus * views[0, step]), seed) | 1
+        for t in range(length):
+            row, letter = keys[first + t], views[0, first + t]
+            for index in range(len(templates)):
+                low, high = t + templates[index, LOW] + 1, t + templates[index, HIGH] + 2
+                inside, view = (low >= 0) & (high <= length + 1), unsigned(templates[index, VIEW])
+                before = prefixes[view, unsigned(low * inside)] * powers[index]
+                window = prefixes[view, unsigned(high * inside)] - before + focuses[index] * letter
+                row[index] = (mix(mix(seeds[index], window), seeds[index]) | 1) * inside
 
 
 @inline
-def _stateful(template: Array, context: int, history: int, sounds: int) -> int:
+def _stateful(order: int, seen: int, context: int, history: int, sounds: int) -> int:
     """A context joined with the part of the state that a template reads, or 0 if forgotten."""
-    bits = template[ORDER] * SLOT_BITS
-    if context == 0 or (bits > 0 and history >> (bits - SLOT_BITS) == 0):
-        return 0
-    return mix(mix(context, history & ((1 << bits) - 1)), sounds & template[SOUNDS]) | 1
+    kept = (1 << order * SLOT_BITS) - 1
+    key = mix(mix(context, history & kept), sounds & seen) | 1
+    return key * ((context != 0) & (history >= (kept + 1) >> SLOT_BITS))
 
 
 @inline
-def _shared_index(machine: Machine, context: int, trait: int, chunk: int) -> int:
-    return ((context >> 32) + machine.chunk_traits[trait, chunk]) & (machine.shared_size - 1)
-
-
-@inline
-def _slots_of(machine: Machine, letter: int) -> slice:
-    return slice(machine.slot_start[letter], machine.slot_start[letter + 1])
+def _shared_index(machine: Machine, context: int, trait: int, slot: int) -> int:
+    """`slot` counts over all letters."""
+    code = machine.slot_traits[unsigned(trait), unsigned(slot)]
+    return unsigned(((context >> 32) + code) & (machine.shared_size - 1))
 
 
 @inline
@@ -142,19 +156,18 @@ def path_rows(
     machine: Machine, keys: Array, letters: Array, spans: Array, slots: Array, rows: Array
 ) -> None:
     """rows[template, step]: the keys that aligned words would use if nothing were forgotten."""
-    groups = machine.groups
+    groups, templates = machine.groups, machine.templates
     for word in range(len(spans) - 1):
         history, sounds = int64(1), int64(0)
         for step in range(spans[word], spans[word + 1]):
             for index in range(groups[3]):
-                key = keys[step, index]
+                key, order = keys[step, index], templates[index, ORDER]
                 if index >= groups[2]:
-                    key = _stateful(machine.templates[index], key, history, sounds)
-                rows[index, step] = row_key(key, machine.templates[index, ORDER] > 0)
+                    key = _stateful(order, templates[index, SOUNDS], key, history, sounds)
+                rows[index, step] = row_key(key, int64(order > 0))
             history = (history << SLOT_BITS | (slots[step] + 1)) & ((1 << 6 * SLOT_BITS) - 1)
-            sounds = _hear(
-                machine, sounds, machine.slot_chunk[_slots_of(machine, letters[step])][slots[step]]
-            )
+            chunk = machine.slot_chunk[machine.slot_start[letters[step]] + slots[step]]
+            sounds = _hear(machine, sounds, chunk)
 
 
 @kernel
@@ -165,33 +178,45 @@ def fill_emissions(
     weights: Array,
     noise: Array,
     sigma: float,
-    cells: Array,
+    lookups: Array,
     emission: Array,
 ) -> None:
-    """Add the score of the static templates to `emission[step, slot]`."""
-    count, table = machine.groups[1], machine.table
+    """`emission[step, slot]` is -inf. Give each slot the score of the static templates."""
+    groups, width = machine.groups, emission.shape[1]
     own, own_noise = weights[machine.shared_size :], noise[machine.shared_size :]
     for block in range(0, len(letters), STEPS_AT_ONCE):
-        steps = min(STEPS_AT_ONCE, len(letters) - block)
-        for offset in range(steps):
-            letter = letters[block + offset]
-            has_choice = machine.slot_start[letter + 1] - machine.slot_start[letter] > 1
-            for index in range(count):
-                key = keys[block + offset, index] if has_choice else 0
-                cells[offset * count + index] = row_key(key, boolean(False))
-        find_all(table, own, own_noise, cells[: steps * count])
-        for offset in range(steps):
-            step = block + offset
-            scores, chunks = emission[step], machine.slot_chunk[_slots_of(machine, letters[step])]
-            for index in range(count, machine.groups[2]):
-                key, trait = keys[step, index], machine.templates[index, TRAIT]
-                for slot in range(len(chunks) if key else 0):
-                    shared = np.uint64(_shared_index(machine, key, trait, chunks[slot]))
+        count = int64(0)
+        for step in range(block, min(block + STEPS_AT_ONCE, len(letters))):
+            first, last = machine.slot_start[letters[step]], machine.slot_start[letters[step] + 1]
+            contexts, scores = keys[step], emission[step]
+            for index in range(groups[1], groups[2]):
+                prefetch(weights, (contexts[unsigned(index)] >> 32) & (machine.shared_size - 1))
+            for index in range(groups[1] if last - first > 1 else 0):
+                lookups[0, unsigned(count)] = row_key(contexts[index], int64(0))
+                lookups[1, unsigned(count)] = step * width
+                count += contexts[index] != 0
+            for slot in range(last - first):
+                scores[slot] = 0.0
+            for index in range(groups[1], groups[2]):
+                key, trait = contexts[index], machine.templates[index, TRAIT]
+                for slot in range(last - first if key else 0):
+                    shared = _shared_index(machine, key, trait, first + slot)
                     scores[slot] += weights[shared] + np.float32(sigma) * noise[shared]
-            for index in range(count):
-                add_row(table, cells[offset * count + index], own, 1.0, scores)
-                if sigma != 0:
-                    add_row(table, cells[offset * count + index], own_noise, sigma, scores)
+        add_rows(machine.table, count, own, own_noise, sigma, lookups, flat(emission))
+
+
+@inline
+def _edged_by(machine: Machine, side: int, slot: int, phone: int) -> int:
+    """Bits for the LANES slots from this one on that have a phone at one side, or are silent."""
+    start, edges = side * machine.slot_edges.shape[1] + slot, machine.slot_edges
+    return equal_of_32(edges, start, phone) | equal_of_32(edges, start, SILENT)
+
+
+@inline
+def _allowed(block: int, count: int, pinned: int) -> int:
+    """Bits for those of LANES slots that a letter has, or only for one that is not negative."""
+    bits = (1 << min(count - block, LANES)) - 1
+    return bits if pinned < 0 else (0 <= pinned - block < LANES) << (pinned - block & LANES - 1)
 
 
 @inline
@@ -210,99 +235,104 @@ def _mark_completable(
 ) -> None:
     """completable[t, j]: letters t onward can spell a reference from position j to its end."""
     width = len(reference)
+    for j in range(len(letters) * width):
+        completable[j] = False
     for j in range(width):
         completable[len(letters) * width + j] = reference[j] < 0
     for t in range(len(letters) - 1, -1, -1):
-        here, ahead = completable[t * width : (t + 1) * width], completable[(t + 1) * width :]
-        here[:] = False
-        chunks = machine.slot_chunk[_slots_of(machine, letters[t])]
+        first = machine.slot_start[letters[t]]
+        count = machine.slot_start[letters[t] + 1] - first
         for end in range(width):
-            for slot in range(len(chunks) if ahead[end] else 0):
-                chunk = chunks[slot]
-                j = end - (machine.chunk_start[chunk + 1] - machine.chunk_start[chunk])
-                allowed = pinned[t] < 0 or pinned[t] == slot
-                if allowed and j >= 0 and _fits(machine, chunk, reference, j) == end:
-                    here[j] = True
+            for block in range(0, count if completable[(t + 1) * width + end] else 0, LANES):
+                slots = _edged_by(machine, int64(1), first + block, int64(reference[end - 1]))
+                slots &= _allowed(block, count, pinned[t])
+                while slots:
+                    chunk = machine.slot_chunk[first + block + lowest_bit(slots)]
+                    slots &= slots - 1
+                    j = end - (machine.chunk_start[chunk + 1] - machine.chunk_start[chunk])
+                    if j >= 0 and _fits(machine, chunk, reference, j) == end:
+                        completable[t * width + j] = True
 
 
 @inline
 def _follow(
-    machine: Machine, gold: int, chunk: int, reference: Array, starts: Array, completable: Array
+    machine: Machine, gold: int, chunk: int, reference: Array, work: LatticeWork, layer: int
 ) -> int:
     """Advance (phones matched, references still possible); 0 once no reference is."""
-    matched, alive = gold >> MAX_REFERENCES, 0
-    for index in range(len(starts)):
-        if (gold >> index) & 1:
-            end = _fits(machine, chunk, reference, starts[index] + matched)
-            if end >= 0 and completable[end]:
-                alive |= 1 << index
+    matched, waiting, alive = gold >> MAX_REFERENCES, gold & _EVERY_REFERENCE, 0
+    while waiting:
+        end = _fits(machine, chunk, reference, work.starts[lowest_bit(waiting)] + matched)
+        if end >= 0 and work.completable[layer * len(reference) + end]:
+            alive |= waiting & -waiting
+        waiting &= waiting - 1
     matched += machine.chunk_start[chunk + 1] - machine.chunk_start[chunk]
     return matched << MAX_REFERENCES | alive if alive else 0
 
 
-@inner
-def _score_rows(
-    machine: Machine,
-    keys: Array,
-    states: Array,
-    weights: Array,
-    noise: Array,
-    sigma: float,
-    work: LatticeWork,
-) -> None:
-    """Fill `work.cells` and `work.scores` from the stateful rows of one layer's states."""
-    first, count = machine.groups[2], machine.groups[3] - machine.groups[2]
-    own, cells = weights[machine.shared_size :], work.cells
-    for state in range(len(states)):
-        for index in range(count):
-            template, context = machine.templates[first + index], keys[first + index]
-            key = _stateful(template, context, states[state, 0], states[state, 1])
-            cells[state * count + index] = row_key(key, template[ORDER] > 0)
-    find_all(machine.table, own, noise[machine.shared_size :], cells[: len(states) * count])
-    for state in range(len(states)):
-        scores = work.scores[state]
-        scores[:] = 0.0
-        for index in range(count):
-            cell = cells[state * count + index]
-            add_row(machine.table, cell, own, 1.0, scores)
-            if sigma != 0:
-                add_row(machine.table, cell, noise[machine.shared_size :], sigma, scores)
+@inline
+def _ask_for_rows(machine: Machine, contexts: Array, states: Array, work: LatticeWork) -> int:
+    """List the stateful rows of one layer, template by template. Returns how many."""
+    count = int64(0)
+    for index in range(machine.groups[2], machine.groups[3]):
+        order, seen = machine.templates[index, ORDER], machine.templates[index, SOUNDS]
+        context = contexts[index]
+        for state in range(len(states)):
+            key = _stateful(order, seen, context, states[state, 0], states[state, 1])
+            work.lookups[0, unsigned(count)] = row_key(key, int64(order > 0))
+            work.lookups[1, unsigned(count)] = state * work.scores.shape[1]
+            count += 1
+    return count
 
 
 @inline
-def _remember(machine: Machine, cells: Array, history: int, slot: int) -> int:
-    """The next history. An n-gram can go on only if its row holds this slot."""
-    order = 0
-    for index in range(machine.groups[3] - machine.groups[2] - 1, -1, -1):
-        wanted = machine.templates[machine.groups[2] + index, ORDER]
-        if wanted > order and weight_index(machine.table, cells[index], slot) >= 0:
-            order = wanted
-    kept = min(order + 1, machine.longest_order) * SLOT_BITS
-    return (history << SLOT_BITS | (slot + 1)) & ((1 << kept) - 1)
+def _remembered(machine: Machine, rows: Array, state: int, size: int, bit: int) -> int:
+    """The highest order whose row holds a slot: an n-gram can go on only then."""
+    first, order = machine.groups[2], 0
+    for index in range(machine.groups[3] - first):
+        held = rows[unsigned(index * size + state)] >> bit & 1
+        order = max(order, held * machine.templates[unsigned(first + index), ORDER])
+    return order
 
 
 @inner
-def _threshold(forward: Array, emission: Array, beam: float, work: LatticeWork) -> float:
+def _threshold(forward: Array, scores: Array, beam: float, peaks: Array, leaders: Array) -> float:
     """The lowest score that stays in the beam."""
-    leaders, best, peaks = work.leaders, -np.inf, work.peaks
+    best, last, width = np.float32(-np.inf), len(leaders) - 1, scores.shape[1]
     for state in range(len(forward)):
-        peak, scores = -np.inf, work.scores[state]
-        for slot in range(len(emission)):
-            value = emission[slot] + scores[slot]
-            peak = value if value > peak else peak
-        peaks[state] = forward[state] + peak
+        peaks[state] = forward[state] + largest(scores[state])
         best = max(best, peaks[state])
-    leaders[:] = best - beam
+    for rank in range(len(leaders)):
+        leaders[rank] = best - beam
     for state in range(len(forward)):
-        scores = work.scores[state]
-        for slot in range(len(emission) if peaks[state] > leaders[-1] else 0):
-            total, rank = forward[state] + (emission[slot] + scores[slot]), len(leaders) - 1
-            if total > leaders[rank]:
-                while rank > 0 and total > leaders[rank - 1]:
-                    leaders[rank] = leaders[rank - 1]
-                    rank -= 1
-                leaders[rank] = total
-    return leaders[-1]
+        for block in range(0, width, LANES):
+            slots = reaching(scores, state * width + block, forward[state], leaders[last])
+            while slots:
+                total = forward[state] + scores[state, unsigned(block + lowest_bit(slots))]
+                slots &= slots - 1
+                if last < _NARROW:  # an insertion without branches
+                    for rank in range(last + 1):
+                        other = leaders[rank]
+                        leaders[rank], total = max(other, total), min(other, total)
+                elif total > leaders[last]:
+                    rank = last
+                    while rank > 0 and total > leaders[rank - 1]:
+                        leaders[rank] = leaders[rank - 1]
+                        rank -= 1
+                    leaders[rank] = total
+    return leaders[last]
+
+
+@inline
+def _bucket_of(states: Array, merged: Array, mask: int, state: tuple[int, int, int]) -> int:
+    """Where `merged` has a state, or the free place for it."""
+    history, sounds, gold = state
+    bucket = (mix(mix(history, gold), sounds) >> 32) & mask
+    while merged[unsigned(bucket)] >= 0:
+        other = unsigned(merged[unsigned(bucket)])
+        if states[other, 0] == history and states[other, 1] == sounds and states[other, 2] == gold:
+            break
+        bucket = (bucket + 1) & mask
+    return bucket
 
 
 @kernel
@@ -321,15 +351,16 @@ def grow_lattice(
     beam: float,
     lattice: Lattice,
     work: LatticeWork,
-    starts: Array,
 ) -> int:
     """Expand each word from left to right. Returns the state count, or -1 if a buffer is short.
 
     With an infinite beam the lattice holds every path; with a negative one, only those that spell
     a reference. Those are never pruned, and have states of their own, marked by a non-zero `gold`.
     """
-    states, forward, groups = lattice.states, work.forward, machine.groups
-    row_count, state_count, arc_count = groups[3] - groups[2], 0, 0
+    states, forward, groups, scores = lattice.states, work.forward, machine.groups, work.scores
+    own, own_noise = weights[machine.shared_size :], noise[machine.shared_size :]
+    templates, width, state_count, arc_count = machine.templates, scores.shape[1], 0, 0
+    cells = flat(scores)
     for word in range(len(spans) - 1):
         first, last = spans[word], spans[word + 1]
         reference = references[reference_offsets[word] : reference_offsets[word + 1]]
@@ -339,7 +370,7 @@ def grow_lattice(
         reference_count, gold = 0, 0
         for j in range(len(reference)):
             if j == 0 or reference[j - 1] < 0:
-                starts[reference_count] = j
+                work.starts[reference_count] = j
                 gold |= int64(work.completable[j]) << reference_count
                 reference_count += 1
         if state_count == len(states):
@@ -349,83 +380,88 @@ def grow_lattice(
         state_count += 1
         for step in range(first, last):
             lattice.layer_node[step + word] = layer
-            size, chunks = (
-                state_count - layer,
-                machine.slot_chunk[_slots_of(machine, letters[step])],
-            )
-            if size > len(work.scores):
+            size, first_slot = state_count - layer, machine.slot_start[letters[step]]
+            slot_count = machine.slot_start[letters[step] + 1] - first_slot
+            if size > len(scores):
                 return -1
-            here, emitted = states[layer:state_count], emission[step, : len(chunks)]
-            _score_rows(machine, keys[step], here, weights, noise, sigma, work)
-            floor, room = -np.inf if beam >= 0 else np.inf, size * len(chunks)
+            here, reached = states[layer:state_count], forward[layer:state_count]
+            contexts = keys[step]
+            for state in range(size):
+                copy_blocks(scores[state], emission[step])
+            asked = _ask_for_rows(machine, contexts, here, work)
+            pages = add_rows(machine.table, asked, own, own_noise, sigma, work.lookups, cells)
+            floor, room = np.float32(-np.inf if beam >= 0 else np.inf), size * slot_count
             if 0 <= beam < np.inf:
-                floor = _threshold(forward[layer:state_count], emitted, beam, work)
+                floor = _threshold(reached, scores, beam, work.peaks, work.leaders)
                 room = len(work.leaders)  # bounds the ties at the floor
             buckets = 16
             while buckets < min(4 * (room + size), len(work.merged)):
                 buckets *= 2
-            work.merged[:buckets] = -1
-            completable = work.completable[(step - first + 1) * len(reference) :]
+            for bucket in range(buckets):
+                work.merged[bucket] = -1
             for state in range(size):
                 lattice.arc_start[layer + state] = arc_count
                 history, sounds, was_gold = here[state, 0], here[state, 1], here[state, 2]
                 if floor > -np.inf and not was_gold and (beam < 0 or work.peaks[state] < floor):
                     continue
                 for index in range(groups[3], groups[4]):
-                    template = machine.templates[index]
-                    work.bases[index] = _stateful(template, keys[step, index], history, sounds)
-                for slot in range(len(chunks)):
-                    chunk, score, gold = chunks[slot], np.float64(work.scores[state, slot]), 0
-                    if was_gold and (pinned[step] < 0 or pinned[step] == slot):
-                        gold = _follow(
-                            machine,
-                            was_gold,
-                            chunk,
-                            reference,
-                            starts[:reference_count],
-                            completable,
-                        )
-                    total = forward[layer + state] + (emitted[slot] + score)
-                    if not gold and (total < floor or (total == floor and room <= 0)):
-                        continue
-                    room -= 1
-                    for index in range(groups[3], groups[4]):
-                        if work.bases[index]:
-                            trait = machine.templates[index, TRAIT]
-                            shared = _shared_index(machine, work.bases[index], trait, chunk)
-                            score += weights[shared]
-                            if sigma != 0:
-                                score += sigma * noise[shared]
-                    new_history = _remember(machine, work.cells[state * row_count :], history, slot)
-                    new_sounds = _hear(machine, sounds, chunk)
-                    bucket = (mix(mix(new_history, gold), new_sounds) >> 32) & (buckets - 1)
-                    target = work.merged[bucket]
-                    while target >= 0 and not (
-                        states[target, 0] == new_history
-                        and states[target, 1] == new_sounds
-                        and states[target, 2] == gold
-                    ):
-                        bucket = (bucket + 1) & (buckets - 1)
-                        target = work.merged[bucket]
-                    if arc_count == len(lattice.target):
-                        return -1
-                    if target < 0:
+                    order, seen = templates[index, ORDER], templates[index, SOUNDS]
+                    work.bases[index] = _stateful(order, seen, contexts[index], history, sounds)
+                for block in range(0, slot_count, LANES):
+                    fitting, waiting = 0, was_gold & _EVERY_REFERENCE
+                    while waiting:
+                        j = work.starts[lowest_bit(waiting)] + (was_gold >> MAX_REFERENCES)
+                        phone = int64(reference[j])
+                        fitting |= _edged_by(machine, int64(0), first_slot + block, phone)
+                        waiting &= waiting - 1
+                    fitting &= _allowed(block, slot_count, pinned[step])
+                    slots = reaching(scores, state * width + block, reached[state], floor)
+                    slots = slots & _allowed(block, slot_count, int64(-1)) | fitting
+                    while slots:
+                        lane, gold = lowest_bit(slots), 0
+                        slots, slot = slots & (slots - 1), block + lane
+                        chunk = machine.slot_chunk[unsigned(first_slot + slot)]
+                        if fitting >> lane & 1:
+                            ahead = step - first + 1
+                            gold = _follow(machine, was_gold, chunk, reference, work, ahead)
+                        total = reached[state] + scores[state, unsigned(slot)]
+                        if not gold and (total < floor or (total == floor and room <= 0)):
+                            continue
+                        room -= 1
+                        score = np.float64(scores[state, unsigned(slot)])
+                        for index in range(groups[3], groups[4]):
+                            base = work.bases[unsigned(index)]
+                            if base:
+                                trait = templates[unsigned(index), TRAIT]
+                                shared = _shared_index(machine, base, trait, first_slot + slot)
+                                score += weights[shared] + sigma * noise[shared]
+                        page, order = slot // PAGE, 0
+                        if page < pages:
+                            rows = work.lookups[FOUND + page]
+                            order = _remembered(machine, rows, state, size, slot - page * PAGE)
+                        kept = (1 << min(order + 1, machine.longest_order) * SLOT_BITS) - 1
+                        new_history = (history << SLOT_BITS | (slot + 1)) & kept
+                        new = new_history, _hear(machine, sounds, chunk), gold
+                        bucket = _bucket_of(states, work.merged, buckets - 1, new)
                         crowded = state_count - layer - size >= len(work.merged) // 2
-                        if state_count == len(states) or crowded:
+                        if crowded or max(arc_count, state_count) == len(states):
                             return -1
-                        target = work.merged[bucket] = state_count
-                        states[target, 0], states[target, 1] = new_history, new_sounds
-                        states[target, 2], forward[target] = gold, -np.inf
-                        state_count += 1
-                    total = forward[layer + state] + (emitted[slot] + score)
-                    forward[target] = max(forward[target], total)
-                    lattice.target[arc_count] = target - layer - size
-                    lattice.column[arc_count], lattice.output[arc_count] = slot, chunk
-                    lattice.weight[arc_count] = score
-                    arc_count += 1
+                        if work.merged[unsigned(bucket)] < 0:
+                            work.merged[unsigned(bucket)], at = state_count, unsigned(state_count)
+                            states[at, 0], states[at, 1], states[at, 2] = new
+                            forward[at] = -np.inf
+                            state_count += 1
+                        target, arc = work.merged[unsigned(bucket)], unsigned(arc_count)
+                        total = np.float32(reached[state] + score)
+                        forward[unsigned(target)] = max(forward[unsigned(target)], total)
+                        lattice.target[arc], lattice.weight[arc] = target - layer - size, score
+                        lattice.column[arc], lattice.output[arc] = slot, chunk
+                        lattice.source[arc] = layer + state
+                        arc_count += 1
             layer += size
         lattice.layer_node[last + word] = layer
-        lattice.arc_start[layer : state_count + 1] = arc_count
+        for state in range(layer, state_count + 1):
+            lattice.arc_start[state] = arc_count
     lattice.layer_node[-1] = state_count
     return state_count
 
@@ -446,25 +482,21 @@ def list_features(
 
     `amounts[i]` holds the value of the static features and that of the stateful ones.
     """
-    groups, count = machine.groups, 0
+    groups, templates, count = machine.groups, machine.templates, 0
     for move in range(len(steps)):
-        step, slot = steps[move], moves[move, 2]
-        chunk = machine.slot_chunk[_slots_of(machine, letters[step])][slot]
-        for index in range(groups[4]):
-            template, key = machine.templates[index], keys[step, index]
+        contexts, slot = keys[steps[move]], moves[move, 2]
+        first_slot = machine.slot_start[letters[steps[move]]]
+        for index in range(0 if amounts[move, 0] else groups[2], groups[4]):
+            key, order, trait = contexts[index], templates[index, ORDER], templates[index, TRAIT]
             amount = amounts[move, 1] if index >= groups[2] else amounts[move, 0]
-            if amount != 0 and index >= groups[2]:
-                key = _stateful(template, key, moves[move, 0], moves[move, 1])
-            if amount == 0 or key == 0:
-                continue
-            if template[TRAIT] >= 0:
-                found = _shared_index(machine, key, template[TRAIT], chunk)
+            if index >= groups[2]:
+                seen = templates[index, SOUNDS]
+                key = _stateful(order, seen, key, moves[move, 0], moves[move, 1])
+            if trait >= 0:
+                found = int64(_shared_index(machine, key, trait, first_slot + slot))
             else:
-                cell = find(machine.table, row_key(key, template[ORDER] > 0))
-                found = weight_index(machine.table, cell, slot)
-                if found < 0:
-                    continue
-                found += machine.shared_size
-            indices[count], values[count] = found, amount
-            count += 1
+                found = weight_index(machine.table, row_key(key, int64(order > 0)), slot)
+                found += machine.shared_size * (found >= 0)
+            indices[unsigned(count)], values[unsigned(count)] = found, amount
+            count += (found >= 0) & (key != 0) & (amount != 0)
         ends[move] = count

@@ -7,8 +7,8 @@ import numpy as np
 
 from structlat.errors import StructlatError
 from structlat.kernels import rows as kernels
-from structlat.kernels.rows import MORE, PAGE, PAGE_STRIDE, SPILL
-from structlat.ragged import Array, spread
+from structlat.kernels.rows import BUCKET, CELLS, MASK, MORE, PAGE, PAGE_STRIDE, SPILL
+from structlat.ragged import Array, aligned, spread
 
 
 class Rows(NamedTuple):
@@ -54,12 +54,13 @@ class Rows(NamedTuple):
 
     @classmethod
     def of(cls, table: Array) -> "Rows":
-        used = table[:, 0] != 0
-        return cls(table[used, 0], table[used, 1])
+        buckets = table.reshape(-1, BUCKET)
+        used = buckets[:, :CELLS] != 0
+        return cls(buckets[:, :CELLS][used], buckets[:, MASK : MASK + CELLS][used])
 
     def table(self) -> tuple[Array, int]:
         """The hash table and the number of weights that it indexes."""
-        table = np.zeros((len(self.keys) * 3 // 2 + 2 * SPILL, 3), np.uint32)
+        table = aligned((BUCKET * (len(self.keys) // 3 + 2 * SPILL),), np.uint32, np.zeros)
         count = kernels.fill_table(self.keys, self.masks, table)
         if count < 0:
             raise StructlatError("the feature table's keys are not hashes")

@@ -9,10 +9,11 @@ import numpy as np
 from structlat.features.spelling import Spellings
 from structlat.features.templates import SLOT_BITS
 from structlat.kernels import transducer as kernels
-from structlat.kernels.rows import PAGE
+from structlat.kernels.intrinsics import LANES
+from structlat.kernels.rows import FOUND, PAGE
 from structlat.kernels.transducer import Machine
 from structlat.kernels.trellis import Trellis
-from structlat.ragged import Array, Ragged, offsets_of, spread
+from structlat.ragged import Array, Ragged, aligned, offsets_of, spread
 from structlat.structures import paths
 from structlat.structures.questions import Answer, Directions, Noise
 
@@ -42,7 +43,8 @@ class Moves(NamedTuple):
 def context_keys(templates: Array, views: Array, spans: Array) -> Array:
     keys = np.empty((spans[-1], len(templates)), np.int64)
     prefixes = np.empty((len(views), np.diff(spans).max(initial=0) + 2), np.int64)
-    kernels.context_keys(templates, np.ascontiguousarray(views), spans, prefixes, keys)
+    factors = np.empty((3, len(templates)), np.int64)
+    kernels.context_keys(templates, np.ascontiguousarray(views), spans, prefixes, factors, keys)
     return keys
 
 
@@ -92,19 +94,23 @@ class ScoredWords:
         self._alignment = None if data.alignment is None else data.alignment[positions]
         self._keys = context_keys(machine.templates, views, self.spans)
 
-        columns = -(-self._slot_counts.max(initial=1) // PAGE) * PAGE + 1
-        emission = np.zeros((len(positions), columns), np.float32)
-        cells = np.empty(kernels.STEPS_AT_ONCE * machine.groups[1], np.int64)
-        kernels.fill_emissions(machine, self._keys, self._letters, weights, *noise, cells, emission)
+        pages = -(-int(self._slot_counts.max(initial=1)) // PAGE)
+        emission = aligned((len(positions), pages * LANES), np.float32)
+        emission[:] = -np.inf
+        lookups = np.empty((FOUND + pages, kernels.STEPS_AT_ONCE * machine.groups[1]), np.int64)
+        kernels.fill_emissions(
+            machine, self._keys, self._letters, weights, *noise, lookups, emission
+        )
         guides = self._references
         if not data.guided:
             guides = Ragged(guides.values, np.zeros_like(guides.offsets))
-        self._grow(emission.astype(np.float64), guides, weights, noise, data.beam)
+        self._grow(emission, guides, weights, noise, data.beam)
 
     def _grow(
         self, emission: Array, guides: Ragged, weights: Array, noise: Noise, beam: Beam
     ) -> None:
-        machine, steps = self._machine, len(emission)
+        machine, (steps, width) = self._machine, emission.shape
+        stateful_rows = machine.groups[3] - machine.groups[2]
         layers = steps + len(self.spans) - 1
         pinned = np.full(steps, -1) if self._alignment is None else self._alignment
         longest = np.diff(self.spans).max(initial=0) + 1
@@ -117,20 +123,22 @@ class ScoredWords:
                 layer_node=np.empty(layers + 1, np.int64),
                 arc_start=np.empty(arcs + 1, np.int64),
                 states=np.empty((arcs, 3), np.int64),
+                source=np.empty(arcs, np.int32),
                 target=np.empty(arcs, np.int32),
                 column=np.empty(arcs, np.int32),
                 output=np.empty(arcs, np.int32),
                 weight=np.empty(arcs),
             )
             work = kernels.LatticeWork(
-                forward=np.empty(arcs),
-                cells=np.empty(widest * len(machine.templates), np.int64),
-                scores=np.empty((widest, emission.shape[1]), np.float32),
-                peaks=np.empty(widest),
+                forward=np.empty(arcs, np.float32),
+                lookups=np.empty((FOUND + width // LANES, widest * stateful_rows), np.int64),
+                scores=aligned((widest, width), np.float32),
+                peaks=np.empty(widest, np.float32),
                 merged=np.empty(2 * widest, np.int64),
-                leaders=np.empty(beam.width),
+                leaders=np.empty(beam.width, np.float32),
                 completable=np.empty(longest * guides.lengths.max(initial=0), bool),
                 bases=np.empty(len(machine.templates), np.int64),
+                starts=np.empty(kernels.MAX_REFERENCES, np.int64),
             )
             count = kernels.grow_lattice(
                 machine,
@@ -145,10 +153,10 @@ class ScoredWords:
                 float(beam.margin),
                 lattice,
                 work,
-                np.empty(kernels.MAX_REFERENCES, np.int64),
             )
             widest, arcs = 2 * widest, 2 * arcs
         self._states, arcs = lattice.states[:count], lattice.arc_start[count]
+        self._sources = lattice.source
         self.trellis = Trellis(
             spans=self.spans,
             layer_row=lattice.layer_node,
@@ -159,7 +167,7 @@ class ScoredWords:
             column=lattice.column[:arcs],
             weight=lattice.weight[:arcs],
             output=lattice.output[:arcs],
-            emission=emission,
+            emission=np.zeros((steps, self._slot_counts.max(initial=1))),
             chunk_start=machine.chunk_start,
             chunk_symbols=machine.chunk_phones,
         )
@@ -170,13 +178,16 @@ class ScoredWords:
         return self.trellis._replace(final=np.where(self._states[:, 2] != 0, 0.0, -np.inf))
 
     def _moves(self, arcs: Array) -> Array:
-        moves = self._states[self.trellis.arc_start.searchsorted(arcs, "right") - 1]
+        moves = self._states.take(self._sources[arcs], 0)
         moves[:, 2] = self.trellis.column[arcs]
         return moves
 
     def _path(self, arcs: Array) -> Moves:
-        moves = np.zeros((len(arcs), 3), np.int64)
-        moves[arcs >= 0] = self._moves(arcs[arcs >= 0])
+        moves, found = np.zeros((len(arcs), 3), np.int64), arcs >= 0
+        if found.all():
+            moves = self._moves(arcs)
+        else:
+            moves[found] = self._moves(arcs[found])
         return Moves(np.arange(len(arcs)), moves, None)
 
     def best(self, scale: float = 0.0) -> Answer:
@@ -220,7 +231,7 @@ class ScoredWords:
         if plus.amounts is None:
             # Where two paths agree their features cancel, so those are never listed.
             unlike = plus.moves != minus.moves
-            steps = np.flatnonzero(unlike.any(1))
+            steps = np.flatnonzero(unlike[:, 0] | unlike[:, 1] | unlike[:, 2])
             moves = np.stack([plus.moves[steps], minus.moves[steps]], 1).reshape(-1, 3)
             amounts = np.ones((len(steps), 2, 2))
             amounts[:, :, 0] = unlike[steps, 2:]

@@ -12,6 +12,7 @@ from structlat.features import templates as layout
 from structlat.features.spelling import EDGE, Alphabet, Spellings
 from structlat.io.model_file import all_of, require
 from structlat.kernels import transducer as kernels
+from structlat.kernels.intrinsics import LANES
 from structlat.kernels.rows import MORE, copy_weights, locate
 from structlat.ragged import Array, Ragged, offsets_of
 from structlat.structures.chunking import chunk_lengths
@@ -49,13 +50,16 @@ class TransducerModel:
         slots, chunks = Ragged.of(self.slots), Ragged.of(self.chunks)
         traits = [(c, c[:1], c[-1:], self.alphabet.outline(c)) for c in self.chunks]
         sounds = int(np.bitwise_or.reduce(self.templates[:, layout.SOUNDS]))
+        # Small codes keep the weights of one context within a few cache lines of each other.
+        codes = np.array([_first_seen(column) for column in zip(*traits, strict=True)], np.int32)
+        edges = np.array([(c[0], c[-1]) if c else (kernels.SILENT,) * 2 for c in self.chunks])
         return kernels.Machine(
             slot_start=slots.offsets,
             slot_chunk=slots.values,
+            slot_traits=codes.take(slots.values, 1),
+            slot_edges=np.pad(edges[slots.values], ((0, LANES), (0, 0))).T.astype(np.int32, "C"),
             chunk_start=chunks.offsets,
             chunk_phones=chunks.values,
-            # Small codes keep the weights of one context within a few cache lines of each other.
-            chunk_traits=np.array([_first_seen(column) for column in zip(*traits, strict=True)]),
             phone_facts=self.alphabet.phone_facts.astype(np.int64),
             templates=self.templates,
             groups=layout.group_of(self.templates).searchsorted(np.arange(5)),
@@ -95,7 +99,7 @@ class TransducerModel:
         weights, shared = np.zeros(self.shared_size + count, np.float32), self.shared_size
         if self.weights.any():
             weights[:shared] = self.weights[:shared]
-            copy_weights(self.table, self.weights[shared:], table, weights[shared:])
+            copy_weights(*Rows.of(self.table), self.weights[shared:], table, weights[shared:])
         else:
             # From zero the first alignments would be arbitrary, and stray from those with features.
             found = np.empty(len(bare), np.int64)
