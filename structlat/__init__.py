@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from structlat.tasks.g2p import G2P
     from structlat.tasks.recognizer import Recognizer
     from structlat.tasks.registry import load
+    from structlat.tasks.sweeps import sweep
     from structlat.tasks.tagger import Tagger
 
 __version__ = "0.1.0"
@@ -47,6 +48,7 @@ __all__ = [
     "read_columns",
     "read_lexicon",
     "read_recordings",
+    "sweep",
 ]
 
 _HOMES = {
@@ -62,6 +64,7 @@ _HOMES = {
     "Certificate": "learn.certificate",
     "StructuredModel": "tasks.custom",
     "load": "tasks.registry",
+    "sweep": "tasks.sweeps",
     "read_lexicon": "io.lexicon",
 }
 

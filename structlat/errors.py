@@ -1,6 +1,9 @@
 """The exceptions and the warning that structlat raises on purpose."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral
 
 
@@ -28,8 +31,25 @@ class StructlatWarning(UserWarning):
     """Part of the input could not be used as given."""
 
 
+_collector: ContextVar[list[str] | None] = ContextVar("collector", default=None)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, StructlatWarning, stacklevel=3)
+    if (messages := _collector.get()) is not None:
+        messages.append(message)
+    else:
+        warnings.warn(message, StructlatWarning, stacklevel=3)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Hold back this thread's warnings. `warnings.catch_warnings` would take every thread's."""
+    messages: list[str] = []
+    token = _collector.set(messages)
+    try:
+        yield messages
+    finally:
+        _collector.reset(token)
 
 
 def check_count(name: str, value: object, least: int = 1, most: int = 1 << 62) -> None:

@@ -13,6 +13,8 @@ ORDER = [
     "ragged",
     "limits",
     "extras",
+    "parallel",
+    "cluster",
     "bounds",
     "io",
     "metrics",

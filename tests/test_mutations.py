@@ -22,6 +22,7 @@ import structlat
 from structlat import StructlatError
 from structlat.io import audio, costs, model_file, scored_files, transcripts
 from structlat.metrics.folding import folding
+from structlat.tasks.tagger_data import encoder_for
 from tests import samples, test_model_file
 from tests.conftest import FIXTURES, ROOT
 
@@ -73,7 +74,7 @@ READERS = {
     "a.conllu": (CONLLU.encode(), structlat.read_columns),
     "a.template": (
         b"U0:%x[-1,0]/%x[0,0]\nB\n",
-        lambda p: structlat.Tagger(template=p)._encoder("a", False),
+        lambda p: encoder_for("a", p, False),
     ),
     "a.costs": (b"a b 2\n", costs.read_costs),
     "a.map": (b"a b\nq\n", folding),
@@ -81,8 +82,11 @@ READERS = {
     "a.lab": (b"0.0 0.1 a\n0.1 0.2 b\n", transcript),
     "a.txt": (b"0 4000 <s> a b </s> (a)\n", transcript),
     "a.TextGrid": (TEXTGRID.encode(), transcript),
-    "a.trn": (b"a b (u1)\n(u2)\n", lambda p: scored_files.match_utterances([p, p], None, None)),
-    "text": (b"u1 a b\nu2\n", lambda p: scored_files.match_utterances([p, p], None, None)),
+    "a.trn": (
+        b"a b (u1)\n(u2)\n",
+        lambda p: list(scored_files.match_utterances([p, p], None, None)[1]),
+    ),
+    "text": (b"u1 a b\nu2\n", lambda p: list(scored_files.match_utterances([p, p], None, None)[1])),
     "a.wav": (sound("WAV"), lambda p: audio.load_audio("a", p, 0)),
     "a.flac": (sound("FLAC"), lambda p: audio.load_audio("a", p, 0)),
     "a.npy": (written(lambda f: np.save(f, np.ones((3, 2)))), lambda p: audio.load_frames("a", p)),

@@ -10,7 +10,6 @@ from structlat.cli.fitting import train_and_save
 from structlat.cli.options import emit, emit_json
 from structlat.io.columns import read_columns
 from structlat.io.lexicon import read_lexicon
-from structlat.io.recordings import read_recordings
 
 _shared = options.combined(
     click.option(
@@ -79,23 +78,9 @@ def certify_tag(data: str, encoding: str | None, **given: Any) -> None:
 @options.training("edit")
 @speech.hearing_options
 @_shared
-def certify_speech(
-    data: str,
-    encoding: str | None,
-    transcripts: str | None,
-    probabilities: bool | None,
-    **given: Any,
-) -> None:
+def certify_speech(data: str, encoding: str | None, transcripts: str | None, **given: Any) -> None:
     """Train and certify on a folder of audio and transcripts."""
-    if given["lexicon"]:
-        given["lexicon"] = read_lexicon(
-            given["lexicon"], encoding=encoding, probabilities=probabilities
-        )
-    recordings = read_recordings(
-        data,
-        words=bool(given["lexicon"] or given["g2p"]),
-        frames=given["frame_shift"] is not None,
-        transcripts=transcripts or True,
-        encoding=encoding,
-    )
+    speech.read_lexicon_option(given, encoding)
+    words = bool(given["lexicon"] or given["g2p"])
+    recordings = speech.read_folder(given["frame_shift"], data, words, transcripts, encoding, None)
     _run(structlat.Recognizer, (recordings,), **given)

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from structlat.cli.options import emit
 from structlat.extras import optional
 from structlat.io.atomic import write_atomically
 
@@ -27,12 +28,22 @@ def _draw_curve(history: list[dict[str, Any]], path: str) -> None:
     figure.savefig(path)
 
 
+def _swept(model: Any, grid: dict[str, list[Any]], fit: Callable[[Any], object]) -> Any:
+    from structlat.tasks.sweeps import best_of, described  # imports numba, which `--help` must not
+
+    best = best_of(model, grid, fit)
+    ranked = sorted(best.sweep_, key=lambda row: row[1])
+    emit(f"{loss:.4f}\t{described(setting)}" for setting, loss in ranked)
+    return best
+
+
 def train_and_save(
     kind: Any,
     fit: Callable[[Any], object],
     output: str,
     curve: str | None,
     curve_plot: str | None,
+    sweep: dict[str, list[Any]] | None = None,
     **params: Any,
 ) -> Any:
     """Make an estimator, let `fit` train it, and write what was asked for."""
@@ -40,7 +51,10 @@ def train_and_save(
         optional("matplotlib", "plot")
     model, interrupted = kind(checkpoint=f"{output}.checkpoint", **params), False
     try:
-        fit(model)
+        if sweep:
+            model = _swept(model, sweep, fit)
+        else:
+            fit(model)
     except KeyboardInterrupt:
         if not model._interrupted:
             click.echo("Interrupted before there was a model to save.", err=True)

@@ -9,12 +9,13 @@ import click
 import structlat
 from structlat.cli import options
 from structlat.cli.fitting import train_and_save
-from structlat.cli.options import chunked, emit
+from structlat.cli.options import emit
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import error_lines
 from structlat.errors import InputError
 from structlat.io.atomic import write_atomically
 from structlat.io.lexicon import read_lexicon, read_words
+from structlat.parallel import chunked
 
 if TYPE_CHECKING:
     from structlat.tasks.g2p import G2P
@@ -27,6 +28,7 @@ ALIGN_OPTIONS = ("output", "encoding", "probabilities")
 @click.command("g2p")
 @options.training("edit", "hamming")
 @options.probabilities
+@options.sweep
 def train(
     data: str,
     dev: str | None,
@@ -45,16 +47,22 @@ def predict(
     model: "G2P", source: str, nbest: int | None, search: str | None, encoding: str | None
 ) -> None:
     model.search = search or model.search
-    for words in chunked(read_words(source, encoding), 8192):
+    single = model._single()
+
+    def lines(words: list[str]) -> list[str]:
         if nbest is None:
-            found = model.predict(words)
-            emit(f"{word}\t{' '.join(phones)}" for word, phones in zip(words, found, strict=True))
-        else:
-            emit(
-                f"{word}\t{' '.join(phones)}\t{score:.4f}"
-                for word, results in zip(words, model.predict_nbest(words, nbest), strict=True)
-                for phones, score in results
-            )
+            found = zip(words, single.predict(words), strict=True)
+            return [f"{word}\t{' '.join(phones)}" for word, phones in found]
+        return [
+            f"{word}\t{' '.join(phones)}\t{score:.4f}"
+            for word, results in zip(words, single.predict_nbest(words, nbest), strict=True)
+            for phones, score in results
+        ]
+
+    size = 16 if model.search == "exact" else 1024 // (nbest or 1) + 1
+    parts = (part for words in read_words(source, encoding) for part in chunked(words, size))
+    for own in model._map(lines, parts):
+        emit(own)
 
 
 def evaluate(model: "G2P", data: str, search: str | None, **reading: Any) -> Outcome:

@@ -47,13 +47,14 @@ cli.add_command(certify.certify)
 cli.add_command(score.score)
 
 
-def _open(path: str, jobs: int, noisy: int | None = None) -> tuple[Any, ModuleType]:
-    model = structlat.load(path)
+def _open(path: str, given: dict[str, Any]) -> tuple[Any, ModuleType]:
+    """The model and its commands. Takes from `given` the options that say how to run it."""
+    model, noisy = structlat.load(path), given.pop("noisy", None)
     if noisy is not None:
         if model.certificate_ is None:
             raise StructlatError(f"{path} has no certificate: make one with `structlat certify`")
         model = model.noisy(noisy)
-    model.jobs = jobs
+    model.jobs, model.scheduler = given.pop("jobs"), given.pop("scheduler")
     return model, _TASKS[model._TASK]
 
 
@@ -65,9 +66,10 @@ def _open(path: str, jobs: int, noisy: int | None = None) -> tuple[Any, ModuleTy
 @_noisy
 @options.encoding
 @options.jobs
-def predict(model: str, source: str, jobs: int, noisy: int | None, **given: Any) -> None:
+@options.scheduler
+def predict(model: str, source: str, **given: Any) -> None:
     """Print a model's output for INPUT, which may be - for standard input."""
-    estimator, task = _open(model, jobs, noisy)
+    estimator, task = _open(model, given)
     task.predict(estimator, source, **only(estimator._TASK, given, *task.PREDICT_OPTIONS))
 
 
@@ -83,9 +85,10 @@ def predict(model: str, source: str, jobs: int, noisy: int | None, **given: Any)
 @options.probabilities
 @options.encoding
 @options.jobs
-def evaluate(model: str, data: str, jobs: int, noisy: int | None, **given: Any) -> None:
+@options.scheduler
+def evaluate(model: str, data: str, **given: Any) -> None:
     """Score a model on labelled DATA."""
-    estimator, task = _open(model, jobs, noisy)
+    estimator, task = _open(model, given)
     shown = {
         name: given.pop(name)
         for name in ("as_json", "alignments", "confusions", "interval", "page")
@@ -106,9 +109,10 @@ def evaluate(model: str, data: str, jobs: int, noisy: int | None, **given: Any) 
 @speech.word_options
 @options.encoding
 @options.jobs
-def align(model: str, data: str, jobs: int, **given: Any) -> None:
+@options.scheduler
+def align(model: str, data: str, **given: Any) -> None:
     """Align the inputs of DATA with their known outputs."""
-    estimator, task = _open(model, jobs)
+    estimator, task = _open(model, given)
     if not hasattr(task, "align"):
         raise StructlatError(f"a {estimator._TASK} model has nothing to align: use `predict`")
     task.align(estimator, data, **only(estimator._TASK, given, *task.ALIGN_OPTIONS))

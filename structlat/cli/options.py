@@ -2,9 +2,8 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import click
 
@@ -12,7 +11,11 @@ from structlat.io.atomic import check_writable
 from structlat.learn.stage import OPTIMISERS, SURROGATES
 
 Command = Callable[..., Any]
-Item = TypeVar("Item")
+
+_SWEEPABLE = (
+    *("surrogate", "epochs", "optimiser", "rate", "l2", "cccp"),
+    *("template", "substates", "chunk_ends", "features", "random_features"),
+)
 
 positive = click.IntRange(min=1)
 encoding = click.option("--encoding", help="Of the text files.  [default: UTF-8, or as marked]")
@@ -20,6 +23,8 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 strict = click.option("--strict", is_flag=True, help="Count only well-formed chunks.")
 fold = click.option("--fold", metavar="MAP", help="Map phones first: timit39, timit48 or a file.")
 jobs = click.option("--jobs", type=positive, default=1, show_default=True, help="Threads.")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+shards = click.option("--shards", metavar="DIR", help="Keep the encoded corpus on disk, here.")
 probabilities = click.option(
     "--probabilities/--no-probabilities",
     default=None,
@@ -50,6 +55,30 @@ def _strength(text: str) -> float | str:
     return text if text == "theorem" else float(text)
 
 
+def _grid(context: click.Context, _: click.Parameter, specs: tuple[str, ...]) -> dict[str, Any]:
+    """Each value is read as the option of the same name would read it."""
+    known = {p.name: p for p in context.command.params if p.name in _SWEEPABLE}
+    grid: dict[str, Any] = {}
+    for spec in specs:
+        name, _equals, values = spec.lstrip("-").partition("=")
+        option = known.get(name.replace("-", "_"))
+        if option is None or not values:
+            names = ", ".join(str(name).replace("_", "-") for name in known)
+            raise click.BadParameter(f"expected NAME=A,B with a NAME of {names}, not {spec!r}")
+        own = grid.setdefault(str(option.name), [])
+        own += [option.type.convert(value, option, context) for value in values.split(",")]
+    return grid
+
+
+sweep = click.option(
+    "--sweep",
+    multiple=True,
+    metavar="NAME=A,B",
+    callback=_grid,
+    help="Try each value of an option, and keep the best on dev.",
+)
+
+
 def training(*losses: str) -> Callable[[Command], Command]:
     """DATA, -o, --dev, --init and --encoding, then options named as the estimators' parameters."""
     return combined(
@@ -69,22 +98,20 @@ def training(*losses: str) -> Callable[[Command], Command]:
         click.option("--cccp", type=positive, metavar="N", help="Use CCCP rounds of N epochs."),
         click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
         jobs,
+        scheduler,
         output_file("--curve", help="Write the learning curve, as JSON lines."),
         output_file("--curve-plot", help="Draw the learning curve."),
         click.option("--progress/--quiet", default=True, help="Show progress bars."),
     )
 
 
-def chunked(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    iterator = iter(items)
-    while chunk := list(islice(iterator, size)):
-        yield chunk
+def emit(lines: Iterable[str]) -> None:
+    emit_text("\n".join([*lines, ""]))
 
 
-def emit(lines: Iterable[str], flush: bool = True) -> None:
-    sys.stdout.write("\n".join([*lines, ""]))
-    if flush:
-        sys.stdout.flush()
+def emit_text(text: str) -> None:
+    sys.stdout.write(text)
+    sys.stdout.flush()
 
 
 def emit_json(result: Mapping[str, Any]) -> None:

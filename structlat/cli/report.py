@@ -9,9 +9,10 @@ import click
 
 from structlat.cli import options
 from structlat.cli.options import emit, emit_json
+from structlat.cli.summaries import tagging_lines
 from structlat.errors import StructlatError
 from structlat.io.atomic import write_atomically
-from structlat.metrics.edits import Compared, Pair, count_confusions
+from structlat.metrics.edits import Compared, Pair, count_confusions, position_by_position
 from structlat.metrics.uncertainty import difference_of, interval_of
 
 report_options = options.combined(
@@ -52,6 +53,14 @@ class Outcome(NamedTuple):
     ids: Sequence[str] = ()
     compared: Sequence[Compared] = ()
     rival: Sequence[Compared] = ()  # a second system's
+
+
+def tagging_outcome(
+    result: dict[str, Any], gold: Sequence[Any] = (), *systems: Sequence[Any]
+) -> Outcome:
+    ids = [f"sentence {number + 1}" for number in range(len(gold))]
+    compared = (position_by_position(gold, found) for found in systems)
+    return Outcome(result, tagging_lines(result), ids, *compared)
 
 
 def _shown(token: str | None) -> str:

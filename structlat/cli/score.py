@@ -1,40 +1,58 @@
 """The `score` command."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from structlat.cli import options
-from structlat.cli.report import Outcome, report, report_options
-from structlat.cli.summaries import boundary_lines, error_lines, tagging_lines
+from structlat.cli.report import Outcome, report, report_options, tagging_outcome
+from structlat.cli.summaries import boundary_lines, error_lines
 from structlat.errors import InputError
 from structlat.io import scored_files
-from structlat.io.columns import CONLLU_FIELDS
-from structlat.metrics import boundary_scores, tagging_scores
-from structlat.metrics.edits import compare_each, position_by_position, summarise
+from structlat.io.column_dialect import CONLLU_FIELDS
+from structlat.metrics import boundary_scores
+from structlat.metrics.chunks import tally_tags
+from structlat.metrics.edits import Compared, compare_each, summarise
 
 _RATES = {"word": "WER", "phone": "PER", "char": "CER"}
 
 
 def _edits(
-    references: list[str], systems: list[str], form: str | None, encoding: str | None, **how: Any
+    references: list[str],
+    systems: list[str],
+    form: str | None,
+    encoding: str | None,
+    keep: bool,
+    **how: Any,
 ) -> Outcome:
-    form, ids, texts = scored_files.match_utterances([*references, *systems], form, encoding)
-    if not ids:
+    """Unless each utterance is to be kept for looking at, the files pass through as streams."""
+    form, rows = scored_files.match_utterances([*references, *systems], form, encoding)
+    kept, count = list(rows) if keep else [], len(references)
+
+    def compared(system: int) -> Iterator[Compared]:
+        texts = (texts for _, texts in kept or rows)
+        return compare_each(((sum(own[:count], []), own[system][0]) for own in texts), **how)
+
+    found = [list(compared(count + index)) for index in range(len(systems) if keep else 0)]
+    result = summarise(found[0] if keep else compared(count))
+    if not result["sentences"]:
         raise InputError(references[0], "no utterances to score")
-    every = [
-        [text for own in row for text in own] for row in zip(*texts[: len(references)], strict=True)
-    ]
-    found = [
-        list(compare_each(zip(every, (own[0] for own in system), strict=True), **how))
-        for system in texts[len(references) :]
-    ]
-    result = summarise(found[0]) | {"format": form, "weights": how["weights"]}
+    result |= {"format": form, "weights": how["weights"]}
     lines = [
         *error_lines(result, _RATES[how["unit"]]),
         f"read as {form}, with {how['weights']} weights",
     ]
-    return Outcome(result, lines, ids, *found)
+    return Outcome(result, lines, [key for key, _ in kept], *found)
+
+
+def _tags(paths: list[str], encoding: str | None, field: str, strict: bool, keep: bool) -> Outcome:
+    rows = scored_files.match_tags(paths, encoding, field)
+    kept = list(rows) if keep else []
+    result = tally_tags(((tags[0], tags[1]) for tags in kept or rows), strict)
+    if not result["tokens"]:
+        raise InputError(paths[0], "no tags to score")
+    return tagging_outcome(result, *zip(*kept, strict=True))
 
 
 @click.command()
@@ -79,8 +97,9 @@ def score(
         name: rest.pop(name) for name in ("weights", "fold", "ignore_case", "ignore_punctuation")
     }
     systems = [hypothesis, against] if against else [hypothesis]
+    keep = bool(against) or any(value for name, value in rest.items() if name != "as_json")
     if unit in _RATES:
-        report(_edits([reference, *more], systems, form, encoding, unit=unit, **how), **rest)
+        report(_edits([reference, *more], systems, form, encoding, keep, unit=unit, **how), **rest)
         return
     if (
         more
@@ -91,22 +110,7 @@ def score(
     ):
         raise click.UsageError(f"an option for edit distance was given with --unit {unit}")
     if unit == "tag":
-        gold, *found = scored_files.match_tags([reference, *systems], encoding, field)
-        if not gold:
-            raise InputError(reference, "no tags to score")
-        result, ids = (
-            tagging_scores(gold, found[0], strict=strict),
-            [f"sentence {n + 1}" for n in range(len(gold))],
-        )
-        report(
-            Outcome(
-                result,
-                tagging_lines(result),
-                ids,
-                *(position_by_position(gold, own) for own in found),
-            ),
-            **rest,
-        )
+        report(_tags([reference, *systems], encoding, field, strict, keep), **rest)
     else:
         result = boundary_scores(
             *scored_files.match_boundaries([reference, hypothesis], encoding, rate)

@@ -1,5 +1,6 @@
 """The commands for recognisers and aligners."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from structlat.cli.fitting import train_and_save
 from structlat.cli.options import emit
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import boundary_lines, error_lines
-from structlat.errors import StructlatError, warn
+from structlat.errors import StructlatError
 from structlat.extras import optional
 from structlat.io.atomic import write_atomically
 from structlat.io.audio import read_audio
@@ -48,34 +49,28 @@ hearing_options = options.combined(
 )
 
 
-def _read(
-    model: "SpeechEstimator",
+def read_folder(
+    frame_shift: float | None,
     data: str,
     words: bool,
     transcripts: str | bool | None,
     encoding: str | None,
     on_error: OnError,
 ) -> list[Recording]:
-    frames, transcripts = (
-        model.frame_shift is not None,
-        True if transcripts is None else transcripts,
-    )
     return read_recordings(
         data,
         words=words,
-        frames=frames,
-        transcripts=transcripts,
+        frames=frame_shift is not None,
+        transcripts=True if transcripts is None else transcripts,
         encoding=encoding,
         on_error=on_error,
     )
 
 
-def _training_data(
-    model: "SpeechEstimator", words: bool, data: str, transcripts: str | None, encoding: str | None
-) -> list[Recording]:
-    return _read(
-        model, data, words, transcripts, encoding, lambda e: warn(f"left out of training: {e}")
-    )
+def read_lexicon_option(params: dict[str, Any], encoding: str | None) -> None:
+    """Put the lexicon itself in place of its path, and take out the option for reading it."""
+    path, probabilities = params["lexicon"], params.pop("probabilities")
+    params["lexicon"] = path and read_lexicon(path, encoding=encoding, probabilities=probabilities)
 
 
 def _train(
@@ -85,28 +80,28 @@ def _train(
     init: str | None,
     encoding: str | None,
     transcripts: str | None,
-    probabilities: bool | None,
     **params: Any,
 ) -> None:
-    if params["lexicon"]:
-        params["lexicon"] = read_lexicon(
-            params["lexicon"], encoding=encoding, probabilities=probabilities
-        )
+    from structlat.tasks.speech import skip  # imports numba, which `--help` must not
 
-    def fit(model: Any) -> None:
-        start = model._continued(init)
-        words = kind._TASK == "speech" and bool(
-            model.lexicon or model.g2p or (start and start._lexicon)
-        )
-        held = _training_data(model, words, dev, transcripts, encoding) if dev else None
-        model.fit(_training_data(model, words, data, transcripts, encoding), dev=held, init=start)
-
-    train_and_save(kind, fit, **params)
+    read_lexicon_option(params, encoding)
+    start = None if init is None else structlat.load(init)
+    probe = kind(frame_shift=params["frame_shift"])
+    known = start and probe._continued(start)._lexicon
+    words = kind._TASK == "speech" and bool(params["lexicon"] or params["g2p"] or known)
+    place = os.path.abspath if params["scheduler"] else str  # a worker has its own working folder
+    recordings, held = (
+        folder and read_folder(probe.frame_shift, place(folder), words, transcripts, encoding, skip)
+        for folder in (data, dev)
+    )
+    train_and_save(kind, lambda model: model.fit(recordings, dev=held, init=start), **params)
 
 
 @click.command("speech")
 @options.training("edit", "hamming")
 @hearing_options
+@options.shards
+@options.sweep
 def train_recognizer(**given: Any) -> None:
     """Learn to recognise phones or words from a folder of audio and transcripts."""
     _train(structlat.Recognizer, **given)
@@ -116,6 +111,7 @@ def train_recognizer(**given: Any) -> None:
 @options.training("tau-insensitive", "tau-alignment")
 @hearing_options
 @click.option("--tau", type=float, metavar="SECONDS", help="The loss's tolerance.")
+@options.sweep
 def train_aligner(**given: Any) -> None:
     """Learn to place boundaries from a folder of audio and timed phones."""
     _train(structlat.Aligner, **given)
@@ -141,7 +137,7 @@ def predict(model: Any, source: str, encoding: str | None) -> None:
         samples, rate = read_audio(source)
         recordings = [Recording(samples, id="stdin", rate=rate)]
     else:
-        recordings = _read(model, source, False, False, encoding, failures)
+        recordings = read_folder(model.frame_shift, source, False, False, encoding, failures)
     done = 0
     for name, tokens in model._transcribe(recordings, failures):
         emit([" ".join([*tokens, f"({name})"])])
@@ -153,7 +149,7 @@ def evaluate(
     model: Any, data: str, fold: str | None, transcripts: str | None, encoding: str | None
 ) -> Outcome:
     words = model._TASK == "speech" and model._lexicon is not None
-    recordings = _read(model, data, words, transcripts, encoding, None)
+    recordings = read_folder(model.frame_shift, data, words, transcripts, encoding, None)
     if model._TASK == "aligner":
         result = model.evaluate(recordings)
         return Outcome(result, boundary_lines(result))
@@ -185,7 +181,7 @@ def align(
         _Failures(),
         Path(output or "aligned"),
     )
-    recordings = _read(model, data, words, transcripts, encoding, failures)
+    recordings = read_folder(model.frame_shift, data, words, transcripts, encoding, failures)
     for recording in recordings:
         marked = folder / f"{recording.id}.TextGrid"
         if marked.exists() and marked.parent.samefile(Path(recording.source).parent):

@@ -1,6 +1,7 @@
 """The commands for taggers."""
 
-from collections.abc import Iterator
+from itertools import tee
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,14 +9,14 @@ import click
 import structlat
 from structlat.cli import options
 from structlat.cli.fitting import train_and_save
-from structlat.cli.options import emit
-from structlat.cli.report import Outcome
-from structlat.cli.summaries import tagging_lines
+from structlat.cli.options import emit_text
+from structlat.cli.report import Outcome, tagging_outcome
 from structlat.errors import StructlatError
-from structlat.io.columns import CONLLU_FIELDS, ColumnFile, Sentence, read_columns
+from structlat.io.column_dialect import CONLLU_FIELDS, Dialect
+from structlat.io.columns import ColumnFile, read_columns, tagged_sentences
 from structlat.io.costs import read_costs
+from structlat.io.text import Block
 from structlat.metrics.chunks import SCHEMES, tagging_scores
-from structlat.metrics.edits import position_by_position
 
 if TYPE_CHECKING:
     from structlat.tasks.tagger import Tagger
@@ -54,6 +55,8 @@ def parameters(given: dict[str, Any], encoding: str | None) -> dict[str, Any]:
 @click.command("tag")
 @options.training("hamming", "edit")
 @model_options
+@options.shards
+@options.sweep
 def train(
     data: str,
     dev: str | None,
@@ -63,11 +66,13 @@ def train(
     **given: Any,
 ) -> None:
     """Learn to tag from columns, with the label last, or from CoNLL-U."""
-    sentences, labels = read_columns(data, encoding=encoding, field=field)
+    whole = None if given["shards"] else read_columns(data, encoding=encoding, field=field)
     held = read_columns(dev, encoding=encoding, field=field) if dev else None
 
     def fit(tagger: "Tagger") -> None:
         tagger._field = field
+        streams = tee(tagged_sentences(data, encoding, field))
+        sentences, labels = whole or (map(itemgetter(n), own) for n, own in enumerate(streams))
         tagger.fit(sentences, labels, dev=held, init=init)
 
     train_and_save(structlat.Tagger, fit, **parameters(given, encoding))
@@ -80,31 +85,30 @@ def _columns(model: "Tagger") -> int:
     return encoder.columns
 
 
-def _batches(file: ColumnFile) -> Iterator[list[Sentence]]:
-    batch, tokens = [], 0
-    for sentence in file:
-        batch.append(sentence)
-        tokens += len(sentence.lines)
-        if tokens > 40_000:
-            yield batch
-            batch, tokens = [], 0
-    yield batch
+def _labelled_text(model: "Tagger", dialect: Dialect, block: Block, nbest: int | None) -> str:
+    columns, field = _columns(model), model._field or "upos"
+    fits = nbest is None and dialect.width in (columns, columns + 1)
+    if fits and (table := dialect.table(block)):
+        labels = model._label_columns(table.columns[:columns], table.edges)
+        return dialect.table_with_labels(table, list(map(str, labels)))
+    sentences, lines = list(dialect.sentences(block)), []
+    tokens = [dialect.tokens(sentence, columns) for sentence in sentences]
+    if nbest is None:
+        for sentence, labels in zip(sentences, model.predict(tokens), strict=True):
+            lines += dialect.with_labels(sentence, labels, field)
+    else:
+        for sentence, results in zip(sentences, model.predict_nbest(tokens, nbest), strict=True):
+            for rank, (labels, score) in enumerate(results, 1):
+                lines += [f"# rank = {rank}", f"# score = {score:.4f}"] if labels else []
+                lines += dialect.with_labels(sentence, labels, field)
+    return "\n".join([*lines, ""])
 
 
 def predict(model: "Tagger", source: str, nbest: int | None, encoding: str | None) -> None:
-    columns, field = _columns(model), model._field or "upos"
-    file = ColumnFile(source, encoding, single=columns == 1)
-    for batch in _batches(file):
-        tokens = [file.tokens(sentence, columns) for sentence in batch]
-        if nbest is None:
-            for sentence, labels in zip(batch, model.predict(tokens), strict=True):
-                emit(file.with_labels(sentence, labels, field), flush=False)
-            continue
-        for sentence, results in zip(batch, model.predict_nbest(tokens, nbest), strict=True):
-            for rank, (labels, score) in enumerate(results, 1):
-                note = [f"# rank = {rank}", f"# score = {score:.4f}"] if labels else []
-                emit([*note, *file.with_labels(sentence, labels, field)], flush=False)
-    emit([])
+    file, single = ColumnFile(source, encoding, single=_columns(model) == 1), model._single()
+    parts = ((file.dialect, block) for block in file.blocks())
+    for text in model._map(lambda part: _labelled_text(single, part[0], part[1], nbest), parts):
+        emit_text(text)
 
 
 def evaluate(model: "Tagger", data: str, strict: bool, encoding: str | None) -> Outcome:
@@ -114,8 +118,4 @@ def evaluate(model: "Tagger", data: str, strict: bool, encoding: str | None) -> 
         cause = f"expected {_columns(model) + 1} columns, the last the label, but found {width + 1}"
         raise structlat.InputError(data, cause)
     found = [list(map(str, tags)) for tags in model.predict(sentences)]
-    result, ids = (
-        tagging_scores(labels, found, strict=strict),
-        [f"sentence {n + 1}" for n in range(len(found))],
-    )
-    return Outcome(result, tagging_lines(result), ids, position_by_position(labels, found))
+    return tagging_outcome(tagging_scores(labels, found, strict=strict), labels, found)

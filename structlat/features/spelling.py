@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 
@@ -83,7 +84,9 @@ class Alphabet:
         """Phone numbers, last phone first. Unknown phones get a number that no chunk has."""
         known = {letters_of(phone): index for index, phone in enumerate(self.phones)}
         number = functools.cache(lambda phone: known.get(letters_of(phone), len(known)))
-        return Ragged.of(list(map(number, reversed(phones))) for phones in pronunciations)
+        rows = list(pronunciations)
+        numbers = map(number, chain.from_iterable(map(reversed, rows)))
+        return Ragged(np.fromiter(numbers, np.int32), offsets_of(list(map(len, rows))))
 
     def outline(self, chunk: Sequence[int]) -> tuple[tuple[int, str], ...]:
         """A chunk with its base letters taken out: vowel or not, and the modifiers."""

@@ -4,7 +4,7 @@ import unicodedata
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import itemgetter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,13 @@ from structlat.kernels.tagging import Tokens
 from structlat.ragged import Array, Ragged, offsets_of
 
 _BLOCK = 8192  # tokens hashed at a time
+
+
+class Characters(NamedTuple):
+    points: Array  # in NFC
+    offsets: Array  # of each string
+    lower: Array  # by code point
+    shape: Array
 
 
 @dataclass
@@ -46,11 +53,14 @@ class TemplateEncoder:
         return _table_of(self.keys, self.size)
 
     def encode(self, tokens: list[Any], spans: Array) -> Tokens:
-        return self._numbered(self._columns(tokens), spans, None)[0]
+        return self.encode_columns(self._columns(tokens), spans)
+
+    def encode_columns(self, columns: list[list[str]], spans: Array) -> Tokens:
+        return self._numbered(columns, spans, None)[0]
 
     def extended(self, tokens: list[Any], spans: Array) -> tuple["TemplateEncoder", Tokens]:
         columns, first_seen = self._columns(tokens), [np.zeros(0, np.int64)]
-        encoded, keys = self._numbered(columns, spans, first_seen)
+        encoded, keys, anchors = self._numbered(columns, spans, first_seen)
         token, template = np.divmod(np.concatenate(first_seen), len(self.templates))
         number = {string: index for index, string in enumerate(self.strings)}
         values = [
@@ -59,7 +69,7 @@ class TemplateEncoder:
         origins = np.full((len(keys), 1 + max(map(len, self.templates))), -1, np.int32)
         origins[: self.size, : self.origins.shape[1]] = self.origins
         origins[self.size :, 0] = template
-        sentence, anchors = spans.searchsorted(token, "right") - 1, self._anchors(columns[0], spans)
+        sentence = spans.searchsorted(token, "right") - 1
         for index, atoms in enumerate(self.templates):
             own = np.flatnonzero(template == index)
             for place, atom in enumerate(atoms, 1):
@@ -80,22 +90,24 @@ class TemplateEncoder:
         wanted = "a string" if self.columns == 1 else f"a tuple of {self.columns} strings"
         raise StructlatError(f"each token must be {wanted}, not {odd!r:.60}")
 
-    def _anchors(self, words: list[str], spans: Array) -> Array:
+    def _anchors(self, words: Characters, spans: Array) -> Array:
         """(anchors, tokens): the token that each anchor stands for, or -1."""
-        places = np.arange(len(words))
+        places = np.arange(spans[-1])
         if not any(atom.anchor for atoms in self.templates for atom in atoms):
             return places[None]
-        named = np.array([word[:1].isupper() for word in words], bool)
-        joined = np.zeros(len(words) + 1, bool)
+        named = words.offsets[1:] > words.offsets[:-1]
+        named[named] = words.shape[words.points[words.offsets[:-1][named]]] == ord("X")
+        joined = np.zeros(len(places) + 1, bool)
         joined[1:-1], joined[spans] = named[1:] & named[:-1], False
         starts = np.maximum.accumulate(np.where(joined[:-1], 0, places))
-        ends = np.minimum.accumulate(np.where(joined[1:], len(words), places)[::-1])[::-1]
+        ends = np.minimum.accumulate(np.where(joined[1:], len(places), places)[::-1])[::-1]
         return np.vstack([places, np.where(named, [starts, ends, places], -1)])
 
     def _numbered(
         self, columns: list[list[str]], spans: Array, first_seen: list[Array] | None
-    ) -> tuple[Tokens, Array]:
-        """With `first_seen`, new attributes are added, and it gets the place of each."""
+    ) -> tuple[Tokens, Array, Array]:
+        """Also every key, and the anchors. With `first_seen`, new attributes are added, and it
+        gets the place of each."""
         views = list(dict.fromkeys(atom[1:4] for atoms in self.templates for atom in atoms))
         atoms = Ragged.of(
             [n for a in atoms for n in (views.index(a[1:4]), a.offset, a.anchor)]
@@ -105,10 +117,11 @@ class TemplateEncoder:
         hashes = np.empty((len(views), spans[-1]), np.int64)
         for index, column in enumerate(columns):
             characters = _characters(column)
+            if index == 0:
+                anchors = self._anchors(characters, spans)
             for row, (source, view, size) in enumerate(views):
                 if source == index:
                     kernels.hash_views(*characters, view, size, hashes[row])
-        anchors = self._anchors(columns[0], spans)
         seeds = np.array(
             [-1 if t and t[0].anchor == NEARBY else i for i, t in enumerate(self.templates)]
         )
@@ -132,9 +145,8 @@ class TemplateEncoder:
                 known.append(keys.ravel()[places])
                 first_seen.append(places + block[0] * width)
         offsets, nothing = np.arange(spans[-1] + 1) * width, np.zeros((0, 0), np.float32)
-        return Tokens(offsets, numbers, nothing.ravel(), nothing), np.concatenate(
-            known
-        ) if grow else self.keys
+        every = np.concatenate(known) if grow else self.keys
+        return Tokens(offsets, numbers, nothing.ravel(), nothing), every, anchors
 
     def reordered(self, order: Array) -> "TemplateEncoder":
         return replace(self, keys=self.keys[order], origins=self.origins[order])
@@ -179,8 +191,7 @@ def _table_of(keys: Array, room: int) -> Array:
     return table
 
 
-def _characters(strings: list[str]) -> tuple[Array, Array, Array, Array]:
-    """Code points in NFC, each string's offset, and each point's lower case and shape."""
+def _characters(strings: list[str]) -> Characters:
     try:
         text = "".join(strings)
     except TypeError:
@@ -194,4 +205,5 @@ def _characters(strings: list[str]) -> tuple[Array, Array, Array, Array]:
     lower, shape = np.zeros((2, present.max(initial=0) + 1), np.int32)
     lower[present] = [ord(lower_of(chr(point))) for point in present.tolist()]
     shape[present] = [ord(shape_of(chr(point))) for point in present.tolist()]
-    return points, offsets_of(np.fromiter(map(len, strings), np.int64, len(strings))), lower, shape
+    lengths = np.fromiter(map(len, strings), np.int64, len(strings))
+    return Characters(points, offsets_of(lengths), lower, shape)

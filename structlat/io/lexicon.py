@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from structlat.errors import InputError, warn
-from structlat.io.text import PathLike, name_of, read_lines
+from structlat.io.text import PathLike, name_of, read_blocks, read_lines
 
 Lexicon = dict[str, list[list[str]]]
 
@@ -144,8 +144,8 @@ def _phones(name: str, row: _Row, probabilities: bool) -> list[str]:
     return cells[0] if len(cells) == 1 else [tokens[0] for tokens in cells]
 
 
-def read_words(path: PathLike, encoding: str | None = None) -> Iterator[str]:
-    """One word a line. Anything after a tab is left out, so a lexicon will do."""
-    for _, line in read_lines(path, encoding):
-        if word := line.strip().split("\t")[0].strip():
-            yield word
+def read_words(path: PathLike, encoding: str | None = None) -> Iterator[list[str]]:
+    """A word a line, in blocks as they come. What follows a tab is left out."""
+    for block in read_blocks(path, encoding):
+        words = (line.strip().split("\t")[0].strip() for line in block.text.split("\n"))
+        yield list(filter(None, words))

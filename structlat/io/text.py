@@ -9,7 +9,8 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import IO, Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 from structlat.errors import InputError, StructlatError
 from structlat.limits import LONGEST_LINE
@@ -25,6 +26,7 @@ _MARKS = [
 ]
 _UNDECODED = "\ud800"  # stands for bad bytes, so that the line they are on can be named
 codecs.register_error("structlat.mark", lambda error: (_UNDECODED, getattr(error, "end", 0)))
+_BLOCK = 1 << 17  # bytes
 _FIELD = re.compile(r"[^ \t]+")
 
 
@@ -37,8 +39,21 @@ def fields_of(line: str) -> list[str]:
     return _FIELD.findall(line)
 
 
+class Block(NamedTuple):
+    first_line: int
+    text: str  # whole lines, each ending in a line feed
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        return enumerate(self.text.split("\n")[:-1], self.first_line)
+
+
 def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """Numbered lines, without their endings or trailing spaces. The default encoding is UTF-8."""
+    return chain.from_iterable(map(Block.lines, read_blocks(path, encoding)))
+
+
+def read_blocks(path: PathLike, encoding: str | None = None) -> Iterator[Block]:
+    """The same lines, as many at a time as have come, up to some thousands."""
     name, number = name_of(path), 0
     try:
         with ExitStack() as stack:
@@ -49,14 +64,14 @@ def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[tuple[in
                 raw = stack.enter_context(gzip.GzipFile(fileobj=raw))
             head = raw.peek(4)
             encoding = next((e for mark, e in _MARKS if head.startswith(mark)), encoding or "utf-8")
-            text = _decoded(raw, encoding)
-            stack.callback(text.detach)
-            while line := text.readline(LONGEST_LINE + 1):
-                number += 1
-                if _UNDECODED in line or "\0" in line or len(line) > LONGEST_LINE:
-                    raise InputError(name, _fault(line, encoding), number)
-                # Files joined with `cat` have a mark at each seam.
-                yield number, line.lstrip("\ufeff").rstrip(" \n\x1a")
+            for chunk in _whole_lines(raw, encoding):
+                sound = _sound_length(chunk)
+                if sound:
+                    yield Block(number + 1, cleaned := _cleaned(chunk[:sound]))
+                    number += cleaned.count("\n")
+                if sound < len(chunk):
+                    line = chunk[sound:].partition("\n")[0]
+                    raise InputError(name, _fault(line, encoding), number + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(name, f"damaged gzip data ({error})", number + 1) from None
     except UnicodeError as error:
@@ -65,11 +80,36 @@ def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[tuple[in
         raise InputError(name, error.strerror or str(error)) from None
 
 
-def _decoded(raw: IO[bytes], encoding: str) -> io.TextIOWrapper:
+def _whole_lines(raw: io.BufferedIOBase, encoding: str) -> Iterator[str]:
+    """Decoded text that stops at line ends. It does not wait for a pipe to fill a block."""
     try:
-        return io.TextIOWrapper(raw, encoding, "structlat.mark")
+        io.TextIOWrapper(io.BytesIO(), encoding)  # refuses codecs that are not for text
     except LookupError:
         raise StructlatError(f"unknown encoding {encoding!r}") from None
+    codec = codecs.getincrementaldecoder(encoding)("structlat.mark")
+    decoder, unfinished = io.IncrementalNewlineDecoder(codec, translate=True), ""
+    while len(unfinished) <= LONGEST_LINE and (data := raw.read1(_BLOCK)):
+        lines, end, rest = decoder.decode(data).rpartition("\n")
+        if end:
+            yield unfinished + lines + end
+        unfinished = rest if end else unfinished + rest
+    yield unfinished + decoder.decode(b"", final=len(unfinished) <= LONGEST_LINE)
+
+
+def _sound_length(chunk: str) -> int:
+    """Up to the first line that cannot be read. Only a chunk's first can be too long."""
+    faults = [place for mark in (_UNDECODED, "\0") if (place := chunk.find(mark)) >= 0]
+    if len(chunk) > LONGEST_LINE and "\n" not in chunk[: LONGEST_LINE + 1]:
+        return 0
+    return chunk.rfind("\n", 0, min(faults)) + 1 if faults else len(chunk)
+
+
+def _cleaned(chunk: str) -> str:
+    chunk += "" if chunk.endswith("\n") else "\n"
+    if not any(mark in chunk for mark in ("\ufeff", " \n", "\x1a")):
+        return chunk
+    # Files joined with `cat` have a mark at each seam.
+    return "\n".join(line.lstrip("\ufeff").rstrip(" \x1a") for line in chunk.split("\n"))
 
 
 def _fault(line: str, encoding: str) -> str:

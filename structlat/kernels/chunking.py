@@ -2,6 +2,7 @@
 
 `choices` lists, for each word in turn, the parameter of every (letter, first phone, length) with
 length at most the word's limit, or -1 where that chunk cannot lie on a complete alignment.
+`starts` says where each word's begin.
 """
 
 from structlat.kernels.jit import inline, int64, kernel, mix
@@ -24,11 +25,12 @@ def number_choices(
     buckets: Array,
     owners: Array,
     choices: Array,
+    starts: Array,
 ) -> int:
     """Give each distinct (letter, chunk) a number. Returns how many, or -1 if there is no room."""
     count, cursor = 0, 0
     for word in range(len(limits)):
-        spelling = letters[spans[word] : spans[word + 1]]
+        starts[word], spelling = cursor, letters[spans[word] : spans[word + 1]]
         sound, limit = phones[phone_offsets[word] : phone_offsets[word + 1]], limits[word]
         for t in range(len(spelling)):
             low, high = _band(t, len(spelling), len(sound), limit)

@@ -11,7 +11,7 @@ a row of weights, one for each slot of the current letter, or is shared between 
 one trait of the chunk through a hashed region at the front of the weight vector.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -295,7 +295,7 @@ def _remembered(machine: Machine, rows: Array, state: int, size: int, bit: int) 
 
 
 @inner
-def _threshold(forward: Array, scores: Array, beam: float, peaks: Array, leaders: Array) -> float:
+def _threshold(forward: Array, scores: Array, beam: float, peaks: Array, leaders: Array) -> Any:
     """The lowest score that stays in the beam."""
     best, last, width = np.float32(-np.inf), len(leaders) - 1, scores.shape[1]
     for state in range(len(forward)):

@@ -1,9 +1,8 @@
 """The first alignment of speech, by Viterbi training of Gaussian mixtures, and the warm start."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from structlat.features.frames import (
 from structlat.features.hearing import Heard
 from structlat.features.mixtures import Mixtures
 from structlat.learn.frame_classifier import fit_frames
+from structlat.parallel import Map
 from structlat.ragged import Array
 from structlat.structures.acoustic_model import MIXTURE_SCALE, AcousticModel, force, forced_network
 from structlat.structures.hmm import WITHIN, Hmm, Variants
@@ -75,7 +75,7 @@ def _off_marks(hmm: Hmm, utterance: Utterance) -> Array | float:
     return penalty.repeat(hmm.substates, 1)
 
 
-def realign(hmm: Hmm, links: Array, utterance: Utterance, emission: Array) -> None:
+def _realign(hmm: Hmm, links: Array, utterance: Utterance, emission: Array) -> None:
     network = forced_network(hmm, [hmm.variants[token] for token in utterance.tokens])
     arcs = force(hmm, network, links, emission - _off_marks(hmm, utterance), utterance.heard).arcs
     utterance.columns = network.graph.column[arcs]
@@ -84,12 +84,16 @@ def realign(hmm: Hmm, links: Array, utterance: Utterance, emission: Array) -> No
     )
 
 
+def realign_by(model: AcousticModel, utterance: Utterance) -> None:
+    _realign(model.hmm, model.links, utterance, model.emission(utterance.heard.frames))
+
+
 def _rounds(
     hmm: Hmm,
     utterances: list[Utterance],
     frames: list[Array],
     schedule: Sequence[int],
-    mapper: Callable[..., Iterator[Any]],
+    mapper: Map,
 ) -> Mixtures:
     stride = sum(map(len, frames)) // _ROUND_FRAMES + 1
     for number, components in enumerate(schedule, 1):
@@ -98,7 +102,7 @@ def _rounds(
             np.concatenate(frames[::stride]), np.concatenate(sample), hmm.columns, components
         )
         step = 1 if number == len(schedule) else stride
-        again = partial(realign, hmm, hmm.state_links(sample))
+        again = partial(_realign, hmm, hmm.state_links(sample))
         list(
             mapper(lambda u, f, m=mixtures, a=again: a(u, m(f)), utterances[::step], frames[::step])
         )
@@ -112,7 +116,7 @@ def bootstrap(
     shift: float,
     random_features: int,
     rng: np.random.Generator,
-    mapper: Callable[..., Iterator[Any]],
+    mapper: Map,
 ) -> AcousticModel:
     """Align the utterances, and return a model that has its features but no weights."""
     axes = principal_axes([u.heard.frames for u in utterances], 128)
@@ -151,7 +155,7 @@ def with_mixtures(model: AcousticModel, utterances: Sequence[Utterance]) -> Acou
 
 
 def warm_weights(
-    model: AcousticModel, utterances: Sequence[Utterance], words: bool, rng: np.random.Generator
+    model: AcousticModel, utterances: Sequence[Utterance], words: bool, seed: int, jobs: int
 ) -> Array:
     """A hybrid HMM as weights: a frame classifier over its priors, mixtures and bigrams."""
     hmm, alignments = model.hmm, [u.columns for u in utterances]
@@ -159,7 +163,9 @@ def warm_weights(
         np.concatenate([model.inputs(u.heard.frames) for u in utterances]),
         np.concatenate(alignments),
     )
-    rows = fit_frames(model.fourier, inputs, columns, hmm.columns, rng)
+    rows = fit_frames(
+        model.fourier, inputs, columns, hmm.columns, np.random.default_rng(seed), jobs
+    )
     counts = np.bincount(columns, minlength=hmm.columns)
     prior = np.log((counts + 10) / len(columns))
     rows[:, -1] -= prior / model.fourier(inputs[:1])[0, -1]

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from structlat import bounds
-from structlat.learn.trainer import Map
 from structlat.learn.values import noisy_losses, surrogate_values
+from structlat.parallel import Map
 from structlat.ragged import Array
 from structlat.structures.questions import Measurable
 

@@ -1,9 +1,11 @@
 """A warm start for speech: log loss on single frames, by Adam with averaging."""
 
 from collections.abc import Callable
+from functools import partial, reduce
 
 import numpy as np
 
+from structlat.parallel import workers
 from structlat.ragged import Array
 
 _BATCH = 512
@@ -19,6 +21,7 @@ def fit_frames(
     labels: Array,
     classes: int,
     rng: np.random.Generator,
+    jobs: int,
 ) -> Array:
     """(classes, features): weights whose softmax predicts each frame's label."""
     steps = max(min(_EPOCHS * len(inputs), max(_FRAME_VISITS, 2 * len(inputs))) // _BATCH, 200)
@@ -29,21 +32,30 @@ def fit_frames(
         np.zeros((classes, 1), np.float32),
     )
     jitter = np.float32(_JITTER) * inputs[:: len(inputs) // 10_000 + 1].std(0)
-    for step in range(1, steps + 1):
-        rows = rng.integers(len(inputs), size=_BATCH)
-        features = expand(
-            inputs[rows] + jitter * rng.standard_normal((_BATCH, len(jitter)), np.float32)
-        )
+
+    def gradient_of(noisy: Array, wanted: Array) -> Array:
+        features = expand(noisy)
         errors = features @ weights.T
         errors = np.exp(np.maximum(errors - errors.max(1, keepdims=True), -30))
         errors /= errors.sum(1, keepdims=True)
-        errors[np.arange(_BATCH), labels[rows]] -= 1
-        gradient = errors.T @ features
+        errors[np.arange(len(wanted)), wanted] -= 1
+        return errors.T @ features
+
+    def move(step: int, gradients: list[Array], own: slice) -> None:
+        gradient = reduce(np.add, (part[own] for part in gradients))
         # One step size for each class keeps the kernel's geometry, which regularises.
-        squares += (np.square(gradient).mean(1, keepdims=True) - squares) / min(step, 100)
-        momentum *= 0.9
-        momentum += gradient
-        weights -= momentum * (0.1 * _RATE / np.sqrt(squares + 1e-12))
+        squares[own] += (np.square(gradient).mean(1, keepdims=True) - squares[own]) / min(step, 100)
+        momentum[own] *= 0.9
+        momentum[own] += gradient
+        weights[own] -= momentum[own] * (0.1 * _RATE / np.sqrt(squares[own] + 1e-12))
         if step > steps // 2:
-            mean += weights
+            mean[own] += weights[own]
+
+    shares = [slice(classes * n // jobs, classes * (n + 1) // jobs) for n in range(jobs)]
+    with workers(jobs) as mapper:
+        for step in range(1, steps + 1):
+            rows = rng.integers(len(inputs), size=_BATCH)
+            noisy = inputs[rows] + jitter * rng.standard_normal((_BATCH, len(jitter)), np.float32)
+            parts = (np.array_split(whole, jobs) for whole in (noisy, labels[rows]))
+            list(mapper(partial(move, step, list(mapper(gradient_of, *parts))), shares))
     return mean / (steps - steps // 2)

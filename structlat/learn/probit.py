@@ -4,6 +4,7 @@ import numpy as np
 
 from structlat.learn import surrogates
 from structlat.learn.surrogates import Step
+from structlat.parallel import workers
 from structlat.ragged import Array, Ragged
 from structlat.structures.questions import Directions, Noise, Structure
 
@@ -17,9 +18,15 @@ class NoisePool:
     example uses it.
     """
 
-    def __init__(self, dimension: int, rng: np.random.Generator) -> None:
-        self._pool = rng.standard_normal(dimension + _SHIFTS, np.float32)
+    def __init__(self, dimension: int, rng: np.random.Generator, jobs: int = 1) -> None:
+        self._pool = np.empty(dimension + _SHIFTS, np.float32)
         self._dimension, self._rng = dimension, rng
+
+        def fill(part: Array, source: np.random.Generator) -> None:
+            source.standard_normal(dtype=np.float32, out=part)
+
+        with workers(jobs) as mapper:
+            list(mapper(fill, np.array_split(self._pool, jobs), [rng, *rng.spawn(jobs - 1)]))
 
     def draw(self, sigma: float) -> Noise:
         shift = self._rng.integers(_SHIFTS)

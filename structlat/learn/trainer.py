@@ -5,55 +5,41 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from structlat.learn import probit, surrogates
+from structlat.cluster import Cluster
+from structlat.learn import probit, shards
 from structlat.learn.checkpoint import Checkpoint, Progress
+from structlat.learn.mixing import Mixer
 from structlat.learn.optimiser import Optimiser
+from structlat.learn.passes import Pass
+from structlat.learn.shards import Shards
 from structlat.learn.stage import Stage
-from structlat.learn.surrogates import Step
+from structlat.parallel import blocks, chunked, workers
 from structlat.ragged import Array
-from structlat.structures.questions import Noise, Structure
+from structlat.structures.questions import Structure
 
-Map = Callable[..., Iterator[Any]]
 Record = dict[str, Any]
 
 
-@contextmanager
-def workers(jobs: int) -> Iterator[Map]:
-    """An ordered `map` over `jobs` threads. Kernels release the GIL."""
-    if jobs == 1:
-        yield map
-    else:
-        with ThreadPoolExecutor(jobs) as pool:
-            yield pool.map
-
-
-def blocks(count: int, size: int) -> list[Array]:
-    return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
-
-
-def mean_loss(structure: Structure, weights: Array, block: int, mapper: Map = map) -> float:
+def mean_loss(structure: Structure, weights: Array, block: int, jobs: int = 1) -> float:
     """The task loss of the predictions, in errors an example."""
 
     def errors(examples: Array) -> float:
         return float(structure.score(examples, weights).best().losses.sum())
 
-    return sum(mapper(errors, blocks(structure.size, block))) / structure.size
+    with workers(jobs) as mapper:
+        return sum(mapper(errors, blocks(structure.size, block))) / structure.size
 
 
 @dataclass
 class Trainer:
-    """Examples of a batch are decoded under the same weights and then applied one by one."""
-
-    data: Structure
+    data: Structure | Shards
     dev: Structure | None
     batch: int
     seed: int = 0
@@ -61,6 +47,7 @@ class Trainer:
     progress: bool = False
     centre: Array | None = None
     checkpoint: Checkpoint | None = None
+    cluster: Cluster | None = None
     history: list[Record] = field(default_factory=list)
     interrupted: bool = field(default=False, init=False)
 
@@ -69,9 +56,10 @@ class Trainer:
         optimiser, saver = Optimiser(weights, self.data.size, self.centre), self.checkpoint
         progress = (saver and saver.restore(optimiser)) or Progress(weights)
         self.history = progress.history
-        with workers(self.jobs) as mapper, self._catching_interrupts():
+        mixer = Mixer(self.cluster, shards.template_of(self.data)) if self.cluster else None
+        with self._catching_interrupts():
             while progress.stage < len(stages) and not self.interrupted:
-                self._advance(stages[progress.stage], progress, optimiser, mapper)
+                self._advance(stages[progress.stage], progress, optimiser, mixer)
                 if saver and not self.interrupted:
                     saver.offer(progress, optimiser)
         return progress.best
@@ -94,7 +82,9 @@ class Trainer:
             if ours:
                 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    def _advance(self, stage: Stage, progress: Progress, optimiser: Optimiser, mapper: Map) -> None:
+    def _advance(
+        self, stage: Stage, progress: Progress, optimiser: Optimiser, mixer: Mixer | None
+    ) -> None:
         """One epoch, and the choice of whether its stage goes on."""
         started, epoch = time.perf_counter(), progress.epoch + 1
         if epoch == 1:
@@ -102,7 +92,7 @@ class Trainer:
             progress.best_loss, progress.frozen, progress.sigma = None, None, 0.0
             if stage.surrogate.startswith("probit"):
                 progress.sigma = stage.sigma or probit.sigma_for(
-                    self.data, optimiser.weights, stage.noise, stage.loss_scale
+                    shards.sample_of(self.data), optimiser.weights, stage.noise, stage.loss_scale
                 )
         if stage.cccp and (epoch - 1) % stage.cccp == 0:
             progress.frozen = optimiser.current(stage)
@@ -111,15 +101,14 @@ class Trainer:
             desc=title, total=self.data.size, unit="", file=sys.stderr, disable=not self.progress
         ) as bar:
             rng = np.random.default_rng([self.seed, progress.stage, epoch])
-            record = self._epoch(
-                stage, optimiser, progress.sigma, progress.frozen, rng, mapper, bar.update
-            )
+            plan = Pass(stage, self.batch, self.jobs, progress.sigma, progress.frozen)
+            record = self._epoch(plan, optimiser, mixer, rng, bar.update)
             if self.interrupted:
                 progress.best = progress.best if self.history else optimiser.current(stage)
                 return
             weights = optimiser.current(stage)
             if self.dev is not None:
-                loss = mean_loss(self.dev, weights, self.batch, mapper)
+                loss = mean_loss(self.dev, weights, self.batch, self.jobs)
                 bar.set_postfix_str(f"dev loss {loss:.4f}, {record['exact']:.1%} exact steps")
         if loss is None or progress.best_loss is None or loss <= progress.best_loss:
             progress.best_loss, progress.best_epoch = loss, epoch
@@ -138,52 +127,29 @@ class Trainer:
 
     def _epoch(
         self,
-        stage: Stage,
+        plan: Pass,
         optimiser: Optimiser,
-        sigma: float,
-        frozen: Array | None,
+        mixer: Mixer | None,
         rng: np.random.Generator,
-        mapper: Map,
         advance: Callable[[int], object],
     ) -> Record:
-        order = rng.permutation(self.data.size)
-        pool = probit.NoisePool(self.data.dimension, rng) if sigma else None
-        total, counted, exact = 0.0, 0, 0
-        for start in range(0, len(order), self.batch):
-            examples = order[start : start + self.batch]
-            noises = [pool.draw(sigma) for _ in range(stage.samples)] if pool else [None]
-            parts = np.array_split(examples, min(self.jobs, len(examples)))
-            work = [(part, noise) for noise in noises for part in parts]
-            find_step = partial(self._step, stage, optimiser.weights, frozen)
-            for step in list(mapper(find_step, *zip(*work, strict=True))):
-                optimiser.apply(stage, step, 1 / len(noises))
-                usable = step.values < np.inf
-                total += step.values[usable].sum()
-                counted += int(usable.sum())
-                exact += int(step.exact[usable].sum())
-            optimiser.regularise(stage, now=start + self.batch >= len(order))
-            advance(len(examples))
+        def go_on(done: int) -> bool:
+            advance(done)
+            return not self.interrupted
+
+        ways, tally = mixer.ways if mixer else 1, np.zeros(3)
+        parts, template = shards.shuffled_parts(self.data, ways, rng), shards.template_of(self.data)
+        pool = None if mixer else plan.noise(self.data.dimension, rng)
+        for own in chunked(parts, ways):
+            if mixer:
+                tally += mixer.round(plan, own, optimiser, rng)
+                advance(sum(len(part.examples) for part in own))
+            else:
+                tally += plan.run(
+                    own[0].structure(template), own[0].examples, optimiser, pool, go_on
+                )
+            own.clear()  # before the next shards are read
             if self.interrupted:
                 break
-        return {
-            "objective": float(total / max(counted, 1)),
-            "exact": exact / max(counted, 1),
-        }
-
-    def _step(
-        self,
-        stage: Stage,
-        weights: Array,
-        frozen: Array | None,
-        examples: Array,
-        noise: Noise | None,
-    ) -> Step:
-        if noise is None:
-            anchor = None if frozen is None else self.data.score(examples, frozen)
-            scored = self.data.score(examples, weights)
-            return surrogates.step(
-                surrogates.TABLE[stage.surrogate], scored, stage.loss_scale, anchor
-            )
-        if stage.surrogate == "probit":
-            return probit.direct_step(self.data, examples, weights, noise, stage.loss_scale)
-        return probit.unbiased_step(self.data, examples, weights, noise)
+        total, counted, exact = tally.tolist()
+        return {"objective": total / max(counted, 1), "exact": exact / max(counted, 1)}

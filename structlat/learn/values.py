@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from structlat.learn import surrogates
-from structlat.learn.trainer import Map, blocks
+from structlat.parallel import Map, blocks
 from structlat.ragged import Array
 from structlat.structures.questions import Noise, Structure
 

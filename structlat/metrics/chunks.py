@@ -1,12 +1,15 @@
 """Chunk tags: telling their scheme, which may follow which, and precision and recall."""
 
+import operator
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import chain, product
 from typing import Any
 
 from structlat.errors import StructlatError
+from structlat.parallel import chunked
 
 SCHEMES = ("iob2", "iob1", "bioes")
 _TAG = re.compile(r"([BIESLUM])(?:[-_](.+))?")
@@ -28,13 +31,18 @@ def are_chunk_tags(tags: Iterable[Any]) -> bool:
     return typed or ("B" in tags and bool(tags & {"I", "E"}))
 
 
-def scheme_of(sentences: Sequence[Sequence[Any]]) -> str | None:
-    tags = {tag for sentence in sentences for tag in sentence}
+def neighbours(sentences: Iterable[Sequence[Any]]) -> Counter[tuple[Any, Any]]:
+    """How often each tag follows each other one, or O at the start of a sentence."""
+    return Counter(chain.from_iterable(zip(["O", *s], s, strict=False) for s in sentences))
+
+
+def scheme_of(pairs: Counter[tuple[Any, Any]]) -> str | None:
+    """The scheme that these `neighbours` break least."""
+    tags = {tag for _, tag in pairs}
     if not are_chunk_tags(tags):
         return None
     if any(parts_of(tag)[0] in "ES" for tag in tags):
         return "bioes"
-    pairs = Counter(pair for s in sentences for pair in zip(["O", *s], s, strict=False))
     faults = {
         scheme: sum(count for pair, count in pairs.items() if not can_follow(scheme, *pair))
         for scheme in ("iob2", "iob1")
@@ -98,32 +106,42 @@ def tagging_scores(
         map(len, predictions)
     ):
         raise StructlatError("expected a list of tags for each sentence, as long on both sides")
-    tokens = right = sentences = 0
-    for gold, guess in zip(references, predictions, strict=True):
-        hits = sum(a == b for a, b in zip(gold, guess, strict=True))
-        tokens, right, sentences = (
-            tokens + len(gold),
-            right + int(hits),
-            sentences + int(hits == len(gold)),
-        )
+    return tally_tags(zip(references, predictions, strict=True), strict)
+
+
+def tally_tags(rows: Iterable[tuple[Sequence[Any], Sequence[Any]]], strict: bool) -> dict[str, Any]:
+    """`tagging_scores` in one pass. Only the end shows the scheme, so each has its own counts."""
+    tokens = right = sentences = perfect = 0
+    gold_pairs, guessed_pairs = Counter[Any](), Counter[Any]()
+    rules: Sequence[str | None] = SCHEMES if strict else [None]
+    counts = {rule: (Counter[str](), Counter[str](), Counter[str]()) for rule in rules}
+    for batch in chunked(rows, 1024):
+        for gold, guess in batch:
+            hits = int(sum(map(operator.eq, gold, guess)))
+            tokens, right = tokens + len(gold), right + hits
+            sentences, perfect = sentences + 1, perfect + (hits == len(gold))
+        golds, guesses = zip(*batch, strict=True)
+        gold_pairs.update(own := neighbours(golds))
+        guessed_pairs.update(other := neighbours(guesses))
+        if not all(isinstance(tag, str) for _, tag in own):
+            continue
+        if any(parts_of(str(tag))[0] != "O" for _, tag in own | other):
+            for rule, (gold, guess) in product(rules, batch):
+                expected, found = chunks_of(gold, rule), chunks_of(list(map(str, guess)), rule)
+                for counter, chunks in zip(
+                    counts[rule], [{*expected} & {*found}, found, expected], strict=True
+                ):
+                    counter.update(kind for kind, _, _ in chunks)
     result: dict[str, Any] = {
         "accuracy": right / max(tokens, 1),
-        "sentence_accuracy": sentences / max(len(references), 1),
+        "sentence_accuracy": perfect / max(sentences, 1),
         "tokens": tokens,
         "errors": tokens - right,
     }
-    scheme = scheme_of(references) or scheme_of([*references, *predictions])
+    scheme = scheme_of(gold_pairs) or scheme_of(gold_pairs + guessed_pairs)
     if scheme is None:
         return result
-    both, guessed, wanted = Counter[str](), Counter[str](), Counter[str]()
-    for gold, guess in zip(references, predictions, strict=True):
-        expected, found = (chunks_of(tags, scheme if strict else None) for tags in (gold, guess))
-        for counter, chunks in [
-            (both, set(expected) & set(found)),
-            (guessed, found),
-            (wanted, expected),
-        ]:
-            counter.update(kind for kind, _, _ in chunks)
+    both, guessed, wanted = counts[scheme if strict else None]
     return result | {
         "rule": f"strict {scheme.upper()}" if strict else "conlleval",
         **_rates(both.total(), guessed.total(), wanted.total()),

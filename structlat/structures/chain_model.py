@@ -1,5 +1,6 @@
 """What a tagger learns: its attributes, its states, and a weight for the pairs that need one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,8 +35,7 @@ class ChainModel:
         states = len(space.label_of)
         is_full = np.zeros(encoder.size, bool)
         is_full[full] = True
-        pairs = np.sort(pairs[~is_full[pairs // states]])
-        attributes, row_states = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], states)
+        attributes, row_states = np.divmod(_distinct(pairs[~is_full[pairs // states]]), states)
         partial, lengths = np.unique(attributes, return_counts=True)
         order = np.concatenate([full, partial])
         numbers = np.full(encoder.size + 1, -1, np.int32)
@@ -49,41 +49,42 @@ class ChainModel:
         cls,
         encoder: Encoder,
         space: LabelStates,
-        tokens: Tokens,
-        gold: Array,
+        encoded: Iterable[Tokens],
+        golds: Iterable[Ragged],
         old: "ChainModel | None",
-    ) -> "ChainModel":
-        """A model for tokens and their gold states, with `old`'s weights. Renumbers `tokens`."""
-        states, attributes = len(space.label_of), tokens.attributes
-        counts = np.zeros(encoder.size + 1, np.int64)
-        for start in range(0, len(attributes), 1 << 22):
-            counts += np.bincount(attributes[start : start + (1 << 22)] + 1, minlength=len(counts))
+    ) -> tuple["ChainModel", Array]:
+        """A model for parts of a corpus, which are read twice, with `old`'s weights.
+
+        Also each attribute's new number, for `renumber`.
+        """
+        states, counts = len(space.label_of), np.zeros(encoder.size + 1, np.int64)
+        for tokens in encoded:
+            for block in _blocks(tokens.attributes):
+                counts += np.bincount(block + 1, minlength=len(counts))
         counts = counts[1:]
         counts[: old.layout.full_rows if old else 0] += 2
         order = np.argsort(-counts, kind="stable")
-        if tokens.vectors.shape[1] or len(order) * states <= _ALL_FULL_WEIGHTS:
+        if encoder.kind == "vectors" or len(order) * states <= _ALL_FULL_WEIGHTS:
             full = order
         else:
             full = order[: min(int(np.count_nonzero(counts > 1)), _FULL_WEIGHTS // states)]
         is_rare = np.ones(encoder.size + 1, bool)
         is_rare[full] = is_rare[-1] = False
-        rare = np.flatnonzero(is_rare[attributes])
-        seen = (
-            attributes[rare] * np.int64(states)
-            + gold[tokens.offsets.searchsorted(rare, "right") - 1]
-        )
+        seen = np.zeros(0, np.int64)
+        for tokens, gold in zip(encoded, golds, strict=True):
+            rare = np.flatnonzero(is_rare[tokens.attributes])
+            own = space.first_states(gold)[tokens.offsets.searchsorted(rare, "right") - 1]
+            seen = _distinct(np.append(seen, tokens.attributes[rare] * np.int64(states) + own))
         pairs = [(seen[:, None] + np.arange(space.substates)).ravel()]
         if old:
             old_attributes, old_states, values = old.nonzero()
             moved = space.positions_of(old.space)
             pairs.append(old_attributes * states + moved[old_states])
         model, numbers = cls.arranged(encoder, space, full, np.concatenate(pairs))
-        for start in range(0, len(attributes), 1 << 22):
-            attributes[start : start + (1 << 22)] = numbers[attributes[start : start + (1 << 22)]]
         if old:
             model.put(numbers[old_attributes], moved[old_states], values)
             model.links[np.ix_(np.append(moved, [states, states + 1]), moved)] = old.links
-        return model
+        return model, numbers
 
     @property
     def links(self) -> Array:
@@ -163,6 +164,23 @@ class ChainModel:
         weights = np.zeros(_dimension(layout), np.float32)
         weights[np.unpackbits(arrays["nonzero"], count=len(weights)).view(bool)] = arrays["weights"]
         return cls(encoder, space, layout, weights)
+
+
+def renumber(tokens: Tokens, numbers: Array) -> Tokens:
+    """In place, since the attributes are most of a corpus's memory."""
+    for block in _blocks(tokens.attributes):
+        block[:] = numbers.take(block)
+    return tokens
+
+
+def _blocks(values: Array) -> list[Array]:
+    return [values[start : start + (1 << 20)] for start in range(0, len(values), 1 << 20)]
+
+
+def _distinct(values: Array) -> Array:
+    """`np.unique`, which hashes integers and is far slower than a sort."""
+    values = np.sort(values)
+    return values[np.diff(values, prepend=-1) > 0]
 
 
 def _dimension(layout: Layout) -> int:

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from structlat.io.model_file import all_of, require
 from structlat.kernels import transducer as kernels
 from structlat.kernels.intrinsics import LANES
 from structlat.kernels.rows import MORE, copy_weights, locate
+from structlat.parallel import Map
 from structlat.ragged import Array, Ragged, offsets_of
 from structlat.structures.chunking import chunk_lengths
 from structlat.structures.paths import closed
@@ -28,7 +29,7 @@ _COMMON = 8  # a context seen this often gets weights for outputs that it was ne
 _NEGLIGIBLE = 0.1  # of the mean size of a trained weight
 _ALPHABET_FIELDS = ("letters", "phones", "cased", "mark")
 _START = 0.07  # a new model's weights are this times the log-probabilities of each letter's chunks
-_BLOCK = 4096  # words hashed at a time
+_BLOCK = 512  # words hashed at a time
 
 
 def _default_templates() -> Array:
@@ -70,7 +71,7 @@ class TransducerModel:
         )
 
     def extended(
-        self, words: Sequence[str], pronunciations: Sequence[Pronunciation]
+        self, words: Sequence[str], pronunciations: Sequence[Pronunciation], mapper: Map = map
     ) -> tuple["TransducerModel", Array]:
         """A model that keeps these weights and has room for the given entries.
 
@@ -82,16 +83,17 @@ class TransducerModel:
         alphabet.extend(words, pronunciations)
         spellings = alphabet.encode_words(words)
         model = dataclasses.replace(self, alphabet=alphabet)
-        alignment = model._add_chunks(spellings, alphabet.encode_phones(pronunciations))
+        alignment = model._add_chunks(spellings, alphabet.encode_phones(pronunciations), mapper)
         letters, slots = spellings.letters.values, np.maximum(alignment, 0)
         keys, choices = (
-            model._row_keys(spellings, slots),
+            model._row_keys(spellings, slots, mapper),
             np.diff(model.machine.slot_start)[letters],
         )
         # A letter with one candidate needs no static weights, but states pass through it.
         keys[: model.machine.groups[1], choices == 1] = 0
         owned = np.flatnonzero(self.templates[:, layout.TRAIT] < 0)
-        parts = [Rows.seen(keys[index], slots, choices, _COMMON) for index in owned]
+        seen = partial(Rows.seen, slots=slots, slot_counts=choices, common=_COMMON)
+        parts = list(mapper(seen, map(keys.__getitem__, owned)))
         bare = keys[self.templates.tolist().index(list(layout.BARE_LETTER))].copy()
         del keys
         rows = Rows.union([Rows.of(self.table), *parts])
@@ -109,12 +111,12 @@ class TransducerModel:
             weights[shared + found] = _START * np.log(shares)
         return dataclasses.replace(model, table=table, weights=weights), alignment
 
-    def _add_chunks(self, spellings: Spellings, phones: Ragged) -> Array:
+    def _add_chunks(self, spellings: Spellings, phones: Ragged, mapper: Map) -> Array:
         letters, spans = spellings.letters
         inner = letters != EDGE
         lengths = np.zeros(len(letters), np.int64)
         lengths[inner] = chunk_lengths(
-            Ragged(letters[inner], spans - np.arange(len(spans))), phones
+            Ragged(letters[inner], spans - np.arange(len(spans))), phones, mapper
         )
         ends, codes = lengths.cumsum(), letters.astype(np.int64)
         for back in range(1, lengths.max() + 1):
@@ -139,17 +141,20 @@ class TransducerModel:
         self.chunks = list(number)
         return slot_of[pair]
 
-    def _row_keys(self, spellings: Spellings, slots: Array) -> Array:
+    def _row_keys(self, spellings: Spellings, slots: Array, mapper: Map) -> Array:
         """(templates, letters): the key of each row that the aligned words use."""
         machine, (letters, spans) = self.machine, spellings.letters
         used = np.empty((machine.groups[3], len(letters)), np.uint32)
-        for word in range(0, len(spans) - 1, _BLOCK):
+
+        def fill(word: int) -> None:
             block = spans[word : word + _BLOCK + 1]
             steps, local = slice(block[0], block[-1]), block - block[0]
             keys = context_keys(self.templates, spellings.views[:, steps], local)
             rows = np.empty((len(used), local[-1]), np.uint32)
             kernels.path_rows(machine, keys, letters[steps], local, slots[steps], rows)
             used[:, steps] = rows
+
+        list(mapper(fill, range(0, len(spans) - 1, _BLOCK)))
         return used
 
     def references(self, pronunciations: Sequence[Sequence[Pronunciation]]) -> Ragged:

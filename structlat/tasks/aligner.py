@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -71,8 +72,8 @@ class Aligner(SpeechEstimator):
             for judge, own in (
                 [(model, utterances)] if start else self._unseen_halves(model, utterances)
             )
-            for utterance in own
-            for choices in self._examples(judge, utterance.heard)
+            for runs in self._each(partial(self._examples, judge), [u.heard for u in own], skip)
+            for choices in runs
         ]
         if not examples:
             raise StructlatError("the transcripts have no boundaries to learn from")
@@ -89,7 +90,7 @@ class Aligner(SpeechEstimator):
             stages,
             Boundaries(dimension, examples),
             start._weights if start else np.zeros(dimension, np.float32),
-            batch=2 * self.jobs,
+            batch=2,
             dev=Boundaries(dimension, held) if held else None,
             refit=True,
         )
@@ -130,9 +131,7 @@ class Aligner(SpeechEstimator):
         model = bootstrap.with_mixtures(model, utterances)
         return replace(
             model,
-            weights=bootstrap.warm_weights(
-                model, utterances, False, np.random.default_rng(self.seed)
-            ),
+            weights=bootstrap.warm_weights(model, utterances, False, self.seed, self.jobs),
         )
 
     def _unseen_halves(
@@ -177,11 +176,7 @@ class Aligner(SpeechEstimator):
             model.hmm.forced([[[p]] for p in phones.tolist()], []),
             model.emission(heard.frames),
         )
-        try:
-            arcs = force(model.hmm, network, model.links, emission, heard).arcs
-        except InputError as error:
-            skip(error)
-            return []
+        arcs = force(model.hmm, network, model.links, emission, heard).arcs
         times = np.append(
             np.flatnonzero(network.opens[arcs] != WITHIN) * self._ear().shift, heard.duration
         )

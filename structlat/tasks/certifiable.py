@@ -12,8 +12,9 @@ from structlat.io.model_file import Contents
 from structlat.learn import probit
 from structlat.learn.certificate import Certificate, certify
 from structlat.learn.stage import Stage
-from structlat.learn.trainer import Trainer, workers
+from structlat.learn.trainer import Trainer
 from structlat.learn.values import noisy_losses, surrogate_values
+from structlat.parallel import workers
 from structlat.ragged import Array
 from structlat.structures.questions import Measurable
 from structlat.tasks.estimator import Estimator

@@ -1,10 +1,12 @@
 """What every task shares: training options, held-out data, saving, and scikit-learn's protocol."""
 
+import copy
 import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar, cast
@@ -13,12 +15,15 @@ import numpy as np
 
 import structlat
 from structlat import bounds
+from structlat.cluster import connected
 from structlat.errors import NotFittedError, StructlatError, check_choice, check_count
 from structlat.io.model_file import Contents, write_model
 from structlat.io.text import PathLike
 from structlat.learn.checkpoint import Checkpoint
+from structlat.learn.shards import Shards, fingerprint
 from structlat.learn.stage import Defaults, Stage, plan
 from structlat.learn.trainer import Record, Trainer
+from structlat.parallel import workers
 from structlat.ragged import Array
 from structlat.structures.questions import Structure, Subset
 
@@ -26,18 +31,19 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 _FEWEST_TO_HOLD_OUT = 40
 _MOST_HELD_OUT = 1000
-_RUN_OPTIONS = (
-    "jobs",
-    "progress",
-    "checkpoint",
-)  # they say how to run, and are not part of a model
+# These say how to run, and are not part of a model.
+RUN_OPTIONS = ("jobs", "scheduler", "shards", "progress", "checkpoint")
+
+
+def each(items: Iterable[Any], what: str) -> Iterator[Any]:
+    """The items, refusing the string that is so easily passed in place of a list."""
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        raise StructlatError(f"expected a list of {what}, not {items!r:.60}")
+    return iter(items)
 
 
 def listed(items: Iterable[Any], what: str) -> list[Any]:
-    """A list of the items, refusing the string that is so easily passed in its place."""
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
-        raise StructlatError(f"expected a list of {what}, not {items!r:.60}")
-    return list(items)
+    return list(items if type(items) is list else each(items, what))
 
 
 def interruptible(fit: Method) -> Method:
@@ -69,12 +75,14 @@ class Estimator:
     stages: Sequence[Stage] | None = None  # in place of `surrogate` and its warm start
     seed: int = 0
     jobs: int = 1
+    scheduler: str | None = None  # the address of a Dask scheduler
     progress: bool = False
     checkpoint: PathLike | None = None  # a file from which a killed run goes on
 
     _stopped = False  # by Ctrl-C, in the training now under way
     _interrupted = False  # and the model is the best until then
     certificate_ = cast(Any, None)  # set by `certify`, and dropped by any further training
+    sweep_ = cast(Any, None)  # set by `sweep`
 
     _TASK: ClassVar[str]
     _LOSSES: ClassVar[tuple[str, ...]]  # the default first
@@ -122,9 +130,7 @@ class Estimator:
         return Contents(header, own.arrays)
 
     def _saved_params(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in self.get_params().items() if name not in _RUN_OPTIONS
-        }
+        return {name: value for name, value in self.get_params().items() if name not in RUN_OPTIONS}
 
     @classmethod
     def _from(cls, contents: Contents) -> Self:
@@ -161,6 +167,9 @@ class Estimator:
     def _plan(self, defaults: Defaults) -> list[Stage]:
         check_count("seed", self.seed, 0)
         check_count("jobs", self.jobs)
+        if self.scheduler is not None:
+            with connected(self.scheduler):  # fails now, and not after the features are made
+                pass
         if self.stages is not None and (self.surrogate or not self.stages):
             raise StructlatError("give either a surrogate or a list of at least one stage")
         stages = list(self.stages or plan(defaults, self.surrogate))
@@ -181,14 +190,14 @@ class Estimator:
     def _learn(
         self,
         stages: list[Stage],
-        data: Structure,
+        data: Structure | Shards,
         weights: Array | Callable[[Array], Array],
         batch: int,
         dev: Structure | None,
         unguided: Structure | None = None,
         refit: bool = False,
     ) -> Array:
-        """Train, holding out part of the data if there is no `dev`.
+        """Train, holding out part of any data in memory if there is no `dev`.
 
         `weights` is where to start, or a function that finds that from the examples it may see.
         `unguided` is the same data as it should be scored when held out. With `refit`, the epochs
@@ -197,41 +206,67 @@ class Estimator:
         self.certificate_ = None
         if self.l2 == "theorem":
             stages = [*stages[:-1], _as_in_the_theorems(stages[-1], data.size)]
-        rest, stops_early = data, any(stage.patience for stage in stages)
-        if dev is None and stops_early and data.size >= _FEWEST_TO_HOLD_OUT:
-            order = np.random.default_rng(self.seed).permutation(data.size)
-            held = min(data.size // (10 if refit else 20), _MOST_HELD_OUT)
-            dev, rest = Subset(unguided or data, order[:held]), Subset(data, order[held:])
-            self._say(f"Holding out {held:,} of {data.size:,} examples to choose when to stop.")
+        rest = data
+        if dev is None and not isinstance(data, Shards):
+            held, kept = self._held_out(stages, data.size, 10 if refit else 20)
+            if len(held):
+                dev, rest = Subset(unguided or data, held), Subset(data, kept)
 
-        def start(examples: Structure) -> Array:
-            chosen = examples.examples if isinstance(examples, Subset) else np.arange(data.size)
-            return weights(chosen) if callable(weights) else weights
+        def start(examples: Structure | Shards) -> Array:
+            if not callable(weights):
+                return weights
+            return weights(
+                examples.examples if isinstance(examples, Subset) else np.arange(data.size)
+            )
 
         (first, second), initial = self._checkpoints(), start(rest)
-        saver = Checkpoint(first, stages, initial, rest, dev, batch, self.seed) if first else None
-        trainer = Trainer(rest, dev, batch, self.seed, self.jobs, self.progress, checkpoint=saver)
-        trained, interrupted = trainer.run(stages, initial), trainer.interrupted
-        if dev is not None:
-            self._calibrate(dev, trained)
-        if refit and rest is not data and not interrupted:
-            self._say("Training again on all the examples.")
-            best = {
-                record["stage"]: record["epoch"] for record in trainer.history if record["best"]
-            }
-            stages = [replace(stage, epochs=best[number]) for number, stage in enumerate(stages)]
-            saver = Checkpoint(second, saver.run) if saver and second else None
-            again = replace(trainer, data=data, dev=None, checkpoint=saver)
-            try:
-                retrained, interrupted = again.run(stages, start(data)), again.interrupted
-                trained = trained if interrupted else retrained
-            except KeyboardInterrupt:  # in the warm start
-                interrupted = True
+        run = stages, initial, fingerprint(rest), dev, batch, self.seed
+        saver = Checkpoint(first, *run) if first else None
+        with nullcontext() if self.scheduler is None else connected(self.scheduler) as cluster:
+            options = self.seed, self.jobs, self.progress
+            trainer = Trainer(rest, dev, batch, *options, checkpoint=saver, cluster=cluster)
+            trained, interrupted = trainer.run(stages, initial), trainer.interrupted
+            if dev is not None:
+                self._calibrate(dev, trained)
+            if refit and rest is not data and not interrupted:
+                self._say("Training again on all the examples.")
+                best = {r["stage"]: r["epoch"] for r in trainer.history if r["best"]}
+                stages = [replace(stage, epochs=best[n]) for n, stage in enumerate(stages)]
+                saver = Checkpoint(second, saver.run) if saver and second else None
+                again = replace(trainer, data=data, dev=None, checkpoint=saver)
+                try:
+                    retrained, interrupted = again.run(stages, start(data)), again.interrupted
+                    trained = trained if interrupted else retrained
+                except KeyboardInterrupt:  # in the warm start
+                    interrupted = True
         self._stopped = interrupted
         if not np.isfinite(trained).all():
             raise StructlatError("training diverged: lower the rate, or scale the features down")
         self.history_: list[Record] = trainer.history
         return trained
+
+    def _held_out(self, stages: list[Stage], size: int, one_in: int = 20) -> list[Array]:
+        """The examples that choose when to stop, which may be none, and the others."""
+        count = 0
+        if size >= _FEWEST_TO_HOLD_OUT and any(stage.patience for stage in stages):
+            count = min(size // one_in, _MOST_HELD_OUT)
+            self._say(f"Holding out {count:,} of {size:,} examples to choose when to stop.")
+        return np.split(np.random.default_rng(self.seed).permutation(size), [count])
+
+    def _map(self, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """Results in order, from the cluster or from threads. `items` is read as it is needed."""
+        if self.scheduler is None:
+            with workers(self.jobs) as mapper:
+                yield from mapper(work, items)
+        else:
+            with connected(self.scheduler) as cluster:
+                yield from cluster.map(work, items)
+
+    def _single(self) -> Self:
+        """A copy that works on its caller's thread, to be called from `_map`."""
+        single = copy.copy(self)
+        single.jobs, single.scheduler = 1, None
+        return single
 
     def _calibrate(self, dev: Structure, weights: Array) -> None:
         """A task's chance to fit its confidences on data that the weights have not seen."""

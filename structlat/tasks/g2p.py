@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +14,9 @@ from structlat.io.lexicon import Lexicon
 from structlat.io.model_file import Contents
 from structlat.kernels.transducer import MAX_REFERENCES
 from structlat.learn.stage import Defaults, Stage
-from structlat.learn.trainer import blocks, workers
 from structlat.limits import MOST_RESULTS
 from structlat.metrics.edits import Compared, compare_each, summarise
+from structlat.parallel import blocks, workers
 from structlat.ragged import Array
 from structlat.structures import paths
 from structlat.structures.chunking import LONGEST_CHUNK
@@ -84,9 +85,11 @@ class G2P(Certifiable):
 
         self._say(f"Aligning {len(lexicon):,} words.")
         entries = [(word, phones) for word, variants in lexicon.items() for phones in variants]
-        model, alignment = model.extended([e[0] for e in entries], [e[1] for e in entries])
+        spelled = [word for word, _ in entries]
+        with workers(self.jobs) as mapper:
+            model, alignment = model.extended(spelled, [e[1] for e in entries], mapper)
         if alignment.min() < 0:
-            owners = model.alphabet.encode_words([e[0] for e in entries]).letters.owners()
+            owners = model.alphabet.encode_words(spelled).letters.owners()
             lost = [entries[i] for i in np.unique(owners[alignment < 0])]
             _report_skipped(lost, "a letter of theirs has too many readings")
         data = _dataset(model, lexicon, beam, 1 if hamming else MAX_REFERENCES)
@@ -197,26 +200,29 @@ class G2P(Certifiable):
         ask: Callable[[ScoredWords], list[Any]],
         references: Sequence[Sequence[Sequence[str]]] | None = None,
     ) -> list[Any]:
-        model = self._model
-        spellings = model.alphabet.encode_words(words)
-        for letter, word in spellings.unseen.items():
+        model, size = self._model, 1 if beam == EXACT else 8192 // max(beam.width, _WIDTH)
+
+        def answer(part: tuple[list[str], Any]) -> tuple[list[Any], dict[str, str]]:
+            spellings, guided = model.alphabet.encode_words(part[0]), part[1] is not None
+            guides = model.references(part[1]) if guided else no_references(len(part[0]))
+            data = Transducer(
+                model.machine, len(model.weights), spellings, guides, beam, None, guided
+            )
+            found = (ask(data.score(block, model.weights)) for block in blocks(data.size, size))
+            return list(chain.from_iterable(found)), spellings.unseen
+
+        spans = (slice(start, start + 4 * size) for start in range(0, len(words), 4 * size))
+        results: list[Any] = []
+        unseen: dict[str, str] = {}
+        for found, new in self._map(
+            answer, ((words[s], references and references[s]) for s in spans)
+        ):
+            results += found
+            unseen = new | unseen
+        for letter, word in sorted(unseen.items()):
             name = f"U+{ord(letter):04X} {unicodedata.name(letter, '')}".strip()
             warn(f"{letter!r} ({name}), as in {word!r}, was not in the lexicon and gives no phones")
-        guides = no_references(len(words)) if references is None else model.references(references)
-        data = Transducer(
-            model.machine,
-            len(model.weights),
-            spellings,
-            guides,
-            beam,
-            guided=references is not None,
-        )
-        with workers(self.jobs) as mapper:
-            parts = mapper(
-                lambda examples: ask(data.score(examples, model.weights)),
-                blocks(len(words), 1 if beam == EXACT else 8192 // max(beam.width, _WIDTH)),
-            )
-            return [result for part in parts for result in part]
+        return results
 
     def _chunks(self, scored: ScoredWords, arcs: Array) -> list[list[str]]:
         """The phones of each letter, in reading order."""

@@ -1,6 +1,6 @@
 """Phone and word recognition."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -10,20 +10,24 @@ import numpy as np
 from structlat.features.hearing import by_voice
 from structlat.features.pronouncing import Pronouncer
 from structlat.io.recordings import OnError, Recording
+from structlat.io.spool import Spool
+from structlat.io.text import PathLike
 from structlat.learn import bootstrap
 from structlat.learn.bootstrap import Utterance
+from structlat.learn.shards import Part, Shards
 from structlat.learn.stage import Defaults, Stage
 from structlat.metrics.edits import Compared, compare_each, summarise
 from structlat.ragged import Array
 from structlat.structures.acoustic_model import AcousticModel
 from structlat.structures.speech import Example, Speech
+from structlat.tasks import speech_data
 from structlat.tasks.certifiable import Certifiable
 from structlat.tasks.estimator import interruptible
-from structlat.tasks.speech import SpeechEstimator, skip
+from structlat.tasks.speech import NothingUsable, SpeechEstimator, skip
 
 _PIECE = 800  # frames; a longer recording is trained on in pieces of about this length
 _SMALL = 60_000  # frames; below this, held-out recordings are trained on in a second run
-
+_SHARD_SECONDS = 3600.0
 
 _PHONES = Stage("ramp-both", 3, "adagrad", 0.02, loss_scale=4.0, patience=2)
 _WORDS = replace(_PHONES, epochs=2, loss_scale=20.0)
@@ -35,6 +39,8 @@ class Recognizer(SpeechEstimator, Certifiable):
 
     `loss` is "edit", or "hamming" for frames whose phone differs from a first alignment's.
     """
+
+    shards: PathLike | None = None  # a folder for the encoded corpus, which then stays on disk
 
     _TASK = "speech"
     _EXAMPLE = "recording"
@@ -54,39 +60,69 @@ class Recognizer(SpeechEstimator, Certifiable):
         last = replace(last, loss_scale=1.0) if hamming else last
         stages = self._plan(Defaults(None, last, last.rate))
         given = self._recordings(recordings, transcripts, words, skip)
-        model, utterances = self._first_alignment(given, pronouncer, start and start._acoustic)
-        pieces = [
-            (u.origin, piece)
-            for u in utterances
-            if u.heard.speed == 1
-            for piece in _pieces(model, u)
-        ]
-        examples = [piece for _, piece in pieces]
+        first, *later = [given] if self.shards is None else self._in_parts(given)
+        acoustic, unread = start and start._acoustic, [r for part in later for r in part]
+        model, utterances = self._first_alignment(first, pronouncer, acoustic, unread)
+        origins, examples = _examples_of(model, utterances)
         if not start:
             model = bootstrap.with_mixtures(model, utterances)
 
         def warm_start(chosen: Array) -> Array:
+            if start:
+                return model.weights
             self._say("Training the frame classifier.")
-            origins = {pieces[index][0] for index in chosen}
-            own = [u for u in utterances if u.origin in origins]
-            return bootstrap.warm_weights(model, own, words, np.random.default_rng(self.seed))
+            seen = set(origins[chosen].tolist())
+            own = [u for u in utterances if u.origin in seen]
+            return bootstrap.warm_weights(model, own, words, self.seed, self.jobs)
 
-        plain = Speech(
-            model.hmm, model.observe, model.dimension, [e._replace(phones=None) for e in examples]
-        )
+        def judged(examples: list[Example]) -> list[Example]:
+            return examples if hamming else [e._replace(phones=None) for e in examples]
+
+        plain = [example._replace(phones=None) for example in examples]
+        empty = Speech(model.hmm, model.observe, model.dimension, [])
+        held = None if dev is None else self._held(model, pronouncer, dev, skip)
+        data: Speech | Shards = replace(empty, examples=judged(examples))
+        initial: Any = warm_start
+        if later:
+            assert self.shards is not None
+            left_out, kept = self._held_out(stages if held is None else [], len(examples))
+            held, stored = held or [plain[index] for index in left_out], Spool(self.shards)
+            stored.append(Part({"examples": judged(examples)}, kept))
+            initial, size = warm_start(kept), len(kept)
+            utterances.clear()
+            for own in self._later_examples(replace(model, weights=initial), pronouncer, later):
+                stored.append(Part({"examples": judged(own)}, np.arange(len(own))))
+                size += len(own)
+            data = Shards(empty, stored, size)
         weights = self._learn(
             stages,
-            replace(plain, examples=examples) if hamming else plain,
-            model.weights if start else warm_start,
-            batch=2 * self.jobs,
-            dev=None
-            if dev is None
-            else replace(plain, examples=self._held(model, pronouncer, dev, skip)),
-            unguided=plain,
+            data,
+            initial,
+            batch=2,
+            dev=replace(empty, examples=held) if held else None,
+            unguided=replace(empty, examples=plain),
             refit=sum(len(example.frames) for example in examples) < _SMALL,
         )
         self._acoustic, self._lexicon = replace(model, weights=weights), pronouncer.lexicon
         return self
+
+    def _in_parts(self, recordings: list[Recording]) -> list[list[Recording]]:
+        """Whole speakers at random, in parts of about _SHARD_SECONDS."""
+        rng = np.random.default_rng(self.seed)
+        sample = [recordings[index] for index in rng.permutation(len(recordings))[:16]]
+        seconds = self._each(lambda r: self._ear().hear(r).duration, sample, lambda _: None)
+        least = round(_SHARD_SECONDS * len(seconds) / max(sum(seconds), 1e-3))
+        groups = speech_data.whole_speakers(recordings, least, rng)
+        return [[recordings[place] for place in group] for group in groups] or [[]]
+
+    def _later_examples(
+        self, model: AcousticModel, pronouncer: Pronouncer, parts: list[list[Recording]]
+    ) -> Iterator[list[Example]]:
+        for part in parts:
+            try:
+                yield _examples_of(*self._first_alignment(part, pronouncer, model))[1]
+            except NothingUsable:
+                continue
 
     def _held(
         self, model: AcousticModel, pronouncer: Pronouncer, recordings: Any, on_error: OnError
@@ -154,6 +190,12 @@ class Recognizer(SpeechEstimator, Certifiable):
 
 def _as_in_lexicon(pronouncer: Pronouncer, tokens: Sequence[str]) -> list[str]:
     return [entry or token for token in tokens if (entry := pronouncer.entry(token)) != ""]
+
+
+def _examples_of(model: AcousticModel, utterances: list[Utterance]) -> tuple[Array, list[Example]]:
+    """The origin of each example, and the examples. Perturbed copies are for the warm start."""
+    pieces = [(u.origin, p) for u in utterances if u.heard.speed == 1 for p in _pieces(model, u)]
+    return np.array([origin for origin, _ in pieces]), [piece for _, piece in pieces]
 
 
 def _pieces(model: AcousticModel, utterance: Utterance) -> list[Example]:

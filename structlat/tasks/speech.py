@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
 from typing import Any, ClassVar, TypeVar
 
@@ -20,7 +22,7 @@ from structlat.io.model_file import Contents, all_of, require
 from structlat.io.recordings import OnError, Recording, report
 from structlat.learn import bootstrap
 from structlat.learn.bootstrap import Utterance
-from structlat.learn.trainer import workers
+from structlat.parallel import workers
 from structlat.ragged import Array
 from structlat.structures.acoustic_model import AcousticModel, force, forced_network
 from structlat.structures.hmm import OPENS_SILENCE, WITHIN
@@ -33,6 +35,10 @@ Result = TypeVar("Result")
 
 _SPEEDS = (Fraction(9, 10), Fraction(11, 10))
 _PERTURB_BELOW = 3600.0  # seconds of audio
+
+
+class NothingUsable(StructlatError):
+    """Every recording was left out."""
 
 
 def skip(error: StructlatError) -> None:
@@ -59,9 +65,9 @@ class SpeechEstimator(Estimator):
         self._check_fitted()
         pronouncer = self._pronouncer(self._lexicon)
         given = self._recordings(recordings, transcripts, pronouncer.lexicon is not None, on_error)
-        return self._over(given, lambda heard: self._aligned(heard, pronouncer), on_error)
+        return list(self._over(given, lambda heard: self._aligned(heard, pronouncer), on_error))
 
-    def _transcribe(self, recordings: Any, on_error: OnError) -> list[tuple[str, list[str]]]:
+    def _transcribe(self, recordings: Any, on_error: OnError) -> Iterator[tuple[str, list[str]]]:
         self._check_fitted()
         model = self._acoustic
         graph = model.hmm.loop.weighted(model.links)
@@ -133,14 +139,36 @@ class SpeechEstimator(Estimator):
 
     def _over(
         self, recordings: list[Recording], work: Callable[[Heard], Result], on_error: OnError
-    ) -> list[Result]:
+    ) -> Iterator[Result]:
         """Results in the recordings' order, with only a few speakers' frames held at a time."""
-        model = self._acoustic
-        order, results = {id(r): index for index, r in enumerate(recordings)}, []
-        for group in _whole_speakers(recordings, 4 * self.jobs):
-            heard, _ = by_voice(self._each(self._hearing(model), group, on_error), model.typical)
-            results += self._each(lambda h: (order[id(h.recording)], work(h)), heard, on_error)
-        return [result for _, result in sorted(results, key=lambda pair: pair[0])]
+        groups, local = list(speech_data.whole_speakers(recordings, 4)), self._single()
+        mapper = self._map
+        if self.scheduler is not None:
+            recordings = list(map(speech_data.anywhere, recordings))
+        elif len(groups) < 4 * self.jobs:  # too few to share out, so threads share each one
+            mapper, local.jobs = local._single()._map, self.jobs
+
+        def answer(group: dict[int, Recording]) -> tuple[dict[int, Any], list[StructlatError]]:
+            model, place, errors = (
+                local._acoustic,
+                {id(r): n for n, r in group.items()},
+                list[Any](),
+            )
+            found = local._each(local._hearing(model), list(group.values()), errors.append)
+            heard, _ = by_voice(found, model.typical)
+            done = local._each(lambda h: (place[id(h.recording)], work(h)), heard, errors.append)
+            return dict.fromkeys(group) | dict(done), errors
+
+        ready: dict[int, Result | None] = {}
+        turn = 0
+        for results, errors in mapper(answer, ({n: recordings[n] for n in own} for own in groups)):
+            for error in errors:
+                report(error, on_error)
+            ready |= results
+            while turn in ready:
+                if (result := ready.pop(turn)) is not None:
+                    yield result
+                turn += 1
 
     def _listen(
         self,
@@ -162,7 +190,7 @@ class SpeechEstimator(Estimator):
 
         found = self._each(hear, [(index, Fraction(1)) for index in range(len(recordings))], skip)
         if not found:
-            raise StructlatError("none of the recordings can be used")
+            raise NothingUsable("none of the recordings can be used")
         if (
             perturb
             and ear.kind != "frames"
@@ -174,9 +202,16 @@ class SpeechEstimator(Estimator):
         return found
 
     def _first_alignment(
-        self, recordings: list[Recording], pronouncer: Pronouncer, start: AcousticModel | None
+        self,
+        recordings: list[Recording],
+        pronouncer: Pronouncer,
+        start: AcousticModel | None,
+        later: Sequence[Recording] = (),
     ) -> tuple[AcousticModel, list[Utterance]]:
-        """Aligned utterances, and a model with features, and with weights if `start` is given."""
+        """Aligned utterances, and a model with features, and with weights if `start` is given.
+
+        The model's vocabulary also covers the `later` recordings.
+        """
         shift, coarse = self._ear().shift, self._ear().shift > 0.0125
         substates = self.substates if self.substates is not None else 2 if coarse else 3
         check_count("substates", substates, 1, 8)
@@ -187,6 +222,9 @@ class SpeechEstimator(Estimator):
             check_width(item, len(start.axes) if start else found[0][0].frames.shape[1])
         heard, typical = by_voice([item for item, *_ in found], start.typical if start else None)
         transcripts = [[e for e in entries if e] for item, entries, _ in found if item.speed == 1]
+        for recording in later:
+            with suppress(InputError):  # it is named when its turn comes
+                transcripts.append([*filter(None, pronouncer.entries("", recording.tokens or []))])
         hmm = (
             start.hmm if start else speech_data.hmm_for(pronouncer, transcripts, substates, coarse)
         )
@@ -198,10 +236,8 @@ class SpeechEstimator(Estimator):
         ]
         self._say("Finding a first alignment.")
         if start:
-            for utterance in utterances:
-                bootstrap.realign(
-                    hmm, start.links, utterance, start.emission(utterance.heard.frames)
-                )
+            with workers(self.jobs) as mapper:
+                list(mapper(partial(bootstrap.realign_by, start), utterances))
             return start, utterances
         with workers(self.jobs) as mapper:
             rng = np.random.default_rng(self.seed)
@@ -303,16 +339,3 @@ def state_chances(emission: Array) -> Array:
     chances = np.exp(np.maximum(emission - emission.max(1, keepdims=True), -30) / 1.5)
     chances /= chances.sum(1, keepdims=True)
     return chances
-
-
-def _whole_speakers(recordings: list[Recording], least: int) -> Iterator[list[Recording]]:
-    speakers: dict[object, list[Recording]] = {}
-    for recording in recordings:
-        speakers.setdefault(recording.speaker or id(recording), []).append(recording)
-    group: list[Recording] = []
-    for own in speakers.values():
-        group += own
-        if len(group) >= least:
-            yield group
-            group = []
-    yield group

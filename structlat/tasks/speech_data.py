@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -64,6 +64,29 @@ def _transcribed(recording: Recording, text: Any) -> Recording:
     if items and not isinstance(items[0], str):
         return replace(recording, tokens=[i[0] for i in items], times=[(i[1], i[2]) for i in items])
     return replace(recording, tokens=items, times=None)
+
+
+def anywhere(recording: Recording) -> Recording:
+    """With a path that does not depend on the working folder, for a cluster's workers."""
+    on_disk = isinstance(recording.source, str | os.PathLike)
+    return replace(recording, source=Path(recording.source).absolute()) if on_disk else recording
+
+
+def whole_speakers(
+    recordings: Sequence[Recording], least: int, rng: np.random.Generator | None = None
+) -> Iterator[list[int]]:
+    """Places of recordings, in groups of at least so many. With `rng`, speakers are shuffled."""
+    speakers: dict[object, list[int]] = {}
+    for place, recording in enumerate(recordings):
+        speakers.setdefault(recording.speaker or place, []).append(place)
+    every, group = list(speakers.values()), list[int]()
+    for number in range(len(every)) if rng is None else rng.permutation(len(every)):
+        group += every[number]
+        if len(group) >= least:
+            yield group
+            group = []
+    if group:
+        yield group
 
 
 def _written_silence(transcripts: Sequence[Sequence[str]]) -> str | None:

@@ -1,39 +1,39 @@
 """Tagging: a label for each token."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
-from numbers import Number
+from itertools import chain, islice, pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from structlat.errors import StructlatError, check_choice, check_count
-from structlat.features.encoders import Encoder, NamedEncoder, VectorEncoder
 from structlat.features.label_states import LabelStates
 from structlat.features.mending import mended
 from structlat.features.template_encoder import TemplateEncoder
-from structlat.features.token_templates import default_templates, few_templates, parse_templates
 from structlat.io.model_file import Contents
-from structlat.io.text import read_lines
+from structlat.io.spool import Spool
+from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
+from structlat.learn.shards import Part, Shards, sample_of
 from structlat.learn.stage import Defaults, Stage
-from structlat.learn.trainer import blocks, workers
 from structlat.limits import MOST_RESULTS, MOST_STATES
-from structlat.metrics.chunks import (
-    SCHEMES,
-    are_chunk_tags,
-    scheme_of,
-    tagging_scores,
-)
+from structlat.metrics.chunks import SCHEMES, are_chunk_tags, neighbours, scheme_of, tagging_scores
 from structlat.ragged import Array, Ragged, offsets_of
 from structlat.structures import paths
 from structlat.structures.chain import Chain, ScoredSentences
-from structlat.structures.chain_model import ChainModel
+from structlat.structures.chain_model import ChainModel, renumber
 from structlat.structures.questions import Structure
 from structlat.tasks.certifiable import Certifiable
 from structlat.tasks.estimator import interruptible, listed
+from structlat.tasks.tagger_data import (
+    cost_matrix,
+    encoder_for,
+    flattened,
+    in_parts,
+    labelled,
+    ordered_labels,
+)
 
 _DEFAULTS = Defaults(
     warm=Stage("hinge", 6, "arow", 0.1),
@@ -41,6 +41,8 @@ _DEFAULTS = Defaults(
     gradient_rate=0.1,
 )
 _SMALL = 300_000  # tokens; below this, held-out sentences are trained on in a second run
+_MOST_ATTRIBUTES = 1 << 23  # past this, later shards add none, so that memory stays bounded
+_BLOCK = 512  # sentences predicted at a time
 
 
 @dataclass(kw_only=True, eq=False)
@@ -52,10 +54,11 @@ class Tagger(Certifiable):
     `{gold: {predicted: cost}}`, or a matrix in the order of the sorted labels.
     """
 
-    template: str | os.PathLike[str] | None = None  # CRF++ templates: a path, or their text
+    template: PathLike | None = None  # CRF++ templates: a path, or their text
     substates: int = 1
     scheme: str | None = "auto"
     chunk_ends: bool = True  # learn IOB2 tags as BIOES
+    shards: PathLike | None = None  # a folder for the encoded corpus, which then stays on disk
 
     _linked = True  # whether transitions have weights
     _field = ""  # the CoNLL-U field that the labels came from
@@ -74,137 +77,129 @@ class Tagger(Certifiable):
         """`dev` is a pair (sentences, labels). `init` is a Tagger or its path, to continue from."""
         start = None if init is None else self._initial(init)
         stages = self._plan(_DEFAULTS)
-        model, data = self._prepare(sentences, labels, start)
-        held = None if dev is None else self._dataset(model, *dev)
+        if self.shards is None:
+            model, parts = self._prepare([(sentences, labels)], start, list)
+            data: Chain | Shards = self._chain(model, **next(parts))
+        else:
+            model, data, dev = self._sharded(self.shards, sentences, labels, dev, start, stages)
+        held, sample = None if dev is None else self._dataset(model, *dev), sample_of(data)
+        assert isinstance(sample, Chain)
+        tokens = data.size * max(len(sample.gold.values), 1) // sample.size
         weights = self._learn(
             stages,
             data,
             model.weights,
-            batch=self._batch(data),
+            batch=int(np.clip(min(data.size // 50, 2000 * data.size // tokens), 1, 512)),
             dev=held if held and held.size else None,
-            refit=len(data.gold.values) < _SMALL,
+            refit=tokens < _SMALL,
         )
         self._model: ChainModel = model.compacted(weights)
         return self
 
     def _prepare(
-        self, sentences: Any, labels: Any, start: "Tagger | None", few_features: bool = False
-    ) -> tuple[ChainModel, Chain]:
-        """An untrained model with room for the data, and the data."""
-        tokens, spans = _flattened(sentences)
-        labels = _labelled(labels, spans)
-        if not tokens:
-            raise StructlatError("there are no tokens to train on")
-        old = start._model if start else None
-        encoder, self._linked = (
-            (start._model.encoder, start._linked)
-            if start
-            else self._encoder(tokens[0], few_features)
-        )
-        space, labels = self._space(labels, old.space if old else None)
-        space = replace(space, chunk_ends=False) if few_features else space
-        encoder, encoded = encoder.extended(tokens, spans)
-        gold = space.encode(labels)
-        model = ChainModel.for_data(encoder, space, encoded, space.first_states(gold), old)
+        self,
+        parts: Iterable[tuple[Any, Any]],
+        start: "Tagger | None",
+        store: Callable[[], Any],
+        few_features: bool = False,
+    ) -> tuple[ChainModel, Iterator[dict[str, Any]]]:
+        """An untrained model with room for the data, and each part's `tokens` and `gold`.
+
+        A part is sentences and their labels. `store` makes a list, in memory or on disk.
+        """
+        old, encoded, tags, count = start._model if start else None, store(), store(), 0
+        encoder, self._linked = (start._model.encoder, start._linked) if start else (None, True)
+        for sentences, labels in parts:
+            tokens, spans = flattened(sentences)
+            tags.append(labelled(labels, spans, count))
+            if not tokens and not count:
+                raise StructlatError("there are no tokens to train on")
+            if encoder is None:
+                encoder, self._linked = encoder_for(tokens[0], self.template, few_features)
+            if count and encoder.size >= _MOST_ATTRIBUTES:
+                own = encoder.encode(tokens, spans)
+            else:
+                encoder, own = encoder.extended(tokens, spans)
+                if encoder.size >= _MOST_ATTRIBUTES and self.shards is not None:
+                    self._say(f"Keeping the first {encoder.size:,} attributes, and no later ones.")
+            encoded.append(own)
+            count += len(spans) - 1
+        assert encoder is not None
+        space, tags = self._space(tags, old.space if old else None, store)
+        space, golds = replace(space, chunk_ends=False) if few_features else space, store()
+        for labels in tags:
+            golds.append(space.encode(labels))
+        model, numbers = ChainModel.for_data(encoder, space, encoded, golds, old)
         if space.substates > 1 and not old:
             # Sub-states that start alike would stay alike.
             rng = np.random.default_rng(self.seed)
             model.weights[:] = 0.002 * rng.standard_normal(len(model.weights), np.float32)
         self._temperature = 1.0
-        return model, self._chain(model, encoded, gold, self._costs(space.labels))
+        pairs = zip(encoded, golds, strict=True)
+        return model, ({"tokens": renumber(own, numbers), "gold": gold} for own, gold in pairs)
 
-    @staticmethod
-    def _batch(data: Chain) -> int:
-        return int(np.clip(min(data.size // 50, 2000 * data.size // len(data.gold.values)), 1, 512))
-
-    def _encoder(self, token: Any, few_features: bool) -> tuple[Encoder, bool]:
-        """The encoder for tokens like this one, and whether transitions have weights."""
-        columns = (
-            1 if isinstance(token, str) else len(token) if isinstance(token, tuple | list) else 0
-        )
-        if self.template is not None:
-            text = isinstance(self.template, str) and (
-                "%x" in self.template or "\n" in self.template
-            )
-            lines = (
-                enumerate(str(self.template).splitlines(), 1) if text else read_lines(self.template)
-            )
-            if not columns:
-                raise StructlatError("templates need tokens that are strings or tuples of strings")
-            templates, linked = parse_templates(
-                lines, "template" if text else str(self.template), columns
-            )
-            return TemplateEncoder(templates, columns), linked
-        indexed = hasattr(token, "__getitem__") and not isinstance(
-            token, str | Mapping | np.generic
-        )
-        if indexed and len(token) and not isinstance(token[0], str):
-            return VectorEncoder(len(token)), True
-        if isinstance(token, str | tuple):
-            return TemplateEncoder(
-                (few_templates if few_features else default_templates)(columns), columns
-            ), True
-        return NamedEncoder(), True
+    def _sharded(
+        self,
+        folder: PathLike,
+        sentences: Any,
+        labels: Any,
+        dev: Any,
+        start: "Tagger | None",
+        stages: list[Stage],
+    ) -> tuple[ChainModel, Shards, Any]:
+        """As `_prepare`, on disk. Also `dev`, or else the sentences that were held out."""
+        given, stored, size = Spool(folder), Spool(folder), 0
+        for part in in_parts(sentences, labels):
+            given.append(part)
+            size += len(part[0])
+        self._say(f"Encoding {size:,} sentences as {len(given):,} shards.")
+        model, parts = self._prepare(given, start, lambda: Spool(folder))
+        is_held, held = np.zeros(size, bool), []
+        if dev is None:
+            is_held[self._held_out(stages, size)[0]] = True
+        size -= int(is_held.sum())
+        for part, fields in zip(given, parts, strict=True):
+            own, is_held = np.split(is_held, [len(part[0])])
+            held += [(part[0][index], part[1][index]) for index in np.flatnonzero(own)]
+            if not own.all():
+                stored.append(Part(fields, np.flatnonzero(~own)))
+        dev = tuple(zip(*held, strict=True)) if held else dev
+        return model, Shards(self._dataset(model, [], []), stored, size), dev
 
     def _space(
-        self, labels: list[list[Any]], old: LabelStates | None
-    ) -> tuple[LabelStates, list[list[Any]]]:
-        """The states for these labels, and the labels with ill-formed chunks mended."""
+        self, parts: Any, old: LabelStates | None, store: Callable[[], Any]
+    ) -> tuple[LabelStates, Any]:
+        """The states for these parts' labels, and the parts with ill-formed chunks mended."""
         check_count("substates", self.substates, 1, MOST_STATES)
-        scheme = old.scheme if old else scheme_of(labels) if self.scheme == "auto" else self.scheme
-        known = set(chain(*labels, old.labels if old else []))
+        pairs, kept = neighbours(chain.from_iterable(parts)), set(old.labels if old else [])
+        scheme = old.scheme if old else scheme_of(pairs) if self.scheme == "auto" else self.scheme
+        known = kept | {tag for _, tag in pairs}
         if scheme is not None:
             check_choice("scheme", scheme, SCHEMES)
             if not are_chunk_tags(known):
                 raise StructlatError(f"the labels are not all {scheme.upper()} tags")
-            labels = mended(labels, scheme, known)
-            known = set(chain(*labels, old.labels if old else []))
-        if not (
-            all(isinstance(x, str) for x in known) or all(isinstance(x, Number) for x in known)
-        ):
-            raise StructlatError("labels must be all strings or all numbers")
-        ordered = sorted(
-            label.item() if isinstance(label, np.generic) else label for label in known
-        )
+            sizes, sound = list(map(len, parts)), mended(chain.from_iterable(parts), scheme, known)
+            parts, known = store(), kept
+            for size in sizes:
+                parts.append(labels := list(islice(sound, size)))
+                known.update(*labels)
+            next(sound, None)  # its warning comes at its end
         if old:
-            return replace(old, labels=ordered), labels
-        return LabelStates(
-            ordered, scheme, self.chunk_ends and scheme == "iob2", self.substates
-        ), labels
+            return replace(old, labels=ordered_labels(known)), parts
+        ends = self.chunk_ends and scheme == "iob2"
+        return LabelStates(ordered_labels(known), scheme, ends, self.substates), parts
 
-    def _costs(self, labels: list[Any]) -> Array | None:
-        """(gold, predicted), with a last row for gold labels that the model does not have."""
-        costs = 1 - np.eye(len(labels) + 1, len(labels))
-        if self.loss is None or isinstance(self.loss, str):
-            return None if self._loss_name() == "edit" else costs
-        if isinstance(self.loss, Mapping):
-            number = {str(label): index for index, label in enumerate(labels)}
-            for gold, row in self.loss.items():
-                for predicted, cost in row.items():
-                    for label in (gold, predicted):
-                        check_choice("label in the costs", str(label), tuple(number))
-                    costs[number[str(gold)], number[str(predicted)]] = cost
-        elif np.shape(self.loss) == costs[:-1].shape:
-            costs[:-1] = self.loss
-        else:
-            raise StructlatError(
-                f"a cost matrix must be {len(labels)} by {len(labels)}, for {labels}"
-            )
-        if not np.isfinite(costs).all() or costs.min() < 0 or costs.diagonal().any():
-            raise StructlatError("costs must be finite, not negative, and 0 for the right label")
-        return costs
-
-    def _chain(self, model: ChainModel, tokens: Tokens, gold: Ragged, costs: Array | None) -> Chain:
-        return Chain(
-            model.space, model.layout, len(model.weights), tokens, gold, costs, self._linked
-        )
+    def _chain(self, model: ChainModel, tokens: Tokens, gold: Ragged) -> Chain:
+        named = self.loss is None or isinstance(self.loss, str)
+        edit = named and self._loss_name() == "edit"
+        costs = None if edit else cost_matrix({} if named else self.loss, model.space.labels)
+        size = len(model.weights)
+        return Chain(model.space, model.layout, size, tokens, gold, costs, self._linked)
 
     def _dataset(self, model: ChainModel, sentences: Any, labels: Any) -> Chain:
-        tokens, spans = _flattened(sentences)
-        gold = model.space.encode(_labelled(labels, spans))
-        return self._chain(
-            model, model.encoder.encode(tokens, spans), gold, self._costs(model.space.labels)
-        )
+        tokens, spans = flattened(sentences)
+        gold = model.space.encode(labelled(labels, spans))
+        return self._chain(model, model.encoder.encode(tokens, spans), gold)
 
     def _calibrate(self, dev: Structure, weights: Array) -> None:
         """Choose the temperature at which marginals best predict the held-out labels."""
@@ -222,9 +217,7 @@ class Tagger(Certifiable):
         """Each sentence's labels. `fixed` has, for each token, a label to keep or None."""
 
         def best(scored: ScoredSentences) -> list[list[Any]]:
-            states, scores = scored.links.best(scored.emission, scored.spans)
-            _check_possible(scores)
-            found = self._state_labels()[states].tolist()
+            found = self._best_labels(scored)
             return [found[start:end] for start, end in pairwise(scored.spans.tolist())]
 
         return self._over(sentences, fixed, best)
@@ -270,7 +263,7 @@ class Tagger(Certifiable):
     def evaluate(self, sentences: Any, labels: Any, *, strict: bool = False) -> dict[str, Any]:
         """`accuracy` and, for chunk tags, `precision`, `recall` and `f1`, as fractions."""
         predicted = self.predict(sentences)
-        gold = _labelled(labels, offsets_of([len(tags) for tags in predicted]))
+        gold = labelled(labels, offsets_of([len(tags) for tags in predicted]))
         return tagging_scores(gold, predicted, strict=strict)
 
     def score(self, sentences: Any, labels: Any) -> float:
@@ -298,40 +291,55 @@ class Tagger(Certifiable):
     def _state_labels(self) -> Array:
         return np.array(self._model.space.labels, object)[self._model.space.label_of]
 
+    def _scored(self, tokens: Tokens, spans: Array) -> ScoredSentences:
+        model, unknown = self._model, Ragged(np.zeros(spans[-1], np.int32), spans)
+        size = len(model.weights)
+        data = Chain(model.space, model.layout, size, tokens, unknown, None, self._linked)
+        return data.score(np.arange(data.size), model.weights)
+
+    def _best_labels(self, scored: ScoredSentences) -> list[Any]:
+        states, scores = scored.links.best(scored.emission, scored.spans)
+        _check_possible(scores)
+        return self._state_labels()[states].tolist()
+
+    def _label_columns(self, columns: list[list[str]], edges: list[int]) -> list[Any]:
+        """The labels of all tokens, for a caller that has their columns."""
+        encoder, spans = self._model.encoder, np.array(edges)
+        assert isinstance(encoder, TemplateEncoder)
+        return self._best_labels(self._scored(encoder.encode_columns(columns, spans), spans))
+
     def _over(
         self, sentences: Any, fixed: Any, ask: Callable[[ScoredSentences], list[Any]]
     ) -> list[Any]:
         self._check_fitted()
-        model, sentences = self._model, listed(sentences, "sentences")
+        sentences = listed(sentences, "sentences")
         fixed = None if fixed is None else listed(fixed, "lists of fixed labels")
         if fixed is not None and len(fixed) != len(sentences):
             raise StructlatError(f"{len(sentences)} sentences but {len(fixed)} lists of labels")
 
-        def answer(block: Array) -> list[Any]:
-            part = slice(block[0], block[-1] + 1)
-            tokens, spans = _flattened(sentences[part])
-            unknown = Ragged(np.zeros(len(tokens), np.int32), spans)
-            data = self._chain(model, model.encoder.encode(tokens, spans), unknown, None)
-            scored = data.score(np.arange(data.size), model.weights)
-            if fixed is not None:
-                kept = chain(*_labelled(fixed[part], spans))
+        def answer(part: tuple[list[Any], list[Any] | None]) -> list[Any]:
+            tokens, spans = flattened(part[0])
+            scored = self._scored(self._model.encoder.encode(tokens, spans), spans)
+            if part[1] is not None:
+                kept = chain(*labelled(part[1], spans))
                 scored.fix(np.array([-1 if x is None else self._number(x) for x in kept], np.int64))
             return ask(scored)
 
-        with workers(self.jobs) as mapper:
-            return list(chain.from_iterable(mapper(answer, blocks(len(sentences), 512))))
+        cuts = (slice(start, start + _BLOCK) for start in range(0, len(sentences), _BLOCK))
+        parts = ((sentences[cut], fixed and fixed[cut]) for cut in cuts)
+        return list(chain.from_iterable(self._map(answer, parts)))
 
     def _examples(self, sentences: Any, labels: Any) -> list[Any]:
-        tokens, spans = _flattened(sentences)
+        tokens, spans = flattened(sentences)
         rows = (tokens[start:end] for start, end in pairwise(spans.tolist()))
-        return list(zip(rows, _labelled(labels, spans), strict=True))
+        return list(zip(rows, labelled(labels, spans), strict=True))
 
     def _fit_prior(self, examples: list[Any], zero: bool) -> None:
         sentences, labels = zip(*examples, strict=True)
         if not zero:
             self.fit(sentences, labels)
             return
-        self._model, _ = self._prepare(sentences, labels, None, few_features=True)
+        self._model, _ = self._prepare([(sentences, labels)], None, list, few_features=True)
         self.history_ = []
 
     def _measured(self, examples: list[Any], guided: bool) -> Chain:
@@ -379,21 +387,3 @@ class Tagger(Certifiable):
 def _check_possible(scores: Array) -> None:
     if not (scores > -np.inf).all():
         raise StructlatError("a sentence has no legal labelling that keeps its fixed labels")
-
-
-def _flattened(sentences: Iterable[Any]) -> tuple[list[Any], Array]:
-    rows = [
-        s if type(s) is list else listed(s, "tokens for each sentence")
-        for s in listed(sentences, "sentences")
-    ]
-    return list(chain.from_iterable(rows)), offsets_of(list(map(len, rows)))
-
-
-def _labelled(labels: Any, spans: Array) -> list[list[Any]]:
-    rows = [listed(row, "labels for each sentence") for row in listed(labels, "lists of labels")]
-    if len(rows) != len(spans) - 1:
-        raise StructlatError(f"{len(spans) - 1} sentences but {len(rows)} lists of labels")
-    for index, (row, length) in enumerate(zip(rows, np.diff(spans).tolist(), strict=True)):
-        if len(row) != length:
-            raise StructlatError(f"sentence {index} has {length} tokens but {len(row)} labels")
-    return rows

@@ -1,0 +1,109 @@
+"""An ordered, lazy map over a Dask cluster.
+
+Values travel inside tasks and are never scattered. The scheduler can then make again whatever a
+lost worker held, and nothing here has to retry.
+"""
+
+import logging
+import pickle
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+import structlat
+from structlat.errors import StructlatError, collected_warnings, warn
+from structlat.extras import optional
+from structlat.parallel import in_order
+
+_CONNECT_SECONDS = 10
+_PATIENCE_SECONDS = 5
+
+
+def _unpack(version: str, packed: bytes) -> list[Any]:
+    """In a list, so that a shared value is never taken for a packed one."""
+    if version != structlat.__version__:
+        raise StructlatError(f"a worker has structlat {structlat.__version__}, not {version}")
+    return [pickle.loads(packed)]
+
+
+def _call(*parts: bytes | list[Any]) -> tuple[Any, list[str]]:
+    function, *arguments = (pickle.loads(p) if isinstance(p, bytes) else p[0] for p in parts)
+    with collected_warnings() as messages:
+        return function(*arguments), messages
+
+
+class Cluster:
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address = client, address
+        self._dask, self._pack = (
+            optional("distributed", "dask"),
+            optional("cloudpickle", "dask").dumps,
+        )
+        self._await_a_worker()
+        threads = client.nthreads()
+        self.workers, self._window = max(len(threads), 1), 2 * max(sum(threads.values()), 1)
+
+    def _await_a_worker(self) -> None:
+        if not self._client.nthreads():
+            logging.getLogger("structlat").info(f"Waiting for a worker to join {self._address}.")
+            self._client.wait_for_workers(1)
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(function, *arguments, pure=False)
+
+    def share(self, value: Any) -> Any:
+        """A stand-in for a value that many calls take. The value is sent once."""
+        return self._submit(_unpack, structlat.__version__, self._pack(value))
+
+    def map(self, function: Callable[..., Any], *columns: Iterable[Any]) -> Iterator[Any]:
+        """The function is shared, with all that it closes over. Its warnings are given here."""
+        shared = self.share(function)
+
+        def begin(*row: Any) -> Any:
+            packed = (v if isinstance(v, self._dask.Future) else self._pack(v) for v in row)
+            return self._submit(_call, shared, *packed)
+
+        for future in in_order(map(begin, *columns), self._window):
+            result, messages = self._result(future)
+            for message in messages:
+                warn(message)
+            yield result
+
+    def _result(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(_PATIENCE_SECONDS)
+            except TimeoutError:
+                if future.status == "error":
+                    raise
+                if self._client.status == "running":
+                    self._await_a_worker()
+            except self._dask.KilledWorker:
+                raise StructlatError(
+                    f"one task killed several workers of {self._address}: they may need more memory"
+                ) from None
+            except CancelledError:
+                raise StructlatError(f"lost the Dask scheduler at {self._address}") from None
+            except ImportError as error:
+                raise StructlatError(
+                    f"install on every machine what this one has: {error}"
+                ) from None
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Cluster]:
+    dask = optional("distributed", "dask")
+    if not isinstance(address, str) or not address:
+        raise StructlatError(f"a scheduler is an address such as tcp://host:8786, not {address!r}")
+    try:
+        client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise StructlatError(f"no Dask scheduler answers at {address} ({error})") from None
+    try:
+        yield Cluster(client, address)
+    finally:
+        client.close()

@@ -1,0 +1,56 @@
+"""A list that lives on disk."""
+
+import os
+import pickle
+import tempfile
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from structlat.errors import InputError
+from structlat.io.text import PathLike
+
+
+class Spool:
+    """Its file has no name, so nothing else changes it and a killed run leaves nothing behind."""
+
+    def __init__(self, folder: PathLike) -> None:
+        self._folder, self._places = folder, [0]
+        self.checksum = 0
+        try:
+            os.makedirs(folder, exist_ok=True)
+            self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        except OSError as error:
+            raise self._unwritable(error) from None
+
+    def _unwritable(self, error: OSError) -> InputError:
+        return InputError(self._folder, f"cannot hold shards ({error.strerror or error})")
+
+    def write(self, data: Any) -> None:
+        """For `pickle`, which hands over large arrays without copying them."""
+        left = memoryview(pickle.PickleBuffer(data).raw())
+        self.checksum = zlib.crc32(left, self.checksum)
+        while left:
+            left = left[self._file.write(left) :]
+
+    def append(self, item: Any) -> None:
+        try:
+            self._file.seek(self._places[-1])
+            pickle.dump(item, self, 5)
+        except OSError as error:
+            raise self._unwritable(error) from None
+        self._places.append(self._file.tell())
+
+    def __len__(self) -> int:
+        return len(self._places) - 1
+
+    def __getitem__(self, index: int) -> Any:
+        self._file.seek(self._places[index])
+        return pickle.load(self._file)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __del__(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()

@@ -1,0 +1,52 @@
+"""A data set in parts, of which training holds one or a few at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from structlat.io.spool import Spool
+from structlat.ragged import Array
+from structlat.structures.questions import Structure
+
+
+class Part(NamedTuple):
+    fields: dict[str, Any]  # what its structure has in place of the template's; none in memory
+    examples: Array  # those to train on, in order
+
+    def structure(self, template: Any) -> Structure:
+        return replace(template, **self.fields) if self.fields else template
+
+
+@dataclass(frozen=True)
+class Shards:
+    template: Structure  # with all that the parts share
+    parts: Spool
+    size: int
+
+    @property
+    def dimension(self) -> int:
+        return self.template.dimension
+
+
+def template_of(data: Structure | Shards) -> Structure:
+    return data.template if isinstance(data, Shards) else data
+
+
+def sample_of(data: Structure | Shards) -> Structure:
+    return data.parts[0].structure(data.template) if isinstance(data, Shards) else data
+
+
+def fingerprint(data: Structure | Shards) -> Any:
+    """What a checkpoint hashes to know its data."""
+    return (data.template, data.parts.checksum) if isinstance(data, Shards) else data
+
+
+def shuffled_parts(data: Structure | Shards, ways: int, rng: np.random.Generator) -> Iterator[Part]:
+    """An epoch: shards as they are on disk, or data in memory split so many ways."""
+    if not isinstance(data, Shards):
+        orders = np.array_split(rng.permutation(data.size), min(ways, data.size))
+        return iter([Part({}, order) for order in orders])
+    stored = map(data.parts.__getitem__, rng.permutation(len(data.parts)))
+    return (Part(fields, rng.permutation(examples)) for fields, examples in stored)
