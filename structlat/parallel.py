@@ -1,6 +1,7 @@
 """Ordered, lazy maps over threads. Kernels release the GIL, so threads use every core."""
 
 import functools
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -52,8 +53,8 @@ def _native_pools() -> Any:
 
 
 @contextmanager
-def workers(jobs: int, window: int | None = None) -> Iterator[Map]:
-    """A `map` over `jobs` threads, with at most `window` items under way."""
+def workers(jobs: int) -> Iterator[Map]:
+    """A `map` over `jobs` threads."""
     check_count("jobs", jobs)
     if jobs == 1:
         yield map
@@ -61,8 +62,42 @@ def workers(jobs: int, window: int | None = None) -> Iterator[Map]:
 
     def mapper(function: Callable[..., Any], *columns: Iterable[Any]) -> Iterator[Any]:
         futures = map(functools.partial(pool.submit, function), *columns)
-        return (future.result() for future in in_order(futures, window or 2 * jobs))
+        return (future.result() for future in in_order(futures, 2 * jobs))
 
     # BLAS's own threads would fight with these.
     with _native_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(jobs) as pool:
         yield mapper
+
+
+def relay(
+    count: int, lanes: int, prepare: Callable[[int], Item], finish: Callable[[int, Item], bool]
+) -> None:
+    """For each n below `count`, finish(n, prepare(n)), until that returns False.
+
+    Lane k, a thread, takes every n with n % lanes == k. Lanes prepare at once, and finish in the
+    order of n. Handing each result to a further thread would cost two more wake-ups.
+    """
+    turns, over = [threading.Semaphore(lane == 0) for lane in range(lanes)], threading.Event()
+
+    def stop() -> None:
+        over.set()
+        for turn in turns:
+            turn.release()
+
+    def run(lane: int) -> None:
+        try:
+            for number in range(lane, count, lanes):
+                prepared = prepare(number)
+                turns[lane].acquire()
+                if over.is_set() or not finish(number, prepared):
+                    return stop()
+                turns[(lane + 1) % lanes].release()
+        except BaseException:
+            stop()
+            raise
+
+    with workers(lanes) as mapper:
+        try:
+            list(mapper(run, range(lanes)))
+        finally:
+            stop()

@@ -165,3 +165,5 @@ def main() -> None:
         )
     except MemoryError:
         sys.exit("error: out of memory")
+    finally:
+        gc.freeze()  # spares the exit a walk over every object

@@ -89,8 +89,8 @@ def _labelled_text(model: "Tagger", dialect: Dialect, block: Block, nbest: int |
     columns, field = _columns(model), model._field or "upos"
     fits = nbest is None and dialect.width in (columns, columns + 1)
     if fits and (table := dialect.table(block)):
-        labels = model._label_columns(table.columns[:columns], table.edges)
-        return dialect.table_with_labels(table, list(map(str, labels)))
+        names = list(map(str, model.classes_))
+        return dialect.table_with_labels(table, names, model._label_table(table))
     sentences, lines = list(dialect.sentences(block)), []
     tokens = [dialect.tokens(sentence, columns) for sentence in sentences]
     if nbest is None:

@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 
 from structlat.features import clusters
+from structlat.io.text import code_points
 from structlat.ragged import Array, Ragged, offsets_of
 
 EDGE = 0  # the letter that closes every word; it emits nothing
@@ -95,8 +96,7 @@ class Alphabet:
     def _numbered(self, words: Sequence[str]) -> tuple[Ragged, Array, dict[str, str]]:
         """Known letters, last first; which are capitals; and the unknown ones."""
         spelled = [letters_of(word)[::-1] for word in words]
-        text = "".join(spelled).encode("utf-32-le", "surrogatepass")
-        points, where = np.unique(np.frombuffer(text, np.uint32), return_inverse=True)
+        points, where = np.unique(code_points("".join(spelled)), return_inverse=True)
         written = [chr(point) for point in points]
         number = {letter: i for i, letter in enumerate(self.letters)}
         numbers = np.array([number.get(_lower(c), -1) for c in written], np.int32)

@@ -1,6 +1,7 @@
 """Attributes of tokens by templates, hashed in kernels to 63 bits."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import itemgetter
@@ -18,7 +19,9 @@ from structlat.features.token_templates import (
     shape_of,
     viewed,
 )
+from structlat.io.column_dialect import Table
 from structlat.io.model_file import require
+from structlat.io.text import code_points
 from structlat.kernels import attributes as kernels
 from structlat.kernels.tagging import Tokens
 from structlat.ragged import Array, Ragged, offsets_of
@@ -27,8 +30,11 @@ _BLOCK = 8192  # tokens hashed at a time
 
 
 class Characters(NamedTuple):
+    """A column of strings, as `hash_views` takes it."""
+
     points: Array  # in NFC
-    offsets: Array  # of each string
+    starts: Array
+    ends: Array
     lower: Array  # by code point
     shape: Array
 
@@ -53,14 +59,16 @@ class TemplateEncoder:
         return _table_of(self.keys, self.size)
 
     def encode(self, tokens: list[Any], spans: Array) -> Tokens:
-        return self.encode_columns(self._columns(tokens), spans)
+        return self._numbered(map(_characters, self._columns(tokens)), spans, None)[0]
 
-    def encode_columns(self, columns: list[list[str]], spans: Array) -> Tokens:
-        return self._numbered(columns, spans, None)[0]
+    def encode_table(self, table: Table) -> Tokens:
+        cases, cells = _cases(table.points), zip(table.starts, table.ends, strict=True)
+        columns = [Characters(table.points, starts, ends, *cases) for starts, ends in cells]
+        return self._numbered(columns[: self.columns], table.spans, None)[0]
 
     def extended(self, tokens: list[Any], spans: Array) -> tuple["TemplateEncoder", Tokens]:
         columns, first_seen = self._columns(tokens), [np.zeros(0, np.int64)]
-        encoded, keys, anchors = self._numbered(columns, spans, first_seen)
+        encoded, keys, anchors = self._numbered(map(_characters, columns), spans, first_seen)
         token, template = np.divmod(np.concatenate(first_seen), len(self.templates))
         number = {string: index for index, string in enumerate(self.strings)}
         values = [
@@ -95,8 +103,8 @@ class TemplateEncoder:
         places = np.arange(spans[-1])
         if not any(atom.anchor for atoms in self.templates for atom in atoms):
             return places[None]
-        named = words.offsets[1:] > words.offsets[:-1]
-        named[named] = words.shape[words.points[words.offsets[:-1][named]]] == ord("X")
+        named = words.ends > words.starts
+        named[named] = words.shape[words.points[words.starts[named]]] == ord("X")
         joined = np.zeros(len(places) + 1, bool)
         joined[1:-1], joined[spans] = named[1:] & named[:-1], False
         starts = np.maximum.accumulate(np.where(joined[:-1], 0, places))
@@ -104,7 +112,7 @@ class TemplateEncoder:
         return np.vstack([places, np.where(named, [starts, ends, places], -1)])
 
     def _numbered(
-        self, columns: list[list[str]], spans: Array, first_seen: list[Array] | None
+        self, columns: Iterable[Characters], spans: Array, first_seen: list[Array] | None
     ) -> tuple[Tokens, Array, Array]:
         """Also every key, and the anchors. With `first_seen`, new attributes are added, and it
         gets the place of each."""
@@ -115,8 +123,7 @@ class TemplateEncoder:
         )
         width, count, grow = len(self.templates), self.size, first_seen is not None
         hashes = np.empty((len(views), spans[-1]), np.int64)
-        for index, column in enumerate(columns):
-            characters = _characters(column)
+        for index, characters in enumerate(columns):
             if index == 0:
                 anchors = self._anchors(characters, spans)
             for row, (source, view, size) in enumerate(views):
@@ -200,10 +207,18 @@ def _characters(strings: list[str]) -> Characters:
     if not unicodedata.is_normalized("NFC", text):
         strings = [unicodedata.normalize("NFC", string) for string in strings]
         text = "".join(strings)
-    points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
-    present = np.flatnonzero(np.bincount(points))
-    lower, shape = np.zeros((2, present.max(initial=0) + 1), np.int32)
+    points, offsets = (
+        code_points(text),
+        offsets_of(np.fromiter(map(len, strings), np.int64, len(strings))),
+    )
+    return Characters(points, offsets[:-1], offsets[1:], *_cases(points))
+
+
+def _cases(points: Array) -> tuple[Array, Array]:
+    """By code point, the lower case and the shape of those present."""
+    seen = np.zeros(points.max(initial=0) + 1, bool)
+    seen[points] = True
+    present, (lower, shape) = np.flatnonzero(seen), np.zeros((2, len(seen)), np.int32)
     lower[present] = [ord(lower_of(chr(point))) for point in present.tolist()]
     shape[present] = [ord(shape_of(chr(point))) for point in present.tolist()]
-    lengths = np.fromiter(map(len, strings), np.int64, len(strings))
-    return Characters(points, offsets_of(lengths), lower, shape)
+    return lower, shape

@@ -3,13 +3,16 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, repeat
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from structlat.errors import InputError, warn
-from structlat.io.text import Block, fields_of
+from structlat.io.text import Block, code_points, fields_of
+from structlat.ragged import Array, offsets_of, spread
 
 CONLLU_FIELDS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "deprel": 7, "misc": 9}
 _CONLLU_ID = re.compile(r"\d+([-.]\d+)?")
@@ -31,11 +34,13 @@ class Sentence:
 
 
 class Table(NamedTuple):
-    """Sentences whose every line is a token."""
+    """Sentences whose every line is a token, as places in their text."""
 
-    lines: list[str]
-    columns: list[list[str]]
-    edges: list[int]  # of the sentences, from 0 to the number of lines
+    text: str
+    points: Array  # its code points
+    starts: Array  # (columns, tokens)
+    ends: Array
+    spans: Array  # of the sentences
 
 
 class Dialect:
@@ -102,7 +107,10 @@ class Dialect:
                 return
 
     def table(self, block: Block) -> Table | None:
-        """The block, split with no Python for each row; None unless that is sure to be right."""
+        """The block, split with no Python for each row; None unless that is sure to be right.
+
+        That is quicker, and leaves the GIL free for other threads.
+        """
         text, gap = "\n" + block.text, self.separator
         if self.conllu or self._quoted or gap in ",;" or block.first_line < self._width_line:
             return None
@@ -110,20 +118,36 @@ class Dialect:
             return None
         if not all(self._is_token(line, line.split(gap)) for line in _HASHED.findall(text)):
             return None
-        sentences = list(filter(None, text.strip("\n").split("\n\n")))
-        lines = "\n".join(sentences).split("\n")
-        cells = gap.join(lines).split(gap)
-        if not all(cells) or set(map(str.count, lines, repeat(gap))) != {self.width - 1}:
+        if not unicodedata.is_normalized("NFC", text):
             return None
-        edges = [0, *accumulate(sentence.count("\n") + 1 for sentence in sentences)]
-        return Table(lines, [cells[column :: self.width] for column in range(self.width)], edges)
+        points = code_points(text)
+        breaks = np.flatnonzero((points == ord(gap)) | (points == ord("\n")))
+        starts, ends, closing = breaks[:-1] + 1, breaks[1:], points[breaks] == ord("\n")
+        filled = (starts < ends) | ~(closing[:-1] & closing[1:])
+        starts, ends, closing = starts[filled], ends[filled], closing[1:][filled]
+        if not self.width or not len(starts) or len(starts) % self.width or (starts == ends).any():
+            return None
+        if (closing.reshape(-1, self.width) != (np.arange(self.width) == self.width - 1)).any():
+            return None
+        starts, ends = (places.reshape(-1, self.width).T.copy() for places in (starts, ends))
+        seams = np.flatnonzero(starts[0, 1:] > ends[-1, :-1] + 1) + 1
+        return Table(text, points, starts, ends, np.concatenate([[0], seams, [len(starts[0])]]))
 
-    def table_with_labels(self, table: Table, labels: list[str]) -> str:
-        pieces = ["", "\t" if self.width == 1 else self.separator, "", "\n"] * len(labels)
-        pieces[0::4], pieces[2::4] = table.lines, labels
-        for edge in table.edges[1:]:
-            pieces[4 * edge - 1] = "\n\n"
-        return "".join(pieces)
+    def columns(self, table: Table) -> list[list[str]]:
+        cells = list(filter(None, table.text.replace("\n", self.separator).split(self.separator)))
+        return [cells[column :: self.width] for column in range(self.width)]
+
+    def table_with_labels(self, table: Table, names: list[str], labels: Array) -> str:
+        """The rows, each with names[label] added, and a blank line after each sentence."""
+        gap = "\t" if self.width == 1 else self.separator
+        tails = [f"{gap}{name}\n\n" for name in names]
+        edges = len(table.points) + offsets_of(list(map(len, tails)))
+        starts = np.stack([table.starts[0], edges[labels]], 1)
+        ends = np.stack([table.ends[-1], edges[labels + 1] - 1], 1)
+        ends[table.spans[1:] - 1, 1] += 1
+        places, _ = spread(starts.ravel(), (ends - starts).ravel())
+        points = np.append(table.points, code_points("".join(tails))).take(places)
+        return points.tobytes().decode("utf-32-le", "surrogatepass")
 
     def sentences(self, block: Block) -> Iterator[Sentence]:
         sentence, width, width_line = Sentence(), self.width, self._width_line

@@ -61,9 +61,9 @@ def _tagged_block(
     dialect: Dialect, block: Block, field: str
 ) -> Iterator[tuple[list[Any], list[str]]]:
     if dialect.width > 1 and (table := dialect.table(block)):
-        *columns, labels = table.columns
+        *columns, labels = dialect.columns(table)
         tokens = columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
-        yield from ((tokens[start:end], labels[start:end]) for start, end in pairwise(table.edges))
+        yield from ((tokens[a:b], labels[a:b]) for a, b in pairwise(table.spans.tolist()))
         return
     at, width = (CONLLU_FIELDS[field], 1) if dialect.conllu else (-1, dialect.width - 1)
     for sentence in dialect.sentences(block):

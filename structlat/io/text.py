@@ -12,8 +12,11 @@ from contextlib import ExitStack
 from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from structlat.errors import InputError, StructlatError
 from structlat.limits import LONGEST_LINE
+from structlat.ragged import Array
 
 PathLike = str | os.PathLike[str]
 
@@ -37,6 +40,10 @@ def name_of(path: PathLike) -> str:
 def fields_of(line: str) -> list[str]:
     """Split at spaces and tabs only: a no-break or ideographic space can be part of a token."""
     return _FIELD.findall(line)
+
+
+def code_points(text: str) -> Array:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
 
 
 class Block(NamedTuple):

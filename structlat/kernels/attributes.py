@@ -11,7 +11,8 @@ from structlat.ragged import Array
 @kernel
 def hash_views(
     points: Array,
-    offsets: Array,
+    starts: Array,
+    ends: Array,
     lower: Array,
     shape: Array,
     view: int,
@@ -20,7 +21,7 @@ def hash_views(
 ) -> None:
     """Hash one view of each string, as `token_templates.viewed` spells it; 0 if it has none."""
     for index in range(len(hashes)):
-        first, last = offsets[index], offsets[index + 1]
+        first, last = starts[index], ends[index]
         key, previous, run = int64(1), -1, 0
         if view in (PREFIX, SUFFIX) and last - first < size:
             hashes[index] = 0

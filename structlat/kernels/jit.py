@@ -57,7 +57,8 @@ class _DigestCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            compiled = super().load_overload(sig, target_context)
+            # The public method first imports all that numba can compile, which takes half a second.
+            compiled = self._load_overload(sig, target_context)
         except Exception:  # A damaged cache costs a compilation, not the run.
             compiled = None
             with contextlib.suppress(OSError):

@@ -24,8 +24,10 @@ def apply_steps(
     margins: Array,
     weights: Array,
     memory: Array,
-) -> None:
-    """Move along each example's direction in turn.
+    moved: Array,
+    moved_to: Array,
+) -> int:
+    """Move along each example's direction in turn. Lists each move, and returns their number.
 
     A direction may name a weight many times; it is summed in the PENDING column first. LAG holds
     the sum of clock^2 * change, so that weights - LAG / clock^2 is the mean of the weights so far,
@@ -36,6 +38,7 @@ def apply_steps(
     1 / (1 + rate * SQUARES). The shortfall is taken at the present weights, so a direction that
     was found a few examples earlier does not overshoot.
     """
+    count = 0
     for example in range(len(factors)):
         start, end, now = offsets[example], offsets[example + 1], clock + example * tick
         if factors[example] == 0:
@@ -69,6 +72,17 @@ def apply_steps(
                 change /= math.sqrt(ADAGRAD_FLOOR + cell[SQUARES])
             weights[indices[entry]] += change
             cell[LAG] += now * now * change
+            moved[count], moved_to[count] = indices[entry], weights[indices[entry]]
+            count += 1
+    return count
+
+
+@kernel
+def replay(moved: Array, moved_to: Array, weights: Array) -> None:
+    """Make the moves of `apply_steps` on a copy of the weights."""
+    for entry in range(len(moved)):
+        prefetch(weights, moved[min(entry + 24, len(moved) - 1)])
+        weights[moved[entry]] = moved_to[entry]
 
 
 @kernel

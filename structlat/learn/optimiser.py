@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,19 @@ from structlat.ragged import Array
 
 _SHRINKS_AN_EPOCH = 32
 _LEAST_EVIDENCE = 1e-6  # where no branch has any, as with SGD, all count alike
+
+
+class Moves(NamedTuple):
+    """New values of weights: of those at `indices`, or of all."""
+
+    indices: Any
+    weights: Array
+
+    def replay(self, copy: Array) -> None:
+        if self.indices is None:
+            copy[:] = self.weights
+        else:
+            update.replay(self.indices, self.weights, copy)
 
 
 class Trunk(NamedTuple):
@@ -41,9 +54,10 @@ class Optimiser:
         self.memory[:, update.LAG] = 0
         self.clock = self.shrunk_at = 0.0
 
-    def apply(self, stage: Stage, step: Step, share: float = 1.0) -> None:
+    def apply(self, stage: Stage, step: Step, share: float = 1.0) -> Moves:
         """Take a step that stands for `share` of a visit to each of its examples."""
-        update.apply_steps(
+        moves = Moves(*(np.empty_like(own) for own in step.directions[1:]))
+        count = update.apply_steps(
             OPTIMISERS.index(stage.optimiser),
             float(stage.rate),
             self.clock,
@@ -53,8 +67,10 @@ class Optimiser:
             step.margins,
             self.weights,
             self.memory,
+            *moves,
         )
         self.clock += share * self._tick * len(step.factors)
+        return Moves(moves.indices[:count], moves.weights[:count])
 
     def regularise(self, stage: Stage, now: bool = False) -> bool:
         """L2 touches every weight, so it is applied a few times an epoch. Says whether it was."""

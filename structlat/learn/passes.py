@@ -1,21 +1,19 @@
 """One pass over some examples, in small batches, on one thread or several."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
 
 import numpy as np
 
 from structlat.learn import probit, surrogates
-from structlat.learn.optimiser import Optimiser
+from structlat.learn.optimiser import Moves, Optimiser
 from structlat.learn.stage import Stage
 from structlat.learn.surrogates import Step
-from structlat.parallel import workers
+from structlat.parallel import relay
 from structlat.ragged import Array
 from structlat.structures.questions import Noise, Structure
-
-Change = tuple[Array | slice, Array]  # weights, and their new values
 
 
 @dataclass(frozen=True)
@@ -46,38 +44,34 @@ class Pass:
     ) -> Array:
         """Returns the sum of the surrogate, the steps counted in it, and how many were exact."""
         stage, master, tally = self.stage, optimiser.weights, np.zeros(3)
-        starts = range(0, len(order), self.batch)
-        copies = [master] if self.jobs == 1 else [master.copy() for _ in range(self.jobs)]
-        recent: deque[list[Change]] = deque(maxlen=self.jobs)
+        batches = np.split(order, range(self.batch, len(order), self.batch))
+        noises = [
+            [pool.draw(self.sigma) for _ in range(stage.samples)] if pool else [None]
+            for _ in batches
+        ]
+        lanes = min(self.jobs, len(batches))
+        copies = [master] if lanes == 1 else [master.copy() for _ in range(lanes)]
+        missed: list[list[Moves]] = [[] for _ in copies]
+        recent: deque[list[Moves]] = deque(maxlen=lanes)
 
-        def batches() -> Iterator[Any]:
-            for number, start in enumerate(starts):
-                noises = [pool.draw(self.sigma) for _ in range(stage.samples)] if pool else [None]
-                missed = [change for changes in recent for change in changes]
-                yield copies[number % self.jobs], missed, order[start : start + self.batch], noises
+        def decode(number: int) -> list[Step]:
+            weights = copies[number % lanes]
+            for moves in missed[number % lanes]:
+                moves.replay(weights)
+            return [self._step(data, weights, batches[number], noise) for noise in noises[number]]
 
-        def decode(batch: tuple[Array, list[Change], Array, list[Noise | None]]) -> list[Step]:
-            weights, missed, examples, noises = batch
-            for where, values in missed:
-                weights[where] = values
-            return [self._step(data, weights, examples, noise) for noise in noises]
+        def apply(number: int, steps: list[Step]) -> bool:
+            moves = [optimiser.apply(stage, step, 1 / len(steps)) for step in steps]
+            shrunk = optimiser.regularise(stage, now=number == len(batches) - 1)
+            for step in steps:
+                usable = step.values < np.inf
+                tally[:] += step.values[usable].sum(), usable.sum(), step.exact[usable].sum()
+            if lanes > 1:
+                recent.append([Moves(None, master.copy())] if shrunk else moves)
+                missed[number % lanes] = list(chain.from_iterable(recent))
+            return go_on(len(batches[number]))
 
-        with workers(self.jobs, window=self.jobs) as mapper:
-            for start, steps in zip(starts, mapper(decode, batches()), strict=True):
-                for step in steps:
-                    optimiser.apply(stage, step, 1 / len(steps))
-                    usable = step.values < np.inf
-                    tally += step.values[usable].sum(), usable.sum(), step.exact[usable].sum()
-                shrunk = optimiser.regularise(stage, now=start == starts[-1])
-                if self.jobs > 1:
-                    moved = (step.directions.indices for step in steps)
-                    recent.append(
-                        [(slice(None), master.copy())]
-                        if shrunk
-                        else [(indices, master.take(indices)) for indices in moved]
-                    )
-                if not go_on(len(steps[0].values)):
-                    break
+        relay(len(batches), lanes, decode, apply)
         return tally
 
     def _step(self, data: Structure, weights: Array, examples: Array, noise: Noise | None) -> Step:

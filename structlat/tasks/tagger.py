@@ -11,6 +11,7 @@ from structlat.errors import StructlatError, check_choice, check_count
 from structlat.features.label_states import LabelStates
 from structlat.features.mending import mended
 from structlat.features.template_encoder import TemplateEncoder
+from structlat.io.column_dialect import Table
 from structlat.io.model_file import Contents
 from structlat.io.spool import Spool
 from structlat.io.text import PathLike
@@ -217,7 +218,7 @@ class Tagger(Certifiable):
         """Each sentence's labels. `fixed` has, for each token, a label to keep or None."""
 
         def best(scored: ScoredSentences) -> list[list[Any]]:
-            found = self._best_labels(scored)
+            found = np.array(self.classes_, object)[self._best_labels(scored)].tolist()
             return [found[start:end] for start, end in pairwise(scored.spans.tolist())]
 
         return self._over(sentences, fixed, best)
@@ -229,7 +230,7 @@ class Tagger(Certifiable):
 
         def chances(scored: ScoredSentences) -> list[list[dict[Any, float]]]:
             space = self._model.space
-            _check_possible(scored.links.best(scored.emission, scored.spans)[1])
+            self._best_labels(scored)  # refuses a sentence that has none
             firsts = space.label_of.searchsorted(np.arange(len(space.labels)))
             rows = np.add.reduceat(scored.marginals(self._temperature), firsts, 1).tolist()
             found = [dict(zip(space.labels, row, strict=True)) for row in rows]
@@ -245,7 +246,7 @@ class Tagger(Certifiable):
 
         def ranked(scored: ScoredSentences) -> list[list[tuple[list[Any], float]]]:
             trellis, labels = scored.trellis, self._state_labels()
-            _check_possible(scored.links.best(scored.emission, scored.spans)[1])
+            self._best_labels(scored)  # refuses a sentence that has none
             found = (paths.k_best(trellis, i, k) for i in range(len(scored.spans) - 1))
             return [
                 list(zip(labels[trellis.column[arcs]].tolist(), scores.tolist(), strict=True))
@@ -297,16 +298,16 @@ class Tagger(Certifiable):
         data = Chain(model.space, model.layout, size, tokens, unknown, None, self._linked)
         return data.score(np.arange(data.size), model.weights)
 
-    def _best_labels(self, scored: ScoredSentences) -> list[Any]:
+    def _best_labels(self, scored: ScoredSentences) -> Array:
         states, scores = scored.links.best(scored.emission, scored.spans)
-        _check_possible(scores)
-        return self._state_labels()[states].tolist()
+        if not (scores > -np.inf).all():
+            raise StructlatError("a sentence has no legal labelling that keeps its fixed labels")
+        return self._model.space.label_of[states]
 
-    def _label_columns(self, columns: list[list[str]], edges: list[int]) -> list[Any]:
-        """The labels of all tokens, for a caller that has their columns."""
-        encoder, spans = self._model.encoder, np.array(edges)
-        assert isinstance(encoder, TemplateEncoder)
-        return self._best_labels(self._scored(encoder.encode_columns(columns, spans), spans))
+    def _label_table(self, table: Table) -> Array:
+        """The number in `classes_` of each token's label."""
+        assert isinstance(self._model.encoder, TemplateEncoder)
+        return self._best_labels(self._scored(self._model.encoder.encode_table(table), table.spans))
 
     def _over(
         self, sentences: Any, fixed: Any, ask: Callable[[ScoredSentences], list[Any]]
@@ -382,8 +383,3 @@ class Tagger(Certifiable):
             float(contents.header["temperature"]),
         )
         self._field = contents.header["field"]
-
-
-def _check_possible(scores: Array) -> None:
-    if not (scores > -np.inf).all():
-        raise StructlatError("a sentence has no legal labelling that keeps its fixed labels")
