@@ -22,6 +22,10 @@ def blocks(count: int, size: int) -> list[Array]:
     return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def slices(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]
+
+
 def chunked(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     iterator = iter(items)
     while chunk := list(islice(iterator, size)):

@@ -8,14 +8,33 @@ from pathlib import Path
 
 from recipes.benchmark.measure import ONE_THREAD
 
-JOBS = ("g2p", "tagging", "epochs", "speech", "scoring")
+JOBS = (
+    "g2p",
+    "tagging",
+    "epochs",
+    "speech",
+    "scoring",
+    "viterbi",
+    "cores",
+    "growth",
+    "cluster",
+    "startup",
+)
 
-parser = argparse.ArgumentParser(prog="python -m recipes.benchmark", description=__doc__)
-parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"of {', '.join(JOBS)}; all by default")
-chosen = parser.parse_args().jobs or JOBS
-if unknown := set(chosen) - set(JOBS):
-    parser.error(f"unknown job: {', '.join(unknown)}")
-os.environ.update(ONE_THREAD)
-with tempfile.TemporaryDirectory() as folder:
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m recipes.benchmark", description=__doc__)
+    parser.add_argument(
+        "jobs", nargs="*", metavar="JOB", help=f"of {', '.join(JOBS)}; all by default"
+    )
+    chosen = parser.parse_args().jobs or JOBS
+    if unknown := set(chosen) - set(JOBS):
+        parser.error(f"unknown job: {', '.join(unknown)}")
+    os.environ.update(ONE_THREAD)
     for job in chosen:
-        importlib.import_module(f"recipes.benchmark.{job}").main(Path(folder))
+        with tempfile.TemporaryDirectory() as folder:
+            importlib.import_module(f"recipes.benchmark.{job}").main(Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import structlat
 from corpora import cmudict
-from recipes.benchmark.measure import STRUCTLAT, heading, row, run
+from recipes.benchmark.measure import STRUCTLAT, heading, quickest, row, run
 
 PEER = [sys.executable, "-m", "phonetisaurus"]
 
@@ -24,8 +24,7 @@ def main(folder: Path) -> None:
     test = structlat.read_lexicon(files["test"])
     words = "".join(word + "\n" for word in test)
     commands = [*STRUCTLAT, "predict", ours, "-"], [*PEER, "predict", "--model", theirs]
-    rounds = [[run(command, words) for command in commands] for _ in range(3)]
-    predicted, peer_predicted = map(min, zip(*rounds, strict=True))
+    predicted, peer_predicted = quickest(*commands, rounds=3, stdin=words)
 
     heading("G2P, CMUdict", "Phonetisaurus")
     row("training, seconds", trained.seconds, peer_trained.seconds)

@@ -41,6 +41,15 @@ def run(command: Sequence[object], stdin: str = "", cores: int = 1) -> Run:
     return Run(seconds, kibibytes / 1024, done.stdout)
 
 
+def quickest(
+    *commands: Sequence[object], rounds: int, stdin: str = "", cores: Sequence[int] = ()
+) -> list[Run]:
+    """The best run of each command, taking turns. Each has one core unless `cores` says more."""
+    own = list(zip(commands, cores or [1] * len(commands), strict=True))
+    runs = [[run(command, stdin, count) for command, count in own] for _ in range(rounds)]
+    return list(map(min, zip(*runs, strict=True)))
+
+
 def interleaved(*calls: Callable[[], object], rounds: int = 3) -> list[float]:
     """The least CPU time of each call, taking turns so that the machine's moods hit all alike."""
     least = [float("inf")] * len(calls)

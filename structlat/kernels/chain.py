@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from structlat.kernels.intrinsics import largest, max_plus
+from structlat.kernels.intrinsics import largest, max_plus, shift
 from structlat.kernels.jit import inline, inner, kernel
 from structlat.ragged import Array
 
@@ -30,8 +30,7 @@ def _best_source(before: Array, arriving: Array) -> int:
     best, source = before[0] + arriving[0], 0
     for state in range(1, len(arriving)):
         value = before[state] + arriving[state]
-        if value > best:
-            best, source = value, state
+        source, best = state if value > best else source, value if value > best else best
     return source
 
 
@@ -85,8 +84,7 @@ def viterbi(
             total += top
             if total == -np.inf:
                 break
-            for state in range(width):
-                row[state] -= top
+            shift(row, -top)
         if last > first and total > -np.inf:
             row = values[last - first - 1]
             state = _best_source(row, end[:states])

@@ -165,6 +165,21 @@ def _copy_blocks(context: Any, sink: Any, source: Any) -> Any:
 
 
 @intrinsic
+def _shift(context: Any, row: Any, amount: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        row, amount = _arrays(context, builder, signature, arguments)
+        vector = _block(context, signature.args[0])
+        with _strides(builder, row.nitems, vector.count) as (at, _):
+            total = builder.fadd(
+                _load(builder, row, at, vector), _splat(builder, amount, vector.count)
+            )
+            builder.store(total, _vector_at(builder, row, at, vector), align=4)
+        return context.get_dummy_value()
+
+    return types.void(row, row.dtype), generate
+
+
+@intrinsic
 def _flat(context: Any, array: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         [source] = _arrays(context, builder, signature, arguments)
@@ -248,4 +263,5 @@ add_scaled: Callable[[Any, Any, int, int, Any], None] = _add_scaled
 max_plus: Callable[[Any, Any, Any, Any, Any], None] = _max_plus
 copy_blocks: Callable[[Any, Any], None] = _copy_blocks  # (sink, source)
 flat: Callable[[Any], Any] = _flat  # `ravel` of a contiguous array, which compiles much sooner
+shift: Callable[[Any, float], None] = _shift  # (row, amount): row += amount
 largest: Callable[[Any], float] = _largest

@@ -5,7 +5,7 @@ from itertools import repeat
 import numpy as np
 
 from structlat.cluster import Cluster
-from structlat.learn.optimiser import Optimiser, Trunk
+from structlat.learn.optimiser import Optimiser, Sparse, Trunk
 from structlat.learn.passes import Pass
 from structlat.learn.shards import Part
 from structlat.ragged import Array
@@ -14,7 +14,7 @@ from structlat.structures.questions import Structure
 
 def _train_part(
     template: Structure, start: tuple[Pass, Trunk], part: Part, rng: np.random.Generator
-) -> tuple[Array, Array]:
+) -> tuple[Sparse, Array]:
     plan, trunk = start
     optimiser = Optimiser.branch(trunk, len(part.examples))
     pool = plan.noise(template.dimension, rng)
@@ -34,9 +34,6 @@ class Mixer:
         trunk = optimiser.trunk(sum(len(part.examples) for part in parts))
         start, rngs = self._cluster.share((plan, trunk)), rng.spawn(len(parts))
         results = self._cluster.map(_train_part, repeat(self._template), repeat(start), parts, rngs)
-        tally = np.zeros(3)
-        with optimiser.mixing(trunk) as add:
-            for growth, own in results:
-                add(growth)
-                tally += own
-        return tally
+        growths, tallies = zip(*results, strict=True)
+        optimiser.mix(trunk, growths)
+        return np.sum(tallies, 0)

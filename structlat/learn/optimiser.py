@@ -1,7 +1,7 @@
 """Weights in training, with what SGD, AdaGrad or AROW and averaging need to remember."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from structlat.kernels import update
 from structlat.learn.stage import OPTIMISERS, Stage
 from structlat.learn.surrogates import Step
+from structlat.parallel import slices, workers
 from structlat.ragged import Array
 
 _SHRINKS_AN_EPOCH = 32
@@ -28,11 +29,23 @@ class Moves(NamedTuple):
             update.replay(self.indices, self.weights, copy)
 
 
+class Sparse(NamedTuple):
+    """Vectors at the places where any is not zero: few weights move, and networks are slow."""
+
+    indices: Array
+    values: Array  # (vectors, indices)
+
+    @classmethod
+    def of(cls, *vectors: Array) -> Self:
+        indices = np.flatnonzero(reduce(np.logical_or, (vector != 0 for vector in vectors)))
+        return cls(indices.astype(np.uint32), np.array([vector[indices] for vector in vectors]))
+
+
 class Trunk(NamedTuple):
     """What the optimisers of one round of mixing start from."""
 
-    weights: Array
-    squares: Array
+    state: Sparse  # weights and SQUARES
+    dimension: int
     centre: Array
     clock: float
     span: float  # the share of an epoch that the round stands for
@@ -84,49 +97,52 @@ class Optimiser:
             self.shrunk_at = self.clock
         return due
 
-    def current(self, stage: Stage) -> Array:
+    def current(self, stage: Stage, jobs: int = 1) -> Array:
         """A copy of the weights that the stage would end with now."""
         if not stage.average or not self.clock:
             return self.weights.copy()
-        mean = self.memory[:, update.LAG] * np.float32(-1 / self.clock**2)
-        mean += self.weights
+        mean = np.empty_like(self.weights)
+
+        def fill(own: slice) -> None:
+            np.multiply(self.memory[own, update.LAG], np.float32(-1 / self.clock**2), mean[own])
+            mean[own] += self.weights[own]
+
+        with workers(jobs) as mapper:
+            list(mapper(fill, slices(len(mean), 1 << 18)))
         return mean
 
     def trunk(self, examples: int) -> Trunk:
-        squares = self.memory[:, update.SQUARES].copy()
-        return Trunk(self.weights, squares, self._centre, self.clock, examples * self._tick)
+        state = Sparse.of(self.weights, self.memory[:, update.SQUARES])
+        return Trunk(state, len(self.weights), self._centre, self.clock, examples * self._tick)
 
     @classmethod
     def branch(cls, trunk: Trunk, examples: int) -> Self:
         """An optimiser whose clock covers the round's whole span in its own few examples."""
-        branch = cls(trunk.weights, examples / trunk.span, trunk.centre)
-        branch.memory[:, update.SQUARES] = trunk.squares
+        branch = cls(np.zeros(trunk.dimension, np.float32), examples / trunk.span, trunk.centre)
+        indices, (weights, squares) = trunk.state
+        branch.weights[indices], branch.memory[indices, update.SQUARES] = weights, squares
         branch.clock = branch.shrunk_at = trunk.clock
         return branch
 
-    def growth(self, trunk: Trunk) -> Array:
-        """(3, weights): how far a branch's weights, SQUARES and LAG have moved."""
-        squares = self.memory[:, update.SQUARES] - trunk.squares
-        return np.array([self.weights - trunk.weights, squares, self.memory[:, update.LAG]])
+    def growth(self, trunk: Trunk) -> Sparse:
+        """How far a branch's weights, SQUARES and LAG have moved. This uses the branch up."""
+        indices, (weights, squares) = trunk.state
+        self.weights[indices] -= weights
+        self.memory[indices, update.SQUARES] -= squares
+        return Sparse.of(self.weights, *(self.memory[:, c] for c in (update.SQUARES, update.LAG)))
 
-    @contextmanager
-    def mixing(self, trunk: Trunk) -> Iterator[Callable[[Array], None]]:
-        """Take in the growth of each branch, and then move by their mean.
+    def mix(self, trunk: Trunk, growths: Sequence[Sparse]) -> None:
+        """Move by the branches' mean. For a weight, each counts as much as it added to SQUARES.
 
-        For each weight a branch counts as much as it added to SQUARES. A plain mean would divide
-        the steps of rare features, which one branch alone sees, by the number of branches.
+        A plain mean would divide the steps of rare features, which one branch alone sees, by the
+        number of branches.
         """
-        moved, squares, lag, evidence = np.zeros((4, len(self.weights)), np.float32)
-
-        def add(growth: Array) -> None:
-            share = growth[1] + np.float32(_LEAST_EVIDENCE)
-            moved[:] += share * growth[0]
-            squares[:] += growth[1]
-            lag[:] += share * growth[2]
-            evidence[:] += share
-
-        yield add
-        self.weights += moved / evidence
-        self.memory[:, update.SQUARES] += squares
-        self.memory[:, update.LAG] += lag / evidence
+        evidence = np.full(len(self.weights), len(growths) * _LEAST_EVIDENCE, np.float32)
+        for indices, (_, squares, _) in growths:
+            evidence[indices] += squares
+        for indices, (moved, squares, lag) in growths:
+            share = (squares + np.float32(_LEAST_EVIDENCE)) / evidence[indices]
+            self.weights[indices] += share * moved
+            self.memory[indices, update.SQUARES] += squares
+            self.memory[indices, update.LAG] += share * lag
         self.clock = self.shrunk_at = self.clock + trunk.span

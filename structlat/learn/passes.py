@@ -11,7 +11,7 @@ from structlat.learn import probit, surrogates
 from structlat.learn.optimiser import Moves, Optimiser
 from structlat.learn.stage import Stage
 from structlat.learn.surrogates import Step
-from structlat.parallel import relay
+from structlat.parallel import relay, workers
 from structlat.ragged import Array
 from structlat.structures.questions import Noise, Structure
 
@@ -50,7 +50,8 @@ class Pass:
             for _ in batches
         ]
         lanes = min(self.jobs, len(batches))
-        copies = [master] if lanes == 1 else [master.copy() for _ in range(lanes)]
+        with workers(lanes) as mapper:
+            copies = [master] if lanes == 1 else list(mapper(np.copy, [master] * lanes))
         missed: list[list[Moves]] = [[] for _ in copies]
         recent: deque[list[Moves]] = deque(maxlen=lanes)
 

@@ -106,7 +106,7 @@ class Trainer:
             if self.interrupted:
                 progress.best = progress.best if self.history else optimiser.current(stage)
                 return
-            weights = optimiser.current(stage)
+            weights = optimiser.current(stage, self.jobs)
             if self.dev is not None:
                 loss = mean_loss(self.dev, weights, self.batch, self.jobs)
                 bar.set_postfix_str(f"dev loss {loss:.4f}, {record['exact']:.1%} exact steps")

@@ -11,6 +11,7 @@ from structlat.features.label_states import LabelStates
 from structlat.io.model_file import all_of, require
 from structlat.kernels.tagging import PADDING, Layout, Tokens
 from structlat.metrics.chunks import SCHEMES
+from structlat.parallel import slices
 from structlat.ragged import Array, Ragged, offsets_of
 
 # Attributes get a weight for every state, the most frequent first, until this many are spent. The
@@ -174,7 +175,7 @@ def renumber(tokens: Tokens, numbers: Array) -> Tokens:
 
 
 def _blocks(values: Array) -> list[Array]:
-    return [values[start : start + (1 << 20)] for start in range(0, len(values), 1 << 20)]
+    return [values[own] for own in slices(len(values), 1 << 20)]
 
 
 def _distinct(values: Array) -> Array:

@@ -9,12 +9,13 @@ import numpy as np
 from structlat.kernels import chain as kernels
 from structlat.kernels.intrinsics import BLOCK_BYTES
 from structlat.limits import check_cells
-from structlat.ragged import Array
+from structlat.ragged import Array, aligned
 from structlat.structures import paths
 from structlat.structures.graph import SILENT, Graph
 
 _FEW_STATES = 64  # up to here, skipping sources saves less than it costs
 _WIDEST_RANGE = 200.0
+_WORTH_ALIGNING = 2000  # cells
 
 
 class ChainMasses(NamedTuple):
@@ -29,8 +30,10 @@ def padded_width(states: int, itemsize: int = 4) -> int:
 
 
 def padded(scores: Array, fill: float = -np.inf) -> Array:
-    wide = np.empty((len(scores), padded_width(scores.shape[1], scores.itemsize)), scores.dtype)
-    wide[:, : scores.shape[1]], wide[:, scores.shape[1] :] = scores, fill
+    make = aligned if scores.size > _WORTH_ALIGNING else np.empty
+    wide = make((len(scores), padded_width(scores.shape[1], scores.itemsize)), scores.dtype)
+    wide.fill(fill)
+    wide[:, : scores.shape[1]] = scores
     return wide
 
 
@@ -57,7 +60,7 @@ class Links:
     def best(self, emission: Array, spans: Array) -> tuple[Array, Array]:
         """The state at each step, and each example's score."""
         path, scores = np.zeros(len(emission), np.int32), np.empty(len(spans) - 1)
-        longest = (spans[1:] - spans[:-1]).max(initial=0)
+        longest = len(emission) if len(spans) == 2 else (spans[1:] - spans[:-1]).max(initial=0)
         kernels.viterbi(
             emission,
             spans,

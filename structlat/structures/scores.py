@@ -1,14 +1,14 @@
 """A caller's own emission and transition scores, checked and laid out for the kernels."""
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from structlat.errors import StructlatError, check_count
 from structlat.limits import MOST_STATES, check_cells
-from structlat.ragged import Array, Ragged, offsets_of
+from structlat.ragged import Array, Ragged
 from structlat.structures.links import Links, padded, padded_width
 
 
@@ -16,17 +16,20 @@ def real_array(values: Any, name: str, shape: tuple[int | None, ...]) -> Array:
     """Scores as float32 if they are so already, or else as float64. -inf is allowed."""
     try:
         array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
-        array = array.astype(np.float32 if array.dtype == np.float32 else np.float64, copy=False)
+        if array.dtype.char not in "fd" or not array.dtype.isnative:
+            array = array.astype(np.float64)
     except (ValueError, TypeError):
         raise StructlatError(f"{name} must be a rectangular array of numbers") from None
     if array.shape == (0,) and len(shape) == 2:
         array = array.reshape(0, shape[1] or 0)
-    if array.ndim != len(shape) or any(
-        n not in (None, m) for n, m in zip(shape, array.shape, strict=True)
-    ):
+    fits = array.ndim == len(shape)
+    for wanted_size, size in zip(shape, array.shape, strict=False):
+        fits &= wanted_size is None or wanted_size == size
+    if not fits:
         wanted = ", ".join("any" if n is None else str(n) for n in shape)
         raise StructlatError(f"{name} must have the shape ({wanted}), not {array.shape}")
-    if not array.max(initial=0) < 1e30:
+    # `argmax` finds a NaN too, and on a small array takes a third of the time of `max`.
+    if array.size and not array.item(array.argmax()) < 1e30:
         raise StructlatError(f"{name} must not hold NaN, +inf, or numbers above 1e30")
     return array
 
@@ -56,9 +59,10 @@ class ChainScores:
         self.labels = labels = len(transitions)
         if not labels or transitions.shape != (labels, labels):
             raise StructlatError(f"transitions must be square, not {transitions.shape}")
-        check_count("the number of labels", labels, 1, MOST_STATES)
+        if labels > MOST_STATES:
+            check_count("the number of labels", labels, 1, MOST_STATES)
         self.batched = _is_batch(emissions)
-        items = list(emissions) if self.batched else [emissions]
+        items = emissions if self.batched else [emissions]
         self._cuts: list[int | None] = [None] * len(items)
         if lengths is not None:
             self._cuts = label_array(np.reshape(lengths, -1), "lengths", 1 << 30).tolist()
@@ -66,9 +70,16 @@ class ChainScores:
                 n > len(e) for n, e in zip(self._cuts, items, strict=True)
             ):
                 raise StructlatError("lengths must give each sequence at most its number of steps")
-        rows = [real_array(item, "emissions", (None, labels)) for item in self._cut(items)]
-        self.spans = offsets_of([len(row) for row in rows])
-        check_cells(int(self.spans[-1]) * padded_width(labels), "steps times labels")
+            items = self._cut(items)
+        if hasattr(items, "ndim"):
+            whole = real_array(items, "emissions", (None, None, labels))
+            rows, sizes = [whole.reshape(-1, labels)], [whole.shape[1]] * len(whole)
+        else:
+            rows = [real_array(item, "emissions", (None, labels)) for item in items]
+            sizes = list(map(len, rows))
+        self._edges = [0, *accumulate(sizes)]
+        self.spans = np.array(self._edges, np.int64)
+        check_cells(self._edges[-1] * padded_width(labels), "steps times labels")
         self.emission = padded(
             rows[0] if len(rows) == 1 else np.concatenate(rows or [transitions[:0]])
         )
@@ -80,7 +91,8 @@ class ChainScores:
         scores = np.zeros((labels + 2, labels), self.emission.dtype)
         scores[:labels] = transitions
         for row, edge, name in [(-2, start, "start"), (-1, end, "end")]:
-            scores[row] = 0 if edge is None else real_array(edge, name, (labels,))
+            if edge is not None:
+                scores[row] = real_array(edge, name, (labels,))
         self.links = Links(scores)
 
     def _cut(self, items: list[Any]) -> list[Any]:
@@ -104,15 +116,12 @@ class ChainScores:
         return found
 
     def split(self, stepwise: Array) -> list[Array]:
-        return [stepwise[first:last] for first, last in pairwise(self.spans.tolist())]
+        return [stepwise[first:last] for first, last in pairwise(self._edges)]
 
     def results(self, scores: Array, make: Callable[[int], Any]) -> Any:
         """One result, or a list for a batch, once every sequence is known to have a path."""
-        if not (scores > -np.inf).all():
-            which = (
-                f"sequence {np.flatnonzero(~(scores > -np.inf))[0]}"
-                if self.batched
-                else "the sequence"
-            )
-            raise StructlatError(f"{which} has no legal path")
+        for index, score in enumerate(scores.tolist()):
+            if not score > -np.inf:
+                which = f"sequence {index}" if self.batched else "the sequence"
+                raise StructlatError(f"{which} has no legal path")
         return [make(index) for index in range(len(scores))] if self.batched else make(0)

@@ -16,7 +16,7 @@ from structlat.kernels.transducer import MAX_REFERENCES
 from structlat.learn.stage import Defaults, Stage
 from structlat.limits import MOST_RESULTS
 from structlat.metrics.edits import Compared, compare_each, summarise
-from structlat.parallel import blocks, workers
+from structlat.parallel import blocks, slices, workers
 from structlat.ragged import Array
 from structlat.structures import paths
 from structlat.structures.chunking import LONGEST_CHUNK
@@ -211,12 +211,11 @@ class G2P(Certifiable):
             found = (ask(data.score(block, model.weights)) for block in blocks(data.size, size))
             return list(chain.from_iterable(found)), spellings.unseen
 
-        spans = (slice(start, start + 4 * size) for start in range(0, len(words), 4 * size))
+        cuts = slices(len(words), 4 * size)
+        parts = ((words[cut], references and references[cut]) for cut in cuts)
         results: list[Any] = []
         unseen: dict[str, str] = {}
-        for found, new in self._map(
-            answer, ((words[s], references and references[s]) for s in spans)
-        ):
+        for found, new in self._map(answer, parts):
             results += found
             unseen = new | unseen
         for letter, word in sorted(unseen.items()):

@@ -20,6 +20,7 @@ from structlat.learn.shards import Part, Shards, sample_of
 from structlat.learn.stage import Defaults, Stage
 from structlat.limits import MOST_RESULTS, MOST_STATES
 from structlat.metrics.chunks import SCHEMES, are_chunk_tags, neighbours, scheme_of, tagging_scores
+from structlat.parallel import slices
 from structlat.ragged import Array, Ragged, offsets_of
 from structlat.structures import paths
 from structlat.structures.chain import Chain, ScoredSentences
@@ -326,8 +327,7 @@ class Tagger(Certifiable):
                 scored.fix(np.array([-1 if x is None else self._number(x) for x in kept], np.int64))
             return ask(scored)
 
-        cuts = (slice(start, start + _BLOCK) for start in range(0, len(sentences), _BLOCK))
-        parts = ((sentences[cut], fixed and fixed[cut]) for cut in cuts)
+        parts = ((sentences[cut], fixed and fixed[cut]) for cut in slices(len(sentences), _BLOCK))
         return list(chain.from_iterable(self._map(answer, parts)))
 
     def _examples(self, sentences: Any, labels: Any) -> list[Any]:

@@ -1,0 +1,38 @@
+"""Whole commands with `--jobs 2` on two cores, beside `--jobs 1` on one."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from recipes.benchmark import workloads
+from recipes.benchmark.measure import STRUCTLAT, heading, quickest, row, run
+
+
+def compare(work: workloads.Workload, copies: int, rounds: int, folder: Path) -> None:
+    models = {jobs: folder / f"{work.task}-{jobs}.model" for jobs in (2, 1)}
+    train = [*STRUCTLAT, "train", work.task]
+    run([*train, work.test, "-o", models[2], "--epochs", 1, "--jobs", 2])  # fills the cache
+    commands = ([*train, work.train, "-o", model, "--jobs", jobs] for jobs, model in models.items())
+    trained = quickest(*commands, rounds=rounds, cores=list(models))
+    many = work.repeated(work.test, copies, folder / f"{work.task}-many")
+    predict = [*STRUCTLAT, "predict", models[1], many]
+    predicted = quickest([*predict, "--jobs", 2], predict, rounds=3, cores=list(models))
+    assert predicted[0].output == predicted[1].output
+    with ThreadPoolExecutor(2) as pool:
+        apart = max(own.seconds for own in pool.map(lambda _: run(predict, cores=2), range(2)))
+
+    heading(f"{work.task}, two cores", "one core")
+    row("training, seconds", trained[0].seconds, trained[1].seconds)
+    row("training, peak MiB", trained[0].mebibytes, trained[1].mebibytes, None)
+    row(f"test {work.measure}", work.error(models[2]), work.error(models[1]), None)
+    row(
+        f"predicting the test set {copies} times, seconds",
+        predicted[0].seconds,
+        predicted[1].seconds,
+    )
+    row("the machine's limit: a half of two such commands at once", apart / 2, predicted[1].seconds)
+
+
+def main(folder: Path) -> None:
+    compare(workloads.tagging(), 60, 3, folder)
+    compare(workloads.g2p(), 20, 1, folder)
+    compare(workloads.speech(folder / "timit"), 20, 1, folder)
