@@ -18,7 +18,7 @@ from structlat.extras import optional
 from structlat.parallel import in_order
 
 _CONNECT_SECONDS = 10
-_PATIENCE_SECONDS = 5
+_PATIENCE_SECONDS = 5  # between checks that some worker is left
 
 
 def _unpack(version: str, packed: bytes) -> list[Any]:
@@ -86,8 +86,6 @@ class Cluster:
                 raise StructlatError(
                     f"one task killed several workers of {self._address}: they may need more memory"
                 ) from None
-            except CancelledError:
-                raise StructlatError(f"lost the Dask scheduler at {self._address}") from None
             except ImportError as error:
                 raise StructlatError(
                     f"install on every machine what this one has: {error}"
@@ -105,5 +103,10 @@ def connected(address: str) -> Iterator[Cluster]:
         raise StructlatError(f"no Dask scheduler answers at {address} ({error})") from None
     try:
         yield Cluster(client, address)
+    except Exception as error:
+        broken = isinstance(error, CancelledError | dask.comm.CommClosedError)
+        if client.status == "running" and not broken:
+            raise
+        raise StructlatError(f"lost the Dask scheduler at {address}") from None
     finally:
         client.close()

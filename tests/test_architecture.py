@@ -1,13 +1,14 @@
 """Imports run one way, and the public names exist."""
 
 import ast
+from graphlib import TopologicalSorter
 
 import pytest
 
 import structlat
 from tests.conftest import ROOT
 
-# Each part may import only from those before it. Kernels sit above the layouts that they read.
+# Each part may import only from those before it.
 ORDER = [
     "errors",
     "ragged",
@@ -28,7 +29,6 @@ ORDER = [
     "cli",
     "__main__",
 ]
-LAYOUTS = {"structlat.features.templates", "structlat.features.token_templates"}
 
 
 def imports(path):
@@ -46,13 +46,30 @@ def imports(path):
 def test_imports_run_one_way(part):
     package = ROOT / "structlat"
     for path in [*package.glob(f"{part}.py"), *package.glob(f"{part}/*.py")]:
-        for name in set(imports(path)) - (LAYOUTS if part == "kernels" else set()):
+        for name in imports(path):
             top, below, *_ = [*name.split("."), None]
             assert top not in ("corpora", "recipes", "tests"), path
             assert top != "structlat" or below in [None, *ORDER[: ORDER.index(part) + 1]], (
                 path,
                 name,
             )
+
+
+def test_no_modules_import_each_other():
+    package, needs = ROOT / "structlat", {}
+    for path in package.rglob("[!_]*.py"):
+        name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        nodes = [
+            n for n in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(n, ast.ImportFrom)
+        ]
+        needs[name] = {
+            own for n in nodes for a in n.names for own in (n.module, f"{n.module}.{a.name}")
+        }
+    assert set(TopologicalSorter(needs).static_order()) >= set(needs)  # a cycle raises
+
+
+def test_every_part_has_its_place():
+    assert {path.stem for path in (ROOT / "structlat").glob("[!_]*")} <= set(ORDER)
 
 
 def test_recipes_use_only_public_names():

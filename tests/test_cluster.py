@@ -12,10 +12,12 @@ from pytest import approx
 
 import structlat
 from corpora import nltk_corpora
-from structlat import G2P, Recognizer, Stage, StructlatError, Tagger
+from structlat import G2P, Recognizer, Stage, StructlatError, StructlatWarning, Tagger
+from structlat.cluster import connected
 from structlat.learn.optimiser import Optimiser
 from structlat.learn.passes import Pass
 from structlat.tasks import tagger_data
+from structlat.tasks.sweeps import best_of
 from tests import samples
 from tests.conftest import cli
 from tests.test_learning import noisy_problem
@@ -110,6 +112,33 @@ def test_sweeps_on_the_command_line(tmp_path):
 def test_bad_sweeps_are_refused(grid, size, cause):
     with pytest.raises(StructlatError, match=cause):
         structlat.sweep(Tagger(epochs=1), grid, *samples.tagged(size))
+
+
+def test_a_sweep_outlives_a_bad_combination_and_ctrl_c():
+    def fit(model):
+        if model.surrogate == "ramp":
+            raise KeyboardInterrupt
+        model.fit(*TRAIN)
+
+    grid = {"surrogate": ["log", "hinge", "ramp"]}
+    with pytest.warns(StructlatWarning, match="left surrogate=log out"):
+        best = best_of(Tagger(epochs=1, optimiser="arow"), grid, fit)
+    assert best.surrogate == "hinge" and best._interrupted
+
+
+def test_losing_the_scheduler_is_a_clear_error(monkeypatch):
+    monkeypatch.setattr("structlat.cluster._CONNECT_SECONDS", 1)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp://"}
+    with LocalCluster(n_workers=1, processes=False, **options) as cluster:
+
+        def closing():
+            yield 1
+            cluster.close()
+            yield from range(100)
+
+        lost = pytest.raises(StructlatError, match="lost the Dask scheduler")
+        with lost, connected(cluster.scheduler_address) as own:
+            list(own.map(str, closing()))
 
 
 def test_an_address_that_is_not_a_scheduler(monkeypatch):

@@ -1,10 +1,14 @@
 import os
+import pickle
 
+import numpy as np
 import pytest
 
 import structlat
 from structlat import InputError
 from structlat.io import model_file
+from structlat.kernels.transducer import Machine
+from structlat.structures.table import Rows
 from tests import samples
 from tests.conftest import FIXTURES
 
@@ -15,6 +19,14 @@ def test_a_format_1_g2p_model_opens_whole():
     model = structlat.load(MODEL)
     assert model.predict(["cice", "shaxo"]) == [["S", "I", "S"], ["SH", "A", "K", "S", "O"]]
     assert model.predict_nbest(["cice"], 1)[0][0][1] == pytest.approx(1.8146, abs=1e-3)
+
+
+def test_a_pickle_whose_table_is_a_list_of_rows_still_predicts():
+    model = structlat.load(MODEL)
+    expected, (keys, masks) = model.predict_nbest(["cice"], 3), Rows.of(model._model.table)
+    vars(model._model)["machine"] = Machine(*[None] * 12)
+    model._model.table = np.insert(np.stack([keys, masks, keys], 1), [0, 5], 0, 0)
+    assert pickle.loads(pickle.dumps(model)).predict_nbest(["cice"], 3) == expected
 
 
 def test_a_format_1_tagger_opens_whole():

@@ -231,6 +231,14 @@ def folder(tmp_path):
     return tmp_path
 
 
+def test_certify_on_the_command_line(folder):
+    options = ["--lexicon", folder / "lexicon", "--epochs", 1, "--random-features", 30, "--json"]
+    done = cli(
+        "certify", "speech", folder / "data", "-o", folder / "model", "--draws", 20, *options
+    )
+    assert json.loads(done.stdout)["bound"] == structlat.load(folder / "model").certificate_.bound
+
+
 def test_command_line(folder):
     data, model, out = folder / "data", folder / "model", folder / "out"
     cli(
@@ -314,6 +322,14 @@ def test_full_timit_layout(tmp_path):
     }
     [folded] = timit.with_48_phones(splits["test"])
     assert (folded.tokens, folded.times) == (["sil", "uw"], [(0, 0.0125), (0.0125, 0.05)])
+
+
+def test_a_small_model_of_real_speech(corpora):
+    from corpora import timit
+
+    splits = {split: timit.with_48_phones(own) for split, own in timit.sample().items()}
+    model = Recognizer(random_features=300, epochs=1).fit(splits["train"], dev=splits["dev"])
+    assert model.evaluate(splits["dev"], fold="timit39")["rate"] < 0.38
 
 
 def test_the_real_corpora_have_their_stated_sizes(corpora):

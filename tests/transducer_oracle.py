@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from structlat.features import templates as layout
+from structlat.kernels import layouts as layout
 
 WORD = (1 << 64) - 1
 

@@ -28,7 +28,7 @@ def main(folder: Path) -> None:
         threading.Thread(target=kill_a_busy_worker, args=[client], daemon=True).start()
         run([*train, models[2], "--scheduler", cluster.scheduler_address], cores=2)
         assert set(client.nthreads()) != before, "the run ended before a worker was killed"
-    heading("CoNLL-2000, two Dask workers", "one process")
+    heading("CoNLL-2000", "one process", "two Dask workers")
     row("test F1", 100 - work.error(models[1]), 100 - work.error(models[0]), None)
     row("training, seconds", mixed.seconds, alone.seconds)
     same = models[1].read_bytes() == models[2].read_bytes()

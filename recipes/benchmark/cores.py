@@ -20,7 +20,7 @@ def compare(work: workloads.Workload, copies: int, rounds: int, folder: Path) ->
     with ThreadPoolExecutor(2) as pool:
         apart = max(own.seconds for own in pool.map(lambda _: run(predict, cores=2), range(2)))
 
-    heading(f"{work.task}, two cores", "one core")
+    heading(work.task, "one core", "two cores")
     row("training, seconds", trained[0].seconds, trained[1].seconds)
     row("training, peak MiB", trained[0].mebibytes, trained[1].mebibytes, None)
     row(f"test {work.measure}", work.error(models[2]), work.error(models[1]), None)
@@ -33,6 +33,6 @@ def compare(work: workloads.Workload, copies: int, rounds: int, folder: Path) ->
 
 
 def main(folder: Path) -> None:
-    compare(workloads.tagging(), 60, 3, folder)
-    compare(workloads.g2p(), 20, 1, folder)
+    compare(workloads.tagging(), 80, 3, folder)
+    compare(workloads.g2p(), 25, 2, folder)
     compare(workloads.speech(folder / "timit"), 20, 1, folder)

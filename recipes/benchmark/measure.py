@@ -61,8 +61,8 @@ def interleaved(*calls: Callable[[], object], rounds: int = 3) -> list[float]:
     return least
 
 
-def heading(job: str, peer: str) -> None:
-    print(f"\n| {job} | structlat | {peer} | advantage |\n| --- | --- | --- | --- |", flush=True)
+def heading(job: str, peer: str, ours: str = "structlat") -> None:
+    print(f"\n| {job} | {ours} | {peer} | advantage |\n| --- | --- | --- | --- |", flush=True)
 
 
 def row(what: str, ours: float, theirs: float, better: str | None = "lower") -> None:

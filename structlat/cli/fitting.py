@@ -53,6 +53,7 @@ def train_and_save(
     try:
         if sweep:
             model = _swept(model, sweep, fit)
+            interrupted = model._interrupted
         else:
             fit(model)
     except KeyboardInterrupt:

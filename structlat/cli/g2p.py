@@ -51,15 +51,16 @@ def predict(
 
     def lines(words: list[str]) -> list[str]:
         if nbest is None:
-            found = zip(words, single.predict(words), strict=True)
-            return [f"{word}\t{' '.join(phones)}" for word, phones in found]
+            return list(
+                map("\t".join, zip(words, map(" ".join, single.predict(words)), strict=True))
+            )
         return [
             f"{word}\t{' '.join(phones)}\t{score:.4f}"
             for word, results in zip(words, single.predict_nbest(words, nbest), strict=True)
             for phones, score in results
         ]
 
-    size = 16 if model.search == "exact" else 1024 // (nbest or 1) + 1
+    size = 16 if model.search == "exact" else max(1024 // (nbest or 1), 1)
     parts = (part for words in read_words(source, encoding) for part in chunked(words, size))
     for own in model._map(lines, parts):
         emit(own)

@@ -95,13 +95,15 @@ class Alphabet:
 
     def _numbered(self, words: Sequence[str]) -> tuple[Ragged, Array, dict[str, str]]:
         """Known letters, last first; which are capitals; and the unknown ones."""
-        spelled = [letters_of(word)[::-1] for word in words]
-        points, where = np.unique(code_points("".join(spelled)), return_inverse=True)
+        spelled = words if "".join(words).isascii() else list(map(letters_of, words))
+        backward = code_points("".join(reversed(spelled)))[::-1]
+        points = np.flatnonzero(seen := np.bincount(backward))
+        where = (np.cumsum(seen > 0) - 1)[backward]
         written = [chr(point) for point in points]
         number = {letter: i for i, letter in enumerate(self.letters)}
         numbers = np.array([number.get(_lower(c), -1) for c in written], np.int32)
         capital = np.array([self.cased and c.isupper() for c in written], bool)[where]
-        rows = Ragged(numbers[where], offsets_of([len(word) for word in spelled]))
+        rows = Ragged(numbers[where], offsets_of(list(map(len, spelled))))
         known = rows.values >= 0
         if known.all():
             return rows, capital, {}

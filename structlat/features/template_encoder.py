@@ -12,7 +12,6 @@ import numpy as np
 from structlat.errors import StructlatError
 from structlat.features.token_templates import (
     NEARBY,
-    SHORT_SHAPE,
     Atom,
     Template,
     lower_of,
@@ -23,6 +22,7 @@ from structlat.io.column_dialect import Table
 from structlat.io.model_file import require
 from structlat.io.text import code_points
 from structlat.kernels import attributes as kernels
+from structlat.kernels.layouts import SHORT_SHAPE
 from structlat.kernels.tagging import Tokens
 from structlat.ragged import Array, Ragged, offsets_of
 

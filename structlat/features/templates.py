@@ -6,9 +6,17 @@ phones are already chosen.
 
 import numpy as np
 
+from structlat.kernels.layouts import (
+    HIGH,
+    LOW,
+    MARK_SHIFT,
+    ORDER,
+    PHONE_BITS,
+    SOUNDS,
+    TRAIT,
+    VOWEL_SHIFT,
+)
 from structlat.ragged import Array
-
-VIEW, LOW, HIGH, ORDER, SOUNDS, TRAIT = range(6)  # the columns of a template
 
 # Views of a word: one integer a letter. Those from ENDING on describe its place in the word;
 # STEM is the whole word up to the letter.
@@ -16,9 +24,6 @@ LETTER, CLASS, VOWEL, CASE, ENDING, BEGINNING, SYLLABLE, NEXT_VOWEL, STEM = rang
 # Traits of a chunk.
 WHOLE, FIRST, LAST, MODIFIERS = range(4)
 
-SLOT_BITS = 10
-PHONE_BITS = 12
-VOWEL_SHIFT, MARK_SHIFT = 24, 36
 ONE_PHONE, TWO_PHONES = (1 << PHONE_BITS) - 1, (1 << 2 * PHONE_BITS) - 1
 LAST_VOWEL = ONE_PHONE << VOWEL_SHIFT
 MARKS = 3 << MARK_SHIFT  # how many phones so far bear the mark that words have one of

@@ -6,15 +6,13 @@ from itertools import groupby
 from typing import NamedTuple
 
 from structlat.errors import InputError
+from structlat.kernels.layouts import LOWER, PREFIX, RAW, SHAPE, SHORT_SHAPE, SUFFIX
 
-RAW, LOWER, PREFIX, SUFFIX, SHAPE, SHORT_SHAPE = range(6)
 # A *name* is a run of capitalised tokens. All anchors but TOKEN are for tokens in a name. Templates
 # that start with a NEARBY atom share their attributes, and so make a bag of words.
 TOKEN, NAME_START, NAME_END, NEARBY = range(4)
 _VIEW_NAMES = ("", "lower", "prefix", "suffix", "shape", "short-shape")
 _MACRO = re.compile(r"%x\[\s*([-+]?\d{1,4})\s*,\s*(\d{1,4})\s*\]")
-
-
 _NEARBY_WORDS = 7
 
 

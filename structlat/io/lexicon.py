@@ -147,5 +147,7 @@ def _phones(name: str, row: _Row, probabilities: bool) -> list[str]:
 def read_words(path: PathLike, encoding: str | None = None) -> Iterator[list[str]]:
     """A word a line, in blocks as they come. What follows a tab is left out."""
     for block in read_blocks(path, encoding):
-        words = (line.strip().split("\t")[0].strip() for line in block.text.split("\n"))
+        words = map(str.strip, block.text.split("\n"))
+        if "\t" in block.text:
+            words = map(str.strip, [line.partition("\t")[0] for line in words])
         yield list(filter(None, words))

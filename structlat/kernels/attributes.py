@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from structlat.features.token_templates import PREFIX, RAW, SHAPE, SHORT_SHAPE, SUFFIX
 from structlat.kernels.intrinsics import prefetch
 from structlat.kernels.jit import inline, int64, kernel, mix
+from structlat.kernels.layouts import PREFIX, RAW, SHAPE, SHORT_SHAPE, SUFFIX
 from structlat.ragged import Array
 
 

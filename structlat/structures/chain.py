@@ -105,7 +105,9 @@ class ScoredSentences:
 
     def best(self, scale: float = 0.0) -> Answer:
         if self._data.costs is None:
-            return self._best_with_edit(scale)
+            references = paths.closed(Ragged(self._gold, self.spans))
+            found = paths.best_by_edit(self.trellis, references, scale, _EDIT_BUDGET)
+            return found._replace(parts=self.trellis.column[found.parts])
         costs, emission = self._data.state_costs, self.emission
         if scale:
             emission = (np.float32(scale) * costs).take(self._gold, 0)
@@ -113,17 +115,6 @@ class ScoredSentences:
         path, objectives = self.links.best(emission, self.spans)
         losses = path_sums(costs, self._gold, path, self.spans)
         return Answer(objectives - scale * losses, losses, path)
-
-    def _best_with_edit(self, scale: float) -> Answer:
-        references, gaps = paths.closed(Ragged(self._gold, self.spans)), None
-        if scale:
-            arcs, objectives, gaps = paths.best_with_edit(
-                self.trellis, references, scale, _EDIT_BUDGET
-            )
-        else:
-            arcs, objectives = paths.best_paths(self.trellis)
-        losses = paths.distances(self.trellis, references, arcs)
-        return Answer(objectives - scale * losses, losses, self.trellis.column[arcs], gaps)
 
     def marginals(self, temperature: float) -> Array:
         """(steps, states), with every score divided by the temperature."""

@@ -9,6 +9,7 @@ from structlat.kernels import trellis as kernels
 from structlat.kernels.trellis import Trellis
 from structlat.limits import MOST_CELLS, check_cells
 from structlat.ragged import Array, Ragged
+from structlat.structures.questions import Answer
 
 END = -1  # closes each reference of an example
 
@@ -95,6 +96,16 @@ def best_with_edit(
     arcs, objectives, gaps = np.full(trellis.spans[-1], -1), np.empty(size), np.empty(size)
     edit.best_with_edit(trellis, *references, float(scale), work, arcs, objectives, gaps)
     return arcs, objectives, gaps
+
+
+def best_by_edit(trellis: Trellis, references: Ragged, scale: float, budget: int) -> Answer:
+    """The argmax of score + scale * edit distance, for any scale. Its parts are its arcs."""
+    if scale:
+        arcs, objectives, gaps = best_with_edit(trellis, references, scale, budget)
+    else:
+        (arcs, objectives), gaps = best_paths(trellis), np.zeros(references.size)
+    losses = distances(trellis, references, arcs)
+    return Answer(objectives - scale * losses, losses, arcs, gaps)
 
 
 def distances(trellis: Trellis, references: Ragged, arcs: Array) -> Array:

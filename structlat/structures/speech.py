@@ -111,23 +111,15 @@ class ScoredUtterance:
         return Found(score, loss, Counts(columns, counts), gap)
 
     def best(self, scale: float) -> Found:
-        network, gap = self._hmm.loop, 0.0
-        if self._example.phones is not None:
-            arcs, [objective] = paths.best_paths(self._trellis(network, scale * self._wrong))
-            loss = self._wrong[np.arange(len(arcs)), network.graph.column[arcs]].sum()
-        else:
-            trellis, reference = (
-                self._trellis(network),
-                paths.closed(Ragged.of([self._example.tokens])),
-            )
-            if scale:
-                arcs, [objective], [gap] = paths.best_with_edit(
-                    trellis, reference, scale, _EDIT_BUDGET
-                )
-            else:
-                arcs, [objective] = paths.best_paths(trellis)
-            [loss] = paths.distances(trellis, reference, arcs)
-        return self._found(network, arcs, objective - scale * loss, float(loss), gap)
+        network = self._hmm.loop
+        if self._example.phones is None:
+            reference = paths.closed(Ragged.of([self._example.tokens]))
+            found = paths.best_by_edit(self._trellis(network), reference, scale, _EDIT_BUDGET)
+            gap = 0.0 if found.gaps is None else found.gaps[0]
+            return self._found(network, found.parts, found.scores[0], found.losses[0], gap)
+        arcs, [objective] = paths.best_paths(self._trellis(network, scale * self._wrong))
+        loss = self._wrong[np.arange(len(arcs)), network.graph.column[arcs]].sum()
+        return self._found(network, arcs, objective - scale * loss, float(loss))
 
     def best_given(self) -> Found:
         network, trellis = self._problem(given=True)

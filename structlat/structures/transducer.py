@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.features.spelling import Spellings
-from structlat.features.templates import SLOT_BITS
 from structlat.kernels import transducer as kernels
 from structlat.kernels.intrinsics import LANES
+from structlat.kernels.lattice import MAX_REFERENCES, Lattice, LatticeWork, grow_lattice
+from structlat.kernels.layouts import SLOT_BITS
 from structlat.kernels.rows import FOUND, PAGE
 from structlat.kernels.transducer import Machine
 from structlat.kernels.trellis import Trellis
@@ -119,7 +120,7 @@ class ScoredWords:
         )
         count = -1
         while count < 0:
-            lattice = kernels.Lattice(
+            lattice = Lattice(
                 layer_node=np.empty(layers + 1, np.int64),
                 arc_start=np.empty(arcs + 1, np.int64),
                 states=np.empty((arcs, 3), np.int64),
@@ -129,7 +130,7 @@ class ScoredWords:
                 output=np.empty(arcs, np.int32),
                 weight=np.empty(arcs),
             )
-            work = kernels.LatticeWork(
+            work = LatticeWork(
                 forward=np.empty(arcs, np.float32),
                 lookups=np.empty((FOUND + width // LANES, widest * stateful_rows), np.int64),
                 scores=aligned((widest, width), np.float32),
@@ -138,9 +139,9 @@ class ScoredWords:
                 leaders=np.empty(beam.width, np.float32),
                 completable=np.empty(longest * guides.lengths.max(initial=0), bool),
                 bases=np.empty(len(machine.templates), np.int64),
-                starts=np.empty(kernels.MAX_REFERENCES, np.int64),
+                starts=np.empty(MAX_REFERENCES, np.int64),
             )
-            count = kernels.grow_lattice(
+            count = grow_lattice(
                 machine,
                 self._keys,
                 self._letters,
@@ -167,7 +168,7 @@ class ScoredWords:
             column=lattice.column[:arcs],
             weight=lattice.weight[:arcs],
             output=lattice.output[:arcs],
-            emission=np.zeros((steps, self._slot_counts.max(initial=1))),
+            emission=np.zeros((steps, self._slot_counts.max(initial=1))),  # it is in the weights
             chunk_start=machine.chunk_start,
             chunk_symbols=machine.chunk_phones,
         )
@@ -191,21 +192,14 @@ class ScoredWords:
         return Moves(np.arange(len(arcs)), moves, None)
 
     def best(self, scale: float = 0.0) -> Answer:
-        trellis, gaps = self.trellis, None
-        if self._alignment is not None:
-            wrong = np.arange(trellis.emission.shape[1]) != self._alignment[:, None]
-            augmented = trellis._replace(emission=trellis.emission + scale * wrong)
-            arcs, objectives = paths.best_paths(augmented)
-            losses = Ragged(trellis.column[arcs] != self._alignment, self.spans).sums()
-        else:
-            if scale:
-                arcs, objectives, gaps = paths.best_with_edit(
-                    trellis, self._references, scale, _EDIT_BUDGET
-                )
-            else:
-                arcs, objectives = paths.best_paths(trellis)
-            losses = paths.distances(trellis, self._references, arcs)
-        return Answer(objectives - scale * losses, losses, self._path(arcs), gaps)
+        trellis = self.trellis
+        if self._alignment is None:
+            found = paths.best_by_edit(trellis, self._references, scale, _EDIT_BUDGET)
+            return found._replace(parts=self._path(found.parts))
+        wrong = np.arange(trellis.emission.shape[1]) != self._alignment[:, None]
+        arcs, objectives = paths.best_paths(trellis._replace(emission=scale * wrong.astype(float)))
+        losses = Ragged(trellis.column[arcs] != self._alignment, self.spans).sums()
+        return Answer(objectives - scale * losses, losses, self._path(arcs))
 
     def best_given(self) -> Answer:
         arcs, scores = paths.best_paths(self.given)

@@ -8,11 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from structlat.features import templates as layout
 from structlat.features.spelling import EDGE, Alphabet, Spellings
+from structlat.features.templates import (
+    BARE_LETTER,
+    default_templates,
+    group_of,
+    is_valid,
+    template_array,
+)
 from structlat.io.model_file import all_of, require
 from structlat.kernels import transducer as kernels
 from structlat.kernels.intrinsics import LANES
+from structlat.kernels.layouts import ORDER, SLOT_BITS, SOUNDS, TRAIT
 from structlat.kernels.rows import MORE, copy_weights, locate
 from structlat.parallel import Map
 from structlat.ragged import Array, Ragged, offsets_of
@@ -23,7 +30,7 @@ from structlat.structures.transducer import context_keys
 
 Pronunciation = Sequence[str]
 
-MOST_SLOTS = (1 << layout.SLOT_BITS) - 1
+MOST_SLOTS = (1 << SLOT_BITS) - 1
 _SHARED_SIZE = 1 << 18
 _COMMON = 8  # a context seen this often gets weights for outputs that it was never seen with
 _NEGLIGIBLE = 0.1  # of the mean size of a trained weight
@@ -33,7 +40,7 @@ _BLOCK = 512  # words hashed at a time
 
 
 def _default_templates() -> Array:
-    return layout.template_array(layout.default_templates())
+    return template_array(default_templates())
 
 
 @dataclass
@@ -46,11 +53,18 @@ class TransducerModel:
     table: Array = field(default_factory=lambda: Rows(*np.zeros((2, 0), np.uint32)).table()[0])
     weights: Array = field(default_factory=lambda: np.zeros(_SHARED_SIZE, np.float32))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle's table may be a list of (key, mask, start), with a machine of fewer fields."""
+        vars(self).update(state)
+        if self.table.ndim == 2:
+            vars(self).pop("machine", None)
+            self.table = Rows(*self.table[self.table[:, 0] != 0, :2].T.copy()).table()[0]
+
     @cached_property
     def machine(self) -> kernels.Machine:
         slots, chunks = Ragged.of(self.slots), Ragged.of(self.chunks)
         traits = [(c, c[:1], c[-1:], self.alphabet.outline(c)) for c in self.chunks]
-        sounds = int(np.bitwise_or.reduce(self.templates[:, layout.SOUNDS]))
+        sounds = int(np.bitwise_or.reduce(self.templates[:, SOUNDS]))
         # Small codes keep the weights of one context within a few cache lines of each other.
         codes = np.array([_first_seen(column) for column in zip(*traits, strict=True)], np.int32)
         edges = np.array([(c[0], c[-1]) if c else (kernels.SILENT,) * 2 for c in self.chunks])
@@ -63,10 +77,10 @@ class TransducerModel:
             chunk_phones=chunks.values,
             phone_facts=self.alphabet.phone_facts.astype(np.int64),
             templates=self.templates,
-            groups=layout.group_of(self.templates).searchsorted(np.arange(5)),
+            groups=group_of(self.templates).searchsorted(np.arange(5)),
             table=self.table,
             shared_size=self.shared_size,
-            longest_order=int(self.templates[:, layout.ORDER].max()),
+            longest_order=int(self.templates[:, ORDER].max()),
             sounds_seen=sounds,
         )
 
@@ -91,10 +105,10 @@ class TransducerModel:
         )
         # A letter with one candidate needs no static weights, but states pass through it.
         keys[: model.machine.groups[1], choices == 1] = 0
-        owned = np.flatnonzero(self.templates[:, layout.TRAIT] < 0)
+        owned = np.flatnonzero(self.templates[:, TRAIT] < 0)
         seen = partial(Rows.seen, slots=slots, slot_counts=choices, common=_COMMON)
         parts = list(mapper(seen, map(keys.__getitem__, owned)))
-        bare = keys[self.templates.tolist().index(list(layout.BARE_LETTER))].copy()
+        bare = keys[self.templates.tolist().index(list(BARE_LETTER))].copy()
         del keys
         rows = Rows.union([Rows.of(self.table), *parts])
         table, count = rows.table()
@@ -218,7 +232,7 @@ class TransducerModel:
             all(0 < len(s) <= MOST_SLOTS and 0 <= min(s) <= max(s) < len(chunks) for s in slots),
             "slots",
         )
-        require(layout.is_valid(templates), "templates")
+        require(is_valid(templates), "templates")
         require(0 < size <= 1 << 26 and size & (size - 1) == 0, "shared size")
         require(
             keys.ndim == 1 and keys.shape == masks.shape and (keys[1:] > keys[:-1]).all(), "keys"

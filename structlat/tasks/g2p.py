@@ -12,12 +12,12 @@ from structlat.errors import StructlatError, check_choice, check_count, warn
 from structlat.features.spelling import letters_of
 from structlat.io.lexicon import Lexicon
 from structlat.io.model_file import Contents
-from structlat.kernels.transducer import MAX_REFERENCES
+from structlat.kernels.lattice import MAX_REFERENCES
 from structlat.learn.stage import Defaults, Stage
 from structlat.limits import MOST_RESULTS
 from structlat.metrics.edits import Compared, compare_each, summarise
 from structlat.parallel import blocks, slices, workers
-from structlat.ragged import Array
+from structlat.ragged import Array, Ragged
 from structlat.structures import paths
 from structlat.structures.chunking import LONGEST_CHUNK
 from structlat.structures.transducer import (
@@ -31,7 +31,7 @@ from structlat.structures.transducer import (
 from structlat.structures.transducer_model import TransducerModel
 from structlat.tasks.certifiable import Certifiable
 from structlat.tasks.estimator import interruptible, listed
-from structlat.tasks.lexicons import as_lexicon, as_phones, as_word, check_paired
+from structlat.tasks.lexicons import as_lexicon, as_phones, as_words, check_paired
 
 Aligned = list[tuple[str, list[str]]]
 
@@ -110,10 +110,11 @@ class G2P(Certifiable):
     def predict(self, words: Iterable[str]) -> list[list[str]]:
         """The phones of each word. Letters unseen in training are named in a warning."""
         words = self._checked(words)
-        names = self._model.alphabet.phones
+        names = np.array(self._model.alphabet.phones, object)
 
         def spell(scored: ScoredWords) -> list[list[str]]:
-            return [[names[p] for p in reversed(row)] for row in scored.outputs().lists()]
+            phones, offsets = scored.outputs()  # each word's last phone comes first
+            return Ragged(names[phones[::-1]], offsets[-1] - offsets[::-1]).lists()[::-1]
 
         return self._over(words, self._beam(Beam(self._margin, _WIDTH)), spell)
 
@@ -191,7 +192,7 @@ class G2P(Certifiable):
 
     def _checked(self, words: Iterable[str]) -> list[str]:
         self._check_fitted()
-        return [as_word(word) for word in listed(words, "words")]
+        return as_words(words)
 
     def _over(
         self,

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Mapping
+from itertools import repeat
 from typing import Any
 
 from structlat.errors import StructlatError
@@ -21,11 +22,17 @@ def as_word(word: object) -> str:
     return word
 
 
+def as_words(given: Any) -> list[str]:
+    words = listed(given, "words")
+    plain = set(map(type, words)) == {str} and max(map(len, words)) <= LONGEST_WORD
+    return words if plain else list(map(as_word, words))
+
+
 def as_phones(pronunciation: Any) -> list[str]:
     phones = (
         pronunciation.split() if isinstance(pronunciation, str) else listed(pronunciation, "phones")
     )
-    if not phones or not all(isinstance(phone, str) and phone for phone in phones):
+    if not phones or not all(map(isinstance, phones, repeat(str))) or "" in phones:
         raise StructlatError(f"a pronunciation is one or more phones, not {pronunciation!r:.60}")
     return phones
 

@@ -86,7 +86,7 @@ class Tagger(Certifiable):
             model, data, dev = self._sharded(self.shards, sentences, labels, dev, start, stages)
         held, sample = None if dev is None else self._dataset(model, *dev), sample_of(data)
         assert isinstance(sample, Chain)
-        tokens = data.size * max(len(sample.gold.values), 1) // sample.size
+        tokens = max(data.size * len(sample.gold.values) // sample.size, 1)
         weights = self._learn(
             stages,
             data,

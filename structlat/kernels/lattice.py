@@ -1,0 +1,315 @@
+"""The transducer's lattices: all paths, a beam of them, or those that spell a reference."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from structlat.kernels.intrinsics import (
+    LANES,
+    copy_blocks,
+    equal_of_32,
+    flat,
+    largest,
+    lowest_bit,
+    reaching,
+)
+from structlat.kernels.jit import inline, inner, int64, kernel, mix, unsigned
+from structlat.kernels.layouts import (
+    ORDER,
+    SLOT_BITS,
+    SOUNDS,
+    TRAIT,
+)
+from structlat.kernels.rows import FOUND, PAGE, add_rows, row_key
+from structlat.kernels.transducer import SILENT, Machine, shared_index, sounds_after, stateful_key
+from structlat.ragged import Array
+
+MAX_REFERENCES = 32  # one bit each, below the count of phones matched, in a state's `gold`
+_EVERY_REFERENCE = (1 << MAX_REFERENCES) - 1
+_NARROW = 8  # a beam up to this wide keeps its leaders without branching
+
+
+class Lattice(NamedTuple):
+    """Buffers that `grow_lattice` fills; most become fields of a `Trellis`."""
+
+    layer_node: Array
+    arc_start: Array
+    states: Array  # (states, 3): history, sounds, gold
+    source: Array
+    target: Array
+    column: Array
+    output: Array
+    weight: Array
+
+
+class LatticeWork(NamedTuple):
+    forward: Array  # by state: the best score of reaching it
+    lookups: Array  # (FOUND + pages, rows looked up at once), for `add_rows`
+    scores: Array  # (states of a layer, slots)
+    peaks: Array  # by state of a layer: the best score of leaving it
+    merged: Array  # a hash table of the next layer's states
+    leaders: Array  # the best scores of a layer, as many as the beam is wide
+    completable: Array  # flat (letters + 1, reference positions)
+    bases: Array  # by template
+    starts: Array  # of each reference
+
+
+@inline
+def _edged_by(machine: Machine, side: int, slot: int, phone: int) -> int:
+    """Bits for the LANES slots from this one on that have a phone at one side, or are silent."""
+    start, edges = side * machine.slot_edges.shape[1] + slot, machine.slot_edges
+    return equal_of_32(edges, start, phone) | equal_of_32(edges, start, SILENT)
+
+
+@inline
+def _allowed(block: int, count: int, pinned: int) -> int:
+    """Bits for those of LANES slots that a letter has, or only for one that is not negative."""
+    bits = (1 << min(count - block, LANES)) - 1
+    return bits if pinned < 0 else (0 <= pinned - block < LANES) << (pinned - block & LANES - 1)
+
+
+@inline
+def _fits(machine: Machine, chunk: int, reference: Array, position: int) -> int:
+    """The position after a chunk that matches the reference from `position`, or -1."""
+    for place in range(machine.chunk_start[chunk], machine.chunk_start[chunk + 1]):
+        if reference[position] != machine.chunk_phones[place]:
+            return -1
+        position += 1
+    return position
+
+
+@inner
+def _mark_completable(
+    machine: Machine, letters: Array, pinned: Array, reference: Array, completable: Array
+) -> None:
+    """completable[t, j]: letters t onward can spell a reference from position j to its end."""
+    width = len(reference)
+    for j in range(len(letters) * width):
+        completable[j] = False
+    for j in range(width):
+        completable[len(letters) * width + j] = reference[j] < 0
+    for t in range(len(letters) - 1, -1, -1):
+        first = machine.slot_start[letters[t]]
+        count = machine.slot_start[letters[t] + 1] - first
+        for end in range(width):
+            for block in range(0, count if completable[(t + 1) * width + end] else 0, LANES):
+                slots = _edged_by(machine, int64(1), first + block, int64(reference[end - 1]))
+                slots &= _allowed(block, count, pinned[t])
+                while slots:
+                    chunk = machine.slot_chunk[first + block + lowest_bit(slots)]
+                    slots &= slots - 1
+                    j = end - (machine.chunk_start[chunk + 1] - machine.chunk_start[chunk])
+                    if j >= 0 and _fits(machine, chunk, reference, j) == end:
+                        completable[t * width + j] = True
+
+
+@inline
+def _follow(
+    machine: Machine, gold: int, chunk: int, reference: Array, work: LatticeWork, layer: int
+) -> int:
+    """Advance (phones matched, references still possible); 0 once no reference is."""
+    matched, waiting, alive = gold >> MAX_REFERENCES, gold & _EVERY_REFERENCE, 0
+    while waiting:
+        end = _fits(machine, chunk, reference, work.starts[lowest_bit(waiting)] + matched)
+        if end >= 0 and work.completable[layer * len(reference) + end]:
+            alive |= waiting & -waiting
+        waiting &= waiting - 1
+    matched += machine.chunk_start[chunk + 1] - machine.chunk_start[chunk]
+    return matched << MAX_REFERENCES | alive if alive else 0
+
+
+@inline
+def _ask_for_rows(machine: Machine, contexts: Array, states: Array, work: LatticeWork) -> int:
+    """List the stateful rows of one layer, template by template. Returns how many."""
+    count = int64(0)
+    for index in range(machine.groups[2], machine.groups[3]):
+        order, seen = machine.templates[index, ORDER], machine.templates[index, SOUNDS]
+        context = contexts[index]
+        for state in range(len(states)):
+            key = stateful_key(order, seen, context, states[state, 0], states[state, 1])
+            work.lookups[0, unsigned(count)] = row_key(key, int64(order > 0))
+            work.lookups[1, unsigned(count)] = state * work.scores.shape[1]
+            count += 1
+    return count
+
+
+@inline
+def _remembered(machine: Machine, rows: Array, state: int, size: int, bit: int) -> int:
+    """The highest order whose row holds a slot: an n-gram can go on only then."""
+    first, order = machine.groups[2], 0
+    for index in range(machine.groups[3] - first):
+        held = rows[unsigned(index * size + state)] >> bit & 1
+        order = max(order, held * machine.templates[unsigned(first + index), ORDER])
+    return order
+
+
+@inner
+def _threshold(forward: Array, scores: Array, beam: float, peaks: Array, leaders: Array) -> Any:
+    """The lowest score that stays in the beam."""
+    best, last, width = np.float32(-np.inf), len(leaders) - 1, scores.shape[1]
+    for state in range(len(forward)):
+        peaks[state] = forward[state] + largest(scores[state])
+        best = max(best, peaks[state])
+    for rank in range(len(leaders)):
+        leaders[rank] = best - beam
+    for state in range(len(forward)):
+        for block in range(0, width, LANES):
+            slots = reaching(scores, state * width + block, forward[state], leaders[last])
+            while slots:
+                total = forward[state] + scores[state, unsigned(block + lowest_bit(slots))]
+                slots &= slots - 1
+                if last < _NARROW:
+                    for rank in range(last + 1):
+                        other = leaders[rank]
+                        leaders[rank], total = max(other, total), min(other, total)
+                elif total > leaders[last]:
+                    rank = last
+                    while rank > 0 and total > leaders[rank - 1]:
+                        leaders[rank] = leaders[rank - 1]
+                        rank -= 1
+                    leaders[rank] = total
+    return leaders[last]
+
+
+@inline
+def _bucket_of(states: Array, merged: Array, mask: int, state: tuple[int, int, int]) -> int:
+    """Where `merged` has a state, or the free place for it."""
+    history, sounds, gold = state
+    bucket = (mix(mix(history, gold), sounds) >> 32) & mask
+    while merged[unsigned(bucket)] >= 0:
+        other = unsigned(merged[unsigned(bucket)])
+        if states[other, 0] == history and states[other, 1] == sounds and states[other, 2] == gold:
+            break
+        bucket = (bucket + 1) & mask
+    return bucket
+
+
+@kernel
+def grow_lattice(
+    machine: Machine,
+    keys: Array,
+    letters: Array,
+    spans: Array,
+    emission: Array,
+    references: Array,
+    reference_offsets: Array,
+    pinned: Array,
+    weights: Array,
+    noise: Array,
+    sigma: float,
+    beam: float,
+    lattice: Lattice,
+    work: LatticeWork,
+) -> int:
+    """Expand each word from left to right. Returns the state count, or -1 if a buffer is short.
+
+    With an infinite beam the lattice holds every path; with a negative one, only those that spell
+    a reference. Those are never pruned, and have states of their own, marked by a non-zero `gold`.
+    """
+    states, forward, groups, scores = lattice.states, work.forward, machine.groups, work.scores
+    own, own_noise = weights[machine.shared_size :], noise[machine.shared_size :]
+    templates, width, state_count, arc_count = machine.templates, scores.shape[1], 0, 0
+    cells = flat(scores)
+    for word in range(len(spans) - 1):
+        first, last = spans[word], spans[word + 1]
+        reference = references[reference_offsets[word] : reference_offsets[word + 1]]
+        _mark_completable(
+            machine, letters[first:last], pinned[first:last], reference, work.completable
+        )
+        reference_count, gold = 0, 0
+        for j in range(len(reference)):
+            if j == 0 or reference[j - 1] < 0:
+                work.starts[reference_count] = j
+                gold |= int64(work.completable[j]) << reference_count
+                reference_count += 1
+        if state_count == len(states):
+            return -1
+        layer = state_count
+        states[layer, 0], states[layer, 1], states[layer, 2], forward[layer] = 1, 0, gold, 0.0
+        state_count += 1
+        for step in range(first, last):
+            lattice.layer_node[step + word] = layer
+            size, first_slot = state_count - layer, machine.slot_start[letters[step]]
+            slot_count = machine.slot_start[letters[step] + 1] - first_slot
+            if size > len(scores):
+                return -1
+            here, reached = states[layer:state_count], forward[layer:state_count]
+            contexts = keys[step]
+            for state in range(size):
+                copy_blocks(scores[state], emission[step])
+            asked = _ask_for_rows(machine, contexts, here, work)
+            pages = add_rows(machine.table, asked, own, own_noise, sigma, work.lookups, cells)
+            floor, room = np.float32(-np.inf if beam >= 0 else np.inf), size * slot_count
+            if 0 <= beam < np.inf:
+                floor = _threshold(reached, scores, beam, work.peaks, work.leaders)
+                room = len(work.leaders)  # bounds the ties at the floor
+            buckets = 16
+            while buckets < min(4 * (room + size), len(work.merged)):
+                buckets *= 2
+            for bucket in range(buckets):
+                work.merged[bucket] = -1
+            for state in range(size):
+                lattice.arc_start[layer + state] = arc_count
+                history, sounds, was_gold = here[state, 0], here[state, 1], here[state, 2]
+                if floor > -np.inf and not was_gold and (beam < 0 or work.peaks[state] < floor):
+                    continue
+                for index in range(groups[3], groups[4]):
+                    order, seen = templates[index, ORDER], templates[index, SOUNDS]
+                    work.bases[index] = stateful_key(order, seen, contexts[index], history, sounds)
+                for block in range(0, slot_count, LANES):
+                    fitting, waiting = 0, was_gold & _EVERY_REFERENCE
+                    while waiting:
+                        j = work.starts[lowest_bit(waiting)] + (was_gold >> MAX_REFERENCES)
+                        phone = int64(reference[j])
+                        fitting |= _edged_by(machine, int64(0), first_slot + block, phone)
+                        waiting &= waiting - 1
+                    fitting &= _allowed(block, slot_count, pinned[step])
+                    slots = reaching(scores, state * width + block, reached[state], floor)
+                    slots = slots & _allowed(block, slot_count, int64(-1)) | fitting
+                    while slots:
+                        lane, gold = lowest_bit(slots), 0
+                        slots, slot = slots & (slots - 1), block + lane
+                        chunk = machine.slot_chunk[unsigned(first_slot + slot)]
+                        if fitting >> lane & 1:
+                            ahead = step - first + 1
+                            gold = _follow(machine, was_gold, chunk, reference, work, ahead)
+                        total = reached[state] + scores[state, unsigned(slot)]
+                        if not gold and (total < floor or (total == floor and room <= 0)):
+                            continue
+                        room -= 1
+                        score = np.float64(scores[state, unsigned(slot)])
+                        for index in range(groups[3], groups[4]):
+                            base = work.bases[unsigned(index)]
+                            if base:
+                                trait = templates[unsigned(index), TRAIT]
+                                shared = shared_index(machine, base, trait, first_slot + slot)
+                                score += weights[shared] + sigma * noise[shared]
+                        page, order = slot // PAGE, 0
+                        if page < pages:
+                            rows = work.lookups[FOUND + page]
+                            order = _remembered(machine, rows, state, size, slot - page * PAGE)
+                        kept = (1 << min(order + 1, machine.longest_order) * SLOT_BITS) - 1
+                        new_history = (history << SLOT_BITS | (slot + 1)) & kept
+                        new = new_history, sounds_after(machine, sounds, chunk), gold
+                        bucket = _bucket_of(states, work.merged, buckets - 1, new)
+                        crowded = state_count - layer - size >= len(work.merged) // 2
+                        if crowded or max(arc_count, state_count) == len(states):
+                            return -1
+                        if work.merged[unsigned(bucket)] < 0:
+                            work.merged[unsigned(bucket)], at = state_count, unsigned(state_count)
+                            states[at, 0], states[at, 1], states[at, 2] = new
+                            forward[at] = -np.inf
+                            state_count += 1
+                        target, arc = work.merged[unsigned(bucket)], unsigned(arc_count)
+                        total = np.float32(reached[state] + score)
+                        forward[unsigned(target)] = max(forward[unsigned(target)], total)
+                        lattice.target[arc], lattice.weight[arc] = target - layer - size, score
+                        lattice.column[arc], lattice.output[arc] = slot, chunk
+                        lattice.source[arc] = layer + state
+                        arc_count += 1
+            layer += size
+        lattice.layer_node[last + word] = layer
+        for state in range(layer, state_count + 1):
+            lattice.arc_start[state] = arc_count
+    lattice.layer_node[-1] = state_count
+    return state_count
