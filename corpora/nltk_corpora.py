@@ -78,13 +78,3 @@ def brown() -> dict[str, Split]:
     dev, test = files[9::20], files[19::20]
     parts = {"train": [name for name in files if name not in dev + test], "dev": dev, "test": test}
     return {split: _split(nltk.corpus.brown.tagged_sents(names)) for split, names in parts.items()}
-
-
-def write_columns(split: Split, path: Path) -> Path:
-    """Save a split as a file for the command line."""
-    with open(path, "w", encoding="utf-8") as file:
-        for sentence, labels in zip(*split, strict=True):
-            for token, label in zip(sentence, labels, strict=True):
-                print(*([token] if isinstance(token, str) else token), label, sep="\t", file=file)
-            print(file=file)
-    return path

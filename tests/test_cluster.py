@@ -74,12 +74,12 @@ def test_g2p_on_the_command_line(address, tmp_path):
     lexicon.write_text(samples.lexicon_text(entries))
     cli("train", "g2p", lexicon, "-o", model, "--epochs", 2, "--scheduler", address)
     assert structlat.load(model).score(entries) > 0.9
-    words = lexicon.read_text() * 8 + "ж\n"
+    words = "ж\n" + lexicon.read_text() * 8 + "aж\n"
     there, here = (
         cli("predict", model, "-", *where, stdin=words) for where in (["--scheduler", address], [])
     )
     assert there.stdout == here.stdout
-    assert "U+0436" in there.stderr
+    assert there.stderr.count("U+0436") == here.stderr.count("U+0436") == 1
 
 
 def test_a_sweep_finds_the_same_model_there_as_here(address):

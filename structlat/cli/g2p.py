@@ -12,7 +12,7 @@ from structlat.cli.fitting import train_and_save
 from structlat.cli.options import emit
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import error_lines
-from structlat.errors import InputError
+from structlat.errors import InputError, collected_warnings, warn
 from structlat.io.atomic import write_atomically
 from structlat.io.lexicon import read_lexicon, read_words
 from structlat.parallel import chunked
@@ -60,9 +60,17 @@ def predict(
             for phones, score in results
         ]
 
-    size = 16 if model.search == "exact" else max(1024 // (nbest or 1), 1)
+    def answer(words: list[str]) -> tuple[list[str], list[str]]:
+        with collected_warnings() as messages:
+            return lines(words), messages
+
+    size, named = 16 if model.search == "exact" else max(1024 // (nbest or 1), 1), set[str]()
     parts = (part for words in read_words(source, encoding) for part in chunked(words, size))
-    for own in model._map(lines, parts):
+    for own, messages in model._map(answer, parts):
+        for message in messages:  # each unseen letter once, though every block may have it
+            if (letter := message.partition(", as in")[0]) not in named:
+                named.add(letter)
+                warn(message)
         emit(own)
 
 

@@ -73,9 +73,9 @@ class Certifiable(Estimator):
         for name in names:
             check_choice("loss", name, _NAMES)
             if name == "probit":
-                values = (
-                    noisy_losses(data, weights, float(sigma), draws, self.seed).mean(1) * scales
-                )
+                with workers(self.jobs) as mapper:
+                    drawn = noisy_losses(data, weights, float(sigma), draws, self.seed, mapper)
+                values = drawn.mean(1) * scales
             else:
                 values = np.fromiter(surrogate_values(data, weights, name, scales), float)
             found[name] = float(values.mean())
