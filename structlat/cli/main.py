@@ -152,6 +152,8 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors=errors)
     gc.set_threshold(200_000, 50)  # corpora are millions of small objects, with no cycles
     warnings.showwarning = _show_warning
+    for name in ("distributed.client", "distributed.batched"):  # they log tracebacks as they retry
+        logging.getLogger(name).disabled = True
     logger = logging.getLogger("structlat")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)

@@ -1,10 +1,10 @@
 """Attributes of tokens by templates, hashed in kernels to 63 bits."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from operator import itemgetter
+from itertools import chain
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -24,19 +24,18 @@ from structlat.io.text import code_points
 from structlat.kernels import attributes as kernels
 from structlat.kernels.layouts import SHORT_SHAPE
 from structlat.kernels.tagging import Tokens
-from structlat.ragged import Array, Ragged, offsets_of
+from structlat.ragged import Array, Ragged
 
 _BLOCK = 8192  # tokens hashed at a time
+_ASCII = 128
 
 
 class Characters(NamedTuple):
-    """A column of strings, as `hash_views` takes it."""
+    """Columns of strings, as places in one text."""
 
     points: Array  # in NFC
-    starts: Array
+    starts: Array  # (columns, tokens)
     ends: Array
-    lower: Array  # by code point
-    shape: Array
 
 
 @dataclass
@@ -59,18 +58,19 @@ class TemplateEncoder:
         return _table_of(self.keys, self.size)
 
     def encode(self, tokens: list[Any], spans: Array) -> Tokens:
-        return self._numbered(map(_characters, self._columns(tokens)), spans, None)[0]
+        return self._numbered(_characters(self._cells(tokens), self.columns), spans, None)[0]
 
     def encode_table(self, table: Table) -> Tokens:
-        cases, cells = _cases(table.points), zip(table.starts, table.ends, strict=True)
-        columns = [Characters(table.points, starts, ends, *cases) for starts, ends in cells]
-        return self._numbered(columns[: self.columns], table.spans, None)[0]
+        own = slice(self.columns)
+        text = Characters(table.points, table.starts[own], table.ends[own])
+        return self._numbered(text, table.spans, None)[0]
 
     def extended(self, tokens: list[Any], spans: Array) -> tuple["TemplateEncoder", Tokens]:
-        columns, first_seen = self._columns(tokens), [np.zeros(0, np.int64)]
-        encoded, keys, anchors = self._numbered(map(_characters, columns), spans, first_seen)
+        cells, first_seen = self._cells(tokens), [np.zeros(0, np.int64)]
+        encoded, keys, anchors = self._numbered(_characters(cells, self.columns), spans, first_seen)
         token, template = np.divmod(np.concatenate(first_seen), len(self.templates))
         number = {string: index for index, string in enumerate(self.strings)}
+        columns = (cells[column :: self.columns] for column in range(self.columns))
         values = [
             np.array([number.setdefault(v, len(number)) for v in c], np.int32) for c in columns
         ]
@@ -86,25 +86,25 @@ class TemplateEncoder:
                 origins[self.size + own[inside], place] = values[atom.column][at[inside]]
         return replace(self, keys=keys, origins=origins, strings=list(number)), encoded
 
-    def _columns(self, tokens: list[Any]) -> list[list[str]]:
+    def _cells(self, tokens: list[Any]) -> list[str]:
+        """The strings of all tokens, row by row."""
         kinds = set(map(type, tokens))
         if self.columns == 1 and all(issubclass(kind, str) for kind in kinds):
-            return [tokens]
+            return tokens
         if all(issubclass(kind, tuple | list) for kind in kinds) and set(map(len, tokens)) <= {
             self.columns
         }:
-            return [list(map(itemgetter(column), tokens)) for column in range(self.columns)]
+            return list(chain.from_iterable(tokens))
         odd = next(t for t in tokens if not isinstance(t, tuple | list) or len(t) != self.columns)
         wanted = "a string" if self.columns == 1 else f"a tuple of {self.columns} strings"
         raise StructlatError(f"each token must be {wanted}, not {odd!r:.60}")
 
-    def _anchors(self, words: Characters, spans: Array) -> Array:
+    def _anchors(self, text: Characters, shape: Array, spans: Array) -> Array:
         """(anchors, tokens): the token that each anchor stands for, or -1."""
         places = np.arange(spans[-1])
         if not any(atom.anchor for atoms in self.templates for atom in atoms):
             return places[None]
-        named = words.ends > words.starts
-        named[named] = words.shape[words.points[words.starts[named]]] == ord("X")
+        named = shape[text.points[text.starts[0]]] == ord("X")  # an empty word gives its separator
         joined = np.zeros(len(places) + 1, bool)
         joined[1:-1], joined[spans] = named[1:] & named[:-1], False
         starts = np.maximum.accumulate(np.where(joined[:-1], 0, places))
@@ -112,7 +112,7 @@ class TemplateEncoder:
         return np.vstack([places, np.where(named, [starts, ends, places], -1)])
 
     def _numbered(
-        self, columns: Iterable[Characters], spans: Array, first_seen: list[Array] | None
+        self, text: Characters, spans: Array, first_seen: list[Array] | None
     ) -> tuple[Tokens, Array, Array]:
         """Also every key, and the anchors. With `first_seen`, new attributes are added, and it
         gets the place of each."""
@@ -123,12 +123,11 @@ class TemplateEncoder:
         )
         width, count, grow = len(self.templates), self.size, first_seen is not None
         hashes = np.empty((len(views), spans[-1]), np.int64)
-        for index, characters in enumerate(columns):
-            if index == 0:
-                anchors = self._anchors(characters, spans)
-            for row, (source, view, size) in enumerate(views):
-                if source == index:
-                    kernels.hash_views(*characters, view, size, hashes[row])
+        lower, shape = _cases(text.points)
+        for row, (column, view, size) in enumerate(views):
+            cells = text.starts[column], text.ends[column]
+            kernels.hash_views(text.points, *cells, lower, shape, view, size, hashes[row])
+        anchors = self._anchors(text, shape, spans)
         seeds = np.array(
             [-1 if t and t[0].anchor == NEARBY else i for i, t in enumerate(self.templates)]
         )
@@ -198,27 +197,34 @@ def _table_of(keys: Array, room: int) -> Array:
     return table
 
 
-def _characters(strings: list[str]) -> Characters:
+def _characters(cells: list[str], columns: int) -> Characters:
     try:
-        text = "".join(strings)
+        text = "\0".join(cells)
     except TypeError:
-        odd = next(string for string in strings if not isinstance(string, str))
+        odd = next(cell for cell in cells if not isinstance(cell, str))
         raise StructlatError(f"a token's columns must be strings, not {odd!r:.60}") from None
     if not unicodedata.is_normalized("NFC", text):
-        strings = [unicodedata.normalize("NFC", string) for string in strings]
-        text = "".join(strings)
-    points, offsets = (
-        code_points(text),
-        offsets_of(np.fromiter(map(len, strings), np.int64, len(strings))),
-    )
-    return Characters(points, offsets[:-1], offsets[1:], *_cases(points))
+        return _characters([unicodedata.normalize("NFC", cell) for cell in cells], columns)
+    points = code_points(text + "\0")
+    ends = np.flatnonzero(points == 0)
+    if len(ends) != len(cells):  # some have a NUL of their own
+        ends = np.cumsum([len(cell) + 1 for cell in cells], dtype=np.int64) - 1
+    starts = np.append(-1, ends)[:-1] + 1
+    return Characters(points, *(own.reshape(-1, columns).T.copy() for own in (starts, ends)))
 
 
 def _cases(points: Array) -> tuple[Array, Array]:
     """By code point, the lower case and the shape of those present."""
-    seen = np.zeros(points.max(initial=0) + 1, bool)
-    seen[points] = True
-    present, (lower, shape) = np.flatnonzero(seen), np.zeros((2, len(seen)), np.int32)
-    lower[present] = [ord(lower_of(chr(point))) for point in present.tolist()]
-    shape[present] = [ord(shape_of(chr(point))) for point in present.tolist()]
-    return lower, shape
+    seen = np.zeros(max(points.max(initial=0) + 1, _ASCII), bool)
+    seen[points[points >= _ASCII]] = True
+    present, tables = np.flatnonzero(seen), np.zeros((2, len(seen)), np.int32)
+    tables[:, :_ASCII] = _ASCII_CASES
+    tables[:, present] = _cases_of(present.tolist())
+    return tables[0], tables[1]
+
+
+def _cases_of(points: Sequence[int]) -> list[list[int]]:
+    return [[ord(view(chr(point))) for point in points] for view in (lower_of, shape_of)]
+
+
+_ASCII_CASES = np.array(_cases_of(range(_ASCII)))

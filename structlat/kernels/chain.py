@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from structlat.kernels.intrinsics import largest, max_plus, shift
+from structlat.kernels.intrinsics import add_to, first_equal, largest, max_plus
 from structlat.kernels.jit import inline, inner, kernel
 from structlat.ragged import Array
 
@@ -27,11 +27,9 @@ def _fill_slack(transitions: Array, leader: int, slack: Array, scratch: Array) -
 
 @inline
 def _best_source(before: Array, arriving: Array) -> int:
-    best, source = before[0] + arriving[0], 0
-    for state in range(1, len(arriving)):
-        value = before[state] + arriving[state]
-        source, best = state if value > best else source, value if value > best else best
-    return source
+    """The first argmax of the sum, which is left in `before`."""
+    add_to(before, arriving)
+    return first_equal(before, largest(before))
 
 
 @kernel
@@ -69,9 +67,7 @@ def viterbi(
             else:
                 before, count = values[step - first - 1], states
                 if len(slack):
-                    leader = 0
-                    while before[leader] < 0:
-                        leader += 1
+                    leader = first_equal(before, 0.0)
                     if not has_slack[leader]:
                         _fill_slack(transitions, leader, slack[leader], row)
                         has_slack[leader] = True
@@ -84,11 +80,11 @@ def viterbi(
             total += top
             if total == -np.inf:
                 break
-            shift(row, -top)
+            add_to(row, -top)
         if last > first and total > -np.inf:
             row = values[last - first - 1]
-            state = _best_source(row, end[:states])
-            total += row[state] + end[state]
+            state = _best_source(row, end)
+            total += row[state]
             for step in range(last - 1, first, -1):
                 paths[step] = state
                 state = _best_source(values[step - first - 1], arriving[state])

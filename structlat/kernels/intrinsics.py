@@ -13,7 +13,7 @@ def has_expand_load() -> bool:
     return "+avx512f" in (codegen.get_host_cpu_features() if features is None else features)
 
 
-BLOCK_BYTES = 128  # of the blocks that `max_plus` and `largest` work in
+BLOCK_BYTES = 128  # of the blocks that whole rows are worked in
 LANES = 32  # the float32 values of a block
 
 
@@ -165,18 +165,21 @@ def _copy_blocks(context: Any, sink: Any, source: Any) -> Any:
 
 
 @intrinsic
-def _shift(context: Any, row: Any, amount: Any) -> Any:
+def _add_to(context: Any, row: Any, amounts: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        row, amount = _arrays(context, builder, signature, arguments)
-        vector = _block(context, signature.args[0])
+        row, amounts = _arrays(context, builder, signature, arguments)
+        vector, many = _block(context, signature.args[0]), signature.args[0] == signature.args[1]
         with _strides(builder, row.nitems, vector.count) as (at, _):
-            total = builder.fadd(
-                _load(builder, row, at, vector), _splat(builder, amount, vector.count)
+            own = (
+                _load(builder, amounts, at, vector)
+                if many
+                else _splat(builder, amounts, vector.count)
             )
+            total = builder.fadd(_load(builder, row, at, vector), own)
             builder.store(total, _vector_at(builder, row, at, vector), align=4)
         return context.get_dummy_value()
 
-    return types.void(row, row.dtype), generate
+    return types.void(row, row if amounts == row else row.dtype), generate
 
 
 @intrinsic
@@ -202,22 +205,47 @@ def _max_plus(context: Any, row: Any, before: Any, matrix: Any, sources: Any, bo
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         row, before, matrix, sources, bonus = _arrays(context, builder, signature, arguments)
         vector = _block(context, signature.args[0])
-        best = cgutils.alloca_once(builder, vector)
+        one, count = sources.nitems.type(1), sources.nitems
+        # Two maxima, taken from each end of the sources, hide the latency of one.
+        bests = [cgutils.alloca_once(builder, vector) for _ in range(2)]
         with _strides(builder, row.nitems, vector.count) as (at, _):
-            builder.store(vector([float("-inf")] * vector.count), best)
-            with cgutils.for_range(builder, sources.nitems) as loop:
-                source = builder.load(builder.gep(sources.data, [loop.index]))
-                reached = builder.load(builder.gep(before.data, [source]))
-                leaving = _load(
-                    builder, matrix, builder.add(builder.mul(source, row.nitems), at), vector
-                )
-                value = builder.fadd(leaving, _splat(builder, reached, vector.count))
-                builder.store(_maximum(builder, value, builder.load(best)), best)
-            total = builder.fadd(builder.load(best), _load(builder, bonus, at, vector))
+            for best in bests:
+                builder.store(vector([float("-inf")] * vector.count), best)
+            with cgutils.for_range(builder, builder.lshr(builder.add(count, one), one)) as loop:
+                places = loop.index, builder.sub(builder.sub(count, one), loop.index)
+                for best, place in zip(bests, places, strict=True):
+                    source = builder.load(builder.gep(sources.data, [place]))
+                    reached = builder.load(builder.gep(before.data, [source]))
+                    start = builder.add(builder.mul(source, row.nitems), at)
+                    value = builder.fadd(
+                        _load(builder, matrix, start, vector),
+                        _splat(builder, reached, vector.count),
+                    )
+                    builder.store(_maximum(builder, value, builder.load(best)), best)
+            best = _maximum(builder, *map(builder.load, bests))
+            total = builder.fadd(best, _load(builder, bonus, at, vector))
             builder.store(total, _vector_at(builder, row, at, vector), align=4)
         return context.get_dummy_value()
 
     return types.void(row, before, matrix, sources, bonus), generate
+
+
+@intrinsic
+def _first_equal(context: Any, row: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        row, value = _arrays(context, builder, signature, arguments)
+        vector, whole = _block(context, signature.args[0]), row.nitems.type
+        first = cgutils.alloca_once_value(builder, whole(0))
+        with _strides(builder, row.nitems, vector.count) as (done, _):
+            at = builder.sub(builder.sub(row.nitems, done), whole(vector.count))
+            loaded, wanted = _load(builder, row, at, vector), _splat(builder, value, vector.count)
+            bits = _bits(builder, builder.fcmp_ordered("==", loaded, wanted))
+            place = builder.add(at, builder.cttz(bits, ir.IntType(1)(0)))
+            found = builder.icmp_unsigned("!=", bits, whole(0))
+            builder.store(builder.select(found, place, builder.load(first)), first)
+        return builder.load(first)
+
+    return types.int64(row, row.dtype), generate
 
 
 @intrinsic
@@ -263,5 +291,6 @@ add_scaled: Callable[[Any, Any, int, int, Any], None] = _add_scaled
 max_plus: Callable[[Any, Any, Any, Any, Any], None] = _max_plus
 copy_blocks: Callable[[Any, Any], None] = _copy_blocks  # (sink, source)
 flat: Callable[[Any], Any] = _flat  # `ravel` of a contiguous array, which compiles much sooner
-shift: Callable[[Any, float], None] = _shift  # (row, amount): row += amount
+add_to: Callable[[Any, Any], None] = _add_to  # (row, a number or another row)
+first_equal: Callable[[Any, Any], int] = _first_equal  # (row, value): its first place, or 0
 largest: Callable[[Any], float] = _largest

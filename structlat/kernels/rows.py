@@ -56,6 +56,11 @@ def _find(table: Array, key: int) -> int:
 
 
 @inline
+def fetch_row(table: Array, key: int) -> None:
+    prefetch(table, _home(table, key))
+
+
+@inline
 def _next_page(key: int, row: int) -> int:
     return (key + PAGE_STRIDE) & 0xFFFFFFFF if row & MORE else 0
 
@@ -103,9 +108,9 @@ def add_rows(
     for page in range(pages):
         rows, more, singles, severals = lookups[FOUND + page], 0, 0, 0
         for index in range(min(_AHEAD, count)):
-            prefetch(table, _home(table, keys[index]))
+            fetch_row(table, keys[index])
         for index in range(count):
-            prefetch(table, _home(table, keys[unsigned(min(index + _AHEAD, count - 1))]))
+            fetch_row(table, keys[unsigned(min(index + _AHEAD, count - 1))])
             row = rows[index] = _find(table, keys[index])
             size, more = bit_count(row & (MORE - 1)), more | row
             last = (row >> 32) + (min(size, 16) + 15) * (size > 1)

@@ -32,7 +32,7 @@ from structlat.kernels.layouts import (
     VIEW,
     VOWEL_SHIFT,
 )
-from structlat.kernels.rows import add_rows, row_key, weight_index
+from structlat.kernels.rows import add_rows, fetch_row, row_key, weight_index
 from structlat.ragged import Array
 
 _BASE = 0x2545F4914F6CDD1D
@@ -192,6 +192,8 @@ def list_features(
     for move in range(len(steps)):
         contexts, slot = keys[steps[move]], moves[move, 2]
         first_slot = machine.slot_start[letters[steps[move]]]
+        for index in range(groups[1] if amounts[move, 0] else 0):
+            fetch_row(machine.table, row_key(contexts[index], int64(0)))
         for index in range(0 if amounts[move, 0] else groups[2], groups[4]):
             key, order, trait = contexts[index], templates[index, ORDER], templates[index, TRAIT]
             amount = amounts[move, 1] if index >= groups[2] else amounts[move, 0]

@@ -52,7 +52,7 @@ class Links:
     def __init__(self, scores: Array) -> None:
         self.scores, self.states = scores, scores.shape[1]
         self._wide = padded(scores)
-        self._arriving = np.ascontiguousarray(scores[:-2].T)
+        self._arriving = padded(scores[:-2].T)
         room = self.states if self.states > _FEW_STATES else 0
         self._slack = np.empty((room, self.states), scores.dtype)
         self._has_slack = np.zeros(room, bool)

@@ -35,12 +35,12 @@ from structlat.tasks.lexicons import as_lexicon, as_phones, as_words, check_pair
 
 Aligned = list[tuple[str, list[str]]]
 
-_WARM = Stage("hinge", 2, "arow", 0.05, tolerance=0.03)
+_WARM = Stage("hinge", 3, "arow", 0.05, tolerance=0.03)
 _FINAL = Stage("probit", 3, "arow", 0.05, noise=0.25, tolerance=0.03)
 _DEFAULTS = Defaults(_WARM, _FINAL, gradient_rate=0.1)
 _SMALL_DEFAULTS = Defaults(replace(_WARM, epochs=5), replace(_FINAL, epochs=6), gradient_rate=0.1)
 _SMALL = 200_000  # letters; below this, training is quick enough to run longer, and twice
-_TRAINING_BEAM, _SMALL_TRAINING_BEAM = Beam(1.0, 6), Beam(1.5, 5)
+_TRAINING_BEAM = Beam(1.5, 5)
 _WIDTH = 32
 
 
@@ -73,7 +73,7 @@ class G2P(Certifiable):
         small = sum(map(len, lexicon)) < _SMALL
         stages, beam = (
             self._plan(_SMALL_DEFAULTS if small else _DEFAULTS),
-            self._beam(_SMALL_TRAINING_BEAM if small else _TRAINING_BEAM),
+            self._beam(_TRAINING_BEAM),
         )
         self._margin = (2.0 if small else 1.2) * max(stage.loss_scale for stage in stages)
         if any(
