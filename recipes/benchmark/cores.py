@@ -35,4 +35,4 @@ def compare(work: workloads.Workload, copies: int, rounds: int, folder: Path) ->
 def main(folder: Path) -> None:
     compare(workloads.tagging(), 80, 3, folder)
     compare(workloads.g2p(), 25, 2, folder)
-    compare(workloads.speech(folder / "timit"), 20, 1, folder)
+    compare(workloads.speech(folder / "timit"), 25, 1, folder)
