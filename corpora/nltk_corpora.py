@@ -23,13 +23,13 @@ Split = tuple[list[list[Any]], list[list[str]]]
 
 def folder(name: str) -> Path:
     """A corpus's folder, wherever NLTK looks or in the data folder, downloaded if it is missing."""
-    if (own := str(data_home() / "nltk_data")) not in nltk.data.path:
-        nltk.data.path.append(own)
+    if (download_folder := str(data_home() / "nltk_data")) not in nltk.data.path:
+        nltk.data.path.append(download_folder)
     for may_download in (True, False):
         for root in map(Path, nltk.data.path):
             found, packed = root / "corpora" / name, root / "corpora" / f"{name}.zip"
             if not found.is_dir() and packed.exists():
-                found = Path(own, "corpora", name)
+                found = Path(download_folder, "corpora", name)
                 zipfile.ZipFile(packed).extractall(found.parent)
             if found.is_dir():
                 return found

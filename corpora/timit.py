@@ -49,9 +49,9 @@ CORE_TEST = (
 
 def _read(folder: Path) -> list[structlat.Recording]:
     return [
-        replace(recording, speaker=Path(recording.source).parent.name.lower()[-5:])
+        replace(recording, speaker=Path(recording.name).parent.name.lower()[-5:])
         for recording in structlat.read_recordings(folder, on_error=print)
-        if not Path(recording.source).name.lower().startswith("sa")
+        if not Path(recording.name).name.lower().startswith("sa")
     ]
 
 
@@ -78,7 +78,11 @@ def full(root: Path) -> Splits:
     }
 
 
-def with_48_phones(recordings: list[structlat.Recording]) -> list[structlat.Recording]:
+def with_48_phones(splits: Splits) -> Splits:
+    return {split: _fold_to_48(recordings) for split, recordings in splits.items()}
+
+
+def _fold_to_48(recordings: list[structlat.Recording]) -> list[structlat.Recording]:
     """Lee and Hon's training set of phones. The time of a glottal stop goes to the phone after."""
     folded = []
     for recording in recordings:

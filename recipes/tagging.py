@@ -29,10 +29,12 @@ def main() -> None:
             *splits["train"], dev=splits.get("dev")
         )
         seconds, result = time.perf_counter() - started, tagger.evaluate(*splits["test"])
-        measure = "f1" if "f1" in result else "accuracy"
+        measure, score = (
+            ("f1", result["f1"]) if "f1" in result else ("accuracy", result["accuracy"])
+        )
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(
-            f"{name:10} {measure} {100 * result[measure]:.2f}  {len(tagger.classes_)} labels, "
+            f"{name:10} {measure} {100 * score:.2f}  {len(tagger.classes_)} labels, "
             f"{seconds:.0f} s, peak so far {peak:.0f} MiB",
             flush=True,
         )

@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,12 @@ import structlat
 from corpora import timit
 
 
-def phone_errors(splits: timit.Splits, **options: Any) -> dict[str, Any]:
+def phone_errors(splits: timit.Splits, **options: Any) -> Mapping[str, Any]:
     model = structlat.Recognizer(jobs=2, **options).fit(splits["train"], dev=splits["dev"])
     return model.evaluate(splits["test"], fold="timit39")
 
 
-def show(name: str, results: list[dict[str, Any]]) -> None:
+def show(name: str, results: list[Mapping[str, Any]]) -> None:
     errors, length = (
         sum(result[key] for result in results) for key in ("errors", "reference_length")
     )
@@ -27,20 +28,22 @@ def recognise(splits: timit.Splits) -> None:
 
 
 def untimed(splits: timit.Splits) -> None:
-    bare = {split: [replace(r, times=None) for r in own] for split, own in splits.items()}
+    bare = {
+        split: [replace(r, times=None) for r in recordings] for split, recordings in splits.items()
+    }
     show("times withheld", [phone_errors(bare)])
 
 
 def cross_validate(splits: timit.Splits) -> None:
     """Four folds of speakers; each trains on all the others but the two that are its dev set."""
-    recordings = [recording for own in splits.values() for recording in own]
+    recordings = [recording for split in splits.values() for recording in split]
     speakers, results = sorted({str(recording.speaker) for recording in recordings}), []
     for fold in range(4):
         test, dev = speakers[fold::4], speakers[(fold + 1) % 4 :: 8]
         chosen = {"train": set(speakers) - {*test, *dev}, "dev": set(dev), "test": set(test)}
         results.append(
             phone_errors(
-                {k: [r for r in recordings if r.speaker in own] for k, own in chosen.items()}
+                {k: [r for r in recordings if r.speaker in names] for k, names in chosen.items()}
             )
         )
     show("cross-validation", results)
@@ -68,7 +71,7 @@ def main() -> None:
     )
     options, started = parser.parse_args(), time.perf_counter()
     splits = timit.full(options.full) if options.full else timit.sample()
-    jobs[options.job]({split: timit.with_48_phones(own) for split, own in splits.items()})
+    jobs[options.job](timit.with_48_phones(splits))
     print(f"{time.perf_counter() - started:.0f} s")
 
 

@@ -18,9 +18,9 @@ def as_frames(splits: timit.Splits, layers: list[int], cache: Path) -> timit.Spl
     """Recordings whose sources are .npy files, as a user's own features would be."""
 
     def path(recording: structlat.Recording) -> Path:
-        return cache / f"{recording.speaker}-{Path(recording.source).stem}.npy"
+        return cache / f"{recording.speaker}-{Path(recording.name).stem}.npy"
 
-    if missing := [r for own in splits.values() for r in own if not path(r).exists()]:
+    if missing := [r for split in splits.values() for r in split if not path(r).exists()]:
         import torch
         from transformers import Wav2Vec2Model
 
@@ -36,7 +36,10 @@ def as_frames(splits: timit.Splits, layers: list[int], cache: Path) -> timit.Spl
                     torch.from_numpy(samples)[None], output_hidden_states=True
                 ).hidden_states
             np.save(path(recording), np.hstack([hidden[layer][0].numpy() for layer in layers]))
-    return {split: [replace(r, source=path(r)) for r in own] for split, own in splits.items()}
+    return {
+        split: [replace(r, source=path(r)) for r in recordings]
+        for split, recordings in splits.items()
+    }
 
 
 def main() -> None:
@@ -45,7 +48,7 @@ def main() -> None:
     parser.add_argument("--split", choices=["dev", "test"], default="test")
     parser.add_argument("--cache", type=Path, default=data_home() / "wav2vec")
     options = parser.parse_args()
-    splits = {split: timit.with_48_phones(own) for split, own in timit.sample().items()}
+    splits = timit.with_48_phones(timit.sample())
     splits = as_frames(splits, options.layers, options.cache / "-".join(map(str, options.layers)))
     show(
         f"layers {options.layers}",

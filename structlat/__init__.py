@@ -6,25 +6,26 @@ wait for numba.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from structlat import old_pickles
 from structlat.errors import InputError, NotFittedError, StructlatError, StructlatWarning
 
 if TYPE_CHECKING:
-    from structlat import bounds, decode, metrics
+    from structlat import bounds, decode, losses, metrics
+    from structlat.custom.model import StructuredModel
+    from structlat.g2p.g2p import G2P
     from structlat.io.alignments import Alignment
     from structlat.io.columns import read_columns
     from structlat.io.lexicon import read_lexicon
     from structlat.io.recordings import Recording, read_recordings
     from structlat.learn.certificate import Certificate
+    from structlat.learn.loading import load
     from structlat.learn.stage import Stage
-    from structlat.tasks.aligner import Aligner
-    from structlat.tasks.custom import StructuredModel
-    from structlat.tasks.g2p import G2P
-    from structlat.tasks.recognizer import Recognizer
-    from structlat.tasks.registry import load
-    from structlat.tasks.sweeps import sweep
-    from structlat.tasks.tagger import Tagger
+    from structlat.learn.sweeps import sweep
+    from structlat.speech.aligner import Aligner
+    from structlat.speech.recognizer import Recognizer
+    from structlat.tagging.tagger import Tagger
 
 __version__ = "0.1.0"
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "bounds",
     "decode",
     "load",
+    "losses",
     "metrics",
     "read_columns",
     "read_lexicon",
@@ -51,27 +53,29 @@ __all__ = [
     "sweep",
 ]
 
-_HOMES = {
-    "G2P": "tasks.g2p",
-    "Stage": "learn.stage",
-    "Tagger": "tasks.tagger",
-    "read_columns": "io.columns",
-    "Aligner": "tasks.aligner",
+_MODULE_OF = {
+    "G2P": "g2p.g2p",
+    "Aligner": "speech.aligner",
     "Alignment": "io.alignments",
-    "Recognizer": "tasks.recognizer",
-    "Recording": "io.recordings",
-    "read_recordings": "io.recordings",
     "Certificate": "learn.certificate",
-    "StructuredModel": "tasks.custom",
-    "load": "tasks.registry",
-    "sweep": "tasks.sweeps",
+    "Recognizer": "speech.recognizer",
+    "Recording": "io.recordings",
+    "Stage": "learn.stage",
+    "StructuredModel": "custom.model",
+    "Tagger": "tagging.tagger",
+    "load": "learn.loading",
+    "read_columns": "io.columns",
     "read_lexicon": "io.lexicon",
+    "read_recordings": "io.recordings",
+    "sweep": "learn.sweeps",
 }
 
+old_pickles.install_aliases()
 
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"structlat.{_HOMES[name]}"), name)
+
+def __getattr__(name: str) -> object:
+    if name in _MODULE_OF:
+        return getattr(importlib.import_module(f"structlat.{_MODULE_OF[name]}"), name)
     if name in __all__:
         return importlib.import_module(f"structlat.{name}")
     raise AttributeError(f"module 'structlat' has no attribute {name!r}")

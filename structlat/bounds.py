@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from structlat.errors import StructlatError, check_count
+from structlat.arguments import check_count
+from structlat.errors import StructlatError
 
 __all__ = [
     "best_sigma",
@@ -41,7 +42,7 @@ def _check(loss: float, n: int = 1, delta: float = 0.5, **sizes: float) -> None:
             raise StructlatError(f"{name} must not be negative, but is {size}")
 
 
-def _shared(lam: Lambdas, delta: float) -> list[tuple[float, float]]:
+def _with_log_confidence(lam: Lambdas, delta: float) -> list[tuple[float, float]]:
     """Each lambda with ln(1 / its share of delta)."""
     values = np.atleast_1d(lam).tolist()
     if not values or not min(values) > 0.5:
@@ -52,14 +53,26 @@ def _shared(lam: Lambdas, delta: float) -> list[tuple[float, float]]:
 def _catoni(loss: float, divergence: float, n: int, delta: float, lam: Lambdas) -> float:
     return min(
         (loss + value * (divergence + log) / n) / (1 - 0.5 / value)
-        for value, log in _shared(lam, delta)
+        for value, log in _with_log_confidence(lam, delta)
     )
 
 
 def theorem_2(
     loss: float, divergence: float, n: int, delta: float = 0.05, lam: Lambdas = _LAMBDAS
 ) -> float:
-    """Catoni's bound (5), from a posterior's training loss and its KL divergence from the prior."""
+    """Catoni's bound (5) on a posterior's expected loss.
+
+    Args:
+        loss: The posterior's mean loss on the n examples.
+        divergence: Its KL divergence from the prior.
+        n: The number of examples.
+        delta: The probability with which the bound may fail.
+        lam: A lambda above 1/2, or several. By default, a grid of 16.
+
+    Example:
+        >>> round(theorem_2(0.1, divergence=8, n=1000, lam=2), 3)
+        0.163
+    """
     _check(loss, n, delta, divergence=divergence)
     return _catoni(loss, divergence, n, delta, lam)
 
@@ -67,13 +80,25 @@ def theorem_2(
 def corollary_1(
     probit: float, norm: float, n: int, delta: float = 0.05, lam: Lambdas = _LAMBDAS
 ) -> float:
-    """Bound (6) on the probit loss of w, from its training probit loss and |w|."""
+    """Bound (6) on the probit loss of weights w. `n`, `delta` and `lam` are as for `theorem_2`.
+
+    Args:
+        probit: The probit loss of w on the n examples, under unit noise.
+        norm: |w|.
+    """
     _check(probit, norm=norm)
     return theorem_2(probit, norm**2 / 2, n, delta, lam)
 
 
 def lemma_1(ramp: float, sigma: float, log_size: float, feature_norm: float = 1.0) -> float:
-    """A bound on the probit loss of w / sigma, from w's ramp loss, ln|S| and the largest |phi|."""
+    """Bound (12) on the probit loss of w / sigma.
+
+    Args:
+        ramp: The ramp loss of w.
+        sigma: The deviation of the noise on each weight.
+        log_size: The log of the number of pairs (y, z) that an input has, ln|S|.
+        feature_norm: The largest |phi|, which must be at most 1.
+    """
     _check(ramp, log_size=log_size)
     if not feature_norm <= 1 + 1e-6:
         raise StructlatError(f"this bound needs |phi| <= 1, not {feature_norm}: scale the features")
@@ -93,9 +118,17 @@ def theorem_4(
     sigma: float | None = None,
     feature_norm: float = 1.0,
 ) -> float:
-    """Bound (13) on the probit loss of w / sigma; by default at `best_sigma`.
+    """Bound (13) on the probit loss of w / sigma.
 
-    It holds for every sigma at once, so choosing sigma costs nothing.
+    `n`, `delta` and `lam` are as for `theorem_2`.
+
+    Args:
+        ramp: The ramp loss of w on the n examples.
+        norm: |w|.
+        log_size: As for `lemma_1`.
+        sigma: By default, `best_sigma`. The bound holds for every sigma at once, so choosing it
+            costs nothing.
+        feature_norm: As for `lemma_1`.
     """
     _check(ramp, n, delta, norm=norm)
     sigma = best_sigma(ramp, norm, log_size, n, delta, lam) if sigma is None else sigma
@@ -107,7 +140,7 @@ def theorem_4(
 def best_sigma(
     ramp: float, norm: float, log_size: float, n: int, delta: float = 0.05, lam: Lambdas = _LAMBDAS
 ) -> float:
-    """The sigma, of a fine grid, at which `theorem_4` is least."""
+    """The sigma, of a fine grid, at which `theorem_4` of these arguments is least."""
     grid = np.geomspace(1e-6, 1, 600).tolist()
     return min(grid, key=lambda sigma: theorem_4(ramp, norm, log_size, n, delta, lam, sigma=sigma))
 
@@ -122,7 +155,7 @@ def equation_15(
     *,
     feature_norm: float = 1.0,
 ) -> float:
-    """Theorem 4 at the paper's closed form, sigma = (lambda |w|^2 / n)^(1/3)."""
+    """`theorem_4` of these arguments, at the paper's sigma = (lambda |w|^2 / n)^(1/3)."""
     _check(ramp, n, delta, norm=norm)
     return min(
         theorem_4(
@@ -135,12 +168,17 @@ def equation_15(
             sigma=max((value * norm**2 / n) ** (1 / 3), 1e-12),
             feature_norm=feature_norm,
         )
-        for value, log in _shared(lam, delta)
+        for value, log in _with_log_confidence(lam, delta)
     )
 
 
 def kl_inverse(observed: float, budget: float) -> float:
-    """The largest p for which the Bernoulli divergence kl(observed || p) is within the budget."""
+    """The largest p for which the Bernoulli divergence kl(observed || p) is within a budget.
+
+    Args:
+        observed: A mean, in [0, 1].
+        budget: In nats.
+    """
     _check(observed, budget=budget)
     low, high = observed, 1.0
     while high - low > 1e-12:
@@ -152,26 +190,39 @@ def kl_inverse(observed: float, budget: float) -> float:
 
 
 def kl_bound(loss: float, divergence: float, n: int, delta: float = 0.05) -> float:
-    """The PAC-Bayes bound in kl form, with Maurer's constant 2 sqrt(n). It needs no lambda."""
+    """The PAC-Bayes bound in kl form, with Maurer's constant 2 sqrt(n).
+
+    The arguments are as for `theorem_2`, but it needs no lambda.
+    """
     _check(loss, n, delta, divergence=divergence)
     constant = 2 * math.sqrt(n) if n >= 8 else n + 1
     return kl_inverse(loss, (divergence + math.log(constant / delta)) / n)
 
 
 def monte_carlo_bound(mean: float, draws: int, delta: float) -> float:
-    """An upper confidence limit, by Chernoff's bound, on what independent draws have estimated."""
+    """An upper confidence limit on an expectation, by Chernoff's bound.
+
+    Args:
+        mean: The mean of independent draws, each in [0, 1].
+        draws: How many there were.
+        delta: The probability with which the limit may fail.
+    """
     _check(mean, draws, delta)
     return kl_inverse(mean, math.log(1 / delta) / draws)
 
 
 def probit_schedule(n: int) -> float:
-    """A lambda_n for Theorem 1: it grows without bound, and lambda_n ln(n) / n goes to 0."""
+    """The L2 strength lambda_n of Theorem 1, for n examples.
+
+    It grows without bound, and lambda_n ln(n) / n goes to 0.
+    """
     return 1 + math.log(n) / 10
 
 
 def ramp_schedule(n: int) -> float:
-    """A gamma_n for Theorem 3: gamma_n / ln(n)^2 grows without bound, and gamma_n / n goes to 0.
+    """The L2 strength gamma_n of Theorem 3, for n examples.
 
-    The theorem as printed asks only gamma_n / (n ln n) -> 0, but its equation (14) needs this too.
+    gamma_n / ln(n)^2 grows without bound, and gamma_n / n goes to 0. The theorem as printed asks
+    only gamma_n / (n ln n) -> 0, but its equation (14) needs this too.
     """
     return 1 + math.log(n) ** 2.5 / 100

@@ -10,12 +10,18 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import structlat
-from structlat.errors import StructlatError, collected_warnings, warn
+from structlat.errors import HeldWarning, StructlatError, collected_warnings, warn
 from structlat.extras import optional
-from structlat.parallel import in_order
+from structlat.parallel import in_order, thread_map
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
 _PATIENCE_SECONDS = 5  # between checks that some worker is left
@@ -28,34 +34,33 @@ def _unpack(version: str, packed: bytes) -> list[Any]:
     return [pickle.loads(packed)]
 
 
-def _call(*parts: bytes | list[Any]) -> tuple[Any, list[str]]:
+def _call(*parts: bytes | list[Any]) -> tuple[Any, list[HeldWarning]]:
     function, *arguments = (pickle.loads(p) if isinstance(p, bytes) else p[0] for p in parts)
-    with collected_warnings() as messages:
-        return function(*arguments), messages
+    with collected_warnings() as held:
+        return function(*arguments), held
 
 
 class Cluster:
-    def __init__(self, client: Any, address: str) -> None:
+    def __init__(self, client: "Client", address: str) -> None:
         self._client, self._address = client, address
-        self._dask, self._pack = (
-            optional("distributed", "dask"),
-            optional("cloudpickle", "dask").dumps,
-        )
+        self._dask = optional("distributed", "dask")
+        self._pack = optional("cloudpickle", "dask").dumps
         self._await_a_worker()
         threads = client.nthreads()
-        self.workers, self._window = max(len(threads), 1), 2 * max(sum(threads.values()), 1)
+        self.workers = max(len(threads), 1)
+        self._window = 2 * max(sum(threads.values()), 1)
 
     def _await_a_worker(self) -> None:
         if not self._client.nthreads():
             logging.getLogger("structlat").info(f"Waiting for a worker to join {self._address}.")
             self._client.wait_for_workers(1)
 
-    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def _submit(self, function: Callable[..., Any], *arguments: object) -> "Future":
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(function, *arguments, pure=False)
 
-    def share(self, value: Any) -> Any:
+    def share(self, value: object) -> "Future":
         """A stand-in for a value that many calls take. The value is sent once."""
         return self._submit(_unpack, structlat.__version__, self._pack(value))
 
@@ -63,17 +68,17 @@ class Cluster:
         """The function is shared, with all that it closes over. Its warnings are given here."""
         shared = self.share(function)
 
-        def begin(*row: Any) -> Any:
+        def begin(*row: object) -> "Future":
             packed = (v if isinstance(v, self._dask.Future) else self._pack(v) for v in row)
             return self._submit(_call, shared, *packed)
 
         for future in in_order(map(begin, *columns), self._window):
-            result, messages = self._result(future)
-            for message in messages:
-                warn(message)
+            result, held = self._result(future)
+            for message, subject in held:
+                warn(message, subject)
             yield result
 
-    def _result(self, future: Any) -> Any:
+    def _result(self, future: "Future") -> Any:
         while True:
             try:
                 return future.result(_PATIENCE_SECONDS)
@@ -110,3 +115,15 @@ def connected(address: str) -> Iterator[Cluster]:
         raise StructlatError(f"lost the Dask scheduler at {address}") from None
     finally:
         client.close()
+
+
+def parallel_map(
+    work: Callable[[Item], Result], items: Iterable[Item], jobs: int, scheduler: str | None
+) -> Iterator[Result]:
+    """Results in order, from the cluster or else from threads. `items` is read as it is needed."""
+    if scheduler is None:
+        with thread_map(jobs) as mapper:
+            yield from mapper(work, items)
+    else:
+        with connected(scheduler) as cluster:
+            yield from cluster.map(work, items)

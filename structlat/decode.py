@@ -1,27 +1,32 @@
 """Decoders for your own scores, from a neural network for instance. See docs/decoding.md.
 
-A path y scores start[y[0]] + sum of emissions[t, y[t]] + sum of transitions[y[t - 1], y[t]] +
-end[y[-1]]. -inf forbids, as does False in `allowed`, which has the shape of `emissions`.
+With T steps and K labels, a path y scores
 
-`emissions` is (T, K) for one result. For a list of results it is a list of such arrays, or
-(B, T, K) with optional `lengths`. A sequence with no legal path raises StructlatError.
+    start[y[0]] + sum of emissions[t, y[t]] + sum of transitions[y[t - 1], y[t]] + end[y[-1]]
+
+and -inf forbids. Every function here that takes `emissions` has the arguments that `viterbi`
+describes, returns one result for one sequence and a list for a batch, and raises StructlatError
+for a sequence that has no legal path.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from structlat.errors import StructlatError, check_count
+from structlat import losses
+from structlat.arguments import check_count
+from structlat.errors import StructlatError
 from structlat.kernels.chain import best_segments
-from structlat.limits import MOST_RESULTS, check_cells
+from structlat.limits import MAX_K_BEST, check_cells
 from structlat.metrics.chunks import SCHEMES, are_chunk_tags, can_follow
 from structlat.ragged import Array, Ragged
-from structlat.structures import paths
-from structlat.structures.graph import SILENT, Graph
-from structlat.structures.links import padded
-from structlat.structures.scores import ChainScores, real_array
+from structlat.search import paths
+from structlat.search.chain import END, START, padded
+from structlat.search.graph import EPSILON, Graph
+from structlat.search.scores import ChainScores, real_array
 
 __all__ = [
     "Path",
@@ -37,144 +42,325 @@ __all__ = [
     "viterbi",
 ]
 
+# For the overloads: emissions that a type checker can tell to be one sequence, or a batch.
+Single = np.ndarray[tuple[int, int], np.dtype[Any]] | Sequence[Sequence[float]]
+Batch = np.ndarray[tuple[int, int, int], np.dtype[Any]] | Sequence[Single]
+Emissions = ArrayLike | Batch
+LossLike = str | losses.Loss[Hashable] | ArrayLike
+
+_LOSSES = losses.AcceptedLosses("hamming", (losses.LabelLoss, losses.SequenceLoss))
+
+
+class _Options(TypedDict, total=False):
+    start: ArrayLike | None
+    end: ArrayLike | None
+    allowed: ArrayLike | None
+    lengths: ArrayLike | None
+
 
 @dataclass(frozen=True)
 class Path:
-    path: Array  # (T,) labels
-    score: float  # the maximum found, with any loss term
+    """A label for each step.
+
+    Attributes:
+        path: The labels, (T,).
+        score: The maximum found, with any loss term.
+        loss: The path's loss, from `loss_augmented`.
+        exact: Whether it is proven that nothing scores higher.
+        gap: If not, how much higher the optimum can be.
+    """
+
+    path: Array
+    score: float
     loss: float = 0.0
-    exact: bool = True  # whether it is proven that nothing scores higher
-    gap: float = 0.0  # if not, how much higher the optimum can be
+    exact: bool = True
+    gap: float = 0.0
 
 
 @dataclass(frozen=True)
 class Posterior:
+    """The distribution over paths whose probabilities are in proportion to exp(score).
+
+    Attributes:
+        log_partition: The log of the sum of exp(score) over all paths.
+        labels: The probability of each label at each step, (T, K).
+        transitions: The expected count of each transition, (K, K).
+    """
+
     log_partition: float
-    labels: Array  # (T, K): the probability of each label at each step
-    transitions: Array  # (K, K): expected counts
+    labels: Array
+    transitions: Array
 
 
 @dataclass(frozen=True)
 class Segmentation:
-    segments: list[tuple[int, int, int]]  # (start, stop, label)
+    """The steps, cut into labelled runs.
+
+    Attributes:
+        segments: (start, stop, label) in order; `stop` is exclusive.
+        score: The score of the whole.
+    """
+
+    segments: list[tuple[int, int, int]]
     score: float
 
     @property
     def path(self) -> Array:
-        return np.array(
-            [k for start, stop, k in self.segments for _ in range(start, stop)], np.int32
-        )
+        """The label of each step, (T,)."""
+        labels = [label for start, stop, label in self.segments for _ in range(start, stop)]
+        return np.array(labels, np.int32)
 
 
+@overload
+def viterbi(emissions: Single, transitions: ArrayLike, **options: Unpack[_Options]) -> Path: ...
+@overload
 def viterbi(
-    emissions: Any,
-    transitions: Any,
+    emissions: Batch, transitions: ArrayLike, **options: Unpack[_Options]
+) -> list[Path]: ...
+@overload
+def viterbi(
+    emissions: Emissions, transitions: ArrayLike, **options: Unpack[_Options]
+) -> Path | list[Path]: ...
+def viterbi(
+    emissions: Emissions,
+    transitions: ArrayLike,
     *,
-    start: Any = None,
-    end: Any = None,
-    allowed: Any = None,
-    lengths: Any = None,
-) -> Any:
-    """The best Path."""
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    allowed: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+) -> Path | list[Path]:
+    """The best path.
+
+    Args:
+        emissions: (T, K) for one sequence. A batch is (B, T, K), or a list of arrays (T, K).
+            Tensors are converted.
+        transitions: (K, K), indexed by [from, to].
+        start: (K,), added for the first label.
+        end: (K,), added for the last label.
+        allowed: A mask with the shape of `emissions`; False forbids a label at a step.
+        lengths: (B,), the steps of each sequence of a padded batch.
+
+    Returns:
+        A Path, or a list of them for a batch.
+
+    Example:
+        >>> viterbi([[2.0, 0.0], [0.0, 1.0]], [[0.0, -3.0], [0.0, 0.0]]).path.tolist()
+        [0, 0]
+    """
     given = ChainScores(emissions, transitions, start, end, allowed, lengths)
-    path, scores = given.links.best(given.emission, given.spans)
+    path, scores = given.transitions.viterbi(given.emission, given.spans)
     found = given.split(path)
     return given.results(scores, lambda i: Path(found[i], float(scores[i])))
 
 
+@overload
 def loss_augmented(
-    emissions: Any,
-    transitions: Any,
-    reference: Any,
-    loss: Any = "hamming",
+    emissions: Single,
+    transitions: ArrayLike,
+    reference: ArrayLike,
+    loss: LossLike = ...,
+    scale: float = ...,
+    *,
+    budget: int = ...,
+    **options: Unpack[_Options],
+) -> Path: ...
+@overload
+def loss_augmented(
+    emissions: Batch,
+    transitions: ArrayLike,
+    reference: ArrayLike,
+    loss: LossLike = ...,
+    scale: float = ...,
+    *,
+    budget: int = ...,
+    **options: Unpack[_Options],
+) -> list[Path]: ...
+@overload
+def loss_augmented(
+    emissions: Emissions,
+    transitions: ArrayLike,
+    reference: ArrayLike,
+    loss: LossLike = ...,
+    scale: float = ...,
+    *,
+    budget: int = ...,
+    **options: Unpack[_Options],
+) -> Path | list[Path]: ...
+def loss_augmented(
+    emissions: Emissions,
+    transitions: ArrayLike,
+    reference: ArrayLike,
+    loss: LossLike = "hamming",
     scale: float = 1.0,
     *,
     budget: int = 200_000,
-    start: Any = None,
-    end: Any = None,
-    allowed: Any = None,
-    lengths: Any = None,
-) -> Any:
-    """The Path that maximises score + scale * loss, for a scale of either sign.
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    allowed: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+) -> Path | list[Path]:
+    """The path that maximises score + scale * loss. Other arguments are as for `viterbi`.
 
-    `loss` is "hamming"; a (K, K) matrix of costs [reference label, path label]; or "edit", the
-    distance from the reference to the path with repeated labels merged. Edit distance with a
-    positive scale is searched by A*, which gives up after `budget` nodes with `exact` False.
+    Args:
+        reference: Label numbers, (T,), or a list of them for a batch. For edit distance it may
+            have any length.
+        loss: "hamming"; a matrix (K, K) of costs [reference label, path label]; "edit", the
+            distance from the reference to the path with repeated labels merged; or the same as an
+            object of `structlat.losses`.
+        scale: Positive for a bad path that scores well, and negative for a good one.
+        budget: The nodes after which A* gives up, for edit distance with a positive scale.
+
+    Returns:
+        A Path with its `loss`, or a list of them. `exact` is False where A* gave up.
+
+    Example:
+        >>> loss_augmented([[0.5, 0.0]], np.zeros((2, 2)), reference=[0]).path.tolist()
+        [1]
     """
     given = ChainScores(emissions, transitions, start, end, allowed, lengths)
     if not np.isfinite(scale):
         raise StructlatError(f"scale must be finite, not {scale}")
-    if isinstance(loss, str) and loss not in ("hamming", "edit"):
-        raise StructlatError(f"unknown loss {loss!r}: choose hamming, edit, or a cost matrix")
-    if isinstance(loss, str) and loss == "edit":
+    if isinstance(loss, str | losses.Loss):
+        loss = _LOSSES.resolve(loss)
+    if isinstance(loss, losses.SequenceLoss):
         check_count("budget", budget)
-        references = paths.closed(given.references(reference, stepwise=False))
-        graph = given.links.graph(np.arange(given.labels), merge=True)
-        trellis = graph.trellis(given.emission, given.spans)
-        arcs, scores, gaps = paths.best_with_edit(trellis, references, scale, budget)
-        path, losses = np.append(graph.column, 0)[arcs], paths.distances(trellis, references, arcs)
+        references = paths.terminated(given.references(reference, stepwise=False))
+        graph = given.transitions.graph(np.arange(given.labels), merge=True)
+        answer = loss._search(graph.trellis(given.emission, given.spans), references, scale, budget)
+        path = np.append(graph.column, 0)[answer.parts]  # an arc of -1 means that there is no path
+        scores, errors, gaps = answer.scores + scale * answer.losses, answer.losses, answer.gaps
     else:
-        costs = 1 - np.eye(given.labels) if isinstance(loss, str) else loss
+        costs = loss.matrix(range(given.labels)) if isinstance(loss, losses.LabelLoss) else loss
         costs = real_array(costs, "the cost matrix", (given.labels, given.labels))
         if not np.isfinite(costs).all():
             raise StructlatError("the cost matrix must be finite")
         gold = given.references(reference, stepwise=True).values
         extra = padded((scale * costs).astype(given.emission.dtype), 0)
-        path, scores = given.links.best(given.emission + extra[gold], given.spans)
-        losses, gaps = Ragged(costs[gold, path], given.spans).sums(), np.zeros(len(scores))
+        path, scores = given.transitions.viterbi(given.emission + extra[gold], given.spans)
+        errors, gaps = Ragged(costs[gold, path], given.spans).sums(), None
     found = given.split(path.astype(np.int32))
-    return given.results(
-        scores,
-        lambda i: Path(found[i], float(scores[i]), float(losses[i]), not gaps[i], float(gaps[i])),
-    )
+
+    def result(index: int) -> Path:
+        gap = 0.0 if gaps is None else float(gaps[index])
+        return Path(found[index], float(scores[index]), float(errors[index]), gap == 0, gap)
+
+    return given.results(scores, result)
 
 
+@overload
 def forced_alignment(
-    emissions: Any,
-    transitions: Any,
-    reference: Any,
+    emissions: Single, transitions: ArrayLike, reference: ArrayLike, **options: Unpack[_Options]
+) -> Segmentation: ...
+@overload
+def forced_alignment(
+    emissions: Batch, transitions: ArrayLike, reference: ArrayLike, **options: Unpack[_Options]
+) -> list[Segmentation]: ...
+@overload
+def forced_alignment(
+    emissions: Emissions, transitions: ArrayLike, reference: ArrayLike, **options: Unpack[_Options]
+) -> Segmentation | list[Segmentation]: ...
+def forced_alignment(
+    emissions: Emissions,
+    transitions: ArrayLike,
+    reference: ArrayLike,
     *,
-    start: Any = None,
-    end: Any = None,
-    allowed: Any = None,
-    lengths: Any = None,
-) -> Any:
-    """The best Segmentation that gives each reference label, in order, one or more steps."""
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    allowed: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+) -> Segmentation | list[Segmentation]:
+    """The best way to give each reference label, in order, one or more steps.
+
+    Args:
+        reference: At most T label numbers, or a list of them for a batch. The other arguments are
+            as for `viterbi`.
+
+    Returns:
+        A Segmentation with one segment for each reference label, or a list of them.
+
+    Example:
+        >>> forced_alignment([[1, 0], [1, 0], [0, 1]], np.zeros((2, 2)), [0, 1]).segments
+        [(0, 2, 0), (2, 3, 1)]
+    """
     given = ChainScores(emissions, transitions, start, end, allowed, lengths)
-    links, references = given.links.scores, given.references(reference, stepwise=False)
-    found = []
-    for index, emission in enumerate(given.split(given.emission)):
-        labels = references.row(index)
-        # State n has spent a step or more on n labels. Even arcs move on, and odd ones stay.
-        arc = np.arange(2 * len(labels))
-        source, target = (arc + 1) // 2, arc // 2 + 1
-        column, final = labels[target - 1], np.full(len(labels) + 1, -np.inf)
-        final[-1] = links[-1, labels[-1]] if len(labels) else 0
-        weight = links[np.append(-2, labels)[source], column]
-        graph = Graph(source, target, column, np.full(len(arc), SILENT), weight, final)
-        arcs, [score] = paths.best_paths(graph.trellis(emission, np.array([0, len(emission)])))
-        edges = [*np.flatnonzero(arcs % 2 == 0).tolist(), len(emission)]
-        found.append(
-            Segmentation(list(zip(edges, edges[1:], labels.tolist(), strict=False)), float(score))
-        )
+    references = given.references(reference, stepwise=False)
+    found = [
+        _force(emission, given.transitions.scores, references.row(index))
+        for index, emission in enumerate(given.split(given.emission))
+    ]
     return given.results(np.array([item.score for item in found]), found.__getitem__)
 
 
+def _force(emission: Array, transitions: Array, labels: Array) -> Segmentation:
+    # State n has spent a step or more on n labels. Even arcs move on, and odd ones stay.
+    arc = np.arange(2 * len(labels))
+    source, target = (arc + 1) // 2, arc // 2 + 1
+    column = labels[target - 1]
+    weight = transitions[np.append(START, labels)[source], column]
+    final = np.full(len(labels) + 1, -np.inf)
+    final[-1] = transitions[END, labels[-1]] if len(labels) else 0
+    graph = Graph(source, target, column, np.full(len(arc), EPSILON), weight, final)
+    arcs, [score] = paths.best_paths(graph.trellis(emission))
+    edges = [*np.flatnonzero(arcs % 2 == 0).tolist(), len(emission)]
+    return Segmentation(list(zip(edges, edges[1:], labels.tolist(), strict=False)), float(score))
+
+
+@overload
 def k_best(
-    emissions: Any,
-    transitions: Any,
+    emissions: Single,
+    transitions: ArrayLike,
+    k: int,
+    *,
+    merge: bool = ...,
+    **options: Unpack[_Options],
+) -> list[Path]: ...
+@overload
+def k_best(
+    emissions: Batch,
+    transitions: ArrayLike,
+    k: int,
+    *,
+    merge: bool = ...,
+    **options: Unpack[_Options],
+) -> list[list[Path]]: ...
+@overload
+def k_best(
+    emissions: Emissions,
+    transitions: ArrayLike,
+    k: int,
+    *,
+    merge: bool = ...,
+    **options: Unpack[_Options],
+) -> list[Path] | list[list[Path]]: ...
+def k_best(
+    emissions: Emissions,
+    transitions: ArrayLike,
     k: int,
     *,
     merge: bool = False,
-    start: Any = None,
-    end: Any = None,
-    allowed: Any = None,
-    lengths: Any = None,
-) -> Any:
-    """A list of the best Paths, at most k. With `merge`, they differ once repeats are merged."""
-    check_count("k", k, 1, MOST_RESULTS)
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    allowed: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+) -> list[Path] | list[list[Path]]:
+    """The k best paths. Other arguments are as for `viterbi`.
+
+    Args:
+        k: How many, at most.
+        merge: Keep only the best of the paths that are equal once repeated labels are merged.
+
+    Returns:
+        A list of Paths, best first, or a list of such lists for a batch.
+
+    Example:
+        >>> [found.score for found in k_best([[2.0, 0.0, 1.0]], np.zeros((3, 3)), 2)]
+        [2.0, 1.0]
+    """
+    check_count("k", k, 1, MAX_K_BEST)
     given = ChainScores(emissions, transitions, start, end, allowed, lengths)
-    trellis = given.links.graph(np.arange(given.labels), merge).trellis(given.emission, given.spans)
+    graph = given.transitions.graph(np.arange(given.labels), merge)
+    trellis = graph.trellis(given.emission, given.spans)
     found = [
         [
             Path(trellis.column[arcs], float(score))
@@ -182,78 +368,149 @@ def k_best(
         ]
         for index in range(len(given.spans) - 1)
     ]
-    return given.results(np.array([0 if item else -np.inf for item in found]), found.__getitem__)
+    best_scores = np.array([ranked[0].score if ranked else -np.inf for ranked in found])
+    return given.results(best_scores, found.__getitem__)
 
 
+@overload
 def log_partition(
-    emissions: Any,
-    transitions: Any,
+    emissions: Single, transitions: ArrayLike, **options: Unpack[_Options]
+) -> float: ...
+@overload
+def log_partition(
+    emissions: Batch, transitions: ArrayLike, **options: Unpack[_Options]
+) -> list[float]: ...
+@overload
+def log_partition(
+    emissions: Emissions, transitions: ArrayLike, **options: Unpack[_Options]
+) -> float | list[float]: ...
+def log_partition(
+    emissions: Emissions,
+    transitions: ArrayLike,
     *,
-    start: Any = None,
-    end: Any = None,
-    allowed: Any = None,
-    lengths: Any = None,
-) -> Any:
-    """The log of the sum of exp(score) over all paths."""
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    allowed: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+) -> float | list[float]:
+    """The log of the sum of exp(score) over all paths. The arguments are as for `viterbi`.
+
+    Returns:
+        A float, or a list of them for a batch.
+
+    Example:
+        >>> round(log_partition(np.zeros((3, 2)), np.zeros((2, 2))), 3)  # log 8
+        2.079
+    """
     given = ChainScores(emissions, transitions, start, end, allowed, lengths)
-    totals = given.links.marginals(given.emission, given.spans).log_totals
+    totals = given.transitions.marginals(given.emission, given.spans).log_totals
     return given.results(totals, lambda i: float(totals[i]))
 
 
+@overload
 def marginals(
-    emissions: Any,
-    transitions: Any,
+    emissions: Single, transitions: ArrayLike, **options: Unpack[_Options]
+) -> Posterior: ...
+@overload
+def marginals(
+    emissions: Batch, transitions: ArrayLike, **options: Unpack[_Options]
+) -> list[Posterior]: ...
+@overload
+def marginals(
+    emissions: Emissions, transitions: ArrayLike, **options: Unpack[_Options]
+) -> Posterior | list[Posterior]: ...
+def marginals(
+    emissions: Emissions,
+    transitions: ArrayLike,
     *,
-    start: Any = None,
-    end: Any = None,
-    allowed: Any = None,
-    lengths: Any = None,
-) -> Any:
-    """The Posterior: the log-partition, and its gradients by emissions and transitions."""
-    given = ChainScores(emissions, transitions, start, end, allowed, lengths)
-    totals, states, links = given.links.marginals(given.emission, given.spans, links=True)
-    found = given.split(states)
-    return given.results(totals, lambda i: Posterior(float(totals[i]), found[i], links[i, :-2]))
+    start: ArrayLike | None = None,
+    end: ArrayLike | None = None,
+    allowed: ArrayLike | None = None,
+    lengths: ArrayLike | None = None,
+) -> Posterior | list[Posterior]:
+    """The log-partition, and its gradients by the scores. The arguments are as for `viterbi`.
 
+    Returns:
+        A Posterior, or a list of them for a batch.
 
-def semi_markov(segments: Any, transitions: Any = None) -> Any:
-    """The best Segmentation, where `segments[s, d, k]` scores label k on the steps s to s + d.
-
-    `segments` is (T, D, K), or a list of such arrays. Entries that pass the end are not read.
+    Example:
+        >>> marginals(np.zeros((1, 2)), np.zeros((2, 2))).labels.tolist()
+        [[0.5, 0.5]]
     """
-    if (
-        np.ndim(segments[0] if len(segments) and isinstance(segments, list) else 0) == 3
-        or getattr(segments, "ndim", 0) == 4
-    ):
-        return [semi_markov(item, transitions) for item in segments]
+    given = ChainScores(emissions, transitions, start, end, allowed, lengths)
+    totals, states, counts = given.transitions.marginals(given.emission, given.spans, True)
+    labels = given.split(states)
+    return given.results(
+        totals, lambda i: Posterior(float(totals[i]), labels[i], counts[i, :START])
+    )
+
+
+def semi_markov(
+    segments: ArrayLike, transitions: ArrayLike | None = None
+) -> Segmentation | list[Segmentation]:
+    """The best segmentation, where each segment is scored as a whole.
+
+    Args:
+        segments: (T, D, K), where `segments[s, d, k]` scores label k on the steps s to s + d.
+            Entries that pass the end are not read. A batch is (B, T, D, K), or a list of arrays.
+        transitions: (K, K), between the labels of neighbouring segments.
+
+    Returns:
+        A Segmentation, or a list of them for a batch.
+
+    Example:
+        >>> semi_markov([[[1.0], [3.0]], [[1.0], [0.0]]]).segments
+        [(0, 2, 0)]
+    """
+    is_list_of_arrays = isinstance(segments, list) and segments and np.ndim(segments[0]) == 3
+    if is_list_of_arrays or getattr(segments, "ndim", 0) == 4:
+        return [_best_segments(item, transitions) for item in segments]  # type: ignore[union-attr]
+    return _best_segments(segments, transitions)
+
+
+def _best_segments(segments: ArrayLike, transitions: ArrayLike | None) -> Segmentation:
     scores = np.ascontiguousarray(real_array(segments, "segments", (None, None, None)), np.float64)
     steps, _, labels = scores.shape
-    links = np.zeros((labels, labels)) if transitions is None else transitions
-    links = np.ascontiguousarray(real_array(links, "transitions", (labels, labels)), np.float64)
+    if transitions is None:
+        transitions = np.zeros((labels, labels))
+    between = real_array(transitions, "transitions", (labels, labels))
     check_cells(steps * labels, "steps times labels")
     values, choices = np.empty((2, steps + 1, labels)), np.zeros((2, steps + 1, labels), np.int32)
-    best_segments(scores, links, values, choices)
+    best_segments(scores, np.ascontiguousarray(between, np.float64), values, choices)
     if not steps:
         return Segmentation([], 0.0)
     score = values[0, steps].max(initial=-np.inf)
     if score == -np.inf:
         raise StructlatError("the sequence has no legal segmentation")
+    lengths, previous_labels = choices
     found, stop, label = [], steps, int(values[0, steps].argmax())
     while stop:
-        first = stop - int(choices[0, stop, label])
+        first = stop - int(lengths[stop, label])
         found.append((first, stop, label))
-        stop, label = first, int(choices[1, first, label])
+        stop, label = first, int(previous_labels[first, label])
     return Segmentation(found[::-1], float(score))
 
 
 def tag_constraints(tags: Sequence[str], scheme: str = "iob2") -> tuple[Array, Array, Array]:
-    """Transition, start and end scores to add to your own: -inf where chunk tags are illegal."""
+    """Scores to add to your own, which are -inf where a sequence of chunk tags is illegal.
+
+    Args:
+        tags: The K tags, such as "B-PER", in the order of their label numbers.
+        scheme: "iob2", "iob1" or "bioes".
+
+    Returns:
+        `transitions` (K, K), `start` (K,) and `end` (K,).
+
+    Example:
+        >>> transitions, start, end = tag_constraints(["O", "B-PER", "I-PER"])
+        >>> start.tolist()
+        [0.0, 0.0, -inf]
+    """
     if scheme not in SCHEMES or not are_chunk_tags(tags):
         raise StructlatError(
             f"expected chunk tags such as B-PER, and a scheme of {', '.join(SCHEMES)}"
         )
-    legal = [
-        [can_follow(scheme, before, after) for after in [*tags, "O"]] for before in [*tags, "O"]
-    ]
+    with_edge = [*tags, "O"]  # the edges of a sentence count as O
+    legal = [[can_follow(scheme, before, after) for after in with_edge] for before in with_edge]
     scores = np.where(legal, 0.0, -np.inf)
     return scores[:-1, :-1], scores[-1, :-1], scores[:-1, -1]

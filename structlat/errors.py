@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from numbers import Integral
+from typing import NamedTuple
 
 
 class StructlatError(ValueError):
@@ -12,7 +12,13 @@ class StructlatError(ValueError):
 
 
 class InputError(StructlatError):
-    """A fault in a file, shown as `file:line: cause`."""
+    """A fault in a file, shown as `file:line: cause`.
+
+    Attributes:
+        source: The name of the file or recording.
+        cause: What is wrong with it.
+        line: The line of the fault, counted from 1, or None if it has no one line.
+    """
 
     def __init__(self, source: object, cause: str, line: int | None = None) -> None:
         super().__init__(source, cause, line)
@@ -31,33 +37,27 @@ class StructlatWarning(UserWarning):
     """Part of the input could not be used as given."""
 
 
-_collector: ContextVar[list[str] | None] = ContextVar("collector", default=None)
+class HeldWarning(NamedTuple):
+    message: str
+    subject: str  # a command reports each subject once, however many blocks of input have it
 
 
-def warn(message: str) -> None:
-    if (messages := _collector.get()) is not None:
-        messages.append(message)
+_collector: ContextVar[list[HeldWarning] | None] = ContextVar("collector", default=None)
+
+
+def warn(message: str, subject: str | None = None) -> None:
+    if (held := _collector.get()) is not None:
+        held.append(HeldWarning(message, subject or message))
     else:
         warnings.warn(message, StructlatWarning, stacklevel=3)
 
 
 @contextmanager
-def collected_warnings() -> Iterator[list[str]]:
+def collected_warnings() -> Iterator[list[HeldWarning]]:
     """Hold back this thread's warnings. `warnings.catch_warnings` would take every thread's."""
-    messages: list[str] = []
-    token = _collector.set(messages)
+    held: list[HeldWarning] = []
+    token = _collector.set(held)
     try:
-        yield messages
+        yield held
     finally:
         _collector.reset(token)
-
-
-def check_count(name: str, value: object, least: int = 1, most: int = 1 << 62) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        limits = f"at least {least}" if most == 1 << 62 else f"from {least} to {most:,}"
-        raise StructlatError(f"{name} must be a whole number {limits}, not {value!r}")
-
-
-def check_choice(what: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise StructlatError(f"unknown {what} {value!r}: choose from {', '.join(choices)}")

@@ -1,12 +1,13 @@
 """Importing the libraries that only some users need."""
 
 import importlib
-from typing import Any
+from types import ModuleType
 
 from structlat.errors import StructlatError
 
 
-def optional(module: str, extra: str) -> Any:
+def optional(module: str, extra: str) -> ModuleType:
+    """The module, or an error that names the extra which installs it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -2,18 +2,18 @@
 
 from structlat.errors import StructlatError
 
-MOST_RESULTS = 10_000  # k, for k best
-MOST_STATES = 4096  # of a chain
-MOST_CELLS = 1 << 29  # of one search's table
-LONGEST_WORD = 1000
-LONGEST_LINE = 1 << 24
-MOST_PHONES = 500  # of a speech model
-LONGEST_AUDIO = 4 * 3600  # seconds
+MAX_K_BEST = 10_000
+MAX_STATES = 4096  # of a chain
+MAX_CELLS = 1 << 29  # of one search's table
+MAX_WORD_LENGTH = 1000
+MAX_LINE_LENGTH = 1 << 24
+MAX_PHONES = 500  # of a speech model
+MAX_AUDIO_SECONDS = 4 * 3600
 
 
 def check_cells(cells: int, what: str) -> None:
-    if cells > MOST_CELLS:
+    if cells > MAX_CELLS:
         raise StructlatError(
-            f"the search is too large: {what} is {cells:,}, and the limit is {MOST_CELLS:,}. "
+            f"the search is too large: {what} is {cells:,}, and the limit is {MAX_CELLS:,}. "
             "Split the input into shorter sequences"
         )

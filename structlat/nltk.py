@@ -1,7 +1,7 @@
 """NLTK's tagger and chunker interfaces, trained straight from its corpus readers."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Self
 
 try:
     from nltk.chunk import ChunkParserI, conlltags2tree, tree2conlltags
@@ -12,50 +12,72 @@ except ImportError as error:
         "structlat.nltk needs NLTK: install structlat with its `nltk` extra"
     ) from error
 
-from structlat.tasks.tagger import Tagger
+from structlat.tagging.label_states import Label
+from structlat.tagging.tagger import Tagger
 
 __all__ = ["NLTKChunker", "NLTKTagger"]
 
+TaggerOption = Any  # the value of any keyword argument of `Tagger`
+Row = Sequence[str]  # a word, any further columns, and its label
 
-def _apart(tagged: Iterable[Sequence[tuple[Any, ...]]]) -> tuple[list[Any], list[Any]]:
-    rows = [list(sentence) for sentence in tagged]
+
+def _trained(sentences: Iterable[Iterable[Row]], options: dict[str, TaggerOption]) -> Tagger:
+    rows = [list(sentence) for sentence in sentences]
     tokens = [[row[0] if len(row) == 2 else tuple(row[:-1]) for row in s] for s in rows]
-    return tokens, [[row[-1] for row in sentence] for sentence in rows]
+    return Tagger(**options).fit(tokens, [[row[-1] for row in sentence] for sentence in rows])
 
 
 class NLTKTagger(TaggerI):
-    """`NLTKTagger.train(treebank.tagged_sents())`, or `NLTKTagger(tagger)` on a trained Tagger."""
+    """NLTK's `TaggerI`, around a trained `structlat.Tagger`.
+
+    Example:
+        >>> NLTKTagger.train([[("a", "DT"), ("dog", "NN")]]).tag(["a", "dog"])
+        [('a', 'DT'), ('dog', 'NN')]
+    """
 
     def __init__(self, tagger: Tagger) -> None:
         self.tagger = tagger
 
     @classmethod
-    def train(cls, tagged_sents: Iterable[Any], **options: Any) -> "NLTKTagger":
-        """`options` are those of `structlat.Tagger`."""
-        return cls(Tagger(**options).fit(*_apart(tagged_sents)))
+    def train(cls, tagged_sents: Iterable[Iterable[Row]], **options: TaggerOption) -> Self:
+        """Train a new tagger.
 
-    def tag(self, tokens: Sequence[str]) -> list[tuple[str, Any]]:
+        Args:
+            tagged_sents: Lists of (word, tag), as a corpus's `tagged_sents()` gives them.
+            **options: The arguments of `structlat.Tagger`.
+        """
+        return cls(_trained(tagged_sents, options))
+
+    def tag(self, tokens: Sequence[str]) -> list[tuple[str, Label]]:
+        """(word, tag) for each word of one sentence."""
         return self.tag_sents([tokens])[0]
 
-    def tag_sents(self, sentences: Iterable[Sequence[str]]) -> list[list[tuple[str, Any]]]:
+    def tag_sents(self, sentences: Iterable[Sequence[str]]) -> list[list[tuple[str, Label]]]:
+        """`tag` for many sentences, which is quicker than one at a time."""
         sentences = [s if isinstance(s, str) else list(s) for s in sentences]
         found = self.tagger.predict(sentences)
         return [list(zip(s, tags, strict=True)) for s, tags in zip(sentences, found, strict=True)]
 
 
 class NLTKChunker(ChunkParserI):
-    """`NLTKChunker.train(conll2000.chunked_sents())`, or `NLTKChunker(tagger)`."""
+    """NLTK's `ChunkParserI`, around a `structlat.Tagger` that was trained on (word, tag) tokens."""
 
     def __init__(self, tagger: Tagger) -> None:
         self.tagger = tagger
 
     @classmethod
-    def train(cls, chunked_sents: Iterable[Any], **options: Any) -> "NLTKChunker":
-        """Takes trees, or lists of (word, tag, chunk tag). `options` are those of `Tagger`."""
-        rows = (tree2conlltags(s) if isinstance(s, Tree) else s for s in chunked_sents)
-        return cls(Tagger(**options).fit(*_apart(rows)))
+    def train(cls, chunked_sents: Iterable[Tree | Iterable[Row]], **options: TaggerOption) -> Self:
+        """Train a new chunker.
 
-    def parse(self, tokens: Sequence[tuple[str, str]]) -> Any:
+        Args:
+            chunked_sents: Trees, as a corpus's `chunked_sents()` gives them, or lists of
+                (word, tag, chunk tag).
+            **options: The arguments of `structlat.Tagger`.
+        """
+        rows = (tree2conlltags(s) if isinstance(s, Tree) else s for s in chunked_sents)
+        return cls(_trained(rows, options))
+
+    def parse(self, tokens: Sequence[tuple[str, str]]) -> Tree:
         """The chunk tree of a sentence of (word, tag)."""
         tags = self.tagger.predict_single([tuple(token) for token in tokens])
         return conlltags2tree([(*token, tag) for token, tag in zip(tokens, tags, strict=True)])

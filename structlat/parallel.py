@@ -7,18 +7,22 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from structlat.errors import check_count
+from structlat.arguments import check_count
 from structlat.ragged import Array
 
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
+
 Item = TypeVar("Item")
-Map = Callable[..., Iterator[Any]]
+Map = Callable[..., Iterator[Any]]  # called as the built-in `map` is
 
 
-def blocks(count: int, size: int) -> list[Array]:
+def index_blocks(count: int, size: int) -> list[Array]:
+    """The numbers below `count`, in consecutive arrays of at most `size`."""
     return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
 
 
@@ -26,18 +30,18 @@ def slices(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def chunked(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     iterator = iter(items)
-    while chunk := list(islice(iterator, size)):
-        yield chunk
+    while batch := list(islice(iterator, size)):
+        yield batch
 
 
-def in_order(futures: Iterable[Any], window: int) -> Iterator[Any]:
+def in_order(futures: Iterable[Item], window: int) -> Iterator[Item]:
     """The futures, each handed on before the one `window` places later is asked for.
 
     So a stream is read no faster than it is used. If reading fails, what was begun still comes out.
     """
-    pending: deque[Any] = deque()
+    pending: deque[Item] = deque()
     try:
         for future in futures:
             pending.append(future)
@@ -50,14 +54,14 @@ def in_order(futures: Iterable[Any], window: int) -> Iterator[Any]:
 
 
 @functools.cache
-def _native_pools() -> Any:
+def _native_pools() -> "ThreadpoolController":
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
 
 
 @contextmanager
-def workers(jobs: int) -> Iterator[Map]:
+def thread_map(jobs: int) -> Iterator[Map]:
     """A `map` over `jobs` threads."""
     check_count("jobs", jobs)
     if jobs == 1:
@@ -73,7 +77,7 @@ def workers(jobs: int) -> Iterator[Map]:
         yield mapper
 
 
-def relay(
+def pipeline(
     count: int, lanes: int, prepare: Callable[[int], Item], finish: Callable[[int, Item], bool]
 ) -> None:
     """For each n below `count`, finish(n, prepare(n)), until that returns False.
@@ -81,10 +85,11 @@ def relay(
     Lane k, a thread, takes every n with n % lanes == k. Lanes prepare at once, and finish in the
     order of n. Handing each result to a further thread would cost two more wake-ups.
     """
-    turns, over = [threading.Semaphore(lane == 0) for lane in range(lanes)], threading.Event()
+    turns = [threading.Semaphore(1 if lane == 0 else 0) for lane in range(lanes)]
+    stopped = threading.Event()
 
     def stop() -> None:
-        over.set()
+        stopped.set()
         for turn in turns:
             turn.release()
 
@@ -93,14 +98,14 @@ def relay(
             for number in range(lane, count, lanes):
                 prepared = prepare(number)
                 turns[lane].acquire()
-                if over.is_set() or not finish(number, prepared):
+                if stopped.is_set() or not finish(number, prepared):
                     return stop()
                 turns[(lane + 1) % lanes].release()
         except BaseException:
             stop()
             raise
 
-    with workers(lanes) as mapper:
+    with thread_map(lanes) as mapper:
         try:
             list(mapper(run, range(lanes)))
         finally:

@@ -6,29 +6,32 @@ from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 
 
 def offsets_of(lengths: Array | Sequence[int]) -> Array:
+    """Where each row starts, and then where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
 
 
-def spread(starts: Array, lengths: Array) -> tuple[Array, Array]:
+def concatenated_ranges(starts: Array, lengths: Array) -> tuple[Array, Array]:
     """The ranges `starts[i] : starts[i] + lengths[i]` end to end, and their offsets."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths), offsets
 
 
-def aligned(shape: tuple[int, ...], dtype: Any, make: Callable[..., Array] = np.empty) -> Array:
+def cache_aligned(
+    shape: tuple[int, ...], dtype: DTypeLike, make: Callable[..., Array] = np.empty
+) -> Array:
     """A new array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = make(size + 64, np.uint8)
-    start = -room.__array_interface__["data"][0] % 64
-    return room[start : start + size].view(dtype).reshape(shape)
+    buffer = make(size + 64, np.uint8)
+    start = -buffer.__array_interface__["data"][0] % 64
+    return buffer[start : start + size].view(dtype).reshape(shape)
 
 
 class Ragged(NamedTuple):
@@ -57,18 +60,18 @@ class Ragged(NamedTuple):
     def positions(self, rows: Array) -> tuple[Array, Array]:
         """Where the given rows lie in `values`, and their offsets once gathered."""
         starts = self.offsets[rows]
-        return spread(starts, self.offsets[rows + 1] - starts)
+        return concatenated_ranges(starts, self.offsets[rows + 1] - starts)
 
     def take(self, rows: Array) -> "Ragged":
         positions, offsets = self.positions(rows)
         return Ragged(self.values[positions], offsets)
 
-    def owners(self) -> Array:
+    def row_indices(self) -> Array:
         """The row of each value."""
         return np.arange(self.size).repeat(self.lengths)
 
     def sums(self) -> Array:
-        return np.bincount(self.owners(), self.values, self.size).astype(np.float64)
+        return np.bincount(self.row_indices(), self.values, self.size).astype(np.float64)
 
     def lists(self) -> list[list[Any]]:
         values = self.values.tolist()

@@ -1,4 +1,4 @@
-"""Imports run one way, and the public names exist."""
+"""Imports run one way, and each layer keeps to the public names of the one below."""
 
 import ast
 from graphlib import TopologicalSorter
@@ -8,76 +8,79 @@ import pytest
 import structlat
 from tests.conftest import ROOT
 
-# Each part may import only from those before it.
-ORDER = [
-    "errors",
-    "ragged",
-    "limits",
-    "extras",
-    "parallel",
-    "cluster",
-    "bounds",
-    "io",
-    "metrics",
-    "kernels",
-    "features",
-    "structures",
-    "learn",
-    "decode",
-    "tasks",
-    "nltk",
-    "cli",
-    "__main__",
+PACKAGE = ROOT / "structlat"
+DOMAINS = {"tagging", "g2p", "speech", "custom"}
+# A part may import only from the layers before its own. One that is not listed comes last.
+LAYERS = [
+    {"errors", "ragged", "registry", "old_pickles"},
+    {"arguments", "limits", "extras"},
+    {"parallel", "bounds"},
+    {"cluster", "io", "kernels"},
+    {"metrics", "search"},
+    {"losses"},
+    {"learn", "decode"},
+    DOMAINS,
+    {"nltk", "cli"},
 ]
 
 
+def nodes(path, kind):
+    return [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, kind)]
+
+
 def imports(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (
-                f"structlat.{a.name}" if node.module == "structlat" else node.module
-                for a in node.names
-            )
+    for node in nodes(path, ast.Import):
+        yield from (alias.name for alias in node.names)
+    for node in nodes(path, ast.ImportFrom):
+        for alias in node.names:
+            yield f"structlat.{alias.name}" if node.module == "structlat" else node.module
 
 
-@pytest.mark.parametrize("part", ORDER)
+def layer_of(part):
+    return next((n for n, parts in enumerate(LAYERS) if part in parts), len(LAYERS))
+
+
+@pytest.mark.parametrize("part", sorted(path.stem for path in PACKAGE.glob("[!_]*")))
 def test_imports_run_one_way(part):
-    package = ROOT / "structlat"
-    for path in [*package.glob(f"{part}.py"), *package.glob(f"{part}/*.py")]:
+    for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/*.py")]:
         for name in imports(path):
-            top, below, *_ = [*name.split("."), None]
+            top, imported, *_ = [*name.split("."), part]
             assert top not in ("corpora", "recipes", "tests"), path
-            assert top != "structlat" or below in [None, *ORDER[: ORDER.index(part) + 1]], (
-                path,
-                name,
-            )
+            if top == "structlat" and imported != part:
+                assert layer_of(imported) < layer_of(part), (path, name)
 
 
 def test_no_modules_import_each_other():
-    package, needs = ROOT / "structlat", {}
-    for path in package.rglob("[!_]*.py"):
+    needs = {}
+    for path in PACKAGE.rglob("[!_]*.py"):
         name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
-        nodes = [
-            n for n in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(n, ast.ImportFrom)
-        ]
         needs[name] = {
-            own for n in nodes for a in n.names for own in (n.module, f"{n.module}.{a.name}")
+            module
+            for node in nodes(path, ast.ImportFrom)
+            for alias in node.names
+            for module in (node.module, f"{node.module}.{alias.name}")
         }
+    # `load` names Estimator only for the type checker.
+    needs["structlat.learn.loading"].remove("structlat.learn.estimator")
     assert set(TopologicalSorter(needs).static_order()) >= set(needs)  # a cycle raises
 
 
-def test_every_part_has_its_place():
-    assert {path.stem for path in (ROOT / "structlat").glob("[!_]*")} <= set(ORDER)
+def test_every_kernel_is_in_the_folder_that_the_cache_digests():
+    for path in PACKAGE.rglob("*.py"):
+        compiles = any(
+            name.startswith(("numba", "structlat.kernels.jit")) for name in imports(path)
+        )
+        assert path.parent.name == "kernels" or not compiles, path
+
+
+@pytest.mark.parametrize("path", sorted(PACKAGE.glob("cli/*.py")), ids=lambda path: path.name)
+def test_commands_use_no_private_members(path):
+    for node in nodes(path, ast.Attribute):
+        is_private = node.attr.startswith("_") and not node.attr.endswith("__")
+        assert not is_private or ast.unparse(node.value) in ("self", "cls"), ast.unparse(node)
 
 
 def test_recipes_use_only_public_names():
     public = {"structlat", *(f"structlat.{name}" for name in structlat.__all__)}
     for path in [*ROOT.glob("recipes/**/*.py"), *ROOT.glob("corpora/*.py")]:
         assert {name for name in imports(path) if name.startswith("structlat")} <= public, path
-
-
-def test_every_public_name_exists():
-    for owner in (structlat, structlat.bounds, structlat.decode, structlat.metrics):
-        assert all(getattr(owner, name) for name in owner.__all__)

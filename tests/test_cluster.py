@@ -8,19 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import LocalCluster
-from pytest import approx
 
 import structlat
 from corpora import nltk_corpora
-from structlat import G2P, Recognizer, Stage, StructlatError, StructlatWarning, Tagger
+from structlat import G2P, Recognizer, Stage, StructlatError, Tagger
 from structlat.cluster import connected
-from structlat.learn.optimiser import Optimiser
-from structlat.learn.passes import Pass
-from structlat.tasks import tagger_data
-from structlat.tasks.sweeps import best_of
+from structlat.tagging import inputs
 from tests import samples
 from tests.conftest import cli
-from tests.test_learning import noisy_problem
 
 TRAIN, TEST = samples.tagged(300), samples.tagged(50, seed=1)
 
@@ -30,18 +25,6 @@ def address():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as cluster:
         yield cluster.scheduler_address
-
-
-@pytest.mark.parametrize("optimiser", ["sgd", "adagrad", "arow"])
-def test_mixing_one_branch_is_plain_training(optimiser):
-    data, stage = noisy_problem(flipped=0.1), Stage("hinge", optimiser=optimiser, l2=0.5)
-    plan, plain, mixed = Pass(stage, 4, 1, 0.0, None), *(Optimiser(np.zeros(5), 300) for _ in "ab")
-    for part in np.split(np.arange(300), [100]):
-        plan.run(data, part, plain, None)
-        trunk = mixed.trunk(len(part))
-        plan.run(data, part, branch := Optimiser.branch(trunk, len(part)), None)
-        mixed.mix(trunk, [branch.growth(trunk)])
-    assert mixed.current(stage) == approx(plain.current(stage), abs=1e-4)
 
 
 def test_a_tagger_trains_and_predicts(address, tmp_path):
@@ -55,7 +38,7 @@ def test_a_tagger_trains_and_predicts(address, tmp_path):
 
 
 def test_shards_go_to_the_workers(address, tmp_path, monkeypatch):
-    monkeypatch.setattr(tagger_data, "_SHARD_TOKENS", 400)
+    monkeypatch.setattr(inputs, "_SHARD_TOKENS", 400)
     assert Tagger(scheduler=address, shards=tmp_path, epochs=2).fit(*TRAIN).score(*TEST) > 0.95
 
 
@@ -65,7 +48,7 @@ def test_speech_trains_and_names_bad_recordings(address):
     assert model.score(recordings) > 0.9
     transcripts = [recordings[0].tokens, ["q"], recordings[2].tokens]
     found = model.align(recordings[:3], transcripts, on_error=errors.append)
-    assert [own.recording.id for own in found] == ["recording 0", "recording 2"]
+    assert [alignment.recording.id for alignment in found] == ["recording 0", "recording 2"]
     assert [error.source for error in errors] == ["recording 1"]
 
 
@@ -90,42 +73,6 @@ def test_a_sweep_finds_the_same_model_there_as_here(address):
     assert there.top_features() == here.top_features()
 
 
-def test_sweeps_on_the_command_line(tmp_path):
-    data, model = tmp_path / "data", tmp_path / "model"
-    data.write_text(samples.columns_text(*TRAIN))
-    train = ["train", "tag", data, "-o", model, "--surrogate", "log", "--epochs", 2, "--sweep"]
-    best, worst = cli(*train, "l2=100000,0").stdout.splitlines()
-    assert best.endswith("\tl2=0.0") and worst.endswith("\tl2=100000.0")
-    assert structlat.load(model).l2 == 0
-    assert "NAME=A,B" in cli(*train, "seed=1,2", ok=False).stderr
-
-
-@pytest.mark.parametrize(
-    ("grid", "size", "cause"),
-    [
-        ({"loss": ["edit"]}, 50, "cannot sweep"),
-        ({"rate": []}, 50, "at least one value"),
-        ({"rates": [1]}, 50, "unknown parameter"),
-        ({"rate": [1]}, 5, "too few examples"),
-    ],
-)
-def test_bad_sweeps_are_refused(grid, size, cause):
-    with pytest.raises(StructlatError, match=cause):
-        structlat.sweep(Tagger(epochs=1), grid, *samples.tagged(size))
-
-
-def test_a_sweep_outlives_a_bad_combination_and_ctrl_c():
-    def fit(model):
-        if model.surrogate == "ramp":
-            raise KeyboardInterrupt
-        model.fit(*TRAIN)
-
-    grid = {"surrogate": ["log", "hinge", "ramp"]}
-    with pytest.warns(StructlatWarning, match="left surrogate=log out"):
-        best = best_of(Tagger(epochs=1, optimiser="arow"), grid, fit)
-    assert best.surrogate == "hinge" and best._interrupted
-
-
 def test_losing_the_scheduler_is_a_clear_error(monkeypatch):
     monkeypatch.setattr("structlat.cluster._CONNECT_SECONDS", 1)
     options = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp://"}
@@ -137,8 +84,8 @@ def test_losing_the_scheduler_is_a_clear_error(monkeypatch):
             yield from range(100)
 
         lost = pytest.raises(StructlatError, match="lost the Dask scheduler")
-        with lost, connected(cluster.scheduler_address) as own:
-            list(own.map(str, closing()))
+        with lost, connected(cluster.scheduler_address) as connection:
+            list(connection.map(str, closing()))
 
 
 def test_an_address_that_is_not_a_scheduler(monkeypatch):

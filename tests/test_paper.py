@@ -1,15 +1,16 @@
 """The numbered results of McAllester and Keshet (2011)."""
 
 import math
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 import pytest
 from pytest import approx
 
-from structlat import StructlatError, StructuredModel, bounds
-from structlat.learn import surrogates
-from structlat.structures.enumerated import Listed
+from structlat import Stage, StructlatError, StructuredModel, bounds
+from structlat.custom.enumerated import Enumerated
+from structlat.learn.surrogates import surrogate_named
 
 NORMAL = NormalDist()
 
@@ -72,13 +73,11 @@ def test_equation_3(name):
     mean, weights = np.array([1.0, 0.5]), np.array([0.6, -0.8])
     points = mean + np.random.default_rng(0).standard_normal((400_000, 2))
     right = np.tile([True, False], (len(points), 1))
-    data = Listed(points[:, None] * [[0.5], [-0.5]], right | True, 1.0 - right, right)
+    data = Enumerated(points[:, None] * [[0.5], [-0.5]], right | True, 1.0 - right, right)
     gradient = -NORMAL.pdf(weights @ mean) * (mean - (weights @ mean) * weights)
 
     def error(alpha):
-        step = surrogates.step(
-            surrogates.TABLE[name], data.score(np.arange(data.size), alpha * weights), 1.0
-        )
+        step = surrogate_named(name).step(data.score(np.arange(data.size), alpha * weights), 1.0)
         update = np.bincount(step.directions.indices, step.directions.values, 2) / data.size
         return np.linalg.norm(-alpha * update - gradient)
 
@@ -149,6 +148,31 @@ def test_the_schedules_of_theorems_1_and_3():
     assert (
         bounds.probit_schedule(10**10) * 23 / 10**10 < 1e-7 > bounds.ramp_schedule(10**10) / 10**10
     )
+
+
+@pytest.mark.parametrize("size", [60, 600])
+@pytest.mark.parametrize("surrogate", ["ramp", "probit"])
+def test_training_on_a_theorems_schedule_reaches_its_minimiser(surrogate, size):
+    """With one input and one label, rules (4) and (11) are functions of one weight."""
+    grid = np.linspace(0, 200, 200_001)
+    if surrogate == "ramp":  # with an input this small, the L2 term stops short of the margin
+        x, strength = 0.01, 1 + math.log(size) ** 2.5 / 100
+        loss = np.clip(1 - x * grid, 0, 1)
+    else:
+        x, strength = 1.0, 1 + math.log(size) / 10
+        loss = np.array([NORMAL.cdf(-weight) for weight in grid])
+    best = grid[(size * loss + strength / 2 * grid**2).argmin()]
+    stages = [Stage("hinge", 1, rate=0.01), Stage(surrogate, 60, rate=0.5, loss_scale=1.0)]
+    if surrogate == "probit":
+        stages[1] = replace(stages[1], loss_scale=0.2, rate=0.3)
+    model = StructuredModel(binary, stages=stages, l2="theorem").fit([[x]] * size, [1] * size)
+    assert model.weights_[0] == approx(best, rel=0.1)
+    assert model.history_[-1]["epoch"] == 60  # it does not stop early
+
+
+def test_the_schedules_are_only_for_ramp_and_probit():
+    with pytest.raises(StructlatError, match="for the ramp and probit losses"):
+        StructuredModel(binary, surrogate="hinge", l2="theorem").fit([[1.0]], [1])
 
 
 @pytest.mark.parametrize("surrogate", ["ramp", "probit", "hinge", "log"])

@@ -18,7 +18,7 @@ def compare(work: workloads.Workload, copies: int, rounds: int, folder: Path) ->
     predicted = quickest([*predict, "--jobs", 2], predict, rounds=3, cores=list(models))
     assert predicted[0].output == predicted[1].output
     with ThreadPoolExecutor(2) as pool:
-        apart = max(own.seconds for own in pool.map(lambda _: run(predict, cores=2), range(2)))
+        apart = max(done.seconds for done in pool.map(lambda _: run(predict, cores=2), range(2)))
 
     heading(work.task, "one core", "two cores")
     row("training, seconds", trained[0].seconds, trained[1].seconds)

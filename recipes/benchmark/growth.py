@@ -44,7 +44,7 @@ def main(folder: Path) -> None:
         epochs = [epoch_seconds(work, data, dev, model) for data in (tenth, work.train)]
         report(f"{work.task}: an epoch on a tenth of the corpus, and on all; seconds", *epochs)
         inputs = (work.repeated(work.test, times, folder / f"input{times}") for times in (2, 20))
-        few, many = quickest(*([*STRUCTLAT, "predict", model, own] for own in inputs), rounds=2)
+        few, many = quickest(*([*STRUCTLAT, "predict", model, path] for path in inputs), rounds=2)
         report(f"{work.task}: predicting; seconds", few.seconds, many.seconds)
         report(f"{work.task}: predicting; peak MiB", few.mebibytes, many.mebibytes)
 
@@ -53,5 +53,5 @@ def main(folder: Path) -> None:
     few, many = (run([*STRUCTLAT, "train", "tag", corpus, *options]) for corpus in corpora)
     report("tag: `--shards`, on 2 and 20 copies of the corpus; seconds", few.seconds, many.seconds)
     report("tag: the same; peak MiB", few.mebibytes, many.mebibytes)
-    few, many = (run([*STRUCTLAT, "score", own, own, "--format", "lines"]) for own in corpora)
+    few, many = (run([*STRUCTLAT, "score", path, path, "--format", "lines"]) for path in corpora)
     report("score: those files as utterances; peak MiB", few.mebibytes, many.mebibytes)

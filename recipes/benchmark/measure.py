@@ -45,8 +45,8 @@ def quickest(
     *commands: Sequence[object], rounds: int, stdin: str = "", cores: Sequence[int] = ()
 ) -> list[Run]:
     """The best run of each command, taking turns. Each has one core unless `cores` says more."""
-    own = list(zip(commands, cores or [1] * len(commands), strict=True))
-    runs = [[run(command, stdin, count) for command, count in own] for _ in range(rounds)]
+    with_cores = list(zip(commands, cores or [1] * len(commands), strict=True))
+    runs = [[run(command, stdin, count) for command, count in with_cores] for _ in range(rounds)]
     return list(map(min, zip(*runs, strict=True)))
 
 

@@ -15,7 +15,7 @@ def random_pair(rng: random.Random, length: int) -> tuple[str, str]:
     reference = [f"word{rng.randrange(5000)}" for _ in range(length)]
     choices = ([[word], ["other"], [], [word, "extra"]] for word in reference)
     return " ".join(reference), " ".join(
-        w for own in choices for w in rng.choices(own, [80, 10, 5, 5])[0]
+        w for outcomes in choices for w in rng.choices(outcomes, [80, 10, 5, 5])[0]
     )
 
 

@@ -34,7 +34,7 @@ def long_alignment(recordings: list[structlat.Recording], model: Path, folder: P
 
 
 def main(folder: Path) -> None:
-    splits = {split: timit.with_48_phones(own) for split, own in timit.sample().items()}
+    splits = timit.with_48_phones(timit.sample())
     model, test = structlat.Recognizer().fit(splits["train"], dev=splits["dev"]), splits["test"]
     phone_model = pocketsphinx.get_model_path("en-us/en-us-phone.lm.bin")
     # The settings of PocketSphinx's own guide to phoneme recognition.

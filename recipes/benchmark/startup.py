@@ -45,5 +45,5 @@ def main(folder: Path) -> None:
         predict = [*STRUCTLAT, "predict", model, head(work.test, lines, folder / "one")]
         if work.task == "g2p":
             work.repeated(folder / "one", 1, folder / "one")
-        ours, theirs = (own.seconds for own in quickest(predict, IMPORTS, rounds=7))
+        ours, theirs = (done.seconds for done in quickest(predict, IMPORTS, rounds=7))
         print(f"| {what} | {ours:.2f} | {theirs:.2f} | {ours / theirs:.2f}x |", flush=True)

@@ -43,7 +43,7 @@ def compare(labels: int, sequences: int, steps: int) -> list[float]:
         lambda: crf.decode(tensor),
     )
     ours, *theirs = (np.ravel(call()) for call in calls)
-    assert all(np.mean(ours == own) > 0.99 for own in theirs)  # rounding can flip a near tie
+    assert all(np.mean(ours == peer) > 0.99 for peer in theirs)  # rounding can flip a near tie
     return interleaved(*calls, rounds=3 if sequences * steps * labels > 100_000 else 30)
 
 
@@ -57,7 +57,7 @@ def main(folder: Path) -> None:
         for sequences, steps in SHAPES:
             ours, *theirs = compare(labels, sequences, steps)
             share = sequences * (steps - 1) * labels**2 / ours / peak
-            ratios = " | ".join(f"{own / ours:.1f}x" for own in theirs)
+            ratios = " | ".join(f"{peer / ours:.1f}x" for peer in theirs)
             print(
                 f"| {labels} | {sequences} × {steps} | {1e3 * ours:.2f} | {ratios} | {share:.0%} |"
             )

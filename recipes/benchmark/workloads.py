@@ -46,12 +46,12 @@ def tagging() -> Workload:
 
 
 def speech(folder: Path) -> Workload:
-    splits = timit.sample()
+    splits = timit.with_48_phones(timit.sample())
     for split, recordings in [("train", splits["train"] + splits["dev"]), ("test", splits["test"])]:
-        for recording in timit.with_48_phones(recordings):
-            stem = folder / split / str(recording.speaker) / Path(recording.source).stem
+        for recording in recordings:
+            stem = folder / split / str(recording.speaker) / Path(recording.name).stem
             stem.parent.mkdir(parents=True, exist_ok=True)
-            stem.with_suffix(".wav").write_bytes(Path(recording.source).read_bytes())
+            stem.with_suffix(".wav").write_bytes(Path(recording.name).read_bytes())
             timed = zip(recording.times or [], recording.tokens or [], strict=True)
             stem.with_suffix(".lab").write_text("".join(f"{a} {b} {p}\n" for (a, b), p in timed))
     return Workload("speech", folder / "train", folder / "test", "PER", "rate")

@@ -115,7 +115,7 @@ def main() -> None:
         source, table = Source(latent), []
         for n in SIZES:
             models = [[source.train(name, n, seed) for name in names] for seed in range(SEEDS)]
-            losses = np.mean([[source.true_loss(m.weights_) for m in own] for own in models], 0)
+            losses = np.mean([[source.true_loss(m.weights_) for m in row] for row in models], 0)
             table.append([*losses.tolist(), *source.bounds_and_truths(models[0][0], n, 0)])
             rows.append(["yes" if latent else "no", n, *map(float, table[-1])])
         for axes, part in [(left, slice(4)), (right, slice(4, None))]:

@@ -102,12 +102,12 @@ def g2p(share: float) -> Task:
 
 
 def phones(share: float) -> Task:
-    splits = {split: timit.with_48_phones(own) for split, own in timit.sample().items()}
+    splits = timit.with_48_phones(timit.sample())
     splits["train"] = splits["train"][::2]  # to keep the 88 runs to a few minutes
     for split in ("train", "dev"):
         tokens = corrupted([r.tokens for r in splits[split]], share)
         splits[split] = [
-            replace(r, tokens=own) for r, own in zip(splits[split], tokens, strict=True)
+            replace(r, tokens=text) for r, text in zip(splits[split], tokens, strict=True)
         ]
     idle = [Stage("perceptron", 1, rate=1e-9, patience=None)]
     start = structlat.Recognizer(random_features=1000, stages=idle).fit(splits["train"])
@@ -174,7 +174,7 @@ def main() -> None:
             [f"{rate(found[name]):.2f}", interval(found[name], found["hinge"])] for name in names
         ]
         cells += [["", interval(found[a], found[b])] for a, b in claims.values()]
-        rows = [[row[0], *own, *row[1:]] for row, own in zip(rows, cells, strict=True)]
+        rows = [[row[0], *pair, *row[1:]] for row, pair in zip(rows, cells, strict=True)]
         axes.plot([rate(found[name]) for name in names], names, "o")
         axes.set(xlabel=task.measure, title=f"{chosen}, {share:.0%} corrupted")
     publish(

@@ -1,6 +1,7 @@
 """The commands for pronunciation models."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,75 +9,81 @@ import click
 
 import structlat
 from structlat.cli import options
-from structlat.cli.fitting import train_and_save
 from structlat.cli.options import emit
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import error_lines
-from structlat.errors import InputError, collected_warnings, warn
+from structlat.cli.task_commands import TaskCommands
+from structlat.cli.training import Job, certify_command, train_command
+from structlat.cluster import parallel_map
+from structlat.errors import HeldWarning, InputError, collected_warnings, warn
+from structlat.g2p.defaults import CERTIFIED_LOSSES, LOSSES
 from structlat.io.atomic import write_atomically
-from structlat.io.lexicon import read_lexicon, read_words
-from structlat.parallel import chunked
+from structlat.io.lexicon import entries_of, read_lexicon, read_words
+from structlat.metrics.edits import compare_each, pronunciation_rates
+from structlat.parallel import batched
 
 if TYPE_CHECKING:
-    from structlat.tasks.g2p import G2P
-
-PREDICT_OPTIONS = ("nbest", "search", "encoding")
-EVALUATE_OPTIONS = ("search", "encoding", "probabilities")
-ALIGN_OPTIONS = ("output", "encoding", "probabilities")
+    from structlat.g2p.g2p import G2P
 
 
-@click.command("g2p")
-@options.training("edit", "hamming")
-@options.probabilities
-@options.sweep
-def train(
+def prepare(
     data: str,
     dev: str | None,
     init: str | None,
     encoding: str | None,
     probabilities: bool | None,
+    format: str | None,
     **params: Any,
-) -> None:
-    """Learn pronunciations from a lexicon: `word<TAB>phones`, or CMUdict style."""
-    lexicon = read_lexicon(data, encoding=encoding, probabilities=probabilities)
-    held = read_lexicon(dev, encoding=encoding, probabilities=probabilities) if dev else None
-    train_and_save(structlat.G2P, lambda model: model.fit(lexicon, dev=held, init=init), **params)
+) -> Job:
+    read = partial(read_lexicon, encoding=encoding, probabilities=probabilities, format=format)
+    return Job(structlat.G2P(**params), (read(data),), read(dev) if dev else None, init)
 
 
 def predict(
-    model: "G2P", source: str, nbest: int | None, search: str | None, encoding: str | None
+    model: "G2P", source: str, *, nbest: int | None, search: str | None, encoding: str | None
 ) -> None:
-    model.search = search or model.search
-    single = model._single()
+    # The work is shared out here, so that threads and workers also format their own lines.
+    jobs, scheduler = model.jobs, model.scheduler
+    model.set_params(search=search or model.search, jobs=1, scheduler=None)
 
-    def lines(words: list[str]) -> list[str]:
+    def lines_of(words: list[str]) -> list[str]:
         if nbest is None:
-            return list(
-                map("\t".join, zip(words, map(" ".join, single.predict(words)), strict=True))
-            )
+            pronunciations = map(" ".join, model.predict(words))
+            return list(map("\t".join, zip(words, pronunciations, strict=True)))
         return [
             f"{word}\t{' '.join(phones)}\t{score:.4f}"
-            for word, results in zip(words, single.predict_nbest(words, nbest), strict=True)
+            for word, results in zip(words, model.predict_nbest(words, nbest), strict=True)
             for phones, score in results
         ]
 
-    def answer(words: list[str]) -> tuple[list[str], list[str]]:
-        with collected_warnings() as messages:
-            return lines(words), messages
+    def predict_batch(words: list[str]) -> tuple[list[str], list[HeldWarning]]:
+        with collected_warnings() as held:
+            return lines_of(words), held
 
-    size, named = 16 if model.search == "exact" else max(1024 // (nbest or 1), 1), set[str]()
-    parts = (part for words in read_words(source, encoding) for part in chunked(words, size))
-    for own, messages in model._map(answer, parts):
-        for message in messages:  # each unseen letter once, though every block may have it
-            if (letter := message.partition(", as in")[0]) not in named:
-                named.add(letter)
+    size = 16 if model.search == "exact" else max(1024 // (nbest or 1), 1)
+    batches = (batch for words in read_words(source, encoding) for batch in batched(words, size))
+    reported: set[str] = set()
+    for lines, held in parallel_map(predict_batch, batches, jobs, scheduler):
+        for message, subject in held:
+            if subject not in reported:
+                reported.add(subject)
                 warn(message)
-        emit(own)
+        emit(lines)
 
 
-def evaluate(model: "G2P", data: str, search: str | None, **reading: Any) -> Outcome:
-    model.search, lexicon = search or model.search, read_lexicon(data, **reading)
-    result = model._rates(compared := model._compared(lexicon))
+def evaluate(
+    model: "G2P",
+    data: str,
+    *,
+    search: str | None,
+    encoding: str | None,
+    probabilities: bool | None,
+    format: str | None,
+) -> Outcome:
+    lexicon = read_lexicon(data, encoding=encoding, probabilities=probabilities, format=format)
+    predicted = model.set_params(search=search or model.search).predict(lexicon)
+    compared = list(compare_each(zip(lexicon.values(), predicted, strict=True)))
+    result = pronunciation_rates(compared)
     words = f"WER {result['wer']:.2%} ({result['wrong_words']} of {result['words']} words)"
     return Outcome(result, [words, *error_lines(result, "PER")], list(lexicon), compared)
 
@@ -85,16 +92,24 @@ def _escaped(text: str) -> str:
     return re.sub(r"[\\:|_ ]", r"\\\g<0>", text)
 
 
-def align(model: "G2P", data: str, output: str | None, **reading: Any) -> None:
-    entries = [(w, p) for w, variants in read_lexicon(data, **reading).items() for p in variants]
+def align(
+    model: "G2P",
+    data: str,
+    *,
+    output: str | None,
+    encoding: str | None,
+    probabilities: bool | None,
+    format: str | None,
+) -> None:
+    lexicon = read_lexicon(data, encoding=encoding, probabilities=probabilities, format=format)
+    entries = entries_of(lexicon)
     alignments = model.align([word for word, _ in entries], [phones for _, phones in entries])
-    lines, failed = [], 0
+    lines = []
     for (word, phones), pairs in zip(entries, alignments, strict=True):
         if pairs is None:
-            failed += 1
-            click.echo(f"{word}: no learned chunks spell {' '.join(phones)}", err=True)
+            click.echo(f"{word}: no learned readings spell {' '.join(phones)}", err=True)
             continue
-        cells = [f"{_escaped(c)}:{'|'.join(map(_escaped, chunk)) or '_'}" for c, chunk in pairs]
+        cells = [f"{_escaped(c)}:{'|'.join(map(_escaped, reading)) or '_'}" for c, reading in pairs]
         lines.append(f"{word}\t{' '.join(cells)}")
     if output is None:
         emit(lines)
@@ -102,5 +117,24 @@ def align(model: "G2P", data: str, output: str | None, **reading: Any) -> None:
         Path(output).mkdir(parents=True, exist_ok=True)
         text = "".join(line + "\n" for line in lines)
         write_atomically(Path(output, "alignments.tsv"), text.encode())
-    if failed:
+    if failed := len(entries) - len(lines):
         raise InputError(data, f"{failed} of {len(entries)} entries could not be aligned")
+
+
+COMMANDS = TaskCommands(
+    train=train_command(
+        prepare,
+        LOSSES.names,
+        options.lexicon_reading,
+        help="Learn pronunciations from a lexicon: `word<TAB>phones`, or CMUdict style.",
+    ),
+    certify=certify_command(
+        prepare,
+        CERTIFIED_LOSSES.names,
+        options.lexicon_reading,
+        help="Train and certify on a lexicon.",
+    ),
+    predict=predict,
+    evaluate=evaluate,
+    align=align,
+)

@@ -1,35 +1,55 @@
 """The commands, and how their failures reach the user."""
 
 import gc
+import inspect
 import io
 import logging
 import os
 import sys
 import warnings
-from types import ModuleType
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 import structlat
-from structlat.cli import certify, g2p, options, score, speech, tag
-from structlat.cli.options import emit, emit_json, only
-from structlat.cli.report import report, report_options
+from structlat import registry
+from structlat.cli import options, score
+from structlat.cli.options import emit, emit_json
+from structlat.cli.report import Display, report, report_options
+from structlat.cli.task_commands import TaskCommands
 from structlat.errors import StructlatError
 from structlat.io.model_file import FORMAT_VERSION, damaged, read_model
 
-_TASKS: dict[str, ModuleType] = {"g2p": g2p, "tag": tag, "speech": speech, "aligner": speech}
+if TYPE_CHECKING:
+    from structlat.learn.estimator import Estimator
+
+Result = TypeVar("Result")
 
 _search = click.option(
     "--search", type=click.Choice(["beam", "exact"]), help="G2P's search.  [default: beam]"
 )
-
 _noisy = click.option(
     "--noisy",
     type=click.IntRange(min=0),
     metavar="SEED",
     help="Use a draw of the certified predictor.",
 )
+_running = options.combined(options.encoding, options.jobs, options.scheduler)
+
+
+def _commands_of(task: str) -> TaskCommands:
+    return registry.resolve(registry.TASKS[task].commands)
+
+
+class _ByTask(click.Group):
+    """Its subcommands are the tasks that have the command of its name. Each loads when named."""
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return sorted(task for task in registry.TASKS if self.get_command(context, task))
+
+    def get_command(self, context: click.Context, task: str) -> click.Command | None:
+        return getattr(_commands_of(task), str(self.name)) if task in registry.TASKS else None
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -38,65 +58,55 @@ def cli() -> None:
     """Sequence labelling with latent alignments, trained on the loss that it is judged by."""
 
 
-@cli.group(commands=[g2p.train, tag.train, speech.train_recognizer, speech.train_aligner])
-def train() -> None:
-    """Train a model."""
-
-
-cli.add_command(certify.certify)
+cli.add_command(_ByTask("train", help="Train a model."))
+cli.add_command(_ByTask("certify", help="Train a model, and bound its loss on new data."))
 cli.add_command(score.score)
 
 
-def _open(path: str, given: dict[str, Any]) -> tuple[Any, ModuleType]:
-    """The model and its commands. Takes from `given` the options that say how to run it."""
-    model, noisy = structlat.load(path), given.pop("noisy", None)
+def _open(path: str, flags: dict[str, Any]) -> tuple["Estimator", TaskCommands]:
+    """The model and its commands. Takes from `flags` those that say how to run it."""
+    model, noisy = structlat.load(path), flags.pop("noisy", None)
     if noisy is not None:
         if model.certificate_ is None:
             raise StructlatError(f"{path} has no certificate: make one with `structlat certify`")
-        model = model.noisy(noisy)
-    model.jobs, model.scheduler = given.pop("jobs"), given.pop("scheduler")
-    return model, _TASKS[model._TASK]
+        model = model.noisy(noisy)  # type: ignore[attr-defined]
+    model.set_params(jobs=flags.pop("jobs"), scheduler=flags.pop("scheduler"))
+    return model, _commands_of(model.task)
+
+
+def _run(
+    command: Callable[..., Result], model: "Estimator", path: str, flags: dict[str, Any]
+) -> Result:
+    """Call a task's function with the flags that it takes. Giving any other is an error."""
+    known = inspect.signature(command).parameters
+    for name, value in flags.items():
+        if name not in known and value is not None and value is not False:
+            flag = name.replace("_", "-")
+            raise click.UsageError(f"--{flag} does not apply to a {model.task} model")
+    return command(model, path, **{name: flags[name] for name in flags if name in known})
 
 
 @cli.command()
 @click.argument("model")
 @click.argument("source", metavar="INPUT")
 @click.option("--nbest", type=options.positive, metavar="K", help="The K best, with scores.")
-@_search
-@_noisy
-@options.encoding
-@options.jobs
-@options.scheduler
-def predict(model: str, source: str, **given: Any) -> None:
+@options.combined(_search, _noisy, options.file_format, _running)
+def predict(model: str, source: str, **flags: Any) -> None:
     """Print a model's output for INPUT, which may be - for standard input."""
-    estimator, task = _open(model, given)
-    task.predict(estimator, source, **only(estimator._TASK, given, *task.PREDICT_OPTIONS))
+    estimator, commands = _open(model, flags)
+    _run(commands.predict, estimator, source, flags)
 
 
 @cli.command()
 @click.argument("model")
 @click.argument("data")
-@report_options
-@options.strict
-@options.fold
-@speech.transcripts_option
-@_search
-@_noisy
-@options.probabilities
-@options.encoding
-@options.jobs
-@options.scheduler
-def evaluate(model: str, data: str, **given: Any) -> None:
+@options.combined(report_options, options.strict, options.fold, options.transcripts)
+@options.combined(_search, _noisy, options.file_format, options.probabilities, _running)
+def evaluate(model: str, data: str, **flags: Any) -> None:
     """Score a model on labelled DATA."""
-    estimator, task = _open(model, given)
-    shown = {
-        name: given.pop(name)
-        for name in ("as_json", "alignments", "confusions", "interval", "page")
-    }
-    report(
-        task.evaluate(estimator, data, **only(estimator._TASK, given, *task.EVALUATE_OPTIONS)),
-        **shown,
-    )
+    estimator, commands = _open(model, flags)
+    display = Display.taken_from(flags)
+    report(_run(commands.evaluate, estimator, data, flags), display)
 
 
 @cli.command()
@@ -106,16 +116,13 @@ def evaluate(model: str, data: str, **given: Any) -> None:
     "-o", "--output", metavar="DIR", help="Where to write.  [default for speech: aligned]"
 )
 @click.option("--plot", is_flag=True, help="Draw each spectrogram with its boundaries.")
-@speech.word_options
-@options.encoding
-@options.jobs
-@options.scheduler
-def align(model: str, data: str, **given: Any) -> None:
+@options.combined(options.pronunciations, options.transcripts, _running)
+def align(model: str, data: str, **flags: Any) -> None:
     """Align the inputs of DATA with their known outputs."""
-    estimator, task = _open(model, given)
-    if not hasattr(task, "align"):
-        raise StructlatError(f"a {estimator._TASK} model has nothing to align: use `predict`")
-    task.align(estimator, data, **only(estimator._TASK, given, *task.ALIGN_OPTIONS))
+    estimator, commands = _open(model, flags)
+    if commands.align is None:
+        raise StructlatError(f"a {estimator.task} model has nothing to align: use `predict`")
+    _run(commands.align, estimator, data, flags)
 
 
 @cli.command()
@@ -129,20 +136,21 @@ def info(model: str, as_json: bool) -> None:
         facts |= {"written_by": header["written_by"], "bytes": os.path.getsize(model)}
         if header.get("certificate"):
             facts["certified_bound"] = header["certificate"]["bound"]
-        chosen = {name: value for name, value in header["params"].items() if value is not None}
-        lines = [f"{name}: {value}" for name, value in (facts | chosen).items()]
+        params = {name: value for name, value in header["params"].items() if value is not None}
+        lines = [f"{name}: {value}" for name, value in (facts | params).items()]
         kept = {record["stage"]: record for record in header["history"] if record["best"]}
-        for number, record in kept.items():
+        for stage, record in kept.items():
             loss = "" if record["dev_loss"] is None else f", dev loss {record['dev_loss']:.4f}"
-            lines.append(
-                f"stage {number + 1}: {record['surrogate']}, epoch {record['epoch']}{loss}"
-            )
+            lines.append(f"stage {stage + 1}: {record['surrogate']}, epoch {record['epoch']}{loss}")
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise damaged(model, error) from None
-    emit_json({**facts, "params": chosen, "history": header["history"]}) if as_json else emit(lines)
+    if as_json:
+        emit_json({**facts, "params": params, "history": header["history"]})
+    else:
+        emit(lines)
 
 
-def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
     click.echo(f"warning: {message}", err=True)
 
 
@@ -162,9 +170,8 @@ def main() -> None:
     except StructlatError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
-        sys.exit(
-            f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}"
-        )
+        where = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"error: {where}{error.strerror or error}")
     except MemoryError:
         sys.exit("error: out of memory")
     finally:

@@ -2,20 +2,34 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import click
 
+from structlat import registry
 from structlat.io.atomic import check_writable
-from structlat.learn.stage import OPTIMISERS, SURROGATES
+from structlat.io.column_dialect import COLUMN_FORMATS
+from structlat.io.separators import SEPARATORS
+from structlat.learn.stage import OPTIMISERS
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 
 _SWEEPABLE = (
     *("surrogate", "epochs", "optimiser", "rate", "l2", "cccp"),
     *("template", "substates", "chunk_ends", "features", "random_features"),
 )
+
+
+def combined(*options: Decorator) -> Decorator:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
 
 positive = click.IntRange(min=1)
 encoding = click.option("--encoding", help="Of the text files.  [default: UTF-8, or as marked]")
@@ -25,20 +39,32 @@ fold = click.option("--fold", metavar="MAP", help="Map phones first: timit39, ti
 jobs = click.option("--jobs", type=positive, default=1, show_default=True, help="Threads.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 shards = click.option("--shards", metavar="DIR", help="Keep the encoded corpus on disk, here.")
+transcripts = click.option(
+    "--transcripts", metavar="FILE", help="A Sphinx, trn or Kaldi listing, in place of a file each."
+)
+file_format = click.option(
+    "--format",
+    type=click.Choice(COLUMN_FORMATS),
+    help="Of the column file or lexicon.  [default: as it looks]",
+)
 probabilities = click.option(
     "--probabilities/--no-probabilities",
     default=None,
     help="Whether a lexicon has a number between word and phones.",
 )
-
-
-def combined(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+lexicon_reading = combined(
+    click.option(
+        "--format",
+        type=click.Choice(list(SEPARATORS)),
+        help="Of the lexicon.  [default: as it looks]",
+    ),
+    probabilities,
+)
+pronunciations = combined(
+    click.option("--lexicon", metavar="FILE", help="Pronunciations; transcripts are then words."),
+    lexicon_reading,
+    click.option("--g2p", metavar="MODEL", help="Pronounces words that the lexicon lacks."),
+)
 
 
 def _writable(context: click.Context, parameter: click.Parameter, path: str | None) -> str | None:
@@ -47,7 +73,7 @@ def _writable(context: click.Context, parameter: click.Parameter, path: str | No
     return path
 
 
-def output_file(*names: str, help: str, required: bool = False) -> Callable[[Command], Command]:
+def output_file(*names: str, help: str, required: bool = False) -> Decorator:
     return click.option(*names, metavar="FILE", callback=_writable, required=required, help=help)
 
 
@@ -55,18 +81,20 @@ def _strength(text: str) -> float | str:
     return text if text == "theorem" else float(text)
 
 
-def _grid(context: click.Context, _: click.Parameter, specs: tuple[str, ...]) -> dict[str, Any]:
+def _grid(
+    context: click.Context, _: click.Parameter, specs: tuple[str, ...]
+) -> dict[str, list[object]]:
     """Each value is read as the option of the same name would read it."""
     known = {p.name: p for p in context.command.params if p.name in _SWEEPABLE}
-    grid: dict[str, Any] = {}
+    grid: dict[str, list[object]] = {}
     for spec in specs:
         name, _equals, values = spec.lstrip("-").partition("=")
         option = known.get(name.replace("-", "_"))
         if option is None or not values:
             names = ", ".join(str(name).replace("_", "-") for name in known)
             raise click.BadParameter(f"expected NAME=A,B with a NAME of {names}, not {spec!r}")
-        own = grid.setdefault(str(option.name), [])
-        own += [option.type.convert(value, option, context) for value in values.split(",")]
+        converted = [option.type.convert(value, option, context) for value in values.split(",")]
+        grid.setdefault(str(option.name), []).extend(converted)
     return grid
 
 
@@ -79,7 +107,7 @@ sweep = click.option(
 )
 
 
-def training(*losses: str) -> Callable[[Command], Command]:
+def training(loss_names: Sequence[str]) -> Decorator:
     """DATA, -o, --dev, --init and --encoding, then options named as the estimators' parameters."""
     return combined(
         click.argument("data"),
@@ -87,8 +115,10 @@ def training(*losses: str) -> Callable[[Command], Command]:
         click.option("--dev", metavar="DATA", help="For early stopping.  [default: part of DATA]"),
         click.option("--init", metavar="MODEL", help="Continue from this model."),
         encoding,
-        click.option("--surrogate", type=click.Choice(SURROGATES), help="Of the last stage."),
-        click.option("--loss", type=click.Choice(losses), help=f"[default: {losses[0]}]"),
+        click.option(
+            "--surrogate", type=click.Choice(list(registry.SURROGATES)), help="Of the last stage."
+        ),
+        click.option("--loss", type=click.Choice(loss_names), help=f"[default: {loss_names[0]}]"),
         click.option("--epochs", type=positive, help="The most for each stage."),
         click.option("--optimiser", type=click.Choice(OPTIMISERS), help="Of the last stage."),
         click.option("--rate", type=float, help="The last stage's step size."),
@@ -114,13 +144,5 @@ def emit_text(text: str) -> None:
     sys.stdout.flush()
 
 
-def emit_json(result: Mapping[str, Any]) -> None:
+def emit_json(result: Mapping[str, object]) -> None:
     emit([json.dumps(result, ensure_ascii=False, indent=2)])
-
-
-def only(task: str, options: dict[str, Any], *allowed: str) -> dict[str, Any]:
-    """The options that a task takes; giving any other is an error."""
-    for name, value in options.items():
-        if name not in allowed and value is not None and value is not False:
-            raise click.UsageError(f"--{name.replace('_', '-')} does not apply to a {task} model")
-    return {name: options[name] for name in allowed}

@@ -2,7 +2,7 @@
 
 import html
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import click
@@ -12,7 +12,7 @@ from structlat.cli.options import emit, emit_json
 from structlat.cli.summaries import tagging_lines
 from structlat.errors import StructlatError
 from structlat.io.atomic import write_atomically
-from structlat.metrics.edits import Compared, Pair, count_confusions, position_by_position
+from structlat.metrics.edits import Comparison, Pair, count_confusions, position_by_position
 from structlat.metrics.uncertainty import difference_of, interval_of
 
 report_options = options.combined(
@@ -47,16 +47,36 @@ ins {{ color: #05a; text-decoration: none }}
 """
 
 
+class Display(NamedTuple):
+    """The values of `report_options`."""
+
+    as_json: bool
+    alignments: bool
+    confusions: int | None
+    interval: bool
+    page: str | None
+
+    @classmethod
+    def taken_from(cls, flags: dict[str, Any]) -> "Display":
+        return cls(*map(flags.pop, cls._fields))
+
+    @property
+    def needs_utterances(self) -> bool:
+        return bool(self.alignments or self.confusions or self.interval or self.page)
+
+
 class Outcome(NamedTuple):
-    result: dict[str, Any]
-    lines: list[str]
+    """The scores of one system, with its utterances if they were kept."""
+
+    result: Mapping[str, object]  # for `--json`
+    lines: list[str]  # for people
     ids: Sequence[str] = ()
-    compared: Sequence[Compared] = ()
-    rival: Sequence[Compared] = ()  # a second system's
+    compared: Sequence[Comparison] = ()
+    rival: Sequence[Comparison] = ()  # a second system's
 
 
 def tagging_outcome(
-    result: dict[str, Any], gold: Sequence[Any] = (), *systems: Sequence[Any]
+    result: Mapping[str, object], gold: Sequence[list[str]] = (), *systems: Sequence[list[str]]
 ) -> Outcome:
     ids = [f"sentence {number + 1}" for number in range(len(gold))]
     compared = (position_by_position(gold, found) for found in systems)
@@ -68,38 +88,36 @@ def _shown(token: str | None) -> str:
 
 
 def _width(text: str) -> int:
+    """In a terminal's columns."""
     return sum(
         0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
         for c in text
     )
 
 
+def _error_mark(reference: str | None, hypothesis: str | None) -> str:
+    if reference == hypothesis:
+        return ""
+    if reference is None:
+        return "I"
+    return "D" if hypothesis is None else "S"
+
+
 def _side_by_side(name: str, pairs: list[Pair]) -> Iterable[str]:
     rows = [["REF:"], ["HYP:"], ["    "]]
     for pair in pairs:
-        mark = (
-            ""
-            if pair[0] == pair[1]
-            else "I"
-            if pair[0] is None
-            else "D"
-            if pair[1] is None
-            else "S"
-        )
-        cells = [*map(_shown, pair), mark]
+        cells = [*map(_shown, pair), _error_mark(*pair)]
         for row, cell in zip(rows, cells, strict=True):
             row.append(cell + " " * (max(map(_width, cells)) - _width(cell)))
     return ["", name, *(" ".join(row).rstrip() for row in rows)]
 
 
-def _page(lines: list[str], outcome: Outcome, wrong: list[tuple[str, Compared]]) -> str:
+def _page(lines: list[str], outcome: Outcome, wrong: list[tuple[str, Comparison]]) -> str:
     def cell(pair: Pair) -> str:
         above, below = (html.escape(_shown(token)) for token in pair)
-        return (
-            f"<span>{above}</span>"
-            if pair[0] == pair[1]
-            else f'<span class="wrong"><del>{above}</del><ins>{below}</ins></span>'
-        )
+        if pair[0] == pair[1]:
+            return f"<span>{above}</span>"
+        return f'<span class="wrong"><del>{above}</del><ins>{below}</ins></span>'
 
     return _PAGE.format(
         summary=html.escape("\n".join(lines)),
@@ -114,16 +132,10 @@ def _page(lines: list[str], outcome: Outcome, wrong: list[tuple[str, Compared]])
     )
 
 
-def report(
-    outcome: Outcome,
-    as_json: bool,
-    alignments: bool,
-    confusions: int | None,
-    interval: bool,
-    page: str | None,
-) -> None:
+def report(outcome: Outcome, display: Display) -> None:
+    as_json, alignments, confusions, interval, page = display
     result, lines, compared = dict(outcome.result), list(outcome.lines), outcome.compared
-    if not compared and (alignments or confusions or interval or page):
+    if not compared and display.needs_utterances:
         raise StructlatError(
             "there are no tokens to compare here: leave out the options for looking at errors"
         )
@@ -141,9 +153,12 @@ def report(
     if page:
         write_atomically(page, _page(lines, outcome, wrong).encode("utf-8", "replace"))
     if confusions:
-        result["confusions"] = count_confusions(compared, confusions)
-        lines += ["", *(f"{n:6} {_shown(a)} -> {_shown(b)}" for a, b, n in result["confusions"])]
+        commonest = result["confusions"] = count_confusions(compared, confusions)
+        lines += ["", *(f"{n:6} {_shown(a)} -> {_shown(b)}" for a, b, n in commonest)]
     if alignments:
         result["alignments"] = {name: item.pairs() for name, item in wrong}
         lines += [line for name, item in wrong for line in _side_by_side(name, item.pairs())]
-    emit_json(result) if as_json else emit(lines)
+    if as_json:
+        emit_json(result)
+    else:
+        emit(lines)

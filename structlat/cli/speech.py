@@ -1,44 +1,38 @@
 """The commands for recognisers and aligners."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-import structlat
+from structlat import registry
 from structlat.cli import options
-from structlat.cli.fitting import train_and_save
 from structlat.cli.options import emit
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import boundary_lines, error_lines
+from structlat.cli.task_commands import TaskCommands
+from structlat.cli.training import Job, certify_command, train_command
 from structlat.errors import StructlatError
 from structlat.extras import optional
 from structlat.io.atomic import write_atomically
 from structlat.io.audio import read_audio
 from structlat.io.lexicon import read_lexicon
-from structlat.io.recordings import OnError, Recording, read_recordings
-from structlat.metrics.edits import summarise
+from structlat.io.recordings import OnError, Recording, leave_out_of_training, read_recordings
+from structlat.learn.loading import initial_model
+from structlat.metrics.edits import compare_each, summarise
+from structlat.speech import defaults
 
 if TYPE_CHECKING:
-    from structlat.tasks.speech import SpeechEstimator
+    from structlat.speech.aligner import Aligner
+    from structlat.speech.base import SpeechEstimator
+    from structlat.speech.recognizer import Recognizer
 
-PREDICT_OPTIONS = ("encoding",)
-EVALUATE_OPTIONS = ("fold", "transcripts", "encoding")
-ALIGN_OPTIONS = ("output", "lexicon", "g2p", "transcripts", "plot", "probabilities", "encoding")
-
-transcripts_option = click.option(
-    "--transcripts", metavar="FILE", help="A Sphinx, trn or Kaldi listing, in place of a file each."
-)
-word_options = options.combined(
-    click.option("--lexicon", metavar="FILE", help="Pronunciations; transcripts are then words."),
-    click.option("--g2p", metavar="MODEL", help="Pronounces words that the lexicon lacks."),
-    transcripts_option,
-    options.probabilities,
-)
-hearing_options = options.combined(
-    word_options,
-    click.option("--features", type=click.Choice(["mfcc", "fbank"]), default="mfcc"),
+_model_options = options.combined(
+    options.pronunciations,
+    options.transcripts,
+    click.option("--features", type=click.Choice(list(registry.FRONT_ENDS)), default="mfcc"),
     click.option(
         "--frame-shift", type=float, metavar="SECONDS", help="Read .npy frames, not audio."
     ),
@@ -49,16 +43,16 @@ hearing_options = options.combined(
 )
 
 
-def read_folder(
+def _read(
+    folder: str,
     frame_shift: float | None,
-    data: str,
     words: bool,
     transcripts: str | bool | None,
     encoding: str | None,
-    on_error: OnError,
+    on_error: OnError = None,
 ) -> list[Recording]:
     return read_recordings(
-        data,
+        folder,
         words=words,
         frames=frame_shift is not None,
         transcripts=True if transcripts is None else transcripts,
@@ -67,54 +61,34 @@ def read_folder(
     )
 
 
-def read_lexicon_option(params: dict[str, Any], encoding: str | None) -> None:
-    """Put the lexicon itself in place of its path, and take out the option for reading it."""
-    path, probabilities = params["lexicon"], params.pop("probabilities")
-    params["lexicon"] = path and read_lexicon(path, encoding=encoding, probabilities=probabilities)
-
-
-def _train(
-    kind: Any,
+def prepare(
+    task: str,
+    on_error: OnError,
     data: str,
     dev: str | None,
     init: str | None,
     encoding: str | None,
     transcripts: str | None,
+    probabilities: bool | None,
+    format: str | None,
     **params: Any,
-) -> None:
-    from structlat.tasks.speech import skip  # imports numba, which `--help` must not
+) -> Job:
+    if params["lexicon"]:
+        params["lexicon"] = read_lexicon(
+            params["lexicon"], encoding=encoding, probabilities=probabilities, format=format
+        )
+    model: SpeechEstimator = registry.resolve(registry.TASKS[task].estimator)(**params)
+    start = None if init is None else initial_model(init, type(model))
+    frame_shift = start.frame_shift_ if start else model.frame_shift
+    # An aligner is trained on phones, whatever lexicon it keeps for later.
+    words = task == "speech" and bool(model.lexicon or model.g2p or (start and start.lexicon_))
 
-    read_lexicon_option(params, encoding)
-    start = None if init is None else structlat.load(init)
-    probe = kind(frame_shift=params["frame_shift"])
-    known = start and probe._continued(start)._lexicon
-    words = kind._TASK == "speech" and bool(params["lexicon"] or params["g2p"] or known)
-    place = os.path.abspath if params["scheduler"] else str  # a worker has its own working folder
-    recordings, held = (
-        folder and read_folder(probe.frame_shift, place(folder), words, transcripts, encoding, skip)
-        for folder in (data, dev)
-    )
-    train_and_save(kind, lambda model: model.fit(recordings, dev=held, init=start), **params)
+    def read(folder: str) -> list[Recording]:
+        # A cluster's worker has its own working folder.
+        folder = os.path.abspath(folder) if model.scheduler else folder
+        return _read(folder, frame_shift, words, transcripts, encoding, on_error)
 
-
-@click.command("speech")
-@options.training("edit", "hamming")
-@hearing_options
-@options.shards
-@options.sweep
-def train_recognizer(**given: Any) -> None:
-    """Learn to recognise phones or words from a folder of audio and transcripts."""
-    _train(structlat.Recognizer, **given)
-
-
-@click.command("aligner")
-@options.training("tau-insensitive", "tau-alignment")
-@hearing_options
-@click.option("--tau", type=float, metavar="SECONDS", help="The loss's tolerance.")
-@options.sweep
-def train_aligner(**given: Any) -> None:
-    """Learn to place boundaries from a folder of audio and timed phones."""
-    _train(structlat.Aligner, **given)
+    return Job(model, (read(data),), read(dev) if dev else None, start)
 
 
 class _Failures:
@@ -131,62 +105,75 @@ class _Failures:
             raise StructlatError(f"{self.count} of {self.count + done} recordings failed")
 
 
-def predict(model: Any, source: str, encoding: str | None) -> None:
-    failures = _Failures()
+def predict(model: "SpeechEstimator", source: str, *, encoding: str | None) -> None:
+    failures, done = _Failures(), 0
     if source == "-":
         samples, rate = read_audio(source)
         recordings = [Recording(samples, id="stdin", rate=rate)]
     else:
-        recordings = read_folder(model.frame_shift, source, False, False, encoding, failures)
-    done = 0
-    for name, tokens in model._transcribe(recordings, failures):
+        recordings = _read(source, model.frame_shift_, False, False, encoding, failures)
+    for name, tokens in model.transcribe(recordings, on_error=failures):
         emit([" ".join([*tokens, f"({name})"])])
         done += 1
     failures.finish(done)
 
 
-def evaluate(
-    model: Any, data: str, fold: str | None, transcripts: str | None, encoding: str | None
+def evaluate_recognizer(
+    model: "Recognizer",
+    data: str,
+    *,
+    fold: str | None,
+    transcripts: str | None,
+    encoding: str | None,
 ) -> Outcome:
-    words = model._TASK == "speech" and model._lexicon is not None
-    recordings = read_folder(model.frame_shift, data, words, transcripts, encoding, None)
-    if model._TASK == "aligner":
-        result = model.evaluate(recordings)
-        return Outcome(result, boundary_lines(result))
-    result = summarise(compared := model._compared(recordings, fold))
-    return Outcome(
-        result, error_lines(result, "WER" if words else "PER"), [r.id for r in recordings], compared
+    words = model.lexicon_ is not None
+    recordings = _read(data, model.frame_shift_, words, transcripts, encoding)
+    references = ([tokens] for tokens in model.references(recordings))
+    compared = list(
+        compare_each(zip(references, model.predict(recordings), strict=True), fold=fold)
     )
+    result = summarise(compared)
+    lines = error_lines(result, "WER" if words else "PER")
+    return Outcome(result, lines, [recording.id for recording in recordings], compared)
+
+
+def evaluate_aligner(
+    model: "Aligner", data: str, *, fold: str | None, transcripts: str | None, encoding: str | None
+) -> Outcome:
+    """`fold` is accepted, and changes no time."""
+    result = model.evaluate(_read(data, model.frame_shift_, False, transcripts, encoding))
+    return Outcome(result, boundary_lines(result))
 
 
 def align(
     model: "SpeechEstimator",
     data: str,
+    *,
     output: str | None,
     lexicon: str | None,
     g2p: str | None,
     transcripts: str | None,
     plot: bool,
     probabilities: bool | None,
+    format: str | None,
     encoding: str | None,
 ) -> None:
     if plot:
-        optional("matplotlib", "plot")
+        optional("matplotlib", "plot")  # fails now, and not after the aligning
     model.g2p = g2p
-    model.lexicon = (
-        read_lexicon(lexicon, encoding=encoding, probabilities=probabilities) if lexicon else None
-    )
-    words, failures, folder = (
-        bool(lexicon or g2p or model._lexicon),
-        _Failures(),
-        Path(output or "aligned"),
-    )
-    recordings = read_folder(model.frame_shift, data, words, transcripts, encoding, failures)
+    if lexicon:
+        model.lexicon = read_lexicon(
+            lexicon, encoding=encoding, probabilities=probabilities, format=format
+        )
+    words = bool(lexicon or g2p or model.lexicon_)
+    failures, folder = _Failures(), Path(output or "aligned")
+    recordings = _read(data, model.frame_shift_, words, transcripts, encoding, failures)
     for recording in recordings:
         marked = folder / f"{recording.id}.TextGrid"
-        if marked.exists() and marked.parent.samefile(Path(recording.source).parent):
+        if marked.exists() and marked.parent.samefile(Path(recording.name).parent):
             raise StructlatError(f"{marked} would be overwritten: choose another folder with -o")
     folder.mkdir(parents=True, exist_ok=True)
+
     alignments = model.align(recordings, on_error=failures)
     for alignment in alignments:
         stem = folder / alignment.recording.id
@@ -197,8 +184,41 @@ def align(
         if not alignment.exact:
             click.echo(f"{alignment.recording.name}: long, so searched in a beam", err=True)
     alignments.sort(key=lambda alignment: alignment.recording.id)  # as sclite needs
-    for tier in ["phones", *["words"] * words]:
+    for tier in ["phones", "words"] if words else ["phones"]:
         text = "".join(alignment.ctm(words=tier == "words") for alignment in alignments)
         write_atomically(folder / f"{tier}.ctm", text.encode())
     click.echo(f"Wrote {len(alignments)} TextGrids, and CTM, to {folder}", err=True)
     failures.finish(len(alignments))
+
+
+RECOGNIZER_COMMANDS = TaskCommands(
+    train=train_command(
+        partial(prepare, "speech", leave_out_of_training),
+        defaults.RECOGNIZER_LOSSES.names,
+        _model_options,
+        options.shards,
+        help="Learn to recognise phones or words from a folder of audio and transcripts.",
+    ),
+    certify=certify_command(
+        partial(prepare, "speech", None),  # leaving out hard recordings would bias the bound
+        defaults.CERTIFIED_LOSSES.names,
+        _model_options,
+        help="Train and certify on a folder of audio and transcripts.",
+    ),
+    predict=predict,
+    evaluate=evaluate_recognizer,
+    align=align,
+)
+
+ALIGNER_COMMANDS = TaskCommands(
+    train=train_command(
+        partial(prepare, "aligner", leave_out_of_training),
+        defaults.ALIGNER_LOSSES.names,
+        _model_options,
+        click.option("--tau", type=float, metavar="SECONDS", help="The loss's tolerance."),
+        help="Learn to place boundaries from a folder of audio and timed phones.",
+    ),
+    predict=predict,
+    evaluate=evaluate_aligner,
+    align=align,
+)

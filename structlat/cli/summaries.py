@@ -1,9 +1,10 @@
 """Scores as lines for people."""
 
+from collections.abc import Mapping
 from typing import Any
 
 
-def tagging_lines(result: dict[str, Any]) -> list[str]:
+def tagging_lines(result: Mapping[str, Any]) -> list[str]:
     lines = [
         f"accuracy {result['accuracy']:.2%} ({result['errors']} errors, {result['tokens']} tokens)"
     ]
@@ -25,7 +26,7 @@ def tagging_lines(result: dict[str, Any]) -> list[str]:
     return lines
 
 
-def error_lines(result: dict[str, Any], name: str) -> list[str]:
+def error_lines(result: Mapping[str, Any], name: str) -> list[str]:
     kinds = ", ".join(
         f"{result[kind]} {kind}" for kind in ("substitutions", "deletions", "insertions")
     )
@@ -38,7 +39,7 @@ def error_lines(result: dict[str, Any], name: str) -> list[str]:
     return lines
 
 
-def boundary_lines(result: dict[str, Any]) -> list[str]:
+def boundary_lines(result: Mapping[str, Any]) -> list[str]:
     shares = [
         f"within {name[7:-2]} ms {share:.2%}"
         for name, share in result.items()

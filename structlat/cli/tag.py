@@ -1,30 +1,30 @@
 """The commands for taggers."""
 
-from itertools import tee
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import structlat
 from structlat.cli import options
-from structlat.cli.fitting import train_and_save
 from structlat.cli.options import emit_text
 from structlat.cli.report import Outcome, tagging_outcome
-from structlat.errors import StructlatError
+from structlat.cli.task_commands import TaskCommands
+from structlat.cli.training import Job, certify_command, train_command
+from structlat.cluster import parallel_map
+from structlat.errors import InputError, StructlatError
 from structlat.io.column_dialect import CONLLU_FIELDS, Dialect
-from structlat.io.columns import ColumnFile, read_columns, tagged_sentences
+from structlat.io.columns import ColumnFile, LabelledFile
 from structlat.io.costs import read_costs
+from structlat.io.sentences import Sentences, token_width
 from structlat.io.text import Block
 from structlat.metrics.chunks import SCHEMES, tagging_scores
+from structlat.tagging.defaults import LOSSES
 
 if TYPE_CHECKING:
-    from structlat.tasks.tagger import Tagger
+    from structlat.tagging.tagger import Tagger
 
-PREDICT_OPTIONS = ("nbest", "encoding")
-EVALUATE_OPTIONS = ("strict", "encoding")
-
-model_options = options.combined(
+_model_options = options.combined(
+    options.file_format,
     click.option("--costs", metavar="FILE", help="The loss, as lines of: gold predicted cost."),
     click.option("--template", metavar="FILE", help="CRF++ feature templates."),
     click.option(
@@ -43,79 +43,99 @@ model_options = options.combined(
 )
 
 
-def parameters(given: dict[str, Any], encoding: str | None) -> dict[str, Any]:
-    """The options as `Tagger` takes them."""
-    params = {name: value for name, value in given.items() if name != "costs"}
-    if given["costs"] and given["loss"]:
-        raise click.UsageError("give --costs or --loss, not both")
-    params["loss"] = read_costs(given["costs"], encoding) if given["costs"] else given["loss"]
-    return params | {"scheme": None if given["scheme"] == "none" else given["scheme"]}
-
-
-@click.command("tag")
-@options.training("hamming", "edit")
-@model_options
-@options.shards
-@options.sweep
-def train(
+def prepare(
     data: str,
     dev: str | None,
     init: str | None,
     encoding: str | None,
+    format: str | None,
     field: str,
-    **given: Any,
-) -> None:
-    """Learn to tag from columns, with the label last, or from CoNLL-U."""
-    whole = None if given["shards"] else read_columns(data, encoding=encoding, field=field)
-    held = read_columns(dev, encoding=encoding, field=field) if dev else None
+    costs: str | None,
+    scheme: str,
+    **params: Any,
+) -> Job:
+    if costs and params["loss"]:
+        raise click.UsageError("give --costs or --loss, not both")
+    if costs:
+        params["loss"] = read_costs(costs, encoding)
+    model = structlat.Tagger(
+        scheme=None if scheme == "none" else scheme, conllu_field=field, **params
+    )
+    file = LabelledFile(data, encoding, format, field)
+    training_data = (file,) if model.shards else file.read()
+    dev_data = LabelledFile(dev, encoding, format, field).read() if dev else None
+    return Job(model, training_data, dev_data, init)
 
-    def fit(tagger: "Tagger") -> None:
-        tagger._field = field
-        streams = tee(tagged_sentences(data, encoding, field))
-        sentences, labels = whole or (map(itemgetter(n), own) for n, own in enumerate(streams))
-        tagger.fit(sentences, labels, dev=held, init=init)
 
-    train_and_save(structlat.Tagger, fit, **parameters(given, encoding))
-
-
-def _columns(model: "Tagger") -> int:
-    encoder = model._model.encoder
-    if not hasattr(encoder, "columns"):
-        raise StructlatError(f"this model takes {encoder.kind}, which only Python can give it")
-    return encoder.columns
+def _columns_of(model: "Tagger") -> int:
+    if model.n_columns_ is None:
+        raise StructlatError("this model takes features or vectors, which only Python can give it")
+    return model.n_columns_
 
 
 def _labelled_text(model: "Tagger", dialect: Dialect, block: Block, nbest: int | None) -> str:
-    columns, field = _columns(model), model._field or "upos"
-    fits = nbest is None and dialect.width in (columns, columns + 1)
-    if fits and (table := dialect.table(block)):
-        names = list(map(str, model.classes_))
-        return dialect.table_with_labels(table, names, model._label_table(table))
+    columns, field = _columns_of(model), model.conllu_field or "upos"
+    if (
+        nbest is None
+        and dialect.width in (columns, columns + 1)
+        and (table := dialect.table(block))
+    ):
+        cells, spans = table
+        labels = model.predict_indices(Sentences(cells.first_columns(columns), spans))
+        return dialect.table_with_labels(cells, spans, list(map(str, model.classes_)), labels)
     sentences, lines = list(dialect.sentences(block)), []
     tokens = [dialect.tokens(sentence, columns) for sentence in sentences]
     if nbest is None:
-        for sentence, labels in zip(sentences, model.predict(tokens), strict=True):
-            lines += dialect.with_labels(sentence, labels, field)
+        for sentence, best in zip(sentences, model.predict(tokens), strict=True):
+            lines += dialect.with_labels(sentence, best, field)
     else:
         for sentence, results in zip(sentences, model.predict_nbest(tokens, nbest), strict=True):
-            for rank, (labels, score) in enumerate(results, 1):
-                lines += [f"# rank = {rank}", f"# score = {score:.4f}"] if labels else []
-                lines += dialect.with_labels(sentence, labels, field)
+            for rank, (labelling, score) in enumerate(results, 1):
+                if labelling:
+                    lines += [f"# rank = {rank}", f"# score = {score:.4f}"]
+                lines += dialect.with_labels(sentence, labelling, field)
     return "\n".join([*lines, ""])
 
 
-def predict(model: "Tagger", source: str, nbest: int | None, encoding: str | None) -> None:
-    file, single = ColumnFile(source, encoding, single=_columns(model) == 1), model._single()
+def predict(
+    model: "Tagger", source: str, *, nbest: int | None, encoding: str | None, format: str | None
+) -> None:
+    # The work is shared out here, so that threads and workers also split and join their own rows.
+    jobs, scheduler = model.jobs, model.scheduler
+    model.set_params(jobs=1, scheduler=None)
+    file = ColumnFile(source, encoding, format, one_column_fits=_columns_of(model) == 1)
+
+    def label_block(part: tuple[Dialect, Block]) -> str:
+        return _labelled_text(model, *part, nbest)
+
     parts = ((file.dialect, block) for block in file.blocks())
-    for text in model._map(lambda part: _labelled_text(single, part[0], part[1], nbest), parts):
+    for text in parallel_map(label_block, parts, jobs, scheduler):
         emit_text(text)
 
 
-def evaluate(model: "Tagger", data: str, strict: bool, encoding: str | None) -> Outcome:
-    sentences, labels = read_columns(data, encoding=encoding, field=model._field or "upos")
-    token = sentences[0][0]
-    if (width := 1 if isinstance(token, str) else len(token)) != _columns(model):
-        cause = f"expected {_columns(model) + 1} columns, the last the label, but found {width + 1}"
-        raise structlat.InputError(data, cause)
-    found = [list(map(str, tags)) for tags in model.predict(sentences)]
-    return tagging_outcome(tagging_scores(labels, found, strict=strict), labels, found)
+def evaluate(
+    model: "Tagger", data: str, *, strict: bool, encoding: str | None, format: str | None
+) -> Outcome:
+    sentences, labels = LabelledFile(data, encoding, format, model.conllu_field or "upos").read()
+    expected, found = _columns_of(model), token_width(sentences.tokens[0])
+    if found != expected:
+        cause = f"expected {expected + 1} columns, the last the label, but found {found + 1}"
+        raise InputError(data, cause)
+    predicted = [list(map(str, tags)) for tags in model.predict(sentences)]
+    return tagging_outcome(tagging_scores(labels, predicted, strict=strict), labels, predicted)
+
+
+COMMANDS = TaskCommands(
+    train=train_command(
+        prepare,
+        LOSSES.names,
+        _model_options,
+        options.shards,
+        help="Learn to tag from columns, with the label last, or from CoNLL-U.",
+    ),
+    certify=certify_command(
+        prepare, LOSSES.names, _model_options, help="Train and certify on columns or CoNLL-U."
+    ),
+    predict=predict,
+    evaluate=evaluate,
+)

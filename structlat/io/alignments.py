@@ -1,54 +1,79 @@
 """Time alignments, and their TextGrid, CTM and picture."""
 
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from structlat.extras import optional
-from structlat.io.atomic import write_atomically
+from structlat.io.atomic import replacing
 from structlat.io.audio import RATE, load_audio, load_frames
 from structlat.io.recordings import Recording
 from structlat.io.text import PathLike
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 class Segment(NamedTuple):
-    label: str  # empty for a silence that the transcript does not have
+    """One interval of a tier.
+
+    Attributes:
+        label: The phone or word; empty for a silence that the transcript does not have.
+        start: In seconds.
+        end: In seconds.
+        confidence: The mean probability of its phones over its frames.
+    """
+
+    label: str
     start: float
     end: float
-    confidence: float  # the mean probability of its phones over its frames
+    confidence: float
 
 
 @dataclass(frozen=True)
 class Alignment:
-    """Each tier runs without gaps from 0 to the end of the audio."""
+    """A timed transcript. Each tier runs without gaps from 0 to the end of the audio.
+
+    Attributes:
+        recording: What was aligned.
+        phones: The tier of phones, as Segments of (label, start, end, confidence).
+        words: The tier of words; empty unless the transcript was words.
+        exact: False if the recording was so long that the search took a beam.
+    """
 
     recording: Recording
     phones: list[Segment]
-    words: list[Segment]  # empty unless the transcript was words
-    exact: bool  # False if the recording was so long that the search took a beam
+    words: list[Segment]
+    exact: bool
 
     def write_textgrid(self, path: PathLike) -> None:
-        """The tiers `words` and `phones`, and a tier of confidences for each."""
+        """Write a Praat TextGrid: the tiers `words` and `phones`, and confidences for each."""
         textgrid, end = optional("praatio.textgrid", "speech"), self.phones[-1].end
-        grid, tiers = textgrid.Textgrid(), {"words": self.words, "phones": self.phones}
-        for suffix in ("", " confidence"):
-            for name, segments in tiers.items():
-                entries = [
-                    (s.start, s.end, f"{s.confidence:.2f}" if suffix else s.label)
-                    for s in segments
-                    if s.label
-                ]
-                if segments:
-                    grid.addTier(textgrid.IntervalTier(name + suffix, entries, 0, end))
-        with tempfile.TemporaryDirectory() as folder:
-            grid.save(f"{folder}/grid", "long_textgrid", includeBlankSpaces=True)
-            write_atomically(path, Path(folder, "grid").read_bytes())
+        tiers = {
+            name: [segment for segment in segments if segment.label]
+            for name, segments in [("words", self.words), ("phones", self.phones)]
+            if segments
+        }
+        grid = textgrid.Textgrid()
+        for name, segments in tiers.items():
+            labels = [(s.start, s.end, s.label) for s in segments]
+            grid.addTier(textgrid.IntervalTier(name, labels, 0, end))
+        for name, segments in tiers.items():
+            confidences = [(s.start, s.end, f"{s.confidence:.2f}") for s in segments]
+            grid.addTier(textgrid.IntervalTier(f"{name} confidence", confidences, 0, end))
+        with replacing(path) as draft:
+            grid.save(str(draft), "long_textgrid", includeBlankSpaces=True)
 
     def ctm(self, words: bool = False) -> str:
-        """Lines of: id, channel, start, duration, label, confidence."""
+        """One tier in NIST's CTM format.
+
+        Args:
+            words: Give the words, and not the phones.
+
+        Returns:
+            Lines of: id, channel, start, duration, label, confidence.
+        """
         name = "_".join(self.recording.id.split())
         return "".join(
             f"{name} 1 {s.start:.3f} {round(s.end, 3) - round(s.start, 3):.3f} "
@@ -58,43 +83,47 @@ class Alignment:
         )
 
     def plot(self, path: PathLike, seconds: float = 60) -> None:
-        """The spectrogram of the first `seconds`, with the boundaries."""
-        end, source = min(self.phones[-1].end, seconds), self.recording.source
-        figure = optional("matplotlib.figure", "plot").Figure(
-            (max(6, 5 * end), 4), layout="constrained"
-        )
+        """Draw the spectrogram with the boundaries. This needs the `plot` extra.
+
+        Args:
+            path: The picture to write. Its suffix gives its format.
+            seconds: How much of the recording to draw, from its start.
+        """
+        end = min(self.phones[-1].end, seconds)
+        figures = optional("matplotlib.figure", "plot")
+        figure = figures.Figure((max(6, 5 * end), 4), layout="constrained")
         axes = figure.subplots()
-        if str(source).endswith(".npy") or np.shape(source)[1:] > (16,):
-            image = load_frames(self.recording.name, source).T
-            axes.imshow(
-                image,
-                "Greys",
-                aspect="auto",
-                origin="lower",
-                extent=(0, self.phones[-1].end, 0, len(image)),
-            )
-        else:
-            samples = load_audio(self.recording.name, source, self.recording.rate)[0][
-                : int(end * RATE)
-            ]
-            with np.errstate(divide="ignore"):
-                power, *_, shown = axes.specgram(
-                    np.diff(samples), NFFT=96, pad_to=256, Fs=RATE, noverlap=64, cmap="Greys"
-                )
-            top = 10 * np.log10(power.max() + 1e-30)
-            shown.set_clim(top - 65, top)
-            axes.set_ylabel("Hz")
-        for height, segments in [(1.02, self.phones), (1.09, self.words)]:
+        self._draw_input(axes, end)
+        for segments, height, line_width in [(self.phones, 1.02, 0.5), (self.words, 1.09, 1.4)]:
             for segment in (s for s in segments if s.start < end):
-                axes.axvline(
-                    segment.start, color="tab:red", linewidth=1.4 if segments is self.words else 0.5
-                )
-                middle, place = (
-                    (segment.start + min(segment.end, end)) / 2,
-                    axes.get_xaxis_transform(),
-                )
+                axes.axvline(segment.start, color="tab:red", linewidth=line_width)
                 axes.text(
-                    middle, height, segment.label, ha="center", transform=place, parse_math=False
+                    (segment.start + min(segment.end, end)) / 2,
+                    height,
+                    segment.label,
+                    ha="center",
+                    transform=axes.get_xaxis_transform(),
+                    parse_math=False,
                 )
         axes.set(xlim=(0, end), xlabel="seconds")
         figure.savefig(path)
+
+    def _draw_input(self, axes: "Axes", end: float) -> None:
+        """The user's own frames as they are, or else a wide-band spectrogram."""
+        name, source = self.recording.name, self.recording.source
+        if str(source).endswith(".npy") or (
+            isinstance(source, np.ndarray) and source.shape[1:] > (16,)
+        ):
+            image = load_frames(name, source).T
+            extent = (0, self.phones[-1].end, 0, len(image))
+            axes.imshow(image, "Greys", aspect="auto", origin="lower", extent=extent)
+            return
+        samples, _ = load_audio(name, source, self.recording.rate)
+        emphasised = np.diff(samples[: int(end * RATE)])
+        with np.errstate(divide="ignore"):
+            power, *_, shown = axes.specgram(
+                emphasised, NFFT=96, pad_to=256, Fs=RATE, noverlap=64, cmap="Greys"
+            )
+        loudest = 10 * np.log10(power.max() + 1e-30)
+        shown.set_clim(loudest - 65, loudest)
+        axes.set_ylabel("Hz")

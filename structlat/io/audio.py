@@ -3,14 +3,13 @@
 import io
 import sys
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from structlat.errors import InputError, StructlatError
 from structlat.extras import optional
 from structlat.io.text import PathLike
-from structlat.limits import LONGEST_AUDIO
+from structlat.limits import MAX_AUDIO_SECONDS
 from structlat.ragged import Array
 
 RATE = 16_000
@@ -51,9 +50,9 @@ def read_audio(path: PathLike) -> tuple[Array, int]:
 def _check_size(name: object, samples: int, rate: int) -> None:
     if not 2000 <= rate <= 768_000:
         raise InputError(name, f"a sample rate of {rate} Hz is outside 2,000 to 768,000")
-    if samples > LONGEST_AUDIO * rate:
+    if samples > MAX_AUDIO_SECONDS * rate:
         raise InputError(
-            name, f"the audio is over the limit of {LONGEST_AUDIO / 3600:g} hours; split it"
+            name, f"the audio is over the limit of {MAX_AUDIO_SECONDS / 3600:g} hours; split it"
         )
 
 
@@ -62,12 +61,11 @@ def resampled(samples: Array, ratio: Fraction) -> Array:
     if ratio == 1:
         return samples
     signal = optional("scipy.signal", "speech")
-    return signal.resample_poly(samples, ratio.numerator, ratio.denominator).astype(
-        np.float32, copy=False
-    )
+    converted = signal.resample_poly(samples, ratio.numerator, ratio.denominator)
+    return converted.astype(np.float32, copy=False)
 
 
-def load_audio(name: str, source: Any, rate: int) -> tuple[Array, float]:
+def load_audio(name: str, source: PathLike | Array, rate: int) -> tuple[Array, float]:
     """Samples at RATE, and the true duration, of a file or of an array (samples, channels)."""
     if isinstance(source, np.ndarray):
         if source.ndim > 2 or source.shape[1:] > (16,):
@@ -84,7 +82,7 @@ def load_audio(name: str, source: Any, rate: int) -> tuple[Array, float]:
     return resampled(samples, Fraction(RATE, int(rate))), len(samples) / rate
 
 
-def load_frames(name: str, source: Any) -> Array:
+def load_frames(name: str, source: PathLike | Array) -> Array:
     """A user's own features, (frames, values), from a .npy file or an array."""
     try:
         frames = source if isinstance(source, np.ndarray) else np.load(source, mmap_mode="r")

@@ -3,6 +3,7 @@
 import json
 import os
 import zlib
+from types import UnionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,9 @@ _KEY = "structlat"
 
 
 class Contents(NamedTuple):
-    header: dict[str, Any]
+    """A model file's contents, or the share of them that one part of a model writes."""
+
+    header: dict[str, Any]  # anything that JSON can hold
     arrays: dict[str, Array]
 
 
@@ -86,5 +89,5 @@ def require(condition: object, what: str) -> None:
         raise ValueError(f"bad {what}")
 
 
-def all_of(kind: Any, values: Any) -> bool:
+def all_of(kind: type | UnionType, values: object) -> bool:
     return isinstance(values, list | tuple) and all(isinstance(value, kind) for value in values)

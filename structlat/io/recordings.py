@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from structlat.errors import InputError, StructlatError
+from structlat.errors import InputError, StructlatError, warn
 from structlat.io.audio import AUDIO_SUFFIXES, RATE, sample_rate
 from structlat.io.text import PathLike
 from structlat.io.transcripts import Transcript, read_listing, read_transcript
+from structlat.ragged import Array
 
 OnError = Callable[[StructlatError], object] | None
 
@@ -20,45 +20,66 @@ _WORD_SUFFIXES = (".textgrid", ".wrd", ".lab", ".txt")
 
 @dataclass(frozen=True)
 class Recording:
-    source: Any  # a path; an array of samples; or, for a model with a frame shift, of frames
+    """One utterance, with its transcript if it has one.
+
+    Attributes:
+        source: The path of an audio file, or samples as an array (samples,) or (samples, channels).
+            For a model with a `frame_shift`, a .npy file or an array (frames, values).
+        tokens: The transcript, as phones or words.
+        times: The start and end of each token, in seconds.
+        speaker: Recordings of one speaker are normalised together.
+        id: Names the recording in output.
+        rate: The sample rate of an array, in Hz.
+    """
+
+    source: PathLike | Array
     tokens: Sequence[str] | None = None
-    times: Sequence[tuple[float, float]] | None = None  # of each token, in seconds
-    speaker: str | None = None  # recordings of one speaker are normalised together
+    times: Sequence[tuple[float, float]] | None = None
+    speaker: str | None = None
     id: str = ""
-    rate: int = RATE  # of an array of samples
+    rate: int = RATE
 
     @property
     def name(self) -> str:
+        """The path of the recording, or else its id, for messages."""
         return os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else self.id
 
 
 def report(error: StructlatError, on_error: OnError) -> None:
+    """Hand the error to `on_error`, or raise it if there is none."""
     if on_error is None:
         raise error
     on_error(error)
 
 
-def _by_stem(root: Path) -> dict[Path, dict[str, Path]]:
+def leave_out_of_training(error: StructlatError) -> None:
+    """The `on_error` of training."""
+    warn(f"left out of training: {error}")
+
+
+def _files_by_stem(root: Path) -> dict[Path, dict[str, Path]]:
+    """A folder's files, or those named as one file is, by relative stem and then by suffix."""
     if not root.exists():
         raise InputError(root, "no such file or folder")
     if root.is_dir():
-        found = [
-            Path(at, name) for at, _, names in os.walk(root, followlinks=True) for name in names
-        ]
+        walk = os.walk(root, followlinks=True)
+        folder, paths = root, [Path(at, name) for at, _, names in walk for name in names]
     else:
-        found = [path for path in root.parent.iterdir() if path.stem == root.stem]
+        folder, paths = root.parent, [p for p in root.parent.iterdir() if p.stem == root.stem]
     stems: dict[Path, dict[str, Path]] = {}
-    for path in sorted(found):
-        if not any(
-            part.startswith(".")
-            for part in path.relative_to(root if root.is_dir() else root.parent).parts
-        ):
-            stems.setdefault(path.with_suffix(""), {})[path.suffix.lower()] = path
+    for path in sorted(paths):
+        relative = path.relative_to(folder)
+        if not any(part.startswith(".") for part in relative.parts):
+            stems.setdefault(relative.with_suffix(""), {})[path.suffix.lower()] = path
     return stems
 
 
+def _first_of(files: dict[str, Path], suffixes: Sequence[str]) -> Path | None:
+    return next((files[suffix] for suffix in suffixes if suffix in files), None)
+
+
 def _transcript(files: dict[str, Path], words: bool, encoding: str | None) -> Transcript | None:
-    audio = next((files[suffix] for suffix in AUDIO_SUFFIXES if suffix in files), None)
+    audio = _first_of(files, AUDIO_SUFFIXES)
     for suffix in _WORD_SUFFIXES if words else _PHONE_SUFFIXES:
         if suffix in files:
             rate = sample_rate(audio) if audio and suffix in (".phn", ".wrd") else RATE
@@ -76,48 +97,54 @@ def read_recordings(
     encoding: str | None = None,
     on_error: OnError = None,
 ) -> list[Recording]:
-    """The audio files (or, with `frames`, .npy files) in a folder, or one such file.
+    """Find the recordings in a folder, and read their transcripts. The audio is not read yet.
 
-    `transcripts` is True for same-named files, or those that a `.transcription` file in the folder
-    lists; the path of a Sphinx, trn or Kaldi listing; or False for none. They hold `words`, or else
-    phones. A sub-folder is a speaker. With `on_error`, a bad recording goes there and is left out.
+    Args:
+        path: A folder, in which each sub-folder is a speaker; or one file.
+        words: Whether the transcripts hold words. If not, they hold phones.
+        frames: Look for .npy files of frames, in place of audio.
+        transcripts: True for files named as the audio is, or those that a `.transcription` file in
+            the folder lists; the path of a Sphinx, trn or Kaldi listing; or False for none.
+        encoding: For transcripts with no byte-order mark. By default, UTF-8.
+        on_error: Called with the error of each bad recording, which is then left out. By default
+            the error is raised.
+
+    Returns:
+        The recordings, in the order of their paths.
     """
-    root, wanted = Path(path), (".npy",) if frames else AUDIO_SUFFIXES
-    stems = _by_stem(root)
-    sources = {
-        stem: own[0]
-        for stem, files in stems.items()
-        if (own := [files[s] for s in wanted if s in files])
-    }
+    stems = _files_by_stem(Path(path))
+    suffixes = (".npy",) if frames else AUDIO_SUFFIXES
+    sources = {stem: file for stem, files in stems.items() if (file := _first_of(files, suffixes))}
     if not sources:
-        hint = (
-            "; for .npy frames, give their frame shift"
-            if any(".npy" in f for f in stems.values())
-            else ""
-        )
-        raise InputError(root, f"no {'.npy files' if frames else 'audio files'} found{hint}")
-    listings: list[Any] = [f[".transcription"] for f in stems.values() if ".transcription" in f]
+        has_frames = any(".npy" in files for files in stems.values())
+        hint = "; for .npy frames, give their frame shift" if has_frames else ""
+        raise InputError(Path(path), f"no {'.npy files' if frames else 'audio files'} found{hint}")
     listed: dict[str, Transcript] = {}
-    for listing in listings * transcripts if isinstance(transcripts, bool) else [transcripts]:
+    for listing in _listings(stems, transcripts):
         listed |= read_listing(listing, encoding)
     repeats, recordings = Counter(stem.name for stem in sources), []
     for stem, source in sources.items():
-        relative = stem.relative_to(root if root.is_dir() else root.parent)
-        name = relative.as_posix() if repeats[stem.name] > 1 else stem.name
-        speaker = relative.parent.as_posix() if relative.parent.parts else None
+        name = stem.as_posix() if repeats[stem.name] > 1 else stem.name
+        speaker = stem.parent.as_posix() if stem.parent.parts else None
         try:
-            found = listed.get(relative.as_posix(), listed.get(name))
+            found = listed.get(stem.as_posix(), listed.get(name))
             if found is None and transcripts is True:
                 found = _transcript(stems[stem], words, encoding)
             if found is None and transcripts:
                 kinds = ".TextGrid, .wrd" if words else ".phn, .TextGrid"
                 what = "words" if words else "phones (for words, give a lexicon)"
-                raise InputError(
-                    source, f"no transcript of its {what} in a {kinds}, .lab or .txt file"
-                )
+                cause = f"no transcript of its {what} in a {kinds}, .lab or .txt file"
+                raise InputError(source, cause)
         except StructlatError as error:
             report(error, on_error)
         else:
             tokens, times = found or (None, None)
             recordings.append(Recording(source, tokens, times, speaker, name))
     return recordings
+
+
+def _listings(stems: dict[Path, dict[str, Path]], transcripts: PathLike | bool) -> list[PathLike]:
+    """The files that each hold the transcripts of many recordings."""
+    if transcripts is True:
+        return [files[".transcription"] for files in stems.values() if ".transcription" in files]
+    return [] if transcripts is False else [transcripts]

@@ -5,17 +5,19 @@ import pickle
 import tempfile
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Generic, TypeVar
 
 from structlat.errors import InputError
 from structlat.io.text import PathLike
 
+Item = TypeVar("Item")
 
-class Spool:
+
+class Spool(Generic[Item]):
     """Its file has no name, so nothing else changes it and a killed run leaves nothing behind."""
 
     def __init__(self, folder: PathLike) -> None:
-        self._folder, self._places = folder, [0]
+        self._folder, self._offsets = folder, [0]
         self.checksum = 0
         try:
             os.makedirs(folder, exist_ok=True)
@@ -26,29 +28,29 @@ class Spool:
     def _unwritable(self, error: OSError) -> InputError:
         return InputError(self._folder, f"cannot hold shards ({error.strerror or error})")
 
-    def write(self, data: Any) -> None:
+    def write(self, data: bytes) -> None:
         """For `pickle`, which hands over large arrays without copying them."""
         left = memoryview(pickle.PickleBuffer(data).raw())
         self.checksum = zlib.crc32(left, self.checksum)
         while left:
             left = left[self._file.write(left) :]
 
-    def append(self, item: Any) -> None:
+    def append(self, item: Item) -> None:
         try:
-            self._file.seek(self._places[-1])
+            self._file.seek(self._offsets[-1])
             pickle.dump(item, self, 5)
         except OSError as error:
             raise self._unwritable(error) from None
-        self._places.append(self._file.tell())
+        self._offsets.append(self._file.tell())
 
     def __len__(self) -> int:
-        return len(self._places) - 1
+        return len(self._offsets) - 1
 
-    def __getitem__(self, index: int) -> Any:
-        self._file.seek(self._places[index])
+    def __getitem__(self, index: int) -> Item:
+        self._file.seek(self._offsets[index])
         return pickle.load(self._file)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Item]:
         return map(self.__getitem__, range(len(self)))
 
     def __del__(self) -> None:

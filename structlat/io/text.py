@@ -3,34 +3,29 @@
 import codecs
 import gzip
 import io
+import json
 import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from structlat.errors import InputError, StructlatError
-from structlat.limits import LONGEST_LINE
+from structlat.limits import MAX_LINE_LENGTH
 from structlat.ragged import Array
 
 PathLike = str | os.PathLike[str]
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-]
-_UNDECODED = "\ud800"  # stands for bad bytes, so that the line they are on can be named
-codecs.register_error("structlat.mark", lambda error: (_UNDECODED, getattr(error, "end", 0)))
 _BLOCK = 1 << 17  # bytes
 _FIELD = re.compile(r"[^ \t]+")
+_MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # "surrogateescape" turns each bad byte into one
 
 
 def name_of(path: PathLike) -> str:
@@ -44,6 +39,10 @@ def fields_of(line: str) -> list[str]:
 
 def code_points(text: str) -> Array:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
+
+
+def text_of(points: Array) -> str:
+    return points.tobytes().decode("utf-32-le", "surrogatepass")
 
 
 class Block(NamedTuple):
@@ -60,71 +59,87 @@ def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[tuple[in
 
 
 def read_blocks(path: PathLike, encoding: str | None = None) -> Iterator[Block]:
-    """The same lines, as many at a time as have come, up to some thousands."""
-    name, number = name_of(path), 0
+    """The same lines, up to some thousands at a time. It does not wait for a pipe to fill."""
+    name, line = name_of(path), 1
     try:
-        with ExitStack() as stack:
-            raw: Any = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-            if not hasattr(raw, "peek"):
-                raw = io.BufferedReader(raw)
-            if raw.peek(2)[:2] == b"\x1f\x8b":
-                raw = stack.enter_context(gzip.GzipFile(fileobj=raw))
-            head = raw.peek(4)
-            encoding = next((e for mark, e in _MARKS if head.startswith(mark)), encoding or "utf-8")
-            for chunk in _whole_lines(raw, encoding):
-                sound = _sound_length(chunk)
-                if sound:
-                    yield Block(number + 1, cleaned := _cleaned(chunk[:sound]))
-                    number += cleaned.count("\n")
-                if sound < len(chunk):
-                    line = chunk[sound:].partition("\n")[0]
-                    raise InputError(name, _fault(line, encoding), number + 1)
+        with _open_bytes(path) as file:
+            encoding = _encoding_of(file.peek(4), encoding)
+            pieces = iter(partial(file.read1, _BLOCK), b"")
+            for text in _whole_lines(codecs.iterdecode(pieces, encoding, "surrogateescape")):
+                readable, fault = _up_to_fault(text, encoding)
+                if readable:
+                    yield Block(line, _trimmed(readable))
+                    line += readable.count("\n")
+                if fault:
+                    raise InputError(name, fault, line)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(name, f"damaged gzip data ({error})", number + 1) from None
+        raise InputError(name, f"damaged gzip data ({error})", line) from None
     except UnicodeError as error:
-        raise InputError(name, f"not {encoding} text ({error})", number + 1) from None
+        raise InputError(name, f"not {encoding} text, here or further on ({error})", line) from None
     except OSError as error:
         raise InputError(name, error.strerror or str(error)) from None
 
 
-def _whole_lines(raw: io.BufferedIOBase, encoding: str) -> Iterator[str]:
-    """Decoded text that stops at line ends. It does not wait for a pipe to fill a block."""
+@contextmanager
+def _open_bytes(path: PathLike) -> "Iterator[io.BufferedReader[Any] | gzip.GzipFile]":
+    with ExitStack() as stack:
+        source = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+        file = source if isinstance(source, io.BufferedReader) else io.BufferedReader(source)  # type: ignore[type-var]
+        is_gzip = file.peek(2).startswith(b"\x1f\x8b")
+        yield stack.enter_context(gzip.GzipFile(fileobj=file)) if is_gzip else file
+
+
+def _encoding_of(head: bytes, named: str | None) -> str:
+    """That of the byte-order mark, or else the one named. Nothing is guessed."""
+    if (marked := json.detect_encoding(head)) in _MARKED_ENCODINGS:
+        return marked
     try:
-        io.TextIOWrapper(io.BytesIO(), encoding)  # refuses codecs that are not for text
+        "".encode(named or "utf-8")
     except LookupError:
-        raise StructlatError(f"unknown encoding {encoding!r}") from None
-    codec = codecs.getincrementaldecoder(encoding)("structlat.mark")
-    decoder, unfinished = io.IncrementalNewlineDecoder(codec, translate=True), ""
-    while len(unfinished) <= LONGEST_LINE and (data := raw.read1(_BLOCK)):
-        lines, end, rest = decoder.decode(data).rpartition("\n")
+        raise StructlatError(f"unknown encoding {named!r}") from None
+    return named or "utf-8"
+
+
+def _whole_lines(texts: Iterable[str]) -> Iterator[str]:
+    """The text again, in runs of lines that each end in a line feed."""
+    pending = ""
+    for text in texts:
+        pending += text
+        # A carriage return at the very end may be the first half of CRLF.
+        end = max(pending.rfind("\n"), pending.rfind("\r", 0, -1)) + 1
         if end:
-            yield unfinished + lines + end
-        unfinished = rest if end else unfinished + rest
-    yield unfinished + decoder.decode(b"", final=len(unfinished) <= LONGEST_LINE)
+            yield _with_line_feeds(pending[:end])
+            pending = pending[end:]
+        if len(pending) > MAX_LINE_LENGTH:
+            break
+    if pending:
+        yield _with_line_feeds(pending + "\n")
 
 
-def _sound_length(chunk: str) -> int:
-    """Up to the first line that cannot be read. Only a chunk's first can be too long."""
-    faults = [place for mark in (_UNDECODED, "\0") if (place := chunk.find(mark)) >= 0]
-    if len(chunk) > LONGEST_LINE and "\n" not in chunk[: LONGEST_LINE + 1]:
-        return 0
-    return chunk.rfind("\n", 0, min(faults)) + 1 if faults else len(chunk)
+def _with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def _cleaned(chunk: str) -> str:
-    chunk += "" if chunk.endswith("\n") else "\n"
-    if not any(mark in chunk for mark in ("\ufeff", " \n", "\x1a")):
-        return chunk
-    # Files joined with `cat` have a mark at each seam.
-    return "\n".join(line.lstrip("\ufeff").rstrip(" \x1a") for line in chunk.split("\n"))
-
-
-def _fault(line: str, encoding: str) -> str:
-    if len(line) > LONGEST_LINE:
-        return f"the line is longer than the limit of {LONGEST_LINE:,} characters"
-    if "\0" in line:
-        return (
+def _up_to_fault(text: str, encoding: str) -> tuple[str, str | None]:
+    """The lines before the first that cannot be read, and what is wrong with that one."""
+    if text.find("\n") > MAX_LINE_LENGTH:  # only the first line can span blocks
+        return "", f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters"
+    if (text.isascii() and "\0" not in text) or not (found := _NOT_TEXT.search(text)):
+        return text, None
+    start = text.rfind("\n", 0, found.start()) + 1
+    if "\0" in text[start : text.index("\n", start)]:
+        return text[:start], (
             "this is not plain text (it has a NUL byte). Save a spreadsheet as CSV or text; "
             "for UTF-16 without a byte-order mark, pass --encoding utf-16-le"
         )
-    return f"not valid {encoding}. Name the file's encoding, for example --encoding latin-1"
+    name = encoding.removesuffix("-sig")
+    return text[
+        :start
+    ], f"not valid {name}. Name the file's encoding, for example --encoding latin-1"
+
+
+def _trimmed(text: str) -> str:
+    if not any(mark in text for mark in ("\ufeff", " \n", "\x1a")):
+        return text
+    # Files joined with `cat` have a byte-order mark at each seam, and DOS ends a file with 0x1a.
+    return "\n".join(line.lstrip("\ufeff").rstrip(" \x1a") for line in text.split("\n"))

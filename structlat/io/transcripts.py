@@ -33,7 +33,7 @@ def _spoken(text: str) -> list[str]:
 
 
 def utterances(
-    name: str, lines: Iterable[tuple[int, str]], form: str | None = None
+    name: str, lines: Iterable[tuple[int, str]], format: str | None = None
 ) -> Iterator[tuple[int, str, str]]:
     """(line, id, text) of each utterance in a "trn" or "kaldi" file; by default, as it looks."""
     seen: dict[str, int] = {}
@@ -41,8 +41,8 @@ def utterances(
         if not line.strip() or line.startswith(";;"):
             continue
         parts = split_id(line)
-        form = form or ("trn" if parts else "kaldi")
-        if form == "kaldi":
+        format = format or ("trn" if parts else "kaldi")
+        if format == "kaldi":
             key, text = [*line.split(None, 1), ""][:2]
         elif parts:
             text, key = parts
@@ -61,6 +61,7 @@ def read_listing(path: PathLike, encoding: str | None) -> dict[str, Transcript]:
 def _timed(
     path: Path, rows: list[tuple[int, list[str]]], ticks: float, overlap: bool
 ) -> Transcript:
+    """Rows of start, end and label, whose times count `ticks` a second."""
     tokens, times = [], [(0.0, 0.0)]
     for number, cells in rows:
         if len(cells) < 2 or not all(map(_TIME.fullmatch, cells[:2])):
@@ -84,20 +85,23 @@ def _textgrid(path: Path, tier: str, encoding: str | None) -> Transcript | None:
             grid = textgrid.openTextgrid(f"{folder}/clean", False, "silence", "rename")
     except Exception as error:  # its parser fails in many ways
         raise InputError(path, f"not a readable TextGrid ({error!s:.200})") from None
+    # By name, in the singular.
     tiers = {
         t.name.strip().lower().rstrip("s"): t for t in grid.tiers if t.tierType == "IntervalTier"
     }
-    if tier[:-1] not in tiers and {"phone", "word"} & set(tiers):
+    if tier[:-1] in tiers:
+        chosen = tiers[tier[:-1]]
+    elif "phone" in tiers or "word" in tiers:
         return None
-    if tier[:-1] not in tiers and len(tiers) != 1:
+    elif len(tiers) == 1:
+        [chosen] = tiers.values()
+    else:
         raise InputError(path, f"no interval tier is named {tier!r}; found {list(grid.tierNames)}")
-    entries = [
-        e for e in tiers.get(tier[:-1], next(iter(tiers.values()))).entries if e.label.strip()
-    ]
+    entries = [entry for entry in chosen.entries if entry.label.strip()]
     tokens = [token for entry in entries for token in entry.label.split()]
-    return Transcript(
-        tokens, [(e.start, e.end) for e in entries] if len(tokens) == len(entries) else None
-    )
+    if len(tokens) != len(entries):  # some interval holds several tokens
+        return Transcript(tokens)
+    return Transcript(tokens, [(entry.start, entry.end) for entry in entries])
 
 
 def read_transcript(path: Path, words: bool, rate: int, encoding: str | None) -> Transcript | None:
@@ -107,21 +111,17 @@ def read_transcript(path: Path, words: bool, rate: int, encoding: str | None) ->
         return _textgrid(path, "words" if words else "phones", encoding)
     lines = [(number, line) for number, line in read_lines(path, encoding) if line.strip()]
     rows = [(number, line.split()) for number, line in lines]
-    numbered = [len(cells) > 2 and all(map(_TIME.fullmatch, cells[:2])) for _, cells in rows]
+    in_whole_numbers = all(cell.isdigit() for _, cells in rows for cell in cells[:2])
     if suffix in (".phn", ".wrd"):
-        in_samples = all(cell.isdigit() for _, cells in rows for cell in cells[:2])
-        return _timed(path, rows, rate if in_samples else 1, overlap=suffix == ".wrd")
-    if len(rows) == 1 and numbered[0] and rows[0][1][1].isdigit() and int(rows[0][1][1]) > 999:
-        return Transcript(rows[0][1][2:])  # TIMIT's .txt: first sample, last sample, text
-    if (
-        len(rows) > 1
-        and 2 * sum(numbered) > len(rows)
-        and not all(c[-1].isdigit() for _, c in rows)
-    ):
-        whole = all(cell.isdigit() for _, cells in rows for cell in cells[:2])
-        return _timed(path, rows, _HTK_TICKS if whole else 1, overlap=False)
+        return _timed(path, rows, rate if in_whole_numbers else 1, overlap=suffix == ".wrd")
+    timed = [cells for _, cells in rows if len(cells) > 2 and all(map(_TIME.fullmatch, cells[:2]))]
+    if len(rows) == len(timed) == 1 and timed[0][1].isdigit() and int(timed[0][1]) > 999:
+        return Transcript(timed[0][2:])  # TIMIT's .txt: first sample, last sample, text
+    has_labels = not all(cells[-1].isdigit() for _, cells in rows)
+    if len(rows) > 1 and 2 * len(timed) > len(rows) and has_labels:
+        return _timed(path, rows, _HTK_TICKS if in_whole_numbers else 1, overlap=False)
     tokens = []
     for _, line in lines:
-        parts = split_id(line)
-        tokens += _spoken(parts[0] if parts and (parts[1] == path.stem or "</s>" in line) else line)
+        text, key = split_id(line) or (line, None)
+        tokens += _spoken(text if key == path.stem or "</s>" in line else line)
     return Transcript(tokens)

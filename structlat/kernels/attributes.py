@@ -19,7 +19,7 @@ def hash_views(
     size: int,
     hashes: Array,
 ) -> None:
-    """Hash one view of each string, as `token_templates.viewed` spells it; 0 if it has none."""
+    """Hash one view of each string, as `templates.apply_view` spells it; 0 if it has none."""
     for index in range(len(hashes)):
         first, last = starts[index], ends[index]
         key, previous, run = int64(1), -1, 0

@@ -36,7 +36,7 @@ class EditWork(NamedTuple):
 
     bound: Array  # flat (nodes of the trellis, reference positions)
     answered: Array  # flat (states of a layer, reference positions)
-    answered_chunk: Array
+    answered_output: Array
     nodes: Array
     gained: Array
     priority: Array
@@ -47,19 +47,21 @@ class EditWork(NamedTuple):
 
 
 @inline
-def _open_column(reference: Array, column: Array) -> None:
+def _first_column(reference: Array, column: Array) -> None:
     for j in range(len(reference)):
         column[j] = column[j - 1] + 1 if j > 0 and reference[j - 1] >= 0 else 0
 
 
 @inner
-def _write(trellis: Trellis, arc: int, reference: Array, before: Array, after: Array) -> None:
+def _advance_column(
+    trellis: Trellis, arc: int, reference: Array, before: Array, after: Array
+) -> None:
     """Advance a Levenshtein column over an arc's output. `after` may be `before`."""
     for j in range(len(reference)):
         after[j] = before[j]
-    chunk = trellis.output[arc]
-    for place in range(trellis.chunk_start[chunk], trellis.chunk_start[chunk + 1]):
-        symbol, diagonal = trellis.chunk_symbols[place], 0
+    output = trellis.output[arc]
+    for place in range(trellis.output_start[output], trellis.output_start[output + 1]):
+        symbol, diagonal = trellis.output_symbols[place], 0
         for j in range(len(reference)):
             cost = after[j] + 1
             if j > 0 and reference[j - 1] >= 0:
@@ -77,7 +79,7 @@ def _distance(reference: Array, column: Array) -> int:
 
 
 @inner
-def _answer(symbol: int, reference: Array, scale: float, values: Array) -> None:
+def _step_back(symbol: int, reference: Array, scale: float, values: Array) -> None:
     """Step a row of the bound back over one symbol: insert it, pair it, or delete and go on."""
     sign, cost = (1.0, scale) if scale > 0 else (-1.0, -scale)
     later_old = later_new = 0.0
@@ -103,25 +105,25 @@ def _fill_bound(
             bound[(node + state) * width + j] = trellis.final[row + state] + scale * left
     for step in range(last - 1, first - 1, -1):
         row, node, size = layer_of(trellis, example, step)
-        work.answered_chunk[:later_size] = -1
+        work.answered_output[:later_size] = -1
         for state in range(size):
             here = bound[(node + state) * width : (node + state + 1) * width]
             here[:] = -np.inf
             for arc in range(trellis.arc_start[row + state], trellis.arc_start[row + state + 1]):
-                target, chunk = trellis.target[arc], trellis.output[arc]
+                target, output = trellis.target[arc], trellis.output[arc]
                 ahead = bound[(node + size + target) * width :]
                 if ahead[0] == -np.inf:
                     continue
-                start, end = trellis.chunk_start[chunk], trellis.chunk_start[chunk + 1]
+                start, end = trellis.output_start[output], trellis.output_start[output + 1]
                 if end > start:
-                    # Arcs into one state mostly write the same chunk, so its answer is kept.
+                    # Arcs into one state mostly write the same output, so its answer is kept.
                     answered = work.answered[target * width :]
-                    if work.answered_chunk[target] != chunk:
-                        work.answered_chunk[target] = chunk
+                    if work.answered_output[target] != output:
+                        work.answered_output[target] = output
                         for j in range(width):
                             answered[j] = ahead[j]
                         for place in range(end - 1, start - 1, -1):
-                            _answer(trellis.chunk_symbols[place], reference, scale, answered)
+                            _step_back(trellis.output_symbols[place], reference, scale, answered)
                     ahead = answered
                 score = arc_score(trellis, step, arc)
                 for j in range(width):
@@ -131,7 +133,7 @@ def _fill_bound(
 
 
 @inner
-def _outlook(bound: Array, node: int, width: int, column: Array, scale: float) -> float:
+def _upper_bound(bound: Array, node: int, width: int, column: Array, scale: float) -> float:
     """The most that a path can still gain, its whole loss included."""
     sign = 1.0 if scale > 0 else -1.0
     least, ahead = np.inf, bound[node * width :]
@@ -141,7 +143,7 @@ def _outlook(bound: Array, node: int, width: int, column: Array, scale: float) -
 
 
 @inner
-def _dive(
+def _finish_greedily(
     trellis: Trellis,
     example: int,
     reference: Array,
@@ -161,13 +163,13 @@ def _dive(
         row, node, size = layer_of(trellis, example, step)
         best, chosen = -np.inf, trellis.arc_start[row + state]
         for arc in range(trellis.arc_start[row + state], trellis.arc_start[row + state + 1]):
-            _write(trellis, arc, reference, column, trial)
+            _advance_column(trellis, arc, reference, column, trial)
             target = node + size + trellis.target[arc]
             value = arc_score(trellis, step, arc)
-            value += _outlook(work.bound, target, len(reference), trial, scale)
+            value += _upper_bound(work.bound, target, len(reference), trial, scale)
             if value > best:
                 best, chosen = value, arc
-        _write(trellis, chosen, reference, column, column)
+        _advance_column(trellis, chosen, reference, column, column)
         gained += arc_score(trellis, step, chosen)
         arcs[step - first], state = chosen, trellis.target[chosen]
     gained += trellis.final[trellis.layer_row[last + example] + state]
@@ -175,7 +177,7 @@ def _dive(
 
 
 @inner
-def _search(
+def _a_star(
     trellis: Trellis, example: int, reference: Array, scale: float, work: EditWork, floor: float
 ) -> int:
     """A* for a path that beats `floor`. Returns the most promising node at the end, or -1."""
@@ -199,15 +201,17 @@ def _search(
             if used == len(priority):
                 return top
             column, target = work.columns[used], trellis.target[arc]
-            _write(trellis, arc, reference, work.columns[top], column)
+            _advance_column(trellis, arc, reference, work.columns[top], column)
             gained = work.gained[top] + arc_score(trellis, step, arc)
-            promise = gained + _outlook(work.bound, node + size + target, width, column, scale)
-            if promise > floor:
+            reachable = gained + _upper_bound(
+                work.bound, node + size + target, width, column, scale
+            )
+            if reachable > floor:
                 nodes[used, STEP], nodes[used, STATE] = step + 1, target
                 nodes[used, PARENT], nodes[used, ARC] = top, arc
                 # Snapping to the parent keeps rounding from breaking the dive through ties.
-                tied = promise > priority[top] - _TOLERANCE
-                work.gained[used], priority[used] = gained, priority[top] if tied else promise
+                tied = reachable > priority[top] - _TOLERANCE
+                work.gained[used], priority[used] = gained, priority[top] if tied else reachable
                 waiting = push(heap, waiting, priority, used)
                 used += 1
     return -1
@@ -233,15 +237,19 @@ def best_with_edit(
         if work.bound[0] == -np.inf:
             continue
         root = int64(0)
-        _open_column(reference, work.columns[root])
+        _first_column(reference, work.columns[root])
         work.nodes[root, STEP], work.nodes[root, STATE], work.gained[root] = first, 0, 0.0
-        work.priority[root] = _outlook(work.bound, root, len(reference), work.columns[root], scale)
-        best = _dive(trellis, example, reference, scale, work, root, arcs[first:last])
+        work.priority[root] = _upper_bound(
+            work.bound, root, len(reference), work.columns[root], scale
+        )
+        best = _finish_greedily(trellis, example, reference, scale, work, root, arcs[first:last])
         slack = _TOLERANCE * (1.0 + abs(best))
         if work.priority[root] > best + slack:
-            top = _search(trellis, example, reference, scale, work, best + slack)
+            top = _a_star(trellis, example, reference, scale, work, best + slack)
             if top >= 0:
-                other = _dive(trellis, example, reference, scale, work, top, work.spare_arcs)
+                other = _finish_greedily(
+                    trellis, example, reference, scale, work, top, work.spare_arcs
+                )
                 if other > best:
                     best = other
                     for step in range(first, last):
@@ -258,10 +266,10 @@ def path_distances(
     """The edit distance from each path's output to its closest reference; 0 where arcs are -1."""
     for example in range(len(distances)):
         reference = symbols[offsets[example] : offsets[example + 1]]
-        _open_column(reference, column)
+        _first_column(reference, column)
         for step in range(trellis.spans[example], trellis.spans[example + 1]):
             if arcs[step] < 0:
                 column[:] = 0
                 break
-            _write(trellis, arcs[step], reference, column, column)
+            _advance_column(trellis, arcs[step], reference, column, column)
         distances[example] = _distance(reference, column)

@@ -1,11 +1,24 @@
-"""Machine instructions that numba has no spelling for."""
+"""Machine instructions that numba has no spelling for. The end of the file says what each does."""
 
-from collections.abc import Callable
-from typing import Any
+from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import TypeAlias
+
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, codegen, config, types
+from numba.core.base import BaseContext
+from numba.core.typing import Context as TypingContext
+from numba.core.typing import Signature
 from numba.extending import intrinsic
+
+from structlat.ragged import Array
+
+Values = Sequence[ir.Value]
+ArrayStruct: TypeAlias = cgutils._StructProxy
+Lowering = tuple[Signature, Callable[..., ir.Value]]  # an intrinsic's types, and what emits it
 
 
 def has_expand_load() -> bool:
@@ -17,15 +30,17 @@ BLOCK_BYTES = 128  # of the blocks that whole rows are worked in
 LANES = 32  # the float32 values of a block
 
 
-def _splat(builder: Any, value: Any, lanes: int) -> Any:
+def _splat(builder: ir.IRBuilder, value: ir.Value, lanes: int) -> ir.Value:
     vector, word = ir.VectorType(value.type, lanes), ir.IntType(32)
     first = builder.insert_element(vector(None), value, word(0))
     return builder.shuffle_vector(first, first, ir.VectorType(word, lanes)(None))
 
 
 @intrinsic
-def _prefetch(context: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _prefetch(context: TypingContext, array: types.Type, index: types.Type) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
         word = ir.IntType(32)
@@ -38,22 +53,28 @@ def _prefetch(context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def _lowest_bit(context: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _lowest_bit(context: TypingContext, bits: types.Type) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         return builder.cttz(arguments[0], ir.IntType(1)(0))
 
     return types.int64(types.int64), generate
 
 
 @intrinsic
-def _bit_count(context: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _bit_count(context: TypingContext, bits: types.Type) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.int64), generate
 
 
-def _arrays(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+def _arrays(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+) -> list[ArrayStruct | ir.Value]:
     return [
         context.make_array(kind)(context, builder, value)
         if isinstance(kind, types.Array)
@@ -62,36 +83,46 @@ def _arrays(context: Any, builder: Any, signature: Any, arguments: Any) -> list[
     ]
 
 
-def _vector_at(builder: Any, array: Any, index: Any, vector: Any) -> Any:
+def _vector_at(
+    builder: ir.IRBuilder, array: ArrayStruct, index: ir.Value, vector: ir.VectorType
+) -> ir.Value:
     return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
 
 
-def _load(builder: Any, array: Any, index: Any, vector: Any) -> Any:
+def _load(
+    builder: ir.IRBuilder, array: ArrayStruct, index: ir.Value, vector: ir.VectorType
+) -> ir.Value:
     return builder.load(_vector_at(builder, array, index, vector), align=4)
 
 
-def _maximum(builder: Any, first: Any, second: Any) -> Any:
+def _maximum(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
-def _block(context: Any, array: Any) -> Any:
+def _block(context: BaseContext, array: types.Array) -> ir.VectorType:
     return ir.VectorType(
         context.get_value_type(array.dtype), BLOCK_BYTES * 8 // array.dtype.bitwidth
     )
 
 
-def _strides(builder: Any, count: Any, step: int) -> Any:
+def _strides(
+    builder: ir.IRBuilder, count: ir.Value, step: int
+) -> AbstractContextManager[tuple[ir.Value, ir.Value]]:
     return cgutils.for_range_slice(builder, count.type(0), count, count.type(step))
 
 
-def _bits(builder: Any, flags: Any) -> Any:
+def _bits(builder: ir.IRBuilder, flags: ir.Value) -> ir.Value:
     return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
 
 
-def _equal_of(lanes: int) -> Any:
+def _equal_of(lanes: int) -> Callable[[Array, int, int], int]:
     @intrinsic
-    def equal(context: Any, words: Any, start: Any, value: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def equal(
+        context: TypingContext, words: types.Type, start: types.Type, value: types.Type
+    ) -> Lowering:
+        def generate(
+            context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+        ) -> ir.Value:
             words, start, value = _arrays(context, builder, signature, arguments)
             loaded = _load(builder, words, start, ir.VectorType(ir.IntType(32), lanes))
             wanted = _splat(builder, builder.trunc(value, ir.IntType(32)), lanes)
@@ -103,8 +134,16 @@ def _equal_of(lanes: int) -> Any:
 
 
 @intrinsic
-def _reaching(context: Any, scores: Any, start: Any, bonus: Any, floor: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _reaching(
+    context: TypingContext,
+    scores: types.Type,
+    start: types.Type,
+    bonus: types.Type,
+    floor: types.Type,
+) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         scores, start, bonus, floor = _arrays(context, builder, signature, arguments)
         loaded = _load(builder, scores, start, ir.VectorType(ir.FloatType(), LANES))
         totals = builder.fadd(loaded, _splat(builder, bonus, LANES))
@@ -115,9 +154,17 @@ def _reaching(context: Any, scores: Any, start: Any, bonus: Any, floor: Any) -> 
 
 @intrinsic
 def _expand_add(
-    context: Any, scores: Any, place: Any, mask: Any, weights: Any, start: Any, factor: Any
-) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    context: TypingContext,
+    scores: types.Type,
+    place: types.Type,
+    mask: types.Type,
+    weights: types.Type,
+    start: types.Type,
+    factor: types.Type,
+) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         sink, place, mask, source, start, factor = _arrays(context, builder, signature, arguments)
         vector, flags = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(1), LANES)
         declared = ir.FunctionType(vector, [source.data.type, flags, vector])
@@ -137,9 +184,16 @@ def _expand_add(
 
 @intrinsic
 def _add_scaled(
-    context: Any, scores: Any, weights: Any, start: Any, count: Any, factor: Any
-) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    context: TypingContext,
+    scores: types.Type,
+    weights: types.Type,
+    start: types.Type,
+    count: types.Type,
+    factor: types.Type,
+) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         sink, source, start, count, factor = _arrays(context, builder, signature, arguments)
         vector, factors = ir.VectorType(ir.FloatType(), 8), _splat(builder, factor, 8)
         with _strides(builder, count, 8) as (at, _):
@@ -152,8 +206,10 @@ def _add_scaled(
 
 
 @intrinsic
-def _copy_blocks(context: Any, sink: Any, source: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _copy_blocks(context: TypingContext, sink: types.Type, source: types.Type) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         sink, source = _arrays(context, builder, signature, arguments)
         vector = _block(context, signature.args[0])
         with _strides(builder, sink.nitems, vector.count) as (at, _):
@@ -165,17 +221,19 @@ def _copy_blocks(context: Any, sink: Any, source: Any) -> Any:
 
 
 @intrinsic
-def _add_to(context: Any, row: Any, amounts: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _add_to(context: TypingContext, row: types.Type, amounts: types.Type) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         row, amounts = _arrays(context, builder, signature, arguments)
-        vector, many = _block(context, signature.args[0]), signature.args[0] == signature.args[1]
+        vector = _block(context, signature.args[0])
+        amounts_are_a_row = signature.args[0] == signature.args[1]
         with _strides(builder, row.nitems, vector.count) as (at, _):
-            own = (
-                _load(builder, amounts, at, vector)
-                if many
-                else _splat(builder, amounts, vector.count)
-            )
-            total = builder.fadd(_load(builder, row, at, vector), own)
+            if amounts_are_a_row:
+                addend = _load(builder, amounts, at, vector)
+            else:
+                addend = _splat(builder, amounts, vector.count)
+            total = builder.fadd(_load(builder, row, at, vector), addend)
             builder.store(total, _vector_at(builder, row, at, vector), align=4)
         return context.get_dummy_value()
 
@@ -183,8 +241,10 @@ def _add_to(context: Any, row: Any, amounts: Any) -> Any:
 
 
 @intrinsic
-def _flat(context: Any, array: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _flat(context: TypingContext, array: types.Type) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         [source] = _arrays(context, builder, signature, arguments)
         view, size = context.make_array(signature.return_type)(context, builder), source.itemsize
         context.populate_array(
@@ -201,8 +261,17 @@ def _flat(context: Any, array: Any) -> Any:
 
 
 @intrinsic
-def _max_plus(context: Any, row: Any, before: Any, matrix: Any, sources: Any, bonus: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _max_plus(
+    context: TypingContext,
+    row: types.Type,
+    before: types.Type,
+    matrix: types.Type,
+    sources: types.Type,
+    bonus: types.Type,
+) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         row, before, matrix, sources, bonus = _arrays(context, builder, signature, arguments)
         vector = _block(context, signature.args[0])
         one, count = sources.nitems.type(1), sources.nitems
@@ -231,8 +300,10 @@ def _max_plus(context: Any, row: Any, before: Any, matrix: Any, sources: Any, bo
 
 
 @intrinsic
-def _first_equal(context: Any, row: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _first_equal(context: TypingContext, row: types.Type, value: types.Type) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
         row, value = _arrays(context, builder, signature, arguments)
         vector, whole = _block(context, signature.args[0]), row.nitems.type
         first = cgutils.alloca_once_value(builder, whole(0))
@@ -249,12 +320,12 @@ def _first_equal(context: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
-def _largest(context: Any, row: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        [row], vector = (
-            _arrays(context, builder, signature, arguments),
-            _block(context, signature.args[0]),
-        )
+def _largest(context: TypingContext, row: types.Type) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
+        [row] = _arrays(context, builder, signature, arguments)
+        vector = _block(context, signature.args[0])
         best = cgutils.alloca_once_value(builder, vector([float("-inf")] * vector.count))
         with _strides(builder, row.nitems, vector.count) as (at, _):
             builder.store(
@@ -274,23 +345,28 @@ def _largest(context: Any, row: Any) -> Any:
     return row.dtype(row), generate
 
 
-prefetch: Callable[[Any, Any], None] = _prefetch  # (array, flat index); never faults
-lowest_bit: Callable[[Any], int] = _lowest_bit
-bit_count: Callable[[Any], int] = _bit_count
+# (array, flat index): ask for that cache line; never faults
+prefetch: Callable[[Array, int], None] = _prefetch
+# (bits): the place of the lowest 1, and the number of 1s
+lowest_bit: Callable[[int], int] = _lowest_bit
+bit_count: Callable[[int], int] = _bit_count
 # (words, start, value): bit i says that the 32-bit words[start + i] is the value
-equal_of_8: Callable[[Any, int, int], int] = _equal_of(8)
-equal_of_32: Callable[[Any, int, int], int] = _equal_of(LANES)
+equal_of_8: Callable[[Array, int, int], int] = _equal_of(8)
+equal_of_32: Callable[[Array, int, int], int] = _equal_of(LANES)
 # (scores, start, bonus, floor): bit i of LANES says that scores[start + i] + bonus >= floor
-reaching: Callable[[Any, int, Any, Any], int] = _reaching
+reaching: Callable[[Array, int, np.float32, np.float32], int] = _reaching
 # (scores, place, mask, weights, start, factor): to the masked of LANES scores from `place`, add
 # factor * consecutive weights from `start`
-expand_add: Callable[[Any, int, int, Any, int, Any], None] = _expand_add
+expand_add: Callable[[Array, int, int, Array, int, np.float32], None] = _expand_add
 # (scores, weights, start, count, factor): scores += factor * weights[start:], count rounded up to 8
-add_scaled: Callable[[Any, Any, int, int, Any], None] = _add_scaled
+add_scaled: Callable[[Array, Array, int, int, np.float32], None] = _add_scaled
+# (array): `ravel` of a contiguous array, which compiles much sooner
+flat: Callable[[Array], Array] = _flat
+
+# These take rows of whole blocks, in float32 or float64.
 # (row, before, matrix, sources, bonus): row = bonus + max over sources i of before[i] + matrix[i]
-max_plus: Callable[[Any, Any, Any, Any, Any], None] = _max_plus
-copy_blocks: Callable[[Any, Any], None] = _copy_blocks  # (sink, source)
-flat: Callable[[Any], Any] = _flat  # `ravel` of a contiguous array, which compiles much sooner
-add_to: Callable[[Any, Any], None] = _add_to  # (row, a number or another row)
-first_equal: Callable[[Any, Any], int] = _first_equal  # (row, value): its first place, or 0
-largest: Callable[[Any], float] = _largest
+max_plus: Callable[[Array, Array, Array, Array, Array], None] = _max_plus
+copy_blocks: Callable[[Array, Array], None] = _copy_blocks  # (sink, source)
+add_to: Callable[[Array, Array | float], None] = _add_to  # (row, a number or another row)
+first_equal: Callable[[Array, float], int] = _first_equal  # (row, value): its first place, or 0
+largest: Callable[[Array], float] = _largest  # (row)

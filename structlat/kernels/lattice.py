@@ -1,6 +1,6 @@
 """The transducer's lattices: all paths, a beam of them, or those that spell a reference."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,24 +55,26 @@ class LatticeWork(NamedTuple):
 
 
 @inline
-def _edged_by(machine: Machine, side: int, slot: int, phone: int) -> int:
+def _slots_with_phone(machine: Machine, side: int, slot: int, phone: int) -> int:
     """Bits for the LANES slots from this one on that have a phone at one side, or are silent."""
     start, edges = side * machine.slot_edges.shape[1] + slot, machine.slot_edges
     return equal_of_32(edges, start, phone) | equal_of_32(edges, start, SILENT)
 
 
 @inline
-def _allowed(block: int, count: int, pinned: int) -> int:
+def _allowed_slots(block: int, count: int, pinned: int) -> int:
     """Bits for those of LANES slots that a letter has, or only for one that is not negative."""
     bits = (1 << min(count - block, LANES)) - 1
-    return bits if pinned < 0 else (0 <= pinned - block < LANES) << (pinned - block & LANES - 1)
+    if pinned < 0:
+        return bits
+    return 1 << (pinned - block) if 0 <= pinned - block < LANES else 0
 
 
 @inline
-def _fits(machine: Machine, chunk: int, reference: Array, position: int) -> int:
-    """The position after a chunk that matches the reference from `position`, or -1."""
-    for place in range(machine.chunk_start[chunk], machine.chunk_start[chunk + 1]):
-        if reference[position] != machine.chunk_phones[place]:
+def _match_reading(machine: Machine, reading: int, reference: Array, position: int) -> int:
+    """The position after a reading that matches the reference from `position`, or -1."""
+    for place in range(machine.reading_start[reading], machine.reading_start[reading + 1]):
+        if reference[position] != machine.reading_phones[place]:
             return -1
         position += 1
     return position
@@ -93,33 +95,37 @@ def _mark_completable(
         count = machine.slot_start[letters[t] + 1] - first
         for end in range(width):
             for block in range(0, count if completable[(t + 1) * width + end] else 0, LANES):
-                slots = _edged_by(machine, int64(1), first + block, int64(reference[end - 1]))
-                slots &= _allowed(block, count, pinned[t])
+                slots = _slots_with_phone(
+                    machine, int64(1), first + block, int64(reference[end - 1])
+                )
+                slots &= _allowed_slots(block, count, pinned[t])
                 while slots:
-                    chunk = machine.slot_chunk[first + block + lowest_bit(slots)]
+                    reading = machine.slot_reading[first + block + lowest_bit(slots)]
                     slots &= slots - 1
-                    j = end - (machine.chunk_start[chunk + 1] - machine.chunk_start[chunk])
-                    if j >= 0 and _fits(machine, chunk, reference, j) == end:
+                    j = end - (machine.reading_start[reading + 1] - machine.reading_start[reading])
+                    if j >= 0 and _match_reading(machine, reading, reference, j) == end:
                         completable[t * width + j] = True
 
 
 @inline
-def _follow(
-    machine: Machine, gold: int, chunk: int, reference: Array, work: LatticeWork, layer: int
+def _advance_references(
+    machine: Machine, gold: int, reading: int, reference: Array, work: LatticeWork, layer: int
 ) -> int:
     """Advance (phones matched, references still possible); 0 once no reference is."""
     matched, waiting, alive = gold >> MAX_REFERENCES, gold & _EVERY_REFERENCE, 0
     while waiting:
-        end = _fits(machine, chunk, reference, work.starts[lowest_bit(waiting)] + matched)
+        end = _match_reading(
+            machine, reading, reference, work.starts[lowest_bit(waiting)] + matched
+        )
         if end >= 0 and work.completable[layer * len(reference) + end]:
             alive |= waiting & -waiting
         waiting &= waiting - 1
-    matched += machine.chunk_start[chunk + 1] - machine.chunk_start[chunk]
+    matched += machine.reading_start[reading + 1] - machine.reading_start[reading]
     return matched << MAX_REFERENCES | alive if alive else 0
 
 
 @inline
-def _ask_for_rows(machine: Machine, contexts: Array, states: Array, work: LatticeWork) -> int:
+def _list_stateful_rows(machine: Machine, contexts: Array, states: Array, work: LatticeWork) -> int:
     """List the stateful rows of one layer, template by template. Returns how many."""
     count = int64(0)
     for index in range(machine.groups[2], machine.groups[3]):
@@ -134,7 +140,7 @@ def _ask_for_rows(machine: Machine, contexts: Array, states: Array, work: Lattic
 
 
 @inline
-def _remembered(machine: Machine, rows: Array, state: int, size: int, bit: int) -> int:
+def _matched_order(machine: Machine, rows: Array, state: int, size: int, bit: int) -> int:
     """The highest order whose row holds a slot: an n-gram can go on only then."""
     first, order = machine.groups[2], 0
     for index in range(machine.groups[3] - first):
@@ -144,7 +150,9 @@ def _remembered(machine: Machine, rows: Array, state: int, size: int, bit: int) 
 
 
 @inner
-def _threshold(forward: Array, scores: Array, beam: float, peaks: Array, leaders: Array) -> Any:
+def _beam_threshold(
+    forward: Array, scores: Array, beam: float, peaks: Array, leaders: Array
+) -> np.float32:
     """The lowest score that stays in the beam."""
     best, last, width = np.float32(-np.inf), len(leaders) - 1, scores.shape[1]
     for state in range(len(forward)):
@@ -206,9 +214,11 @@ def grow_lattice(
     With an infinite beam the lattice holds every path; with a negative one, only those that spell
     a reference. Those are never pruned, and have states of their own, marked by a non-zero `gold`.
     """
-    states, forward, groups, scores = lattice.states, work.forward, machine.groups, work.scores
-    own, own_noise = weights[machine.shared_size :], noise[machine.shared_size :]
-    templates, width, state_count, arc_count = machine.templates, scores.shape[1], 0, 0
+    states, forward, scores = lattice.states, work.forward, work.scores
+    groups, templates = machine.groups, machine.templates
+    row_weights, row_noise = weights[machine.shared_size :], noise[machine.shared_size :]
+    width = scores.shape[1]
+    state_count = arc_count = 0
     cells = flat(scores)
     for word in range(len(spans) - 1):
         first, last = spans[word], spans[word + 1]
@@ -237,11 +247,13 @@ def grow_lattice(
             contexts = keys[step]
             for state in range(size):
                 copy_blocks(scores[state], emission[step])
-            asked = _ask_for_rows(machine, contexts, here, work)
-            pages = add_rows(machine.table, asked, own, own_noise, sigma, work.lookups, cells)
+            asked = _list_stateful_rows(machine, contexts, here, work)
+            pages = add_rows(
+                machine.table, asked, row_weights, row_noise, sigma, work.lookups, cells
+            )
             floor, room = np.float32(-np.inf if beam >= 0 else np.inf), size * slot_count
             if 0 <= beam < np.inf:
-                floor = _threshold(reached, scores, beam, work.peaks, work.leaders)
+                floor = _beam_threshold(reached, scores, beam, work.peaks, work.leaders)
                 room = len(work.leaders)  # bounds the ties at the floor
             buckets = 16
             while buckets < min(4 * (room + size), len(work.merged)):
@@ -261,18 +273,20 @@ def grow_lattice(
                     while waiting:
                         j = work.starts[lowest_bit(waiting)] + (was_gold >> MAX_REFERENCES)
                         phone = int64(reference[j])
-                        fitting |= _edged_by(machine, int64(0), first_slot + block, phone)
+                        fitting |= _slots_with_phone(machine, int64(0), first_slot + block, phone)
                         waiting &= waiting - 1
-                    fitting &= _allowed(block, slot_count, pinned[step])
+                    fitting &= _allowed_slots(block, slot_count, pinned[step])
                     slots = reaching(scores, state * width + block, reached[state], floor)
-                    slots = slots & _allowed(block, slot_count, int64(-1)) | fitting
+                    slots = slots & _allowed_slots(block, slot_count, int64(-1)) | fitting
                     while slots:
                         lane, gold = lowest_bit(slots), 0
                         slots, slot = slots & (slots - 1), block + lane
-                        chunk = machine.slot_chunk[unsigned(first_slot + slot)]
+                        reading = machine.slot_reading[unsigned(first_slot + slot)]
                         if fitting >> lane & 1:
                             ahead = step - first + 1
-                            gold = _follow(machine, was_gold, chunk, reference, work, ahead)
+                            gold = _advance_references(
+                                machine, was_gold, reading, reference, work, ahead
+                            )
                         total = reached[state] + scores[state, unsigned(slot)]
                         if not gold and (total < floor or (total == floor and room <= 0)):
                             continue
@@ -287,10 +301,10 @@ def grow_lattice(
                         page, order = slot // PAGE, 0
                         if page < pages:
                             rows = work.lookups[FOUND + page]
-                            order = _remembered(machine, rows, state, size, slot - page * PAGE)
+                            order = _matched_order(machine, rows, state, size, slot - page * PAGE)
                         kept = (1 << min(order + 1, machine.longest_order) * SLOT_BITS) - 1
                         new_history = (history << SLOT_BITS | (slot + 1)) & kept
-                        new = new_history, sounds_after(machine, sounds, chunk), gold
+                        new = new_history, sounds_after(machine, sounds, reading), gold
                         bucket = _bucket_of(states, work.merged, buckets - 1, new)
                         crowded = state_count - layer - size >= len(work.merged) // 2
                         if crowded or max(arc_count, state_count) == len(states):
@@ -304,7 +318,7 @@ def grow_lattice(
                         total = np.float32(reached[state] + score)
                         forward[unsigned(target)] = max(forward[unsigned(target)], total)
                         lattice.target[arc], lattice.weight[arc] = target - layer - size, score
-                        lattice.column[arc], lattice.output[arc] = slot, chunk
+                        lattice.column[arc], lattice.output[arc] = slot, reading
                         lattice.source[arc] = layer + state
                         arc_count += 1
             layer += size

@@ -8,8 +8,6 @@ A bucket is one cache line: the keys of CELLS rows, their starts, their masks, a
 in key order, each in its home bucket or the first later one with room. Key 0 marks an empty cell.
 """
 
-from typing import Any
-
 import numpy as np
 
 from structlat.kernels.intrinsics import (
@@ -77,7 +75,7 @@ def weight_index(table: Array, key: int, slot: int) -> int:
 
 @inline
 def _add_bit_by_bit(
-    scores: Array, place: int, mask: int, weights: Array, start: int, factor: Any
+    scores: Array, place: int, mask: int, weights: Array, start: int, factor: np.float32
 ) -> None:
     while mask:
         scores[unsigned(place + lowest_bit(mask))] += factor * weights[unsigned(start)]

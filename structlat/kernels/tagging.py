@@ -17,6 +17,8 @@ PADDING = 8  # rows are read eight weights at a time
 
 
 class Layout(NamedTuple):
+    """Where the weight of each (attribute, state) lies."""
+
     states: int
     full_rows: int
     row_start: Array  # of the partial rows, counted from the first of them
@@ -75,7 +77,7 @@ def add_emissions(
 
 
 @inline
-def _list_token(
+def _add_token_features(
     layout: Layout,
     tokens: Tokens,
     token: int,
@@ -85,6 +87,7 @@ def _list_token(
     values: Array,
     count: int,
 ) -> int:
+    """List `amount` times a token's features in one state, from `count` on. Returns the end."""
     partial = _full_row(layout, layout.full_rows)
     for entry in range(tokens.offsets[token], tokens.offsets[token + 1]):
         attribute, found = tokens.attributes[entry], -1
@@ -113,7 +116,7 @@ def path_difference(
     positions: Array,
     spans: Array,
     paths: Array,
-    linked: bool,
+    has_transitions: bool,
     offsets: Array,
     indices: Array,
     values: Array,
@@ -129,43 +132,43 @@ def path_difference(
             for side in range(2):
                 state, amount = int64(paths[side, step]), 1.0 - 2 * side
                 if differs:
-                    count = _list_token(
+                    count = _add_token_features(
                         layout, tokens, positions[step], state, amount, indices, values, count
                     )
-                if linked:
+                if has_transitions:
                     source = paths[side, step - 1] if step > first else states
                     indices[count], values[count] = source * states + state, amount
                     count += 1
-                if linked and differs and step == last - 1:
+                if has_transitions and differs and step == last - 1:
                     indices[count], values[count] = (states + 1) * states + state, amount
                     count += 1
         offsets[example + 1] = count
 
 
 @kernel
-def mass_features(
+def expected_features(
     layout: Layout,
     tokens: Tokens,
     positions: Array,
     spans: Array,
-    state_mass: Array,
-    link_mass: Array,
+    state_counts: Array,
+    transition_counts: Array,
     offsets: Array,
     indices: Array,
     values: Array,
 ) -> None:
-    """The features of amounts on each (step, state) and on each example's transitions."""
+    """The features of expected counts, of each (step, state) and of each example's transitions."""
     count = int64(0)
     for example in range(len(spans) - 1):
         for step in range(spans[example], spans[example + 1]):
             for state in range(layout.states):
-                amount = state_mass[step, state]
+                amount = state_counts[step, state]
                 if amount != 0:
-                    count = _list_token(
+                    count = _add_token_features(
                         layout, tokens, positions[step], state, amount, indices, values, count
                     )
-        for index in range(link_mass.shape[1]):
-            if link_mass[example, index] != 0:
-                indices[count], values[count] = index, link_mass[example, index]
+        for index in range(transition_counts.shape[1]):
+            if transition_counts[example, index] != 0:
+                indices[count], values[count] = index, transition_counts[example, index]
                 count += 1
         offsets[example + 1] = count

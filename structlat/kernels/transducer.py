@@ -1,6 +1,7 @@
-"""Features of the transducer, in which each letter emits one chunk of phones.
+"""Features of the transducer, in which each letter emits one *reading*: zero or more phones.
 
-A letter's candidate chunks are its *slots*. A state is two integers:
+A letter's candidate readings are numbered from 0, and those numbers are its *slots*. A state is two
+integers:
 
 - `history`: slot + 1 of the latest letters, SLOT_BITS each, the newest lowest. It keeps only as
   many as some weight can still see, which is what keeps the full lattice small.
@@ -8,7 +9,7 @@ A letter's candidate chunks are its *slots*. A state is two integers:
 
 A template is a window over one view of the letters, joined with parts of the state. It either owns
 a row of weights, one for each slot of the current letter, or is shared between letters and scores
-one trait of the chunk through a hashed region at the front of the weight vector.
+one trait of the reading through a hashed region at the front of the weight vector.
 """
 
 from typing import NamedTuple
@@ -38,18 +39,18 @@ from structlat.ragged import Array
 _BASE = 0x2545F4914F6CDD1D
 _PHONE = (1 << PHONE_BITS) - 1
 STEPS_AT_ONCE = 16  # letters whose rows are fetched together
-SILENT = -2  # the first and last phone of an empty chunk
+SILENT = -2  # the first and last phone of an empty reading
 
 
 class Machine(NamedTuple):
     """Everything about a transducer but its weights."""
 
     slot_start: Array  # by letter
-    slot_chunk: Array
-    slot_traits: Array  # (traits, slots), of the slot's chunk
+    slot_reading: Array
+    slot_traits: Array  # (traits, slots), of the slot's reading
     slot_edges: Array  # (2, slots + LANES): its first and its last phone
-    chunk_start: Array
-    chunk_phones: Array
+    reading_start: Array
+    reading_phones: Array
     phone_facts: Array  # (phones, 2): is a vowel, bears the once-a-word mark
     templates: Array  # in four groups: static rows, static shared, stateful rows, stateful shared
     groups: Array  # the five edges of those groups
@@ -107,9 +108,9 @@ def shared_index(machine: Machine, context: int, trait: int, slot: int) -> int:
 
 
 @inline
-def sounds_after(machine: Machine, sounds: int, chunk: int) -> int:
-    for place in range(machine.chunk_start[chunk], machine.chunk_start[chunk + 1]):
-        phone = machine.chunk_phones[place]
+def sounds_after(machine: Machine, sounds: int, reading: int) -> int:
+    for place in range(machine.reading_start[reading], machine.reading_start[reading + 1]):
+        phone = machine.reading_phones[place]
         facts, code = machine.phone_facts[phone], (phone + 1) & _PHONE
         vowel = code if facts[0] else (sounds >> VOWEL_SHIFT) & _PHONE
         marks = min(((sounds >> MARK_SHIFT) & 3) + facts[1], 2)
@@ -133,8 +134,8 @@ def path_rows(
                     key = stateful_key(order, templates[index, SOUNDS], key, history, sounds)
                 rows[index, step] = row_key(key, int64(order > 0))
             history = (history << SLOT_BITS | (slots[step] + 1)) & ((1 << 6 * SLOT_BITS) - 1)
-            chunk = machine.slot_chunk[machine.slot_start[letters[step]] + slots[step]]
-            sounds = sounds_after(machine, sounds, chunk)
+            reading = machine.slot_reading[machine.slot_start[letters[step]] + slots[step]]
+            sounds = sounds_after(machine, sounds, reading)
 
 
 @kernel
@@ -150,7 +151,7 @@ def fill_emissions(
 ) -> None:
     """`emission[step, slot]` is -inf. Give each slot the score of the static templates."""
     groups, width = machine.groups, emission.shape[1]
-    own, own_noise = weights[machine.shared_size :], noise[machine.shared_size :]
+    row_weights, row_noise = weights[machine.shared_size :], noise[machine.shared_size :]
     for block in range(0, len(letters), STEPS_AT_ONCE):
         count = int64(0)
         for step in range(block, min(block + STEPS_AT_ONCE, len(letters))):
@@ -169,7 +170,7 @@ def fill_emissions(
                 for slot in range(last - first if key else 0):
                     shared = shared_index(machine, key, trait, first + slot)
                     scores[slot] += weights[shared] + np.float32(sigma) * noise[shared]
-        add_rows(machine.table, count, own, own_noise, sigma, lookups, flat(emission))
+        add_rows(machine.table, count, row_weights, row_noise, sigma, lookups, flat(emission))
 
 
 @kernel

@@ -26,10 +26,10 @@ class Trellis(NamedTuple):
     target: Array  # by arc: a state of the next layer
     column: Array  # by arc: at step t it scores weight + emission[t, column]
     weight: Array
-    output: Array  # by arc: the chunk of symbols that it writes
+    output: Array  # by arc: the string of symbols that it writes, as a row of the last two fields
     emission: Array
-    chunk_start: Array
-    chunk_symbols: Array
+    output_start: Array
+    output_symbols: Array
 
 
 @inline
@@ -184,9 +184,9 @@ def k_best(
                 continue
             if used == len(priority):
                 return -1
-            longer, chunk = written, trellis.output[arc]
-            for place in range(trellis.chunk_start[chunk], trellis.chunk_start[chunk + 1]):
-                longer = mix(longer, int64(trellis.chunk_symbols[place]))
+            longer, output = written, trellis.output[arc]
+            for place in range(trellis.output_start[output], trellis.output_start[output + 1]):
+                longer = mix(longer, int64(trellis.output_symbols[place]))
             nodes[used, STEP], nodes[used, STATE] = step + 1, trellis.target[arc]
             nodes[used, PARENT], nodes[used, ARC], nodes[used, WRITTEN] = top, arc, longer
             # The best arc's regret is exactly zero, so rounding cannot turn a tie into a detour.

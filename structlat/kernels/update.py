@@ -7,7 +7,7 @@ from structlat.kernels.jit import kernel
 from structlat.ragged import Array
 
 SGD, ADAGRAD, AROW = range(3)
-PENDING, SQUARES, LAG = range(3)  # the columns of `memory`
+PENDING, SQUARES, LAG = range(3)  # the columns of `state`, which has a row for each weight
 ADAGRAD_FLOOR = 0.01
 
 
@@ -23,7 +23,7 @@ def apply_steps(
     factors: Array,
     margins: Array,
     weights: Array,
-    memory: Array,
+    state: Array,
     moved: Array,
     moved_to: Array,
 ) -> int:
@@ -46,19 +46,19 @@ def apply_steps(
         shortfall = margins[example]
         for entry in range(start, end):
             if entry + 24 < offsets[-1]:
-                prefetch(memory, 3 * indices[entry + 24])
+                prefetch(state, 3 * indices[entry + 24])
                 prefetch(weights, indices[entry + 24])
-            memory[indices[entry], PENDING] += values[entry]
+            state[indices[entry], PENDING] += values[entry]
             shortfall -= weights[indices[entry]] * values[entry]
         size = rate * factors[example]
         if rule == AROW:
             variance = 1.0 / rate
             for entry in range(start, end):
-                cell = memory[indices[entry]]
+                cell = state[indices[entry]]
                 variance += values[entry] * cell[PENDING] / (1.0 + rate * cell[SQUARES])
             size = max(shortfall, 0.0) / variance
         for entry in range(start, end):
-            cell = memory[indices[entry]]
+            cell = state[indices[entry]]
             value = cell[PENDING]
             cell[PENDING] = 0.0
             if value == 0 or size == 0:
@@ -87,16 +87,16 @@ def replay(moved: Array, moved_to: Array, weights: Array) -> None:
 
 @kernel
 def shrink(
-    rule: int, rate: float, clock: float, pull: float, centre: Array, weights: Array, memory: Array
+    rule: int, rate: float, clock: float, pull: float, centre: Array, weights: Array, state: Array
 ) -> None:
     """The proximal step of pull / 2 * |weights - centre|^2, at each weight's own step size."""
     for index in range(len(weights)):
         size = rate
         if rule == AROW:
-            size = 1.0 / (1.0 / rate + memory[index, SQUARES])
+            size = 1.0 / (1.0 / rate + state[index, SQUARES])
         elif rule == ADAGRAD:
-            size /= math.sqrt(ADAGRAD_FLOOR + memory[index, SQUARES])
+            size /= math.sqrt(ADAGRAD_FLOOR + state[index, SQUARES])
         excess = weights[index] - (centre[index] if len(centre) else 0.0)
         change = -excess * size * pull / (1.0 + size * pull)
         weights[index] += change
-        memory[index, LAG] += clock * clock * change
+        state[index, LAG] += clock * clock * change

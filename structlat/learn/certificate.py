@@ -3,7 +3,7 @@
 import dataclasses
 import textwrap
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
@@ -11,30 +11,47 @@ from structlat import bounds
 from structlat.learn.values import noisy_losses, surrogate_values
 from structlat.parallel import Map
 from structlat.ragged import Array
-from structlat.structures.questions import Measurable
+from structlat.search.structure import Measurable
 
 _MONTE_CARLO_SHARE = 0.2  # of delta
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """`bound` is the kl-inverse bound. Each of `others` holds at the same confidence on its own."""
+    """A bound on the noisy predictor's expected loss on new data. `str()` says it in words.
+
+    Attributes:
+        bound: The kl-inverse bound, on a loss in [0, 1].
+        delta: The probability with which the bound may fail.
+        loss: The loss that is bounded, in words.
+        examples: What one example is, such as "sentence".
+        n: The number of examples that certified.
+        prior: "trained" or "zero".
+        prior_examples: The number of other examples that made the prior.
+        sigma: The deviation of the noise on each weight.
+        divergence: The KL divergence of the posterior from the prior.
+        empirical_loss: The noisy predictor's loss on the n examples, by Monte Carlo.
+        empirical_limit: The upper confidence limit of that estimate.
+        draws: The number of Monte Carlo draws.
+        others: The paper's bounds by name. Each holds at the same confidence on its own.
+    """
 
     bound: float
     delta: float
     loss: str
-    examples: str  # what one example is
+    examples: str
     n: int
-    prior: str  # "trained" or "zero"
+    prior: str
     prior_examples: int
     sigma: float
     divergence: float
-    empirical_loss: float  # of the noisy predictor, by Monte Carlo
-    empirical_limit: float  # its upper confidence limit
+    empirical_loss: float
+    empirical_limit: float
     draws: int
     others: dict[str, float]
 
-    def as_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, object]:
+        """The attributes, in a form that JSON can hold."""
         return dataclasses.asdict(self)
 
     def __str__(self) -> str:
@@ -53,56 +70,74 @@ class Certificate:
         return textwrap.fill(text, 80)
 
 
-def certify(
-    data: Measurable,
-    guided: Measurable,
-    centre: Array,
+class _Description(TypedDict):
+    loss: str
+    examples: str
+    prior: str
+    prior_examples: int
+
+
+class _Estimate(NamedTuple):
+    bound: float
+    candidate: int
+    empirical_loss: float
+    empirical_limit: float
+
+
+def certify_best(
     candidates: list[Array],
+    data: Measurable,
+    with_references: Measurable,
+    centre: Array,
     sigma: float,
     delta: float,
     draws: int,
     seed: int,
     mapper: Map,
-    **described: Any,
+    **description: Unpack[_Description],
 ) -> tuple[Array, Certificate]:
-    """The candidate with the best bound. `centre` and `sigma` must not depend on the data.
+    """The candidate weights with the best bound. `centre` and `sigma` must not depend on the data.
 
     A PAC-Bayes bound holds for all posteriors at once, so choosing one is free. Each Monte Carlo
     estimate can fail on its own, so they share their part of delta.
     """
     n, limits = data.size, data.loss_limits()
-    passes, main_delta = -(-draws // n), delta * (1 - _MONTE_CARLO_SHARE)
+    passes = -(-draws // n)
+    main_delta = delta * (1 - _MONTE_CARLO_SHARE)
+    estimate_delta = (delta - main_delta) / len(candidates)
     divergences = [
-        float(np.square(w - centre, dtype=np.float64).sum() / (2 * sigma**2)) for w in candidates
+        float(np.square(weights - centre, dtype=np.float64).sum() / (2 * sigma**2))
+        for weights in candidates
     ]
-    best: tuple[float, int, float, float] | None = None
+    best: _Estimate | None = None
     for index in np.argsort(divergences).tolist():
-        if best and bounds.kl_bound(0.0, divergences[index], n, main_delta) >= best[0]:
-            break
+        if best and bounds.kl_bound(0.0, divergences[index], n, main_delta) >= best.bound:
+            break  # not even a loss of zero would make up for this divergence
         losses = noisy_losses(data, candidates[index], sigma, passes, seed + index, mapper)
         mean = float(np.minimum(losses / limits[:, None], 1).mean())
-        limit = bounds.monte_carlo_bound(mean, losses.size, (delta - main_delta) / len(candidates))
-        found = bounds.kl_bound(limit, divergences[index], n, main_delta), index, mean, limit
-        best = min(best or found, found)
+        limit = bounds.monte_carlo_bound(mean, losses.size, estimate_delta)
+        bound = bounds.kl_bound(limit, divergences[index], n, main_delta)
+        if best is None or bound < best.bound:
+            best = _Estimate(bound, index, mean, limit)
     assert best is not None
-    bound, index, mean, limit = best
-    catoni = bounds.theorem_2(limit, divergences[index], n, main_delta)
-    others = {"theorem_2": catoni}
-    if not centre.any():
-        others = {"corollary_1": catoni, **_ramp_bounds(guided, candidates[index], limits, delta)}
-    certificate = Certificate(
-        bound=bound,
+    weights, divergence = candidates[best.candidate], divergences[best.candidate]
+    catoni = bounds.theorem_2(best.empirical_limit, divergence, n, main_delta)
+    if centre.any():
+        others = {"theorem_2": catoni}
+    else:
+        others = {"corollary_1": catoni, **_ramp_bounds(with_references, weights, limits, delta)}
+    return weights, Certificate(
+        bound=best.bound,
         delta=delta,
         n=n,
         sigma=sigma,
-        divergence=divergences[index],
-        empirical_loss=mean,
-        empirical_limit=limit,
+        divergence=divergence,
+        empirical_loss=best.empirical_loss,
+        empirical_limit=best.empirical_limit,
         draws=n * passes,
         others=others,
-        **described,
+        **description,
     )
-    return candidates[index], certificate
 
 
 def _ramp_bounds(data: Measurable, weights: Array, limits: Array, delta: float) -> dict[str, float]:
@@ -116,13 +151,8 @@ def _ramp_bounds(data: Measurable, weights: Array, limits: Array, delta: float) 
         return {}
     norms, log_size = np.maximum(extents[0], 1e-12), float(extents[1].mean())
     ramps = np.fromiter(surrogate_values(data, weights, "ramp", norms / limits), float) / norms
-    given = (
-        float(np.minimum(ramps, 1).mean()),
-        float(np.linalg.norm(weights)),
-        log_size,
-        data.size,
-        delta,
-    )
+    ramp, norm = float(np.minimum(ramps, 1).mean()), float(np.linalg.norm(weights))
+    given = ramp, norm, log_size, data.size, delta
     return {
         "theorem_4": bounds.theorem_4(*given),
         "theorem_4_sigma": bounds.best_sigma(*given),

@@ -1,6 +1,5 @@
 """Where a run has got to, and the file from which a killed run goes on."""
 
-import dataclasses
 import hashlib
 import logging
 import os
@@ -8,7 +7,7 @@ import pickle
 import time
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import structlat
 from structlat.errors import StructlatError, warn
@@ -19,30 +18,48 @@ from structlat.ragged import Array
 _SECONDS = "STRUCTLAT_CHECKPOINT_SECONDS"
 
 
+class EpochRecord(TypedDict):
+    """One entry of an estimator's `history_`."""
+
+    stage: int  # counted from 0
+    surrogate: str
+    epoch: int  # counted from 1 in each stage
+    objective: float  # the mean of the surrogate
+    exact: float  # the share of steps whose searches were proven exact
+    dev_loss: float | None  # in errors an example
+    best: bool  # whether this epoch's weights replaced those kept so far
+    seconds: NotRequired[float]  # not saved
+
+
 @dataclass
 class Progress:
     """With the optimiser, all that a run needs: each epoch's randomness comes from its number."""
 
-    best: Array
-    frozen: Array | None = None
+    best: Array  # the weights kept so far
+    frozen: Array | None = None  # CCCP's weights
     stage: int = 0
     epoch: int = 0  # done in this stage
     best_epoch: int = 0
     best_loss: float | None = None
-    sigma: float = 0.0
-    history: list[dict[str, Any]] = field(default_factory=list)
+    sigma: float = 0.0  # probit's noise in this stage
+    history: list[EpochRecord] = field(default_factory=list)
 
 
 class Checkpoint:
-    def __init__(self, path: str, *run: Any) -> None:
-        """`run` is whatever decides the result. It is pickled only to be hashed."""
+    def __init__(self, path: str, run: str) -> None:
+        """`run` is a `digest`. A file that holds another is ignored."""
+        self._path, self._run = path, run
+        self._due = time.monotonic() + float(os.environ.get(_SECONDS, 10))
+
+    @staticmethod
+    def digest(*run: object) -> str:
+        """A hash of whatever decides the result of training."""
         digest = hashlib.sha1(structlat.__version__.encode(), usedforsecurity=False)
         try:
             pickle.dump(run, SimpleNamespace(write=digest.update), 5)
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise StructlatError(f"a checkpoint needs data that pickle can take: {error}") from None
-        self._path, self.run = path, digest.hexdigest()
-        self._due = time.monotonic() + float(os.environ.get(_SECONDS, 10))
+        return digest.hexdigest()
 
     def restore(self, optimiser: Optimiser) -> Progress | None:
         if not os.path.exists(self._path):
@@ -52,10 +69,10 @@ class Checkpoint:
         except StructlatError as error:
             warn(f"starting afresh: {error}")
             return None
-        if header.get("run") != self.run:
+        if header.get("run") != self._run:
             warn(f"starting afresh: {self._path} is from other data or settings")
             return None
-        optimiser.weights[:], optimiser.memory[:] = arrays["weights"], arrays["memory"]
+        optimiser.weights[:], optimiser.state[:] = arrays["weights"], arrays["state"]
         optimiser.clock, optimiser.shrunk_at = header["clocks"]
         progress = Progress(arrays["best"], arrays.get("frozen"), **header["progress"])
         logging.getLogger("structlat").info(
@@ -63,19 +80,19 @@ class Checkpoint:
         )
         return progress
 
-    def offer(self, progress: Progress, optimiser: Optimiser) -> None:
+    def write_if_due(self, progress: Progress, optimiser: Optimiser) -> None:
         """Write, unless the last time was so recent that writing would slow training down."""
         started = time.monotonic()
         if started < self._due:
             return
-        facts = {f.name: getattr(progress, f.name) for f in dataclasses.fields(progress)}
-        arrays = {
-            name: array for name in ("best", "frozen") if (array := facts.pop(name)) is not None
-        }
-        arrays |= {"weights": optimiser.weights, "memory": optimiser.memory}
+        counters = dict(vars(progress))
+        arrays = {"weights": optimiser.weights, "state": optimiser.state}
+        for name in ("best", "frozen"):
+            if (array := counters.pop(name)) is not None:
+                arrays[name] = array
         header = {
-            "run": self.run,
-            "progress": facts,
+            "run": self._run,
+            "progress": counters,
             "clocks": [optimiser.clock, optimiser.shrunk_at],
         }
         try:

@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from structlat.kernels import update
 from structlat.learn.stage import OPTIMISERS, Stage
 from structlat.learn.surrogates import Step
-from structlat.parallel import slices, workers
+from structlat.parallel import slices, thread_map
 from structlat.ragged import Array
 
 _SHRINKS_AN_EPOCH = 32
-_LEAST_EVIDENCE = 1e-6  # where no branch has any, as with SGD, all count alike
+_LEAST_EVIDENCE = 1e-6  # where no worker has any, as with SGD, all count alike
 
 
-class Moves(NamedTuple):
+class WeightUpdates(NamedTuple):
     """New values of weights: of those at `indices`, or of all."""
 
-    indices: Any
+    indices: Array | None
     weights: Array
 
     def replay(self, copy: Array) -> None:
@@ -41,10 +41,10 @@ class Sparse(NamedTuple):
         return cls(indices.astype(np.uint32), np.array([vector[indices] for vector in vectors]))
 
 
-class Trunk(NamedTuple):
+class Snapshot(NamedTuple):
     """What the optimisers of one round of mixing start from."""
 
-    state: Sparse  # weights and SQUARES
+    vectors: Sparse  # weights and SQUARES
     dimension: int
     centre: Array
     clock: float
@@ -55,7 +55,7 @@ class Optimiser:
     def __init__(self, weights: Array, examples: float, centre: Array | None = None) -> None:
         """`centre` is what L2 pulls toward; zero if None."""
         self.weights = weights.astype(np.float32)
-        self.memory = np.zeros((len(weights), 3), np.float32)
+        self.state = np.zeros((len(weights), 3), np.float32)
         self.clock = 0.0  # epochs since the stage began
         self._tick = 1 / examples
         self._centre = np.zeros(0, np.float32) if centre is None else centre
@@ -64,12 +64,13 @@ class Optimiser:
     def restart(self, weights: Array) -> None:
         """Begin a stage. Step sizes carry over, so weights that are well known stay steady."""
         self.weights[:] = weights
-        self.memory[:, update.LAG] = 0
+        self.state[:, update.LAG] = 0
         self.clock = self.shrunk_at = 0.0
 
-    def apply(self, stage: Stage, step: Step, share: float = 1.0) -> Moves:
+    def apply(self, stage: Stage, step: Step, share: float = 1.0) -> WeightUpdates:
         """Take a step that stands for `share` of a visit to each of its examples."""
-        moves = Moves(*(np.empty_like(own) for own in step.directions[1:]))
+        moved = np.empty_like(step.directions.indices)
+        moved_to = np.empty_like(step.directions.values)
         count = update.apply_steps(
             OPTIMISERS.index(stage.optimiser),
             float(stage.rate),
@@ -79,20 +80,21 @@ class Optimiser:
             step.factors * share,
             step.margins,
             self.weights,
-            self.memory,
-            *moves,
+            self.state,
+            moved,
+            moved_to,
         )
         self.clock += share * self._tick * len(step.factors)
-        return Moves(moves.indices[:count], moves.weights[:count])
+        return WeightUpdates(moved[:count], moved_to[:count])
 
     def regularise(self, stage: Stage, now: bool = False) -> bool:
         """L2 touches every weight, so it is applied a few times an epoch. Says whether it was."""
-        owed = self.clock - self.shrunk_at
+        owed = self.clock - self.shrunk_at  # epochs since L2 was last applied
         due = bool(stage.l2) and (now or owed * _SHRINKS_AN_EPOCH >= 1)
         if due:
             rule, rate = OPTIMISERS.index(stage.optimiser), float(stage.rate)
             update.shrink(
-                rule, rate, self.clock, stage.l2 * owed, self._centre, self.weights, self.memory
+                rule, rate, self.clock, stage.l2 * owed, self._centre, self.weights, self.state
             )
             self.shrunk_at = self.clock
         return due
@@ -103,46 +105,48 @@ class Optimiser:
             return self.weights.copy()
         mean = np.empty_like(self.weights)
 
-        def fill(own: slice) -> None:
-            np.multiply(self.memory[own, update.LAG], np.float32(-1 / self.clock**2), mean[own])
-            mean[own] += self.weights[own]
+        def fill(part: slice) -> None:
+            np.multiply(self.state[part, update.LAG], np.float32(-1 / self.clock**2), mean[part])
+            mean[part] += self.weights[part]
 
-        with workers(jobs) as mapper:
+        with thread_map(jobs) as mapper:
             list(mapper(fill, slices(len(mean), 1 << 18)))
         return mean
 
-    def trunk(self, examples: int) -> Trunk:
-        state = Sparse.of(self.weights, self.memory[:, update.SQUARES])
-        return Trunk(state, len(self.weights), self._centre, self.clock, examples * self._tick)
+    def snapshot(self, examples: int) -> Snapshot:
+        vectors = Sparse.of(self.weights, self.state[:, update.SQUARES])
+        return Snapshot(vectors, len(self.weights), self._centre, self.clock, examples * self._tick)
 
     @classmethod
-    def branch(cls, trunk: Trunk, examples: int) -> Self:
+    def for_worker(cls, snapshot: Snapshot, examples: int) -> Self:
         """An optimiser whose clock covers the round's whole span in its own few examples."""
-        branch = cls(np.zeros(trunk.dimension, np.float32), examples / trunk.span, trunk.centre)
-        indices, (weights, squares) = trunk.state
-        branch.weights[indices], branch.memory[indices, update.SQUARES] = weights, squares
-        branch.clock = branch.shrunk_at = trunk.clock
-        return branch
+        worker = cls(
+            np.zeros(snapshot.dimension, np.float32), examples / snapshot.span, snapshot.centre
+        )
+        indices, (weights, squares) = snapshot.vectors
+        worker.weights[indices], worker.state[indices, update.SQUARES] = weights, squares
+        worker.clock = worker.shrunk_at = snapshot.clock
+        return worker
 
-    def growth(self, trunk: Trunk) -> Sparse:
-        """How far a branch's weights, SQUARES and LAG have moved. This uses the branch up."""
-        indices, (weights, squares) = trunk.state
+    def change_since(self, snapshot: Snapshot) -> Sparse:
+        """How far a worker's weights, SQUARES and LAG have moved. This uses its optimiser up."""
+        indices, (weights, squares) = snapshot.vectors
         self.weights[indices] -= weights
-        self.memory[indices, update.SQUARES] -= squares
-        return Sparse.of(self.weights, *(self.memory[:, c] for c in (update.SQUARES, update.LAG)))
+        self.state[indices, update.SQUARES] -= squares
+        return Sparse.of(self.weights, *(self.state[:, c] for c in (update.SQUARES, update.LAG)))
 
-    def mix(self, trunk: Trunk, growths: Sequence[Sparse]) -> None:
-        """Move by the branches' mean. For a weight, each counts as much as it added to SQUARES.
+    def mix(self, snapshot: Snapshot, changes: Sequence[Sparse]) -> None:
+        """Move by the workers' mean. For a weight, each counts as much as it added to SQUARES.
 
-        A plain mean would divide the steps of rare features, which one branch alone sees, by the
-        number of branches.
+        A plain mean would divide the steps of rare features, which one worker alone sees, by the
+        number of workers.
         """
-        evidence = np.full(len(self.weights), len(growths) * _LEAST_EVIDENCE, np.float32)
-        for indices, (_, squares, _) in growths:
+        evidence = np.full(len(self.weights), len(changes) * _LEAST_EVIDENCE, np.float32)
+        for indices, (_, squares, _) in changes:
             evidence[indices] += squares
-        for indices, (moved, squares, lag) in growths:
+        for indices, (moved, squares, lag) in changes:
             share = (squares + np.float32(_LEAST_EVIDENCE)) / evidence[indices]
             self.weights[indices] += share * moved
-            self.memory[indices, update.SQUARES] += squares
-            self.memory[indices, update.LAG] += share * lag
-        self.clock = self.shrunk_at = self.clock + trunk.span
+            self.state[indices, update.SQUARES] += squares
+            self.state[indices, update.LAG] += share * lag
+        self.clock = self.shrunk_at = self.clock + snapshot.span

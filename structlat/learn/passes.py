@@ -7,13 +7,13 @@ from itertools import chain
 
 import numpy as np
 
-from structlat.learn import probit, surrogates
-from structlat.learn.optimiser import Moves, Optimiser
+from structlat.learn import probit
+from structlat.learn.optimiser import Optimiser, WeightUpdates
 from structlat.learn.stage import Stage
-from structlat.learn.surrogates import Step
-from structlat.parallel import relay, workers
+from structlat.learn.surrogates import Step, surrogate_named
+from structlat.parallel import pipeline, thread_map
 from structlat.ragged import Array
-from structlat.structures.questions import Noise, Structure
+from structlat.search.structure import Noise, Structure
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Pass:
     """
 
     stage: Stage
-    batch: int
+    batch_size: int
     jobs: int
     sigma: float  # probit's noise, or 0
     frozen: Array | None  # CCCP's weights
@@ -42,45 +42,47 @@ class Pass:
         pool: probit.NoisePool | None,
         go_on: Callable[[int], bool] = lambda done: True,
     ) -> Array:
-        """Returns the sum of the surrogate, the steps counted in it, and how many were exact."""
-        stage, master, tally = self.stage, optimiser.weights, np.zeros(3)
-        batches = np.split(order, range(self.batch, len(order), self.batch))
+        """Returns the sum of the surrogate, the steps counted in it, and how many were exact.
+
+        `go_on` is told the size of each finished batch, and stops the pass by returning False.
+        """
+        stage, master = self.stage, optimiser.weights
+        totals = np.zeros(3)
+        batches = np.split(order, range(self.batch_size, len(order), self.batch_size))
         noises = [
             [pool.draw(self.sigma) for _ in range(stage.samples)] if pool else [None]
             for _ in batches
         ]
         lanes = min(self.jobs, len(batches))
-        with workers(lanes) as mapper:
+        with thread_map(lanes) as mapper:
             copies = [master] if lanes == 1 else list(mapper(np.copy, [master] * lanes))
-        missed: list[list[Moves]] = [[] for _ in copies]
-        recent: deque[list[Moves]] = deque(maxlen=lanes)
+        # For each thread, the updates that its copy of the weights has yet to get.
+        missed: list[list[WeightUpdates]] = [[] for _ in copies]
+        recent: deque[list[WeightUpdates]] = deque(maxlen=lanes)
 
         def decode(number: int) -> list[Step]:
             weights = copies[number % lanes]
-            for moves in missed[number % lanes]:
-                moves.replay(weights)
+            for updates in missed[number % lanes]:
+                updates.replay(weights)
             return [self._step(data, weights, batches[number], noise) for noise in noises[number]]
 
         def apply(number: int, steps: list[Step]) -> bool:
-            moves = [optimiser.apply(stage, step, 1 / len(steps)) for step in steps]
+            updates = [optimiser.apply(stage, step, 1 / len(steps)) for step in steps]
             shrunk = optimiser.regularise(stage, now=number == len(batches) - 1)
             for step in steps:
                 usable = step.values < np.inf
-                tally[:] += step.values[usable].sum(), usable.sum(), step.exact[usable].sum()
+                totals[:] += step.values[usable].sum(), usable.sum(), step.exact[usable].sum()
             if lanes > 1:
-                recent.append([Moves(None, master.copy())] if shrunk else moves)
+                recent.append([WeightUpdates(None, master.copy())] if shrunk else updates)
                 missed[number % lanes] = list(chain.from_iterable(recent))
             return go_on(len(batches[number]))
 
-        relay(len(batches), lanes, decode, apply)
-        return tally
+        pipeline(len(batches), lanes, decode, apply)
+        return totals
 
     def _step(self, data: Structure, weights: Array, examples: Array, noise: Noise | None) -> Step:
-        stage = self.stage
-        if noise is None:
-            anchor = None if self.frozen is None else data.score(examples, self.frozen)
-            surrogate, scored = surrogates.TABLE[stage.surrogate], data.score(examples, weights)
-            return surrogates.step(surrogate, scored, stage.loss_scale, anchor)
-        if stage.surrogate == "probit":
-            return probit.direct_step(data, examples, weights, noise, stage.loss_scale)
-        return probit.unbiased_step(data, examples, weights, noise)
+        surrogate, loss_scale = surrogate_named(self.stage.surrogate), self.stage.loss_scale
+        if noise is not None and surrogate.noisy_step is not None:
+            return surrogate.noisy_step(data, examples, weights, noise, loss_scale)
+        frozen = None if self.frozen is None else data.score(examples, self.frozen)
+        return surrogate.step(data.score(examples, weights), loss_scale, frozen)

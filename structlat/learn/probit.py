@@ -1,12 +1,14 @@
 """Steps on the probit loss, E[L] under weights + sigma * noise (McAllester and Keshet, 2011)."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from structlat.learn import surrogates
-from structlat.learn.surrogates import Step
-from structlat.parallel import workers
+from structlat import bounds
+from structlat.learn.surrogates import BEST, RAMP_BOTH, Step
+from structlat.parallel import thread_map
 from structlat.ragged import Array, Ragged
-from structlat.structures.questions import Directions, Noise, Structure
+from structlat.search.structure import Directions, Noise, Structure
 
 _SHIFTS = 1 << 18
 
@@ -25,7 +27,7 @@ class NoisePool:
         def fill(part: Array, source: np.random.Generator) -> None:
             source.standard_normal(dtype=np.float32, out=part)
 
-        with workers(jobs) as mapper:
+        with thread_map(jobs) as mapper:
             list(mapper(fill, np.array_split(self._pool, jobs), [rng, *rng.spawn(jobs - 1)]))
 
     def draw(self, sigma: float) -> Noise:
@@ -36,7 +38,8 @@ class NoisePool:
 def _merged(parts: list[Directions], dimension: int) -> Directions:
     """The sum of directions, with each index once an example."""
     cells = [
-        Ragged(part.indices, part.offsets).owners() * dimension + part.indices for part in parts
+        Ragged(part.indices, part.offsets).row_indices() * dimension + part.indices
+        for part in parts
     ]
     unique, where = np.unique(np.concatenate(cells), return_inverse=True)
     values = np.bincount(where, np.concatenate([part.values for part in parts]), len(unique))
@@ -44,38 +47,38 @@ def _merged(parts: list[Directions], dimension: int) -> Directions:
     return Directions(offsets, unique % dimension, values.astype(np.float32))
 
 
-def sigma_for(structure: Structure, weights: Array, noise: float, scale: float) -> float:
+def sigma_for(structure: Structure, weights: Array, noise: float, loss_scale: float) -> float:
     """The deviation of each weight that gives the margin of one error a deviation of `noise`."""
-    examples = np.arange(0, structure.size, structure.size // 64 + 1)
+    sample = np.arange(0, structure.size, structure.size // 64 + 1)
     squares = errors = 0.0
-    for part in np.array_split(examples, -(-len(examples) // 8)):
-        step = surrogates.step(
-            surrogates.TABLE["ramp-both"], structure.score(part, weights), 4 * scale
-        )
+    for examples in np.array_split(sample, -(-len(sample) // 8)):
+        step = RAMP_BOTH.step(structure.score(examples, weights), 4 * loss_scale)
         squares += float(np.square(_merged([step.directions], structure.dimension).values).sum())
-        errors += float(step.margins.sum()) / (4 * scale)
-    return noise * scale * float(np.sqrt(errors / squares if squares and errors > 0 else 0.01))
+        errors += float(step.margins.sum()) / (4 * loss_scale)
+    return noise * loss_scale * float(np.sqrt(errors / squares if squares and errors > 0 else 0.01))
 
 
 def direct_step(
-    structure: Structure, examples: Array, weights: Array, noise: Noise, scale: float
+    structure: Structure, examples: Array, weights: Array, noise: Noise, loss_scale: float
 ) -> Step:
-    """The two-sided direct-loss step at noisy weights: low variance, biased for finite `scale`."""
-    scored = structure.score(examples, weights, noise)
-    step = surrogates.step(surrogates.TABLE["ramp-both"], scored, scale)
+    """The two-sided direct-loss step at noisy weights: low variance, but biased by `loss_scale`."""
+    step = RAMP_BOTH.step(structure.score(examples, weights, noise), loss_scale)
     offsets, indices, values = step.directions
     from_noise = noise.sigma * Ragged(noise.draws[indices] * values, offsets).sums()
     return step._replace(
-        factors=step.factors / (2 * scale),
+        factors=step.factors / (2 * loss_scale),
         margins=step.margins - from_noise,
-        values=step.values / (2 * scale),
+        values=step.values / (2 * loss_scale),
     )
 
 
-def unbiased_step(structure: Structure, examples: Array, weights: Array, noise: Noise) -> Step:
-    """The gradient is E[draw * L(w + sigma * draw)] / sigma; this takes one antithetic pair."""
+def unbiased_step(
+    structure: Structure, examples: Array, weights: Array, noise: Noise, loss_scale: float
+) -> Step:
+    """The gradient is E[draw * L(w + sigma * draw)] / sigma. This tries a draw and its negative."""
     pair = [
-        structure.score(examples, weights, Noise(noise.draws, s * noise.sigma)) for s in (1, -1)
+        structure.score(examples, weights, Noise(noise.draws, sign * noise.sigma))
+        for sign in (1, -1)
     ]
     plus, minus = (scored.best().losses for scored in pair)
     offsets, indices, _ = _merged([scored.touched() for scored in pair], structure.dimension)
@@ -86,3 +89,14 @@ def unbiased_step(structure: Structure, examples: Array, weights: Array, noise: 
         values=(plus + minus) / 2,
         exact=np.ones(len(examples), bool),
     )
+
+
+PROBIT = replace(RAMP_BOTH, noisy_step=direct_step, l2_schedule=bounds.probit_schedule)
+PROBIT_UNBIASED = replace(
+    PROBIT,
+    push_down=BEST,
+    pull_up=BEST,
+    noisy_step=unbiased_step,
+    has_margin=False,
+    high_variance=True,
+)

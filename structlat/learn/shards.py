@@ -2,27 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from structlat.io.spool import Spool
 from structlat.ragged import Array
-from structlat.structures.questions import Structure
+from structlat.search.structure import Structure
 
 
 class Part(NamedTuple):
-    fields: dict[str, Any]  # what its structure has in place of the template's; none in memory
+    fields: dict[str, object]  # what its structure has in place of the template's; none in memory
     examples: Array  # those to train on, in order
 
-    def structure(self, template: Any) -> Structure:
-        return replace(template, **self.fields) if self.fields else template
+    def structure(self, template: Structure) -> Structure:
+        if not self.fields:
+            return template
+        return replace(template, **self.fields)  # type: ignore[type-var]
 
 
 @dataclass(frozen=True)
 class Shards:
     template: Structure  # with all that the parts share
-    parts: Spool
+    parts: Spool[Part]
     size: int
 
     @property
@@ -35,10 +37,11 @@ def template_of(data: Structure | Shards) -> Structure:
 
 
 def sample_of(data: Structure | Shards) -> Structure:
+    """Examples to estimate from: all of them, or the first shard."""
     return data.parts[0].structure(data.template) if isinstance(data, Shards) else data
 
 
-def fingerprint(data: Structure | Shards) -> Any:
+def fingerprint(data: Structure | Shards) -> object:
     """What a checkpoint hashes to know its data."""
     return (data.template, data.parts.checksum) if isinstance(data, Shards) else data
 

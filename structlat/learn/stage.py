@@ -2,58 +2,66 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from structlat.errors import StructlatError, check_choice
+from structlat.arguments import check_choice
+from structlat.errors import StructlatError
+from structlat.learn.surrogates import surrogate_named
 
-SURROGATES = (
-    "perceptron",
-    "hinge",
-    "log",
-    "ramp",
-    "ramp-good",
-    "ramp-both",
-    "direct",
-    "orbit",
-    "probit",
-    "probit-unbiased",
-)
 OPTIMISERS = ("sgd", "adagrad", "arow")
-# AROW steps until a margin is met, and these surrogates have none.
-_MARGINLESS = ("perceptron", "orbit", "log", "probit-unbiased")
-_COLD = ("perceptron", "orbit", "log", "hinge")
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A run of epochs on one surrogate. It starts from the best weights of the stage before."""
+    """A run of epochs on one surrogate. It starts from the best weights of the stage before.
+
+    Args:
+        surrogate: The name of what is minimised, such as "hinge", "ramp" or "probit".
+        epochs: The most passes over the data.
+        optimiser: "sgd", "adagrad", or "arow" for a surrogate that has a margin.
+        rate: The step size; for AROW, 1 / r.
+        l2: Lambda in: sum of losses + lambda / 2 * |w|^2.
+        loss_scale: The score that one error is worth; epsilon for `direct` and `probit`.
+        noise: For probit, the deviation that the noise gives to the margin of one error.
+        sigma: For probit, the deviation of each weight, in place of `noise`.
+        samples: For probit, the draws for each example.
+        cccp: The epochs for which the answer that is pulled up stays frozen; 0 for none.
+        average: End with the mean of the stage's weights, and not the last.
+        patience: The epochs without a better dev loss before stopping. None keeps the last epoch.
+        tolerance: A later epoch is kept if its dev loss is within this share of the best.
+
+    Example:
+        >>> from structlat import Tagger
+        >>> tagger = Tagger(stages=[Stage("hinge", epochs=2), Stage("ramp", epochs=4, rate=0.01)])
+    """
 
     surrogate: str
     epochs: int = 10
     optimiser: str = "adagrad"
     rate: float = 0.1
-    l2: float = 0.0  # lambda in  sum of losses + lambda / 2 * |w|^2
-    loss_scale: float = 1.0  # the score that one error is worth; epsilon for `direct` and `probit`
-    noise: float = 0.3  # probit's deviation of the margin of one error
-    sigma: float | None = None  # probit's deviation of each weight, in place of `noise`
-    samples: int = 1  # probit's draws for each example; antithetic pairs if unbiased
-    cccp: int = 0  # epochs for which the "pull up" term stays frozen
+    l2: float = 0.0
+    loss_scale: float = 1.0
+    noise: float = 0.3
+    sigma: float | None = None
+    samples: int = 1
+    cccp: int = 0
     average: bool = True
-    patience: int | None = 3  # epochs without a better dev loss; None keeps the last epoch
-    tolerance: float = 0.0  # a later epoch is kept if its dev loss is within this share of the best
+    patience: int | None = 3
+    tolerance: float = 0.0
 
     def __post_init__(self) -> None:
-        check_choice("surrogate", self.surrogate, SURROGATES)
+        surrogate = surrogate_named(self.surrogate)
         check_choice("optimiser", self.optimiser, OPTIMISERS)
-        if self.optimiser == "arow" and self.surrogate in _MARGINLESS:
+        if self.optimiser == "arow" and not surrogate.has_margin:
             raise StructlatError(f"arow needs a margin, which {self.surrogate} does not have")
         for name in ("epochs", "rate", "loss_scale", "noise", "sigma", "samples", "patience"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise StructlatError(f"{name} must be a positive number, not {value}")
         for name in ("l2", "cccp", "tolerance"):
-            if isinstance(getattr(self, name), str) or not 0 <= getattr(self, name) < math.inf:
-                raise StructlatError(f"{name} must be zero or more, not {getattr(self, name)}")
+            value = getattr(self, name)
+            if isinstance(value, str) or not 0 <= value < math.inf:
+                raise StructlatError(f"{name} must be zero or more, not {value}")
 
 
 class Defaults(NamedTuple):
@@ -62,21 +70,36 @@ class Defaults(NamedTuple):
     warm: Stage | None  # None where the task makes its own warm start
     final: Stage
     gradient_rate: float  # AdaGrad's, for surrogates without a margin
-    unbiased_rate: float | None = None  # for `probit-unbiased`; by default far smaller
+    high_variance_rate: float | None = None  # by default, far smaller
+
+    def stages_for(self, name: str | None) -> list[Stage]:
+        """The stages that train a surrogate well; by default, the task's final one."""
+        name = name or self.final.surrogate
+        surrogate = surrogate_named(name)
+        optimiser, rate = self.final.optimiser, self.final.rate
+        if not surrogate.has_margin:
+            optimiser, rate = "adagrad", self.gradient_rate
+        if surrogate.high_variance:
+            rate = self.high_variance_rate or self.gradient_rate / 200
+        loss_scale = self.final.loss_scale * surrogate.relative_loss_scale
+        last = replace(
+            self.final, surrogate=name, optimiser=optimiser, rate=rate, loss_scale=loss_scale
+        )
+        if self.warm is None:
+            return [last]
+        if surrogate.needs_warm_start:
+            return [self.warm, last]
+        return [replace(last, epochs=self.warm.epochs + last.epochs)]
+
+    def rate_for(self, optimiser: str, warm_started: bool) -> float:
+        """For an optimiser that the user chose in place of the tuned one."""
+        rate = 0.1 * self.gradient_rate if optimiser == "sgd" else self.gradient_rate
+        return 0.2 * rate if warm_started else rate
 
 
-def plan(defaults: Defaults, surrogate: str | None) -> list[Stage]:
-    """The stages that train a surrogate well; the ramp and probit families need a warm start."""
-    warm, final = [defaults.warm] if defaults.warm else [], defaults.final
-    surrogate = surrogate or final.surrogate
-    check_choice("surrogate", surrogate, SURROGATES)
-    changes: dict[str, Any] = {"surrogate": surrogate}
-    if surrogate in _MARGINLESS:
-        changes |= {"optimiser": "adagrad", "rate": defaults.gradient_rate}
-    if surrogate == "probit-unbiased":
-        changes["rate"] = defaults.unbiased_rate or defaults.gradient_rate / 200
-    if surrogate == "direct":
-        changes["loss_scale"] = final.loss_scale / 2
-    if surrogate in _COLD:
-        return [replace(final, epochs=sum(stage.epochs for stage in [*warm, final]), **changes)]
-    return [*warm, replace(final, **changes)]
+def as_in_the_theorems(stage: Stage, examples: int) -> Stage:
+    """The paper's learning rule (4) or (11): L2 on a schedule, unit noise, no early stopping."""
+    surrogate = surrogate_named(stage.surrogate)
+    assert surrogate.l2_schedule is not None
+    sigma = 1.0 if surrogate.noisy_step else stage.sigma
+    return replace(stage, l2=surrogate.l2_schedule(examples), sigma=sigma, patience=None)

@@ -1,45 +1,34 @@
-"""Every surrogate but probit, as the difference of two answers of a structure."""
+"""Surrogate losses. Each step pushes the features of one answer down and pulls another's up."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from structlat import bounds, registry
+from structlat.arguments import check_choice
 from structlat.ragged import Array
-from structlat.structures.questions import Answer, Directions, Scored
+from structlat.search.structure import Answer, Directions, Noise, Scored, Structure
 
 
-class Question(NamedTuple):
-    ask: Callable[[Scored, float], Answer]
-    sign: int = 0  # of the loss inside the argmax
+class Query(NamedTuple):
+    """One question for a structure."""
 
-    def answer(self, scored: Scored, scale: float) -> Answer:
-        return self.ask(scored, self.sign * scale)
+    ask: Callable[[Scored, float], Answer]  # takes the signed scale of the loss
+    user_method: str  # the method that a `StructuredModel`'s structure needs to answer it
+    loss_sign: int = 0  # of the loss inside the argmax
 
-
-BEST = Question(lambda scored, scale: scored.best(scale))
-BAD, GOOD = BEST._replace(sign=1), BEST._replace(sign=-1)
-GIVEN = Question(lambda scored, _: scored.best_given())
-SUM = Question(lambda scored, _: scored.total(given=False))
-SUM_GIVEN = Question(lambda scored, _: scored.total(given=True))
+    def answer(self, scored: Scored, loss_scale: float) -> Answer:
+        return self.ask(scored, self.loss_sign * loss_scale)
 
 
-class Surrogate(NamedTuple):
-    down: Question
-    up: Question
-    factor: Callable[[Array, float], Array | float] = lambda losses, scale: 1.0
-
-
-TABLE = {
-    "perceptron": Surrogate(BEST, GIVEN),
-    "hinge": Surrogate(BAD, GIVEN),
-    "log": Surrogate(SUM, SUM_GIVEN),
-    "ramp": Surrogate(BAD, BEST),
-    "ramp-good": Surrogate(BEST, GOOD),
-    "ramp-both": Surrogate(BAD, GOOD),
-    "direct": Surrogate(BAD, BEST, lambda losses, scale: 1 / scale),
-    "orbit": Surrogate(BEST, GIVEN, lambda losses, scale: losses),
-}
+BEST = Query(lambda scored, scale: scored.best(scale), "best")
+LOSS_AUGMENTED = Query(BEST.ask, "best_with_loss", loss_sign=1)
+LOSS_DIMINISHED = Query(BEST.ask, "best_with_loss", loss_sign=-1)
+CONSTRAINED = Query(lambda scored, _: scored.best_given(), "best_given")
+SUM = Query(lambda scored, _: scored.total(given=False), "total")
+CONSTRAINED_SUM = Query(lambda scored, _: scored.total(given=True), "total_given")
 
 
 class Step(NamedTuple):
@@ -52,31 +41,77 @@ class Step(NamedTuple):
     exact: Array
 
 
-def _compared(
-    surrogate: Surrogate, scored: Scored, scale: float, frozen: Scored | None
-) -> tuple[Answer, Answer, Array, Array]:
-    """The two answers, the factors of the step, and the surrogate's values."""
-    down = surrogate.down.answer(scored, scale)
-    up = surrogate.up.answer(frozen or scored, scale)
-    usable = np.isfinite(up.scores) & np.isfinite(down.scores)
-    factors = usable * np.float64(surrogate.factor(down.losses, scale))
-    gap = np.subtract(down.scores, up.scores, out=np.zeros(len(usable)), where=usable)
-    gap += scale * (surrogate.down.sign * down.losses - surrogate.up.sign * up.losses)
-    return up, down, factors, np.where(usable, factors * gap, np.inf)
+@dataclass(frozen=True)
+class Surrogate:
+    """All that the trainer and the tasks know of a surrogate."""
+
+    push_down: Query
+    pull_up: Query
+    # Multiplies each example's step. It takes the losses of `push_down`'s answers, and loss_scale.
+    step_factor: Callable[[Array, float], Array | float] = lambda losses, loss_scale: 1.0
+    # True if at zero weights nothing pulls toward the reference.
+    needs_warm_start: bool = False
+    # AROW steps until a margin is met, so it cannot train a surrogate that has none.
+    has_margin: bool = True
+    # Multiplies a task's tuned `loss_scale`.
+    relative_loss_scale: float = 1.0
+    # For `l2="theorem"`: the L2 strength for a number of examples.
+    l2_schedule: Callable[[int], float] | None = None
+    # Takes the place of `step`, for a surrogate that is an expectation over noisy weights.
+    # Its arguments are (structure, examples, weights, noise, loss_scale).
+    noisy_step: Callable[[Structure, Array, Array, Noise, float], Step] | None = None
+    # True if the gradient estimate is so noisy that the rate must be tiny.
+    high_variance: bool = False
+
+    def value(self, scored: Scored, loss_scale: float) -> Array:
+        """Each example's value. Where a search gave up, its proven gap is added."""
+        _, down, _, values = self._compare(scored, loss_scale, None)
+        return values if down.gaps is None else values + down.gaps
+
+    def step(self, scored: Scored, loss_scale: float, frozen: Scored | None = None) -> Step:
+        """With `frozen`, `pull_up` is answered under other weights, as CCCP does."""
+        up, down, factors, values = self._compare(scored, loss_scale, frozen)
+        exact = np.ones(len(values), bool)
+        for answer in (up, down):
+            if answer.gaps is not None:
+                exact &= answer.gaps == 0
+        margins = loss_scale * (down.losses - up.losses)
+        return Step(scored.difference(up, down), factors, margins, values, exact)
+
+    def _compare(
+        self, scored: Scored, loss_scale: float, frozen: Scored | None
+    ) -> tuple[Answer, Answer, Array, Array]:
+        """The two answers, the factors of the step, and the surrogate's values."""
+        down = self.push_down.answer(scored, loss_scale)
+        up = self.pull_up.answer(frozen or scored, loss_scale)
+        usable = np.isfinite(up.scores) & np.isfinite(down.scores)
+        factors = usable * np.float64(self.step_factor(down.losses, loss_scale))
+        gap = np.subtract(down.scores, up.scores, out=np.zeros(len(usable)), where=usable)
+        loss_terms = self.push_down.loss_sign * down.losses - self.pull_up.loss_sign * up.losses
+        return (
+            up,
+            down,
+            factors,
+            np.where(usable, factors * (gap + loss_scale * loss_terms), np.inf),
+        )
 
 
-def value(surrogate: Surrogate, scored: Scored, scale: float) -> Array:
-    """The surrogate. Where a search gave up, its proven gap is added, so this is an upper bound."""
-    _, down, _, values = _compared(surrogate, scored, scale, None)
-    return values if down.gaps is None else values + down.gaps
+PERCEPTRON = Surrogate(BEST, CONSTRAINED, has_margin=False)
+ORBIT = replace(PERCEPTRON, step_factor=lambda losses, loss_scale: losses)
+HINGE = Surrogate(LOSS_AUGMENTED, CONSTRAINED)
+LOG = Surrogate(SUM, CONSTRAINED_SUM, has_margin=False)
+RAMP = Surrogate(LOSS_AUGMENTED, BEST, needs_warm_start=True, l2_schedule=bounds.ramp_schedule)
+RAMP_GOOD = replace(RAMP, push_down=BEST, pull_up=LOSS_DIMINISHED)
+RAMP_BOTH = replace(RAMP, pull_up=LOSS_DIMINISHED)
+DIRECT = Surrogate(
+    LOSS_AUGMENTED,
+    BEST,
+    step_factor=lambda losses, loss_scale: 1 / loss_scale,
+    needs_warm_start=True,
+    relative_loss_scale=0.5,
+)
 
 
-def step(surrogate: Surrogate, scored: Scored, scale: float, frozen: Scored | None = None) -> Step:
-    """With `frozen`, the "pull up" term is answered under other weights, as CCCP does."""
-    up, down, factors, values = _compared(surrogate, scored, scale, frozen)
-    exact = np.ones(len(values), bool)
-    for answer in (up, down):
-        if answer.gaps is not None:
-            exact &= answer.gaps == 0
-    margins = scale * (down.losses - up.losses)
-    return Step(scored.difference(up, down), factors, margins, values, exact)
+def surrogate_named(name: str) -> Surrogate:
+    check_choice("surrogate", name, registry.SURROGATES)
+    return registry.resolve(registry.SURROGATES[name])

@@ -7,24 +7,22 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from structlat.cluster import Cluster
 from structlat.learn import probit, shards
-from structlat.learn.checkpoint import Checkpoint, Progress
+from structlat.learn.checkpoint import Checkpoint, EpochRecord, Progress
 from structlat.learn.mixing import Mixer
 from structlat.learn.optimiser import Optimiser
 from structlat.learn.passes import Pass
 from structlat.learn.shards import Shards
 from structlat.learn.stage import Stage
-from structlat.parallel import blocks, chunked, workers
+from structlat.learn.surrogates import surrogate_named
+from structlat.parallel import batched, index_blocks, thread_map
 from structlat.ragged import Array
-from structlat.structures.questions import Structure
-
-Record = dict[str, Any]
+from structlat.search.structure import Structure
 
 
 def mean_loss(structure: Structure, weights: Array, block: int, jobs: int = 1) -> float:
@@ -33,35 +31,36 @@ def mean_loss(structure: Structure, weights: Array, block: int, jobs: int = 1) -
     def errors(examples: Array) -> float:
         return float(structure.score(examples, weights).best().losses.sum())
 
-    with workers(jobs) as mapper:
-        return sum(mapper(errors, blocks(structure.size, block))) / structure.size
+    with thread_map(jobs) as mapper:
+        return sum(mapper(errors, index_blocks(structure.size, block))) / structure.size
 
 
 @dataclass
 class Trainer:
     data: Structure | Shards
     dev: Structure | None
-    batch: int
+    batch_size: int
     seed: int = 0
     jobs: int = 1
     progress: bool = False
-    centre: Array | None = None
+    centre: Array | None = None  # what L2 pulls toward; zero if None
     checkpoint: Checkpoint | None = None
     cluster: Cluster | None = None
-    history: list[Record] = field(default_factory=list)
+    history: list[EpochRecord] = field(default_factory=list)
     interrupted: bool = field(default=False, init=False)
 
     def run(self, stages: Sequence[Stage], weights: Array) -> Array:
         """The best weights of the last stage; after Ctrl-C, the best so far."""
-        optimiser, saver = Optimiser(weights, self.data.size, self.centre), self.checkpoint
-        progress = (saver and saver.restore(optimiser)) or Progress(weights)
+        optimiser = Optimiser(weights, self.data.size, self.centre)
+        restored = self.checkpoint.restore(optimiser) if self.checkpoint else None
+        progress = restored or Progress(weights)
         self.history = progress.history
         mixer = Mixer(self.cluster, shards.template_of(self.data)) if self.cluster else None
         with self._catching_interrupts():
             while progress.stage < len(stages) and not self.interrupted:
                 self._advance(stages[progress.stage], progress, optimiser, mixer)
-                if saver and not self.interrupted:
-                    saver.offer(progress, optimiser)
+                if self.checkpoint and not self.interrupted:
+                    self.checkpoint.write_if_due(progress, optimiser)
         return progress.best
 
     @contextmanager
@@ -88,42 +87,49 @@ class Trainer:
         """One epoch, and the choice of whether its stage goes on."""
         started, epoch = time.perf_counter(), progress.epoch + 1
         if epoch == 1:
-            optimiser.restart(progress.best)
-            progress.best_loss, progress.frozen, progress.sigma = None, None, 0.0
-            if stage.surrogate.startswith("probit"):
-                progress.sigma = stage.sigma or probit.sigma_for(
-                    shards.sample_of(self.data), optimiser.weights, stage.noise, stage.loss_scale
-                )
+            self._begin_stage(stage, progress, optimiser)
         if stage.cccp and (epoch - 1) % stage.cccp == 0:
             progress.frozen = optimiser.current(stage)
-        title, loss = f"{stage.surrogate} {epoch}/{stage.epochs}", None
+        rng = np.random.default_rng([self.seed, progress.stage, epoch])
+        plan = Pass(stage, self.batch_size, self.jobs, progress.sigma, progress.frozen)
+        title, dev_loss = f"{stage.surrogate} {epoch}/{stage.epochs}", None
         with tqdm(
             desc=title, total=self.data.size, unit="", file=sys.stderr, disable=not self.progress
         ) as bar:
-            rng = np.random.default_rng([self.seed, progress.stage, epoch])
-            plan = Pass(stage, self.batch, self.jobs, progress.sigma, progress.frozen)
-            record = self._epoch(plan, optimiser, mixer, rng, bar.update)
+            objective, exact = self._epoch(plan, optimiser, mixer, rng, bar.update)
             if self.interrupted:
-                progress.best = progress.best if self.history else optimiser.current(stage)
+                if not self.history:  # no epoch has ended, so part of one is the best there is
+                    progress.best = optimiser.current(stage)
                 return
             weights = optimiser.current(stage, self.jobs)
             if self.dev is not None:
-                loss = mean_loss(self.dev, weights, self.batch, self.jobs)
-                bar.set_postfix_str(f"dev loss {loss:.4f}, {record['exact']:.1%} exact steps")
-        if loss is None or progress.best_loss is None or loss <= progress.best_loss:
-            progress.best_loss, progress.best_epoch = loss, epoch
-        kept = stage.patience is None or (loss or 0) <= (progress.best_loss or 0) * (
-            1 + stage.tolerance
-        )
-        progress.best, progress.epoch = weights if kept else progress.best, epoch
-        place = {"stage": progress.stage, "surrogate": stage.surrogate, "epoch": epoch}
+                dev_loss = mean_loss(self.dev, weights, self.batch_size, self.jobs)
+                bar.set_postfix_str(f"dev loss {dev_loss:.4f}, {exact:.1%} exact steps")
+        progress.epoch = epoch
+        kept = _keep_if_good(weights, dev_loss, stage, progress)
         self.history.append(
-            place
-            | record
-            | {"dev_loss": loss, "best": kept, "seconds": time.perf_counter() - started}
+            EpochRecord(
+                stage=progress.stage,
+                surrogate=stage.surrogate,
+                epoch=epoch,
+                objective=objective,
+                exact=exact,
+                dev_loss=dev_loss,
+                best=kept,
+                seconds=time.perf_counter() - started,
+            )
         )
         if epoch == stage.epochs or epoch - progress.best_epoch >= (stage.patience or np.inf):
             progress.stage, progress.epoch = progress.stage + 1, 0
+
+    def _begin_stage(self, stage: Stage, progress: Progress, optimiser: Optimiser) -> None:
+        optimiser.restart(progress.best)
+        progress.best_loss = progress.frozen = None
+        progress.sigma = 0.0
+        if surrogate_named(stage.surrogate).noisy_step is not None:
+            progress.sigma = stage.sigma or probit.sigma_for(
+                shards.sample_of(self.data), optimiser.weights, stage.noise, stage.loss_scale
+            )
 
     def _epoch(
         self,
@@ -131,25 +137,39 @@ class Trainer:
         optimiser: Optimiser,
         mixer: Mixer | None,
         rng: np.random.Generator,
-        advance: Callable[[int], object],
-    ) -> Record:
+        advance_bar: Callable[[int], object],
+    ) -> tuple[float, float]:
+        """The mean of the surrogate, and the share of steps whose searches were exact."""
+
         def go_on(done: int) -> bool:
-            advance(done)
+            advance_bar(done)
             return not self.interrupted
 
-        ways, tally = mixer.ways if mixer else 1, np.zeros(3)
-        parts, template = shards.shuffled_parts(self.data, ways, rng), shards.template_of(self.data)
+        workers = mixer.workers if mixer else 1
+        shuffled = shards.shuffled_parts(self.data, workers, rng)
+        template = shards.template_of(self.data)
         pool = None if mixer else plan.noise(self.data.dimension, rng)
-        for own in chunked(parts, ways):
+        totals = np.zeros(3)
+        for parts in batched(shuffled, workers):
             if mixer:
-                tally += mixer.round(plan, own, optimiser, rng)
-                advance(sum(len(part.examples) for part in own))
+                totals += mixer.round(plan, parts, optimiser, rng)
+                advance_bar(sum(len(part.examples) for part in parts))
             else:
-                tally += plan.run(
-                    own[0].structure(template), own[0].examples, optimiser, pool, go_on
+                totals += plan.run(
+                    parts[0].structure(template), parts[0].examples, optimiser, pool, go_on
                 )
-            own.clear()  # before the next shards are read
+            parts.clear()  # frees these shards before the next are read
             if self.interrupted:
                 break
-        total, counted, exact = tally.tolist()
-        return {"objective": total / max(counted, 1), "exact": exact / max(counted, 1)}
+        objective, steps, exact_steps = totals.tolist()
+        return objective / max(steps, 1), exact_steps / max(steps, 1)
+
+
+def _keep_if_good(weights: Array, dev_loss: float | None, stage: Stage, progress: Progress) -> bool:
+    """Note an epoch's dev loss, and say whether its weights replace those kept so far."""
+    if dev_loss is None or progress.best_loss is None or dev_loss <= progress.best_loss:
+        progress.best_loss, progress.best_epoch = dev_loss, progress.epoch
+    elif stage.patience is not None and dev_loss > progress.best_loss * (1 + stage.tolerance):
+        return False
+    progress.best = weights
+    return True

@@ -3,19 +3,44 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict, Unpack, cast
 
 from rapidfuzz.distance import Levenshtein
 
-from structlat.errors import StructlatError, check_choice
-from structlat.metrics.folding import fold_phones, folding
+from structlat.arguments import check_choice
+from structlat.errors import StructlatError
+from structlat.metrics.folding import Fold, fold_phones, folding
 from structlat.metrics.sclite import Edit, sclite_edits
 
-Text = str | Sequence[str]
+Text = str | Sequence[str]  # tokens in a list, or in a string with spaces between them
+Corpus = str | Iterable[Text]  # utterances, or one alone as a string
 Pair = tuple[str | None, str | None]
+Confusion = tuple[str | None, str | None, int]
 
 
-class Compared(NamedTuple):
+class EditOptions(TypedDict, total=False):
+    """See `error_rates`."""
+
+    unit: str
+    weights: str
+    fold: Fold | None
+    ignore_case: bool
+    ignore_punctuation: bool
+
+
+class ErrorRates(TypedDict):
+    rate: float
+    errors: int
+    substitutions: int
+    deletions: int
+    insertions: int
+    reference_length: int
+    sentences: int
+    wrong_sentences: int
+    sentence_error_rate: float
+
+
+class Comparison(NamedTuple):
     """A hypothesis beside its closest reference."""
 
     reference: Sequence[str]
@@ -28,19 +53,15 @@ class Compared(NamedTuple):
         done = 0
         for kind, i, j in self.edits:
             pairs += [(token, token) for token in self.reference[done:i]]
-            pairs.append(
-                (
-                    None if kind == "insert" else self.reference[i],
-                    None if kind == "delete" else self.hypothesis[j],
-                )
-            )
-            done = i + (kind != "insert")
+            expected = None if kind == "insert" else self.reference[i]
+            found = None if kind == "delete" else self.hypothesis[j]
+            pairs.append((expected, found))
+            done = i if kind == "insert" else i + 1
         return pairs + [(token, token) for token in self.reference[done:]]
 
 
 def _unit_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edit]:
-    edits: list[Any] = Levenshtein.editops(reference, hypothesis).as_list()
-    return edits
+    return cast("list[Edit]", Levenshtein.editops(reference, hypothesis).as_list())
 
 
 def _without_punctuation(token: str) -> str:
@@ -48,11 +69,10 @@ def _without_punctuation(token: str) -> str:
 
 
 def _tokeniser(
-    unit: str, fold: Any, ignore_case: bool, ignore_punctuation: bool
+    unit: str, fold: Fold | None, ignore_case: bool, ignore_punctuation: bool
 ) -> Callable[[Text], Sequence[str]]:
     check_choice("unit", unit, ("word", "phone", "char"))
-    mapping, plain = None if fold is None else folding(fold), unit != "char"
-    plain &= not (fold is not None or ignore_case or ignore_punctuation)
+    mapping = None if fold is None else folding(fold)
 
     def tokens_of(text: Text) -> Sequence[str]:
         try:
@@ -63,13 +83,12 @@ def _tokeniser(
             raise StructlatError(
                 f"expected a string or a list of strings, not {text!r:.60}"
             ) from None
-        if plain:
-            return tokens
-        tokens = [token.casefold() for token in tokens] if ignore_case else tokens
-        tokens = (
-            list(filter(None, map(_without_punctuation, tokens))) if ignore_punctuation else tokens
-        )
-        tokens = tokens if mapping is None else fold_phones(tokens, mapping)
+        if ignore_case:
+            tokens = [token.casefold() for token in tokens]
+        if ignore_punctuation:
+            tokens = list(filter(None, map(_without_punctuation, tokens)))
+        if mapping is not None:
+            tokens = fold_phones(tokens, mapping)
         return " ".join(tokens) if unit == "char" else tokens
 
     return tokens_of
@@ -80,10 +99,10 @@ def compare_each(
     *,
     unit: str = "word",
     weights: str = "unit",
-    fold: Any = None,
+    fold: Fold | None = None,
     ignore_case: bool = False,
     ignore_punctuation: bool = False,
-) -> Iterator[Compared]:
+) -> Iterator[Comparison]:
     """Rows are (references, hypothesis). Of references that are equally close, the first counts."""
     check_choice("weights", weights, ("unit", "sclite"))
     tokens_of = _tokeniser(unit, fold, ignore_case, ignore_punctuation)
@@ -93,16 +112,18 @@ def compare_each(
         for reference in map(tokens_of, references):
             edits = edits_of(reference, hypothesis)
             if closest is None or len(edits) < len(closest.edits):
-                closest = Compared(reference, hypothesis, edits)
+                closest = Comparison(reference, hypothesis, edits)
         assert closest is not None
         yield closest
 
 
-def summarise(compared: Iterable[Compared]) -> dict[str, Any]:
+def summarise(compared: Iterable[Comparison]) -> ErrorRates:
     kinds = dict.fromkeys(("replace", "delete", "insert"), 0)
     length = sentences = wrong = 0
     for reference, _, edits in compared:
-        length, sentences, wrong = length + len(reference), sentences + 1, wrong + bool(edits)
+        length += len(reference)
+        sentences += 1
+        wrong += bool(edits)
         for kind, _, _ in edits:
             kinds[kind] += 1
     errors = sum(kinds.values())
@@ -119,10 +140,22 @@ def summarise(compared: Iterable[Compared]) -> dict[str, Any]:
     }
 
 
+def pronunciation_rates(compared: Iterable[Comparison]) -> dict[str, float]:
+    """`summarise` in G2P's terms, where a word is what an utterance is elsewhere."""
+    counts = cast("dict[str, float]", summarise(compared))
+    return {
+        "per": counts["rate"],
+        "wer": counts.pop("sentence_error_rate"),
+        "words": counts.pop("sentences"),
+        "wrong_words": counts.pop("wrong_sentences"),
+        **counts,
+    }
+
+
 def paired_up(
-    references: Any, hypotheses: Any, more_references: Iterable[Any] = ()
+    references: Corpus, hypotheses: Corpus, more_references: Iterable[Corpus] = ()
 ) -> Iterable[tuple[Sequence[Text], Text]]:
-    corpora = [
+    corpora: list[Sequence[Text]] = [
         [side] if isinstance(side, str) else list(side)
         for side in (hypotheses, references, *more_references)
     ]
@@ -133,43 +166,83 @@ def paired_up(
 
 
 def error_rates(
-    references: Any, hypotheses: Any, *, more_references: Iterable[Any] = (), **options: Any
-) -> dict[str, Any]:
-    """Edits pooled over utterances, each a string or a list of tokens. See docs/scoring.md.
+    references: Corpus,
+    hypotheses: Corpus,
+    *,
+    more_references: Iterable[Corpus] = (),
+    **options: Unpack[EditOptions],
+) -> ErrorRates:
+    """Word, phone or character error rate: all edits over all reference tokens.
 
-    `options` are `unit`, `weights`, `fold`, `ignore_case` and `ignore_punctuation`.
+    Args:
+        references: Utterances, each a string or a list of tokens. One string is one utterance.
+        hypotheses: As many utterances.
+        more_references: Further lists of references. For each utterance the closest counts.
+        unit: "word" (the default), "phone", or "char", which counts one space between words.
+        weights: "unit" (the default) for the fewest edits, or "sclite" to align as sclite does.
+        fold: A map of phones to apply first, as `fold_phones` takes it.
+        ignore_case: False by default.
+        ignore_punctuation: False by default.
+
+    Returns:
+        `rate` and `sentence_error_rate` as fractions, and the counts `errors`, `substitutions`,
+        `deletions`, `insertions`, `reference_length`, `sentences` and `wrong_sentences`.
+
+    Example:
+        >>> error_rates(["the red fox", "ran"], ["the fox", "ran"])["rate"]
+        0.25
     """
     return summarise(compare_each(paired_up(references, hypotheses, more_references), **options))
 
 
-def align_tokens(reference: Text, hypothesis: Text, **options: Any) -> list[Pair]:
-    """Aligned tokens, with None opposite a deletion or an insertion."""
+def align_tokens(reference: Text, hypothesis: Text, **options: Unpack[EditOptions]) -> list[Pair]:
+    """Align one hypothesis with its reference.
+
+    Args:
+        reference: A string or a list of tokens.
+        hypothesis: The same.
+        **options: As for `error_rates`.
+
+    Returns:
+        (reference token, hypothesis token) in order, with None opposite a deletion or an insertion.
+
+    Example:
+        >>> align_tokens("red fox", "fox")
+        [('red', None), ('fox', 'fox')]
+    """
     return next(compare_each([([reference], hypothesis)], **options)).pairs()
 
 
-def count_confusions(
-    compared: Iterable[Compared], most: int | None
-) -> list[tuple[str | None, str | None, int]]:
+def count_confusions(compared: Iterable[Comparison], most: int | None) -> list[Confusion]:
     counts = Counter(pair for item in compared for pair in item.pairs() if pair[0] != pair[1])
     return [(*pair, count) for pair, count in counts.most_common(most)]
 
 
 def confusions(
-    references: Any, hypotheses: Any, most: int | None = 20, **options: Any
-) -> list[tuple[str | None, str | None, int]]:
-    """The most frequent errors, as (reference token, hypothesis token, count)."""
+    references: Corpus, hypotheses: Corpus, most: int | None = 20, **options: Unpack[EditOptions]
+) -> list[Confusion]:
+    """The most frequent errors.
+
+    Args:
+        references: As for `error_rates`, as are `hypotheses` and the options.
+        most: How many kinds of error to list; None for all.
+
+    Returns:
+        (reference token, hypothesis token, count), commonest first. None stands for no token.
+
+    Example:
+        >>> confusions(["a b", "b"], ["a x", "x"])
+        [('b', 'x', 2)]
+    """
     return count_confusions(compare_each(paired_up(references, hypotheses), **options), most)
 
 
 def position_by_position(
     references: Iterable[Sequence[str]], hypotheses: Iterable[Sequence[str]]
-) -> list[Compared]:
+) -> list[Comparison]:
     """For tags, which pair up by their place."""
-    return [
-        Compared(
-            gold,
-            found,
-            [("replace", i, i) for i, (a, b) in enumerate(zip(gold, found, strict=True)) if a != b],
-        )
-        for gold, found in zip(references, hypotheses, strict=True)
-    ]
+    compared = []
+    for gold, found in zip(references, hypotheses, strict=True):
+        wrong = (i for i, (a, b) in enumerate(zip(gold, found, strict=True)) if a != b)
+        compared.append(Comparison(gold, found, [("replace", i, i) for i in wrong]))
+    return compared

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from structlat.errors import InputError, StructlatError
-from structlat.io.text import name_of, read_lines
+from structlat.io.text import PathLike, name_of, read_lines
+
+Fold = PathLike | Mapping[str, str]
 
 
 def _pairs(text: str) -> dict[str, str]:
@@ -24,29 +25,39 @@ BUILT_IN = {
 }
 
 
-def folding(fold: Any) -> Mapping[str, str]:
+def folding(fold: Fold) -> Mapping[str, str]:
     """A map from a built-in name, a dict, or a file of lines `phone target` (no target deletes)."""
     if isinstance(fold, Mapping):
         return fold
-    if fold in BUILT_IN:
+    if isinstance(fold, str) and fold in BUILT_IN:
         return BUILT_IN[fold]
     if not os.path.exists(fold):
         raise StructlatError(f"{fold}: no such file, and not one of {', '.join(BUILT_IN)}")
     found = {}
     for number, line in read_lines(fold):
         if len(cells := line.split()) > 2:
-            raise InputError(
-                name_of(fold),
-                f"expected a phone and its target, but found {len(cells)} columns",
-                number,
-            )
+            cause = f"expected a phone and its target, but found {len(cells)} columns"
+            raise InputError(name_of(fold), cause, number)
         if cells:
             found[cells[0]] = "".join(cells[1:])
     return found
 
 
-def fold_phones(tokens: Sequence[str], fold: Any) -> list[str]:
-    """Tokens mapped by "timit48", "timit39", a dict or a map file; runs of `sil` merge."""
+def fold_phones(tokens: Sequence[str], fold: Fold) -> list[str]:
+    """Map phones to a smaller set, and then merge runs of `sil`.
+
+    Args:
+        tokens: The phones of one utterance.
+        fold: "timit48" or "timit39" (Lee and Hon, 1989); a dict from a phone to its target; or a
+            file of lines `phone target`. An empty target deletes. Other phones are kept.
+
+    Returns:
+        The mapped phones.
+
+    Example:
+        >>> fold_phones(["h#", "q", "ix"], "timit39")
+        ['sil', 'ih']
+    """
     mapping = folding(fold)
     kept = [target for token in tokens if (target := mapping.get(token, token))]
     return [t for i, t in enumerate(kept) if t != "sil" or not i or kept[i - 1] != "sil"]

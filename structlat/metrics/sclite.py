@@ -8,7 +8,7 @@ from structlat.limits import check_cells
 
 Edit = tuple[str, int, int]  # "replace", "delete" or "insert", and its places in the two sequences
 
-_GAP, _SWAP = 3, 4
+_GAP, _SUBSTITUTION = 3, 4
 _PAIR, _INSERT, _DELETE = range(3)  # in the order that sclite prefers them when they tie
 
 
@@ -17,13 +17,17 @@ def sclite_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Ed
         len(reference) * len(hypothesis), "with sclite's weights, the product of the lengths"
     )
     number: dict[str, int] = {}
-    written = np.array([number.setdefault(token, len(number)) for token in hypothesis], np.int32)
-    ramp = _GAP * np.arange(len(hypothesis) + 1)
-    row, moves = ramp, np.empty((len(reference), len(hypothesis)), np.uint8)
+    hypothesis_numbers = np.array(
+        [number.setdefault(token, len(number)) for token in hypothesis], np.int32
+    )
+    insertions = _GAP * np.arange(len(hypothesis) + 1)
+    row, moves = insertions, np.empty((len(reference), len(hypothesis)), np.uint8)
     for index, token in enumerate(reference):
-        paired, row = row[:-1] + _SWAP * (written != number.get(token, -1)), row + _GAP
+        paired = row[:-1] + _SUBSTITUTION * (hypothesis_numbers != number.get(token, -1))
+        row = row + _GAP
         np.minimum(row[1:], paired, out=row[1:])
-        row = np.minimum.accumulate(row - ramp) + ramp  # runs of insertions
+        row = np.minimum.accumulate(row - insertions) + insertions  # runs of insertions
+        # _PAIR where pairing is as good, or else _INSERT where inserting is, or else _DELETE.
         moves[index] = (row[1:] != paired) * (_INSERT + (row[1:] != row[:-1] + _GAP))
     edits, i, j = [], len(reference), len(hypothesis)
     while i or j:

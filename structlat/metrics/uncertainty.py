@@ -1,18 +1,25 @@
 """How far an error rate can be trusted: resampling whole utterances, with a fixed seed."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TypedDict, Unpack
 
 import numpy as np
 
 from structlat.errors import StructlatError
-from structlat.metrics.edits import Compared, compare_each, paired_up
+from structlat.metrics.edits import Comparison, Corpus, EditOptions, compare_each, paired_up
 from structlat.ragged import Array
 
 _RESAMPLES = 2000
 
 
-def _counts(compared: Iterable[Compared]) -> Array:
+class PairedTest(TypedDict):
+    difference: float
+    interval: list[float]
+    p_value: float
+
+
+def _counts(compared: Iterable[Comparison]) -> Array:
+    """(utterances, 2): the edits of each, and the length of its reference."""
     counts = np.array([(len(item.edits), len(item.reference)) for item in compared], float)
     if not len(counts):
         raise StructlatError("there are no utterances to resample")
@@ -39,15 +46,15 @@ def _swapped(rows: Array) -> Iterator[Array]:
     return (counts @ kinds + rng.binomial(counts, 0.5) @ change for _ in range(_RESAMPLES))
 
 
-def _middle(values: Array) -> list[float]:
+def _central_95(values: Array) -> list[float]:
     return np.percentile(values, [2.5, 97.5]).tolist()
 
 
-def interval_of(compared: Iterable[Compared]) -> list[float]:
-    return _middle(_rate(_resampled(_counts(compared))))
+def interval_of(compared: Iterable[Comparison]) -> list[float]:
+    return _central_95(_rate(_resampled(_counts(compared))))
 
 
-def difference_of(first: Iterable[Compared], second: Iterable[Compared]) -> dict[str, Any]:
+def difference_of(first: Iterable[Comparison], second: Iterable[Comparison]) -> PairedTest:
     rows = np.hstack([_counts(first), _counts(second)])
 
     def difference(totals: Array) -> Array:
@@ -57,18 +64,40 @@ def difference_of(first: Iterable[Compared], second: Iterable[Compared]) -> dict
     as_extreme = np.abs(difference(np.array(list(_swapped(rows))))) >= abs(observed) - 1e-12
     return {
         "difference": observed,
-        "interval": _middle(difference(_resampled(rows))),
+        "interval": _central_95(difference(_resampled(rows))),
         "p_value": float((as_extreme.sum() + 1) / (_RESAMPLES + 1)),
     }
 
 
-def bootstrap_interval(references: Any, hypotheses: Any, **options: Any) -> list[float]:
-    """A 95% interval for the error rate (Bisani and Ney, 2004)."""
+def bootstrap_interval(
+    references: Corpus, hypotheses: Corpus, **options: Unpack[EditOptions]
+) -> list[float]:
+    """A 95% interval for the error rate (Bisani and Ney, 2004).
+
+    Args:
+        references: As for `error_rates`, as are `hypotheses` and the options.
+
+    Returns:
+        [low, high], as fractions.
+    """
     return interval_of(compare_each(paired_up(references, hypotheses), **options))
 
 
-def paired_test(references: Any, first: Any, second: Any, **options: Any) -> dict[str, Any]:
-    """The first rate less the second, its 95% interval, and a two-sided permutation test."""
+def paired_test(
+    references: Corpus, first: Corpus, second: Corpus, **options: Unpack[EditOptions]
+) -> PairedTest:
+    """Compare the error rates of two systems on the same utterances.
+
+    Args:
+        references: As for `error_rates`, as are the options.
+        first: One system's hypotheses.
+        second: The other's.
+
+    Returns:
+        `difference`, the first rate less the second; its 95% `interval`, as [low, high]; and the
+        `p_value` of a two-sided permutation test.
+    """
     return difference_of(
-        *(compare_each(paired_up(references, own), **options) for own in (first, second))
+        compare_each(paired_up(references, first), **options),
+        compare_each(paired_up(references, second), **options),
     )

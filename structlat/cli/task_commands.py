@@ -1,0 +1,22 @@
+"""What a task gives the command line."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import click
+
+from structlat.cli.report import Outcome
+
+
+class TaskCommands(NamedTuple):
+    """Each function takes the model and a path, and then by keyword the flags that it knows.
+
+    Any other flag of its command is refused for this task. `jobs` and `scheduler` are already set
+    on the model.
+    """
+
+    train: click.Command
+    predict: Callable[..., None]
+    evaluate: Callable[..., Outcome]
+    align: Callable[..., None] | None = None
+    certify: click.Command | None = None

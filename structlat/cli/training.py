@@ -1,0 +1,150 @@
+"""The `train` and `certify` commands of any task: Ctrl-C, sweeps, saving and the learning curve."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from structlat.cli import options
+from structlat.cli.options import Decorator, emit, emit_json
+from structlat.extras import optional
+from structlat.io.atomic import write_atomically
+
+if TYPE_CHECKING:  # these import numba, which `--help` must not wait for
+    from structlat.learn.certifiable import Certifiable
+    from structlat.learn.checkpoint import EpochRecord
+    from structlat.learn.estimator import Estimator
+
+_INTERRUPTED = 130  # the exit status
+
+
+class Job(NamedTuple):
+    """An untrained estimator, and the arguments of its `fit`."""
+
+    model: "Estimator"
+    data: tuple[object, ...]
+    dev: object = None
+    init: object = None
+
+
+# Reads a task's files. It takes by keyword `data`, `dev`, `init`, `encoding`, the task's own flags,
+# and the other options of `options.training`, which are parameters of the estimator.
+Prepare = Callable[..., Job]
+
+_certificate_options = options.combined(
+    click.option(
+        "--delta", type=float, default=0.05, show_default=True, help="1 - the confidence."
+    ),
+    click.option(
+        "--prior", type=click.Choice(["trained", "zero"]), default="trained", show_default=True
+    ),
+    click.option(
+        "--prior-share", type=float, help="Of DATA.  [default: 0.6; 0.05 for a zero prior]"
+    ),
+    click.option(
+        "--draws", type=options.positive, default=20_000, show_default=True, help="For Monte Carlo."
+    ),
+    options.as_json,
+)
+
+
+def train_command(
+    prepare: Prepare, loss_names: Sequence[str], *flags: Decorator, help: str
+) -> click.Command:
+    @click.command(help=help)
+    @options.combined(options.training(loss_names), *flags, options.sweep)
+    def train(sweep: dict[str, list[object]], **given: Any) -> None:
+        outputs = _Outputs.taken_from(given)
+        model, data, dev, init = prepare(**given, checkpoint=outputs.checkpoint)
+        with _until_ctrl_c(model):
+            if sweep:
+                from structlat.learn.sweeps import best_so_far, describe
+
+                model = best_so_far(model, sweep, *data, dev=dev, init=init)
+                ranked = sorted(model.sweep_ or [], key=lambda result: result[1])
+                emit(f"{loss:.4f}\t{describe(setting)}" for setting, loss in ranked)
+            else:
+                model.fit(*data, dev=dev, init=init)
+        outputs.write(model)
+
+    return train
+
+
+def certify_command(
+    prepare: Prepare, loss_names: Sequence[str], *flags: Decorator, help: str
+) -> click.Command:
+    @click.command(help=help)
+    @options.combined(options.training(loss_names), *flags, _certificate_options)
+    def certify(as_json: bool, **given: Any) -> None:
+        outputs = _Outputs.taken_from(given)
+        # `dev` and `init` go to `certify` unread, for it to refuse with its reason.
+        names = "delta", "prior", "prior_share", "draws", "dev", "init"
+        settings = {name: given.pop(name) for name in names}
+        job = prepare(**given, dev=None, init=None, checkpoint=outputs.checkpoint)
+        model: Certifiable[Any, Any, Any] = job.model  # type: ignore[assignment]
+        with _until_ctrl_c(model):
+            certificate = model.certify(*job.data, **settings)
+        outputs.write(model)
+        if as_json:
+            emit_json({**certificate.as_dict(), "statement": str(certificate)})
+        else:
+            emit([str(certificate)])
+
+    return certify
+
+
+@contextmanager
+def _until_ctrl_c(model: "Estimator") -> Iterator[None]:
+    """Go on after Ctrl-C only if it left a model to save."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if not model.interrupted_:
+            click.echo("Interrupted before there was a model to save.", err=True)
+            sys.exit(_INTERRUPTED)
+
+
+class _Outputs(NamedTuple):
+    model_file: str
+    curve: str | None
+    curve_plot: str | None
+
+    @classmethod
+    def taken_from(cls, given: dict[str, Any]) -> "_Outputs":
+        outputs = cls(given.pop("output"), given.pop("curve"), given.pop("curve_plot"))
+        if outputs.curve_plot:
+            optional("matplotlib", "plot")  # fails now, and not after the training
+        return outputs
+
+    @property
+    def checkpoint(self) -> str:
+        return f"{self.model_file}.checkpoint"
+
+    def write(self, model: "Estimator") -> None:
+        model.save(self.model_file)
+        if self.curve:
+            lines = (json.dumps(record) + "\n" for record in model.history_)
+            write_atomically(self.curve, "".join(lines).encode())
+        if self.curve_plot:
+            _draw_curve(model.history_, self.curve_plot)
+        if model.interrupted_:
+            click.echo(f"Interrupted: saved the best model so far as {self.model_file}", err=True)
+            sys.exit(_INTERRUPTED)
+
+
+def _draw_curve(history: "list[EpochRecord]", path: str) -> None:
+    figure = optional("matplotlib.figure", "plot").Figure((9, 4), layout="constrained")
+    objective_axes, loss_axes = figure.subplots(1, 2)
+    for stage, surrogate in {record["stage"]: record["surrogate"] for record in history}.items():
+        epochs = [epoch for epoch, record in enumerate(history, 1) if record["stage"] == stage]
+        records = [history[epoch - 1] for epoch in epochs]
+        objective_axes.plot(epochs, [r["objective"] for r in records], "o-", label=surrogate)
+        loss_axes.plot(epochs, [r["dev_loss"] for r in records], "o-", label=surrogate)
+    for axes, name in [(objective_axes, "objective"), (loss_axes, "dev loss")]:
+        axes.set(xlabel="epoch", ylabel=f"{name}, an example")
+        if history:
+            axes.legend()
+    figure.savefig(path)

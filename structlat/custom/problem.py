@@ -1,0 +1,41 @@
+"""What a user's structure gives and takes."""
+
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from structlat.errors import StructlatError
+from structlat.ragged import Array
+
+# The user chooses these, and structlat only passes them on.
+Input = Any
+Output = Any
+Latent = Any
+
+
+@runtime_checkable
+class Problem(Protocol):
+    """A structure that searches for itself. docs/custom.md lists its optional methods."""
+
+    dimension: int
+
+    def features(self, x: Input, y: Output, z: Latent) -> ArrayLike: ...
+
+    def best(self, weights: Array, x: Input) -> tuple[Output, Latent]: ...
+
+
+def feature_vector(features: ArrayLike, dimension: int) -> Array:
+    try:
+        vector = np.asarray(features, np.float64)
+    except (TypeError, ValueError):
+        vector = np.zeros(())
+    if vector.shape != (dimension,) or not np.isfinite(vector).all():
+        raise StructlatError(f"features must be {dimension} finite numbers, not {features!r:.60}")
+    return vector
+
+
+def is_same(first: Output, second: Output) -> bool:
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return np.array_equal(first, second)
+    return bool(first == second)

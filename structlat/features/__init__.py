@@ -1,3 +1,0 @@
-"""Private: from users' inputs to integer and real arrays."""
-
-__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Private: pronunciation models, from letters to phones."""
+
+__all__: list[str] = []

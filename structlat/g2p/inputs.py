@@ -1,0 +1,56 @@
+"""From a lexicon to the entries that can be learned, and those as a structure."""
+
+from structlat.errors import StructlatError, warn
+from structlat.g2p.alphabet import letters_of
+from structlat.g2p.defaults import Beam
+from structlat.g2p.em_alignment import LONGEST_READING
+from structlat.g2p.model import TransducerModel
+from structlat.g2p.structure import Transducer
+from structlat.io.lexicon import Entry, Lexicon, entries_of
+from structlat.kernels.lattice import MAX_REFERENCES
+from structlat.losses import Hamming, SequenceLoss
+
+
+def learnable(lexicon: Lexicon) -> Lexicon:
+    """The lexicon without its entries that have too many phones, which a warning lists."""
+    entries = entries_of(lexicon)
+    unsplit = {phones[0] for _, phones in entries if len(phones) == 1 and len(phones[0]) > 3}
+    if len(unsplit) > max(len(entries) / 2, 10):
+        raise StructlatError(
+            f"pronunciations such as {min(unsplit)!r} need spaces between their phones"
+        )
+    kept: Lexicon = {}
+    skipped = []
+    for word, phones in entries:
+        if len(phones) > LONGEST_READING * len(letters_of(word)):
+            skipped.append((word, phones))
+        else:
+            kept.setdefault(word, []).append(phones)
+    report_skipped(skipped, f"they have over {LONGEST_READING} phones a letter")
+    if not kept:
+        raise StructlatError("no entry of the lexicon can be learned")
+    return kept
+
+
+def report_skipped(entries: list[Entry], reason: str) -> None:
+    if entries:
+        listing = "".join(f"\n  {word}\t{' '.join(phones)}" for word, phones in entries)
+        warn(f"skipped {len(entries)} of the entries, since {reason}:{listing}")
+
+
+def structure_of(
+    model: TransducerModel, lexicon: Lexicon, loss: SequenceLoss | Hamming, beam: Beam
+) -> Transducer:
+    """An example for each word, whose references are its pronunciations.
+
+    Hamming loss is against one alignment, so under it each pronunciation is an example.
+    """
+    together = 1 if isinstance(loss, Hamming) else MAX_REFERENCES
+    examples = [
+        (word, variants[start : start + together])
+        for word, variants in lexicon.items()
+        for start in range(0, len(variants), together)
+    ]
+    spellings = model.alphabet.encode_words([word for word, _ in examples])
+    references = model.references([variants for _, variants in examples])
+    return Transducer(model.machine, len(model.weights), spellings, references, loss, beam)

@@ -1,0 +1,302 @@
+"""What every task shares: training options, held-out data, saving, and scikit-learn's protocol."""
+
+import dataclasses
+import functools
+import logging
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
+
+import numpy as np
+
+import structlat
+from structlat import losses, old_pickles, registry
+from structlat.arguments import check_choice, check_count
+from structlat.cluster import connected
+from structlat.errors import NotFittedError, StructlatError
+from structlat.io.model_file import Contents, write_model
+from structlat.io.text import PathLike
+from structlat.learn.certificate import Certificate
+from structlat.learn.checkpoint import Checkpoint, EpochRecord
+from structlat.learn.shards import Shards, fingerprint
+from structlat.learn.stage import Defaults, Stage, as_in_the_theorems
+from structlat.learn.surrogates import surrogate_named
+from structlat.learn.trainer import Trainer
+from structlat.learn.training_set import TrainingSet
+from structlat.ragged import Array
+from structlat.search.structure import Structure
+
+if TYPE_CHECKING:
+    from sklearn.utils import Tags
+
+Method = TypeVar("Method", bound=Callable[..., object])
+
+_FEWEST_TO_HOLD_OUT = 40
+_MOST_HELD_OUT = 1000
+# These say how to run, and are not part of a model.
+RUN_OPTIONS = ("jobs", "scheduler", "shards", "progress", "checkpoint")
+
+
+def interruptible(fit: Method) -> Method:
+    """After Ctrl-C, let `fit` finish with the best weights so far, and then raise."""
+
+    @functools.wraps(fit)
+    def wrapped(self: "Estimator", *data: object, **options: object) -> object:
+        self.interrupted_ = self._stopped_by_user = False
+        fitted = fit(self, *data, **options)
+        if self._stopped_by_user:
+            self.interrupted_ = True
+            raise KeyboardInterrupt
+        return fitted
+
+    return cast(Method, wrapped)
+
+
+@dataclass(kw_only=True, eq=False)
+class Estimator:
+    """The options of every task. Those left as None take the task's tuned defaults.
+
+    Args:
+        surrogate: What the last stage minimises. A warm start is added where one is needed.
+        loss: The task loss, as an object of `structlat.losses` or by its name.
+        epochs: The most epochs for each stage.
+        optimiser: Overrides that of the last stage, as do `rate`, `l2` and `cccp`. See `Stage`.
+        l2: May also be "theorem", for the schedules of the paper's Theorems 1 and 3.
+        stages: Stages of your own, in place of `surrogate` and its warm start.
+        seed: The same seed and `jobs` give the same model.
+        jobs: The number of threads.
+        scheduler: The address of a Dask scheduler to run on.
+        progress: Whether to show progress bars.
+        checkpoint: A file from which a killed run goes on.
+
+    Attributes:
+        task: The name of the task, as `structlat train` and model files spell it.
+        history_: A record of each epoch.
+        interrupted_: True if Ctrl-C ended `fit` early. The model is then the best so far.
+        certificate_: Set by `certify`, and dropped by any further training.
+        sweep_: Set by `structlat.sweep`: each setting that was tried, with its dev loss.
+    """
+
+    surrogate: str | None = None
+    loss: object = None  # each task narrows this
+    epochs: int | None = None
+    optimiser: str | None = None
+    rate: float | None = None
+    l2: float | str | None = None
+    cccp: int | None = None
+    stages: Sequence[Stage] | None = None
+    seed: int = 0
+    jobs: int = 1
+    scheduler: str | None = None
+    progress: bool = False
+    checkpoint: PathLike | None = None
+
+    task: ClassVar[str]
+
+    # Without annotations, so that they are not parameters.
+    interrupted_ = False
+    certificate_ = cast(Certificate | None, None)
+    sweep_ = cast(list[tuple[dict[str, object], float]] | None, None)
+    _stopped_by_user = False  # becomes `interrupted_` once `fit` has made the model whole
+
+    if TYPE_CHECKING:  # every task has these, each with its own arguments
+
+        def fit(self, *data: Any, **options: Any) -> Self: ...
+
+        def predict(self, *data: Any, **options: Any) -> list[Any]: ...
+
+    __setstate__ = old_pickles.restore_state
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments, by name. `deep` is for scikit-learn, and changes nothing."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def set_params(self, **params: object) -> Self:
+        """Change arguments of the constructor, and return this estimator."""
+        for name, value in params.items():
+            check_choice("parameter", name, self.get_params())
+            setattr(self, name, value)
+        return self
+
+    def __sklearn_tags__(self) -> "Tags":
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        return Tags(None, TargetTags(required=True), input_tags=InputTags(two_d_array=False))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "history_")
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} is not trained: call fit or load")
+
+    # Model files.
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as one file, which `structlat.load` opens.
+
+        If writing fails, a file already at `path` stays whole. Once a finished model is saved, its
+        checkpoints are deleted.
+        """
+        write_model(path, self._contents())
+        if not self.interrupted_:
+            for checkpoint in self._checkpoint_paths():
+                Path(checkpoint).unlink(missing_ok=True)
+
+    def _export(self) -> Contents:
+        """The task's arrays, and a header with a `summary` for `structlat info`."""
+        raise NotImplementedError
+
+    def _import(self, contents: Contents) -> None:
+        """Take back what `_export` gave, and `require` that it is sound."""
+        raise NotImplementedError
+
+    def _saved_params(self) -> dict[str, Any]:
+        return {name: value for name, value in self.get_params().items() if name not in RUN_OPTIONS}
+
+    def _contents(self) -> Contents:
+        self._check_fitted()
+        task_header, arrays = self._export()
+        header = {
+            "task": self.task,
+            "written_by": structlat.__version__,
+            "params": _as_json(self._saved_params()),
+            # Without the times, the same seed gives the same bytes.
+            "history": [{k: v for k, v in r.items() if k != "seconds"} for r in self.history_],
+        }
+        if isinstance(self.loss, losses.Loss):
+            header["loss_settings"] = _as_json(losses.settings_of(self.loss))
+        return Contents(header | task_header, arrays)
+
+    @classmethod
+    def _from_contents(cls, contents: Contents) -> Self:
+        params = dict(contents.header["params"])
+        if params["stages"] is not None:
+            params["stages"] = [Stage(**stage) for stage in params["stages"]]
+        settings = contents.header.get("loss_settings")
+        if settings is not None and params["loss"] in registry.LOSSES:
+            params["loss"] = registry.resolve(registry.LOSSES[params["loss"]])(**settings)
+        estimator = cls(**params)
+        estimator._import(contents)
+        estimator.history_ = contents.header["history"]
+        return estimator
+
+    # Training.
+
+    def _plan_stages(self, defaults: Defaults) -> list[Stage]:
+        """The task's stages, with this estimator's options checked and applied."""
+        check_count("seed", self.seed, 0)
+        check_count("jobs", self.jobs)
+        if self.scheduler is not None:
+            with connected(self.scheduler):  # fails now, and not after the features are made
+                pass
+        if self.stages is not None and (self.surrogate or not self.stages):
+            raise StructlatError("give either a surrogate or a list of at least one stage")
+        stages = list(self.stages or defaults.stages_for(self.surrogate))
+        if self.epochs is not None:
+            check_count("epochs", self.epochs)
+            stages = [replace(stage, epochs=self.epochs) for stage in stages]
+        *earlier, last = stages
+        overrides = {name: getattr(self, name) for name in ("optimiser", "rate", "l2", "cccp")}
+        if self.l2 == "theorem":
+            overrides["l2"] = None  # `_train` sets it, once the number of examples is known
+            if surrogate_named(last.surrogate).l2_schedule is None:
+                raise StructlatError("the theorems' schedules are for the ramp and probit losses")
+        if self.optimiser and self.optimiser != last.optimiser and self.rate is None:
+            overrides["rate"] = defaults.rate_for(self.optimiser, warm_started=bool(earlier))
+        overrides = {name: value for name, value in overrides.items() if value is not None}
+        return [*earlier, replace(last, **overrides)]
+
+    def _train(self, stages: list[Stage], examples: TrainingSet, dev: Structure | None) -> Array:
+        """The trained weights. Without `dev`, some examples are held out to choose when to stop."""
+        self.certificate_ = None
+        held_out, kept = self._choose_held_out(stages, examples, dev)
+        train, held_out_data, initial, batch_size = examples.split(held_out, kept)
+        dev, refit = dev or held_out_data, examples.refit and len(held_out) > 0
+        if self.l2 == "theorem":
+            size = train.size if isinstance(train, Shards) else examples.size
+            stages = [*stages[:-1], as_in_the_theorems(stages[-1], size)]
+        checkpoints: Sequence[Checkpoint | None] = [None, None]
+        if self.checkpoint:
+            run = Checkpoint.digest(stages, initial, fingerprint(train), dev, batch_size, self.seed)
+            checkpoints = [Checkpoint(path, run) for path in self._checkpoint_paths()]
+
+        with nullcontext() if self.scheduler is None else connected(self.scheduler) as cluster:
+            trainer = Trainer(
+                train,
+                dev,
+                batch_size,
+                self.seed,
+                self.jobs,
+                self.progress,
+                checkpoint=checkpoints[0],
+                cluster=cluster,
+            )
+            weights = trainer.run(stages, initial)
+            self._stopped_by_user = trainer.interrupted
+            if dev is not None:
+                self._calibrate(dev, weights)
+            if refit and not trainer.interrupted:
+                retrained = self._refit(
+                    replace(trainer, checkpoint=checkpoints[1]), stages, examples
+                )
+                self._stopped_by_user = retrained is None
+                weights = weights if retrained is None else retrained
+        if not np.isfinite(weights).all():
+            raise StructlatError("training diverged: lower the rate, or scale the features down")
+        self.history_: list[EpochRecord] = trainer.history
+        return weights
+
+    def _choose_held_out(
+        self, stages: list[Stage], examples: TrainingSet, dev: Structure | None
+    ) -> list[Array]:
+        """The indices of the examples to hold out, which may be none, and those of the others."""
+        count, size = 0, examples.size
+        stops_early = any(stage.patience for stage in stages)
+        if dev is None and stops_early and size >= _FEWEST_TO_HOLD_OUT:
+            count = min(size // (10 if examples.refit else 20), _MOST_HELD_OUT)
+            self._log(f"Holding out {count:,} of {size:,} examples to choose when to stop.")
+        return np.split(np.random.default_rng(self.seed).permutation(size), [count])
+
+    def _refit(self, first: Trainer, stages: list[Stage], examples: TrainingSet) -> Array | None:
+        """Run the epochs that the first run kept, on all the examples. None after Ctrl-C."""
+        self._log("Training again on all the examples.")
+        kept_epochs = {r["stage"]: r["epoch"] for r in first.history if r["best"]}
+        stages = [replace(stage, epochs=kept_epochs[n]) for n, stage in enumerate(stages)]
+        try:
+            everything = examples.split(np.arange(0), np.arange(examples.size))
+            trainer = replace(first, data=everything.train, dev=None)
+            weights = trainer.run(stages, everything.initial_weights)
+        except KeyboardInterrupt:  # in the warm start
+            return None
+        return None if trainer.interrupted else weights
+
+    def _checkpoint_paths(self) -> list[str]:
+        """For the first run, and for the one on all the examples."""
+        if not self.checkpoint:
+            return []
+        return [os.fspath(self.checkpoint), f"{os.fspath(self.checkpoint)}2"]
+
+    def _calibrate(self, dev: Structure, weights: Array) -> None:
+        """A task's chance to fit its confidences on data that the weights have not seen."""
+
+    def _log(self, message: str) -> None:
+        logging.getLogger("structlat").info(message)
+
+
+def _as_json(value: object) -> object:
+    """A parameter as JSON can hold it."""
+    if isinstance(value, losses.Loss):
+        return value.name
+    if isinstance(value, Stage):
+        return _as_json(dataclasses.asdict(value))
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    return [_as_json(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,50 @@
+"""Opening a model of any task."""
+
+import os
+from typing import TYPE_CHECKING, TypeVar
+
+from structlat import registry
+from structlat.errors import InputError, StructlatError
+from structlat.io.model_file import damaged, read_model
+from structlat.io.text import PathLike
+
+if TYPE_CHECKING:
+    from structlat.learn.estimator import Estimator
+
+Model = TypeVar("Model", bound="Estimator")
+
+
+def load(path: PathLike) -> "Estimator":
+    """Open a model that an estimator's `save` or `structlat train` wrote.
+
+    Loading runs no code from the file.
+
+    Args:
+        path: The model file.
+
+    Returns:
+        A trained Tagger, G2P, Recognizer or Aligner. Its `task` says which.
+
+    Raises:
+        InputError: If the file is not a model, is damaged, or needs a newer structlat.
+    """
+    contents = read_model(path)
+    try:
+        task = contents.header["task"]
+        if task not in registry.TASKS:
+            raise InputError(path, f"the model is for the unknown task {task!r}; upgrade structlat")
+        return registry.resolve(registry.TASKS[task].estimator)._from_contents(contents)
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+        raise damaged(path, error) from None
+
+
+def initial_model(init: "Estimator | PathLike", kind: type[Model]) -> Model:
+    """The trained estimator that a `fit`'s `init` is or names."""
+    start = load(init) if isinstance(init, str | os.PathLike) else init
+    if not isinstance(start, kind):
+        found = getattr(start, "task", type(start).__name__)
+        raise StructlatError(f"cannot start a {kind.task} model from a {found} model")
+    start._check_fitted()
+    return start

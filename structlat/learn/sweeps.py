@@ -1,0 +1,103 @@
+"""Training once for each setting of a grid, and keeping the best model."""
+
+import copy
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import TypeVar
+
+from structlat.arguments import as_list
+from structlat.cluster import parallel_map
+from structlat.errors import StructlatError, warn
+from structlat.learn.estimator import RUN_OPTIONS, Estimator
+
+Model = TypeVar("Model", bound=Estimator)
+Grid = Mapping[str, Sequence[object]]
+
+_INCOMPARABLE = ("loss", "tau", "seed")  # these change the dev loss itself, or what is held out
+
+
+def sweep(estimator: Model, grid: Grid, *data: object, **options: object) -> Model:
+    """Fit a copy of the estimator for each combination of parameters, and keep the best.
+
+    Args:
+        estimator: Gives the parameters that are not swept, and is left as it is. If it has a
+            `scheduler`, each copy is trained on one of that cluster's workers.
+        grid: The values to try for each parameter.
+        *data: The arguments of `fit`. They are read once for each combination.
+        **options: The keyword arguments of `fit`, such as `dev`.
+
+    Returns:
+        The copy with the lowest dev loss. Its `sweep_` lists each combination with its dev loss.
+
+    Example:
+        >>> from structlat import Tagger
+        >>> data = [["a", "b"], ["b"]] * 30, [["x", "y"], ["y"]] * 30
+        >>> len(sweep(Tagger(), {"surrogate": ["hinge", "log"]}, *data).sweep_)
+        2
+    """
+    best = best_so_far(estimator, grid, *data, **options)
+    if best.interrupted_:
+        raise KeyboardInterrupt
+    return best
+
+
+def best_so_far(estimator: Model, grid: Grid, *data: object, **options: object) -> Model:
+    """As `sweep`, but after Ctrl-C it returns the best finished model, marked `interrupted_`."""
+    settings = _combinations(grid)
+    blank = type(estimator)(**estimator.get_params()).set_params(scheduler=None, checkpoint=None)
+    if estimator.scheduler is not None:
+        blank.progress = False
+    candidates = (copy.copy(blank).set_params(**setting) for setting in settings)
+
+    def train(candidate: Model) -> Model | StructlatError:
+        try:
+            return candidate.fit(*data, **options)
+        except StructlatError as error:
+            return error
+
+    outcomes = parallel_map(train, candidates, 1, estimator.scheduler)
+    best, lowest_loss = None, math.inf
+    results, failures = [], []
+    try:
+        for setting, model in zip(settings, outcomes, strict=True):
+            if isinstance(model, StructlatError):
+                failures.append((setting, model))
+                continue
+            loss = _dev_loss(model)
+            results.append((setting, loss))
+            logging.getLogger("structlat").info(f"{describe(setting)}: dev loss {loss:.4f}")
+            if loss < lowest_loss:
+                best, lowest_loss = model, loss
+    except KeyboardInterrupt:
+        if best is None:
+            raise
+        best.interrupted_ = True
+    if best is None:
+        raise failures[0][1]
+    for setting, error in failures:
+        warn(f"left {describe(setting)} out of the sweep: {error}")
+    best.sweep_ = results
+    return best
+
+
+def _combinations(grid: Grid) -> list[dict[str, object]]:
+    for name in grid:
+        if name in (*_INCOMPARABLE, *RUN_OPTIONS):
+            raise StructlatError(f"cannot sweep over {name}: dev losses would not rank its values")
+    axes = [as_list(values, f"values of {name}") for name, values in grid.items()]
+    if not axes or not all(axes):
+        raise StructlatError("a sweep needs a parameter, and at least one value for each")
+    return [dict(zip(grid, values, strict=True)) for values in product(*axes)]
+
+
+def _dev_loss(model: Estimator) -> float:
+    loss = [record["dev_loss"] for record in model.history_ if record["best"]][-1]
+    if loss is None:
+        raise StructlatError("too few examples to hold some out: give a sweep its dev data")
+    return loss
+
+
+def describe(setting: Mapping[str, object]) -> str:
+    return " ".join(f"{name}={value}" for name, value in setting.items())

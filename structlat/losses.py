@@ -1,0 +1,304 @@
+"""Task losses: the errors that a model is trained on and judged by. See docs/losses.md.
+
+Pass one as an estimator's `loss`, or call it on a reference and a prediction:
+
+    >>> from structlat import losses
+    >>> losses.Edit()(["K", "AE", "T"], ["K", "AA", "T", "S"])
+    2.0
+"""
+
+import dataclasses
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from rapidfuzz.distance import Levenshtein
+
+from structlat import registry
+from structlat.arguments import check_choice
+from structlat.errors import StructlatError
+from structlat.ragged import Array, Ragged
+from structlat.search.structure import Answer
+
+if TYPE_CHECKING:
+    from structlat.kernels.trellis import Trellis
+
+__all__ = [
+    "BoundaryLoss",
+    "Costs",
+    "Edit",
+    "Hamming",
+    "LabelLoss",
+    "Loss",
+    "TauAlignment",
+    "TauInsensitive",
+]
+
+Item = TypeVar("Item")
+CostTable = Mapping[Any, Mapping[Any, float]] | ArrayLike  # keys are labels, of any type
+
+
+class Loss(ABC, Generic[Item]):
+    """A task loss. Its base class says how it enters a search: see `LabelLoss` and `BoundaryLoss`.
+
+    Write a subclass as a dataclass if it has settings.
+    """
+
+    @abstractmethod
+    def __call__(self, reference: Sequence[Item], prediction: Sequence[Item]) -> float:
+        """The loss of one prediction, in errors: 0 if it is right, and never negative."""
+
+    @property
+    def name(self) -> str:
+        """The name that `--loss` and model files know it by, or else that of its class."""
+        for name, entry in registry.LOSSES.items():
+            if registry.resolve(entry) is type(self):
+                return name
+        return type(self).__name__
+
+    def _check_lengths(self, reference: Sequence[Item], prediction: Sequence[Item]) -> None:
+        if len(reference) != len(prediction):
+            raise StructlatError(
+                f"the {self.name} loss pairs items by position, but the reference has "
+                f"{len(reference)} and the prediction has {len(prediction)}"
+            )
+
+
+class LabelLoss(Loss[Hashable]):
+    """A sum over positions of the cost of each predicted label. A subclass defines `cost`.
+
+    A search adds the costs to the scores of the labels, and so stays exact.
+    """
+
+    # How a certificate describes the loss once it is scaled to [0, 1].
+    _IN_WORDS: ClassVar[str] = "its total cost, over its length times the largest cost"
+
+    @abstractmethod
+    def cost(self, reference: Hashable, predicted: Hashable) -> float:
+        """The cost of predicting one label where the reference has another; 0 if they are equal."""
+
+    def __call__(self, reference: Sequence[Hashable], prediction: Sequence[Hashable]) -> float:
+        self._check_lengths(reference, prediction)
+        return float(sum(map(self.cost, reference, prediction)))
+
+    def matrix(self, labels: Sequence[Hashable]) -> Array:
+        """The costs as an array (labels, labels), indexed by [reference, predicted]."""
+        rows = [[self.cost(reference, predicted) for predicted in labels] for reference in labels]
+        return _checked_costs(np.array(rows, np.float64))
+
+
+def _checked_costs(costs: Array) -> Array:
+    if not np.isfinite(costs).all() or costs.min() < 0 or costs.diagonal().any():
+        raise StructlatError("costs must be finite, not negative, and 0 for the right label")
+    return costs
+
+
+@dataclass(frozen=True)
+class Hamming(LabelLoss):
+    """The number of positions whose label is wrong.
+
+    Example:
+        >>> Hamming()(["B-PER", "I-PER", "O"], ["B-PER", "O", "O"])
+        1.0
+    """
+
+    _IN_WORDS = "the share of its tokens that are mislabelled"
+
+    def cost(self, reference: Hashable, predicted: Hashable) -> float:
+        return float(reference != predicted)
+
+    def matrix(self, labels: Sequence[Hashable]) -> Array:
+        return 1 - np.eye(len(labels))
+
+
+@dataclass(frozen=True)
+class Costs(LabelLoss):
+    """Hamming loss in which each kind of error has a cost of its own.
+
+    Args:
+        table: `{reference: {predicted: cost}}`, where any error not listed costs 1. Or a square
+            matrix [reference, predicted], in the order of the model's sorted labels.
+
+    Example:
+        >>> Costs({"B-PER": {"O": 5}})(["B-PER", "O"], ["O", "B-PER"])
+        6.0
+    """
+
+    table: CostTable
+
+    def __post_init__(self) -> None:
+        # Held as JSON holds it, so that a saved loss equals the one that was passed.
+        try:
+            if isinstance(self.table, Mapping):
+                table = {
+                    str(reference): {str(label): float(cost) for label, cost in row.items()}
+                    for reference, row in self.table.items()
+                }
+            else:
+                table = np.asarray(self.table, np.float64).tolist()
+        except (AttributeError, TypeError, ValueError):
+            raise StructlatError(
+                f"costs are {{reference: {{predicted: cost}}}} or a matrix, not {self.table!r:.60}"
+            ) from None
+        object.__setattr__(self, "table", table)
+
+    def cost(self, reference: Hashable, predicted: Hashable) -> float:
+        if isinstance(self.table, Mapping):
+            row = self.table.get(str(reference), {})
+            return row.get(str(predicted), float(reference != predicted))
+        matrix = np.asarray(self.table)
+        if not all(label in range(len(matrix)) for label in (reference, predicted)):
+            raise StructlatError("outside a model, a cost matrix takes labels as its row numbers")
+        return float(matrix[np.array(reference), np.array(predicted)])
+
+    def matrix(self, labels: Sequence[Hashable]) -> Array:
+        size = len(labels)
+        if not isinstance(self.table, Mapping):
+            if np.shape(self.table) != (size, size):
+                raise StructlatError(f"a cost matrix must be {size} by {size}, for {list(labels)}")
+            return _checked_costs(np.array(self.table))
+        costs = 1 - np.eye(size)
+        index_of = {str(label): index for index, label in enumerate(labels)}
+        for reference, row in self.table.items():
+            for predicted, cost in row.items():
+                check_choice("label in the costs", reference, index_of)
+                check_choice("label in the costs", predicted, index_of)
+                costs[index_of[reference], index_of[predicted]] = cost
+        return _checked_costs(costs)
+
+
+class SequenceLoss(Loss[Hashable]):
+    """A loss between whole strings, which brings its own dynamic programme.
+
+    Private, since a subclass works on the kernels' trellis.
+    """
+
+    _UNITS: ClassVar[str] = "errors"  # what a certificate says that it counts
+
+    @abstractmethod
+    def _search(self, trellis: "Trellis", references: Ragged, scale: float, budget: int) -> Answer:
+        """The argmax of score + scale * loss, for a scale of either sign. Its parts are its arcs.
+
+        `references` are as `paths.terminated` gives them. A search that is not finished after
+        `budget` nodes says in the answer's `gaps` how far off it may be.
+        """
+
+
+@dataclass(frozen=True)
+class Edit(SequenceLoss):
+    """Levenshtein distance: the fewest substitutions, deletions and insertions.
+
+    Summed over a corpus and divided by its length, this is word or phoneme error rate.
+
+    Example:
+        >>> Edit()("the red fox".split(), "red fox".split())
+        1.0
+    """
+
+    _UNITS = "edits"
+
+    def __call__(self, reference: Sequence[Hashable], prediction: Sequence[Hashable]) -> float:
+        return float(Levenshtein.distance(list(reference), list(prediction)))
+
+    def _search(self, trellis: "Trellis", references: Ragged, scale: float, budget: int) -> Answer:
+        from structlat.search import paths  # imports numba, which `--help` must not wait for
+
+        return paths.best_by_edit(trellis, references, scale, budget)
+
+
+class BoundaryLoss(Loss[float]):
+    """A sum over boundaries of the cost of each one's error in time. A subclass defines `cost`."""
+
+    @abstractmethod
+    def cost(self, errors: Array) -> Array:
+        """The cost of each of `errors`, an array of predicted less marked times in seconds."""
+
+    def __call__(self, reference: Sequence[float], prediction: Sequence[float]) -> float:
+        self._check_lengths(reference, prediction)
+        return float(self.cost(np.subtract(prediction, reference)).sum())
+
+
+@dataclass(frozen=True)
+class _Tolerant(BoundaryLoss):
+    tau: float
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.tau <= 0.05:
+            raise StructlatError(f"tau is in seconds, from 0 to 0.05, not {self.tau}")
+
+    def _excess(self, errors: Array) -> Array:
+        """Seconds beyond the tolerance. An error of exactly tau, however rounded, has none."""
+        return np.maximum(np.abs(errors) - self.tau - 1e-9, 0)
+
+
+@dataclass(frozen=True)
+class TauInsensitive(_Tolerant):
+    """The time by which boundaries are off beyond a tolerance, where 10 ms count as one error.
+
+    Args:
+        tau: The tolerance in seconds, from 0 to 0.05.
+
+    Example:
+        >>> round(TauInsensitive(tau=0.005)([0.1, 0.2], [0.1, 0.225]), 3)
+        2.0
+    """
+
+    tau: float = 0.005
+
+    def cost(self, errors: Array) -> Array:
+        return self._excess(errors) / 0.01
+
+
+@dataclass(frozen=True)
+class TauAlignment(_Tolerant):
+    """The number of boundaries that are off by more than a tolerance.
+
+    Args:
+        tau: The tolerance in seconds, from 0 to 0.05.
+
+    Example:
+        >>> TauAlignment(tau=0.01)([0.1, 0.2], [0.11, 0.225])
+        1.0
+    """
+
+    tau: float = 0.01
+
+    def cost(self, errors: Array) -> Array:
+        return (self._excess(errors) > 0).astype(np.float64)
+
+
+class AcceptedLosses(NamedTuple):
+    """The losses that a task's structure can search with."""
+
+    default: str
+    kinds: tuple[type, ...]
+
+    @property
+    def names(self) -> list[str]:
+        """Of the registered losses that need no arguments, with the default first."""
+        names = [self.default]
+        for name, entry in registry.LOSSES.items():
+            kind = registry.resolve(entry)
+            parameters = inspect.signature(kind).parameters.values()
+            needs_arguments = any(p.default is p.empty for p in parameters)
+            if name != self.default and issubclass(kind, self.kinds) and not needs_arguments:
+                names.append(name)
+        return names
+
+    def resolve(self, given: object) -> Any:
+        """The loss that an estimator's `loss` parameter is or names; one of `kinds`."""
+        if isinstance(given, self.kinds):
+            return given
+        check_choice("loss", given or self.default, self.names)
+        return registry.resolve(registry.LOSSES[str(given or self.default)])()
+
+
+def settings_of(loss: Loss[Item]) -> dict[str, object] | None:
+    """The arguments that make a registered loss again. A model file holds no other's."""
+    if loss.name not in registry.LOSSES:
+        return None
+    return dataclasses.asdict(loss) if dataclasses.is_dataclass(loss) else {}

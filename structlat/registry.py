@@ -1,0 +1,60 @@
+"""Every loss, surrogate, task, encoder and front end that has a name: one line for each.
+
+An entry is `module:attribute`, imported on first use. See "Extending" in docs/internals.md.
+"""
+
+import functools
+import importlib
+from typing import Any, NamedTuple
+
+
+class Task(NamedTuple):
+    estimator: str  # a subclass of `Estimator`
+    commands: str  # a `TaskCommands`
+
+
+TASKS = {
+    "g2p": Task("g2p.g2p:G2P", "cli.g2p:COMMANDS"),
+    "tag": Task("tagging.tagger:Tagger", "cli.tag:COMMANDS"),
+    "speech": Task("speech.recognizer:Recognizer", "cli.speech:RECOGNIZER_COMMANDS"),
+    "aligner": Task("speech.aligner:Aligner", "cli.speech:ALIGNER_COMMANDS"),
+}
+
+LOSSES = {
+    "hamming": "losses:Hamming",
+    "costs": "losses:Costs",
+    "edit": "losses:Edit",
+    "tau-insensitive": "losses:TauInsensitive",
+    "tau-alignment": "losses:TauAlignment",
+}
+
+SURROGATES = {
+    "perceptron": "learn.surrogates:PERCEPTRON",
+    "hinge": "learn.surrogates:HINGE",
+    "log": "learn.surrogates:LOG",
+    "ramp": "learn.surrogates:RAMP",
+    "ramp-good": "learn.surrogates:RAMP_GOOD",
+    "ramp-both": "learn.surrogates:RAMP_BOTH",
+    "direct": "learn.surrogates:DIRECT",
+    "orbit": "learn.surrogates:ORBIT",
+    "probit": "learn.probit:PROBIT",
+    "probit-unbiased": "learn.probit:PROBIT_UNBIASED",
+}
+
+# A tagger takes the first of these that accepts its tokens.
+ENCODERS = {
+    "vectors": "tagging.encoders:VectorEncoder",
+    "tokens": "tagging.template_encoder:TemplateEncoder",
+    "features": "tagging.encoders:NamedEncoder",
+}
+
+FRONT_ENDS = {
+    "mfcc": "speech.frontend:Mfcc",
+    "fbank": "speech.frontend:Fbank",
+}
+
+
+@functools.cache
+def resolve(entry: str) -> Any:
+    module, attribute = entry.split(":")
+    return getattr(importlib.import_module(f"structlat.{module}"), attribute)

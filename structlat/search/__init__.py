@@ -1,0 +1,3 @@
+"""Private: the `Structure` protocol, and the searches that all domains share."""
+
+__all__: list[str] = []

@@ -1,0 +1,47 @@
+"""Cepstral mean and variance normalisation, for each speaker."""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from structlat.ragged import Array
+from structlat.speech.frontend import Features
+
+_PRIOR_FRAMES = 50  # how many frames the whole corpus's statistics count as
+
+
+def apply_cmvn(
+    utterances: Sequence[Features], global_stats: Array | None = None
+) -> tuple[list[Features], Array]:
+    """The utterances normalised, and the statistics of them all unless `global_stats` are given."""
+    stats: dict[Hashable, Array] = {}
+    for features in utterances:
+        stats[_group(features)] = stats.get(_group(features), 0) + _stats(features)
+    if global_stats is None:
+        global_stats = np.sum(list(stats.values()), 0)
+    normalised = [
+        features._replace(frames=_normalise(features.frames, stats[_group(features)], global_stats))
+        for features in utterances
+    ]
+    return normalised, global_stats
+
+
+def _group(features: Features) -> Hashable:
+    """CMVN group key. A recording with no speaker is a group alone, and so is each speed."""
+    return features.recording.speaker or id(features.recording), features.speed
+
+
+def _stats(features: Features) -> Array:
+    """(3, values): count, sum and sum of squares. Pauses are left out, lest they swamp speech."""
+    speech = features.frames[~features.pauses].astype(np.float64)
+    return np.array(
+        [np.full(speech.shape[1], len(speech)), speech.sum(0), np.square(speech).sum(0)]
+    )
+
+
+def _normalise(frames: Array, stats: Array, global_stats: Array) -> Array:
+    """Zero mean and unit variance. A speaker with few frames leans on the global statistics."""
+    count, total, squares = stats + _PRIOR_FRAMES * global_stats / np.maximum(global_stats[0], 1)
+    mean = total / np.maximum(count, 1)
+    deviation = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 1e-10))
+    return ((frames - mean) / deviation).astype(np.float32)

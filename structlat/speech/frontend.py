@@ -1,0 +1,185 @@
+"""From a recording to frames. Frame i covers the times from i to i + 1 frame shifts."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+import numpy as np
+
+from structlat import registry
+from structlat.arguments import check_choice
+from structlat.errors import InputError, StructlatError
+from structlat.extras import optional
+from structlat.io.audio import RATE, load_audio, load_frames, resampled
+from structlat.io.recordings import Recording
+from structlat.ragged import Array
+
+if TYPE_CHECKING:
+    from kaldi_native_fbank import FbankOptions, MfccOptions
+
+FRAME_SHIFT = 0.01  # seconds
+FINE_SHIFT = 0.005  # of the frames that place boundaries
+_PEAK_LEVEL = 8000.0
+_BLOCK = 1 << 16  # samples
+_SHORTEST_PAUSE = 30  # frames
+
+
+class Features(NamedTuple):
+    """One recording's frames."""
+
+    recording: Recording
+    frames: Array  # (frames, values)
+    pauses: Array  # (frames,): True in a long quiet stretch
+    duration: float
+    speed: float = 1.0  # of a perturbed copy; its times are the recording's divided by this
+    fine: Array | None = None  # short-window spectra, every FINE_SHIFT
+
+    def check_width(self, width: int) -> None:
+        if self.frames.shape[1] != width:
+            cause = f"expected {width} values a frame but found {self.frames.shape[1]}"
+            raise InputError(self.recording.name, cause)
+
+
+class FrontEnd(Protocol):
+    """A feature extractor. List a new one in `registry.FRONT_ENDS`."""
+
+    @property
+    def name(self) -> str:
+        """Its name there."""
+
+    @property
+    def frame_shift(self) -> float:
+        """In seconds."""
+
+    @property
+    def reads_audio(self) -> bool:
+        """If not, its recordings are frames already, and cannot change speed."""
+
+    def extract(self, recording: Recording, speed: Fraction, fine: bool) -> Features:
+        """The frames of the recording, played at `speed`. `fine` asks for `Features.fine`."""
+
+
+@dataclass(frozen=True)
+class PrecomputedFrames:
+    """The user's own features."""
+
+    frame_shift: float
+
+    name = "frames"
+    reads_audio = False
+
+    def extract(self, recording: Recording, speed: Fraction, fine: bool) -> Features:
+        frames = load_frames(recording.name, recording.source)
+        no_pauses = np.zeros(len(frames), bool)
+        return Features(recording, frames, no_pauses, len(frames) * self.frame_shift)
+
+
+class AudioFrontEnd(ABC):
+    """Reads, resamples and levels the audio. A subclass makes a frame every FRAME_SHIFT."""
+
+    name: str
+    frame_shift = FRAME_SHIFT
+    reads_audio = True
+
+    @abstractmethod
+    def compute(self, samples: Array) -> Array:
+        """(frames, values), from mono samples at RATE."""
+
+    def extract(self, recording: Recording, speed: Fraction, fine: bool) -> Features:
+        samples, duration = load_audio(recording.name, recording.source, recording.rate)
+        samples = _levelled(resampled(samples, 1 / speed))
+        frames = self.compute(samples)
+        return Features(
+            recording,
+            frames,
+            _pauses(samples, len(frames)),
+            duration / speed,
+            float(speed),
+            _fine_spectra(samples) if fine else None,
+        )
+
+
+class Mfcc(AudioFrontEnd):
+    """Kaldi's 13 cepstra."""
+
+    name = "mfcc"
+
+    def compute(self, samples: Array) -> Array:
+        kaldi = optional("kaldi_native_fbank", "speech")
+        return _run_kaldi(kaldi.OnlineMfcc, kaldi.MfccOptions(), samples)
+
+
+class Fbank(AudioFrontEnd):
+    """Kaldi's 23 log mel energies."""
+
+    name = "fbank"
+
+    def compute(self, samples: Array) -> Array:
+        kaldi = optional("kaldi_native_fbank", "speech")
+        return _run_kaldi(kaldi.OnlineFbank, kaldi.FbankOptions(), samples)
+
+
+def front_end_for(features: str, frame_shift: float | None) -> FrontEnd:
+    """The front end that an estimator's parameters name."""
+    check_choice("features", features, registry.FRONT_ENDS)
+    if frame_shift is None:
+        return registry.resolve(registry.FRONT_ENDS[features])()
+    if not 0.001 <= frame_shift <= 1:
+        raise StructlatError(f"frame_shift is in seconds, from 0.001 to 1, not {frame_shift}")
+    return PrecomputedFrames(frame_shift)
+
+
+def _fine_spectra(samples: Array) -> Array:
+    kaldi = optional("kaldi_native_fbank", "speech")
+    options = kaldi.FbankOptions()
+    options.frame_opts.frame_shift_ms = 1000 * FINE_SHIFT
+    options.frame_opts.frame_length_ms = 10
+    options.mel_opts.num_bins = 12
+    return _run_kaldi(kaldi.OnlineFbank, options, samples)
+
+
+def _run_kaldi(
+    extractor_class: type, options: "MfccOptions | FbankOptions", samples: Array
+) -> Array:
+    options.frame_opts.dither = 0
+    options.frame_opts.snip_edges = False
+    options.use_energy = False
+    extractor, blocks, done = extractor_class(options), [], 0
+    for start in range(0, len(samples), _BLOCK):
+        extractor.accept_waveform(RATE, samples[start : start + _BLOCK].tolist())
+        if start + _BLOCK >= len(samples):
+            extractor.input_finished()
+        if ready := range(done, extractor.num_frames_ready):
+            blocks.append(np.array([extractor.get_frame(i) for i in ready], np.float32))
+            extractor.pop(len(ready))
+            done += len(ready)
+    return np.concatenate(blocks)
+
+
+def _levelled(samples: Array) -> Array:
+    """At a standard loudness, over a faint fixed hiss: digital silence has no logarithm."""
+    samples = samples - samples.mean(dtype=np.float32)
+    loudest = np.sqrt(_frame_power(samples).max(initial=0))
+    samples *= np.float32(_PEAK_LEVEL / max(loudest, 1e-6))
+    hiss = 2 * np.random.default_rng(0).standard_normal(min(len(samples), _BLOCK), np.float32)
+    for start in range(0, len(samples), _BLOCK):
+        samples[start : start + _BLOCK] += hiss[: len(samples) - start]
+    return samples
+
+
+def _frame_power(samples: Array) -> Array:
+    size = round(FRAME_SHIFT * RATE)
+    frames = samples[: len(samples) // size * size].reshape(-1, size)
+    return np.einsum("ij,ij->i", frames, frames) / size
+
+
+def _pauses(samples: Array, frames: int) -> Array:
+    """Which frames lie in a long quiet stretch."""
+    decibels = 10 * np.log10(np.convolve(_frame_power(samples), np.ones(3) / 3, "same") + 1)
+    peak, floor = decibels.max(), np.percentile(decibels, 10)
+    quiet = decibels < max(peak - 50, min(floor + 5, peak - 20))
+    stretches = np.flatnonzero(np.diff(quiet, prepend=False, append=False)).reshape(-1, 2)
+    for start, end in stretches[stretches[:, 1] - stretches[:, 0] < _SHORTEST_PAUSE]:
+        quiet[start:end] = False
+    return quiet[np.minimum(np.arange(frames), len(quiet) - 1)]

@@ -1,0 +1,57 @@
+"""From a transcript's tokens to their pronunciations."""
+
+import unicodedata
+from collections.abc import Callable, Sequence
+
+from structlat.errors import InputError
+from structlat.io.lexicon import Lexicon
+
+Guess = Callable[[list[str]], list[list[str]]]
+
+
+def _is_punctuation(character: str) -> bool:
+    return unicodedata.category(character).startswith("P")
+
+
+class Pronouncer:
+    """Without a lexicon every token is a phone. With one, case and end punctuation may differ."""
+
+    def __init__(self, lexicon: Lexicon | None, guess: Guess | None = None) -> None:
+        """`guess` pronounces words that the lexicon lacks, and they are then added to it."""
+        self.lexicon = None if lexicon is None else dict(lexicon)
+        self._guess = guess
+        self._folded = {word.casefold(): word for word in reversed(lexicon or {})}
+
+    @property
+    def takes_words(self) -> bool:
+        return self.lexicon is not None
+
+    def entry(self, token: str) -> str | None:
+        """The token as the lexicon spells it; "" for bare punctuation; None if it has no entry."""
+        token = unicodedata.normalize("NFC", token)
+        if self.lexicon is None:
+            return token
+        bare = token.strip("".join(filter(_is_punctuation, token)))
+        for form in (token, token.replace("’", "'"), bare.replace("’", "'")):
+            if form in self.lexicon or form.casefold() in self._folded:
+                return form if form in self.lexicon else self._folded[form.casefold()]
+        if bare and self._guess is not None and (phones := self._guess([bare])[0]):
+            self.lexicon[bare], self._folded[bare.casefold()] = [phones], bare
+            return bare
+        return None if bare else ""
+
+    def entries(self, name: str, tokens: Sequence[str]) -> list[str]:
+        """The `entry` of each token, which must have one. `name` is for the message."""
+        found = [self.entry(token) for token in tokens]
+        missing = {token for token, entry in zip(tokens, found, strict=True) if entry is None}
+        if missing:
+            listing = " ".join(sorted(missing))
+            raise InputError(name, f"not in the lexicon: {listing}; add them, or pass --g2p MODEL")
+        return [entry or "" for entry in found]
+
+    def as_in_lexicon(self, tokens: Sequence[str]) -> list[str]:
+        """A reference to score against. A token that has no entry stays as it is."""
+        return [entry or token for token in tokens if (entry := self.entry(token)) != ""]
+
+    def variants(self, entry: str) -> list[list[str]]:
+        return [[entry]] if self.lexicon is None else self.lexicon[entry]

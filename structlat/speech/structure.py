@@ -1,0 +1,170 @@
+"""The recogniser's structure: frames to tokens, with boundaries, sub-states and variants latent.
+
+The weights are a row for each pdf, then the weight of the GMMs' score, then the graph weights.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from structlat.kernels.trellis import Trellis
+from structlat.losses import LabelLoss, SequenceLoss
+from structlat.ragged import Array, Ragged
+from structlat.search import paths
+from structlat.search.singles import SingleAnswer, Singles
+from structlat.search.structure import Noise, perturbed
+from structlat.speech.hmm import Hmm, HmmGraph
+
+_SEARCH_BUDGET = 20_000  # nodes, for a loss between whole strings
+_NEGLIGIBLE = 1e-4  # differences of posteriors below this give no gradient
+
+
+class FrameFeatures(NamedTuple):
+    """What the linear model sees of an utterance."""
+
+    expanded: Array  # (frames, width)
+    gmm_scores: Array  # (frames, pdfs)
+
+    def emission(self, weights: Array) -> Array:
+        """(frames, pdfs)."""
+        pdfs = self.gmm_scores.shape[1]
+        size = pdfs * self.expanded.shape[1]
+        return self.expanded @ weights[:size].reshape(pdfs, -1).T + weights[size] * self.gmm_scores
+
+
+class SpeechExample(NamedTuple):
+    frames: Array  # after LDA
+    tokens: Array  # one that the model lacks is len(hmm.tokens)
+    phones: Array | None = None  # of each frame in a first alignment, for a `LabelLoss`
+
+
+class _Counts(NamedTuple):
+    """An answer's parts."""
+
+    pdfs: Array  # (frames, pdfs)
+    graph_weights: Array
+
+
+@dataclass(frozen=True)
+class SpeechStructure:
+    hmm: Hmm
+    frame_features: Callable[[Array], FrameFeatures]
+    dimension: int
+    examples: Sequence[SpeechExample]
+    loss: SequenceLoss | LabelLoss  # between strings of tokens, or between the phones of frames
+
+    @property
+    def size(self) -> int:
+        return len(self.examples)
+
+    @cached_property
+    def pdf_costs(self) -> Array:
+        """(phones, pdfs): the cost of a frame of each pdf, by the phone that it should have."""
+        assert isinstance(self.loss, LabelLoss)
+        return self.loss.matrix(self.hmm.phones).repeat(self.hmm.substates, 1)
+
+    def loss_limits(self) -> Array:
+        return np.array([max(len(example.tokens), 1) for example in self.examples])
+
+    def extents(self) -> tuple[Array, Array]:
+        zeros = np.zeros(self.dimension, np.float32)
+        norms, log_sizes = [], []
+        for example in self.examples:
+            expanded, gmm_scores = self.frame_features(example.frames)
+            # Each arc has at most three graph weights, and the end has one.
+            by_frame = np.linalg.norm(expanded, axis=1) + np.abs(gmm_scores).max(1) + 3
+            norms.append(by_frame.sum() + 1)
+            # At zero weights the log-partition counts the paths.
+            log_sizes.append(max(ScoredUtterance(self, example, zeros).total(False).score, 0))
+        return np.array(norms), np.array(log_sizes)
+
+    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> Singles:
+        weights = perturbed(weights, noise)
+        return Singles([ScoredUtterance(self, self.examples[i], weights) for i in examples])
+
+
+class ScoredUtterance:
+    def __init__(self, data: SpeechStructure, example: SpeechExample, weights: Array) -> None:
+        self._data, self._example = data, example
+        self._features = data.frame_features(example.frames)
+        self._emission = self._features.emission(weights)
+        self._graph_weights = weights[-data.hmm.num_graph_weights :].copy()
+
+    def _trellis(self, graph: HmmGraph, extra: Array | float = 0.0) -> Trellis:
+        return graph.weighted(self._graph_weights).trellis(self._emission + extra)
+
+    def _constrained(self) -> tuple[HmmGraph, Trellis]:
+        """The paths that have no loss."""
+        hmm, (_, tokens, phones) = self._data.hmm, self._example
+        if isinstance(self._data.loss, LabelLoss):
+            assert phones is not None
+            is_right = np.arange(hmm.num_pdfs) // hmm.substates == phones[:, None]
+            graph = hmm.decoding_graph
+            return graph, self._trellis(graph, np.where(is_right, 0, -np.inf))
+        if (tokens < len(hmm.tokens)).all():
+            graph = hmm.reference_graph(tokens.tolist())
+            return graph, self._trellis(graph)
+        graph = hmm.reference_graph([])  # no path writes a token that the model lacks
+        trellis = self._trellis(graph)
+        return graph, trellis._replace(final=trellis.final - np.inf)
+
+    def _answer(
+        self, graph: HmmGraph, arcs: Array, score: float, loss: float, gap: float = 0.0
+    ) -> SingleAnswer:
+        if score == -np.inf:
+            return SingleAnswer(score, 0.0, None)
+        pdfs = np.zeros(self._emission.shape, np.float32)
+        pdfs[np.arange(len(arcs)), graph.graph.column[arcs]] = 1
+        last_state = graph.graph.target[arcs[-1]] if len(arcs) else 0
+        used = np.append(graph.arc_weights[arcs], graph.final_weights[last_state])
+        return SingleAnswer(score, loss, _Counts(pdfs, self._count_weights(used)), gap)
+
+    def _count_weights(self, indices: Array, amounts: Array | None = None) -> Array:
+        """Shifted by one, so that NO_WEIGHT falls in a bin that is dropped."""
+        return np.bincount(indices + 1, amounts, len(self._graph_weights) + 1)[1:]
+
+    def best(self, scale: float) -> SingleAnswer:
+        graph, task_loss = self._data.hmm.decoding_graph, self._data.loss
+        if isinstance(task_loss, SequenceLoss):
+            reference = paths.terminated(Ragged.of([self._example.tokens]))
+            found = task_loss._search(self._trellis(graph), reference, scale, _SEARCH_BUDGET)
+            gap = 0.0 if found.gaps is None else found.gaps[0]
+            return self._answer(graph, found.parts, found.scores[0], found.losses[0], gap)
+        costs = self._data.pdf_costs[self._example.phones]
+        arcs, [objective] = paths.best_paths(self._trellis(graph, scale * costs))
+        loss = costs[np.arange(len(arcs)), graph.graph.column[arcs]].sum()
+        return self._answer(graph, arcs, objective - scale * loss, float(loss))
+
+    def best_given(self) -> SingleAnswer:
+        graph, trellis = self._constrained()
+        arcs, [score] = paths.best_paths(trellis)
+        return self._answer(graph, arcs, score, 0.0)
+
+    def total(self, given: bool) -> SingleAnswer:
+        graph = self._data.hmm.decoding_graph
+        graph, trellis = self._constrained() if given else (graph, self._trellis(graph))
+        marginals = paths.marginals(trellis)
+        counts = self._count_weights(
+            np.append(graph.arc_weights, graph.final_weights),
+            np.append(marginals.arcs.repeat(graph.arc_weights.shape[1]), marginals.finals),
+        )
+        pdfs = marginals.columns.astype(np.float32)
+        return SingleAnswer(marginals.log_totals[0], 0.0, _Counts(pdfs, counts))
+
+    def difference(self, up: _Counts, down: _Counts) -> tuple[Array, Array]:
+        expanded, gmm_scores = self._features
+        change, width = up.pdfs - down.pdfs, expanded.shape[1]
+        changed = np.abs(change) > _NEGLIGIBLE
+        frames, pdfs = np.flatnonzero(changed.any(1)), np.flatnonzero(changed.any(0))
+        rows = change[np.ix_(frames, pdfs)].T @ expanded[frames]
+        rest = np.append((change * gmm_scores).sum(), up.graph_weights - down.graph_weights)
+        nonzero = np.flatnonzero(rest)
+        row_indices = pdfs[:, None] * width + np.arange(width)
+        indices = np.append(row_indices, self._data.dimension - len(rest) + nonzero)
+        return indices, np.append(rows, rest[nonzero].astype(np.float32))
+
+    def touched(self) -> Array:
+        return np.arange(self._data.dimension)

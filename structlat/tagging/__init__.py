@@ -1,0 +1,3 @@
+"""Private: the tagger, from tokens to labels."""
+
+__all__: list[str] = []

@@ -1,0 +1,148 @@
+"""Encoding a training corpus, in memory or as shards on disk."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from structlat.arguments import check_choice
+from structlat.errors import StructlatError
+from structlat.io.spool import Spool
+from structlat.io.text import PathLike
+from structlat.kernels.tagging import Tokens
+from structlat.learn.shards import Part, Shards, sample_of
+from structlat.learn.training_set import Split
+from structlat.metrics.chunks import SCHEMES, are_chunk_tags, scheme_of, tag_bigrams
+from structlat.ragged import Array, Ragged
+from structlat.tagging.encoders import Encoder
+from structlat.tagging.inputs import LabelledSentences
+from structlat.tagging.label_states import Label, LabelStates, mended, sorted_labels
+from structlat.tagging.model import ChainModel, renumber
+from structlat.tagging.structure import ChainStructure
+
+Parts = list[LabelledSentences] | Spool[LabelledSentences]
+
+_MAX_ATTRIBUTES = 1 << 23  # past this, later shards add none, so that memory stays bounded
+
+
+class EncodedPart(NamedTuple):
+    """The fields of a `ChainStructure` that hold its examples."""
+
+    tokens: Tokens
+    gold: Ragged
+
+
+class LabelOptions(NamedTuple):
+    """The tagger's parameters that decide its states."""
+
+    scheme: str | None
+    chunk_ends: bool
+    substates: int
+
+
+class EncodedCorpus:
+    """A corpus as numbers, and an untrained `model` with room for it and with `old`'s weights.
+
+    Each step reads every part in turn. With a `folder`, what it makes of them is kept on disk.
+    """
+
+    def __init__(
+        self,
+        parts: Parts,
+        encoder: Encoder,
+        options: LabelOptions,
+        old: ChainModel | None,
+        folder: PathLike | None,
+    ) -> None:
+        self._folder = folder
+        self._tokens, labels, self._gold = self._new_list(), self._new_list(), self._new_list()
+        for index, part in enumerate(parts):
+            if index and encoder.size >= _MAX_ATTRIBUTES:
+                tokens = encoder.encode(part.sentences)
+            else:
+                encoder, tokens = encoder.extended(part.sentences)
+                if encoder.size >= _MAX_ATTRIBUTES and len(parts) > 1:
+                    logging.getLogger("structlat").info(
+                        f"Keeping the first {encoder.size:,} attributes, and no later ones."
+                    )
+            self._tokens.append(tokens)
+            labels.append(part.labels)
+        label_states, labels = self._label_states(labels, options, old)
+        for part_labels in labels:
+            self._gold.append(label_states.encode(part_labels))
+        self.model, self._new_numbers = ChainModel.for_data(
+            encoder, label_states, self._tokens, self._gold, old
+        )
+
+    def __iter__(self) -> Iterator[EncodedPart]:
+        """To be read once: in memory, it renumbers the attributes in place."""
+        for tokens, gold in zip(self._tokens, self._gold, strict=True):
+            yield EncodedPart(renumber(tokens, self._new_numbers), gold)
+
+    def _new_list(self) -> list[Any] | Spool[Any]:
+        return [] if self._folder is None else Spool(self._folder)
+
+    def _label_states(
+        self, parts: Iterable[list[list[Label]]], options: LabelOptions, old: ChainModel | None
+    ) -> tuple[LabelStates, Any]:
+        """The states for each part's labels, and those labels with ill-formed chunks mended."""
+        bigrams = tag_bigrams(chain.from_iterable(parts))
+        if old is not None:
+            inherited = old.label_states
+            options = LabelOptions(inherited.scheme, inherited.chunk_ends, inherited.substates)
+        scheme = scheme_of(bigrams) if options.scheme == "auto" else options.scheme
+        labels = set(old.label_states.labels if old else [])
+        written = labels | {label for _, label in bigrams}
+        if scheme is None:
+            labels = written
+        else:
+            check_choice("scheme", scheme, SCHEMES)
+            if not are_chunk_tags(written):
+                raise StructlatError(f"the labels are not all {scheme.upper()} tags")
+            sizes = list(map(len, parts))
+            well_formed = mended(chain.from_iterable(parts), scheme, written)
+            parts = self._new_list()
+            for size in sizes:
+                parts.append(part := list(islice(well_formed, size)))
+                labels.update(*part)
+            next(well_formed, None)  # its warning comes at its end
+        chunk_ends = options.chunk_ends and scheme == "iob2"
+        return LabelStates(sorted_labels(labels), scheme, chunk_ends, options.substates), parts
+
+
+@dataclass(frozen=True)
+class ShardedCorpus:
+    """The `TrainingSet` of a corpus on disk."""
+
+    parts: Parts
+    encoded: EncodedCorpus
+    size: int
+    structure_of: Callable[[LabelledSentences], ChainStructure]
+    folder: PathLike
+
+    refit = False
+
+    def split(self, held_out: Array, kept: Array) -> Split:
+        is_held_out = np.zeros(self.size, bool)
+        is_held_out[held_out] = True
+        stored, dev_pairs, first = Spool[Part](self.folder), [], 0
+        for (sentences, labels), encoded in zip(self.parts, self.encoded, strict=True):
+            here = is_held_out[first : first + len(sentences)]
+            first += len(sentences)
+            dev_pairs += [(sentences[i], labels[i]) for i in np.flatnonzero(here).tolist()]
+            if not here.all():
+                stored.append(Part(encoded._asdict(), np.flatnonzero(~here)))
+        shards = Shards(self.structure_of(LabelledSentences.of([], [])), stored, len(kept))
+        dev = self.structure_of(LabelledSentences.of(dev_pairs, None)) if dev_pairs else None
+        sample = sample_of(shards)
+        assert isinstance(sample, ChainStructure)
+        tokens = shards.size * len(sample.gold.values) // sample.size
+        return Split(shards, dev, self.encoded.model.weights, batch_size(shards.size, tokens))
+
+
+def batch_size(sentences: int, tokens: int) -> int:
+    """About 2,000 tokens, but small enough for 50 batches an epoch."""
+    return int(np.clip(min(sentences // 50, 2000 * sentences // max(tokens, 1)), 1, 512))

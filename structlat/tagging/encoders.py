@@ -1,0 +1,202 @@
+"""The `Encoder` protocol, and the encoders of sklearn-crfsuite's features and of vectors."""
+
+import math
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+from numbers import Real
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from structlat.errors import StructlatError
+from structlat.io.model_file import Contents
+from structlat.io.sentences import Sentences, Token
+from structlat.kernels.tagging import Tokens
+from structlat.ragged import Array, offsets_of
+
+
+class Encoder(Protocol):
+    """Turns tokens into numbered attributes. List a new one in `registry.ENCODERS`."""
+
+    kind: ClassVar[str]  # its name there
+    is_dense: ClassVar[bool]  # whether every token has every attribute
+
+    @classmethod
+    def for_token(cls, token: Token, few_features: bool) -> Self | None:
+        """An encoder that has no attributes yet, or None if it cannot read tokens like this one."""
+
+    @property
+    def size(self) -> int:
+        """The number of attributes."""
+
+    @property
+    def columns(self) -> int | None:
+        """The number of strings in a token, if a column file can give its tokens."""
+
+    def encode(self, sentences: Sentences) -> Tokens:
+        """Attributes that were not seen in training are left out."""
+
+    def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
+        """An encoder that also has these sentences' attributes, and the sentences encoded by it."""
+
+    def reordered(self, order: Array) -> Self:
+        """An encoder with only these attributes, numbered in this order."""
+
+    def name(self, attribute: int) -> str:
+        """For people to read."""
+
+    def to_contents(self) -> Contents: ...
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self: ...
+
+
+def _named(features: object, prefix: str = "") -> Iterator[tuple[str, float]]:
+    """Attribute names and values, by python-crfsuite's rules."""
+    if isinstance(features, list | set | tuple | frozenset):
+        for name in sorted(features) if isinstance(features, set | frozenset) else features:
+            if not isinstance(name, str):
+                raise StructlatError(f"a list of features must hold strings, not {name!r:.60}")
+            yield prefix + name, 1.0
+        return
+    if not isinstance(features, Mapping):
+        raise StructlatError(f"expected a dict or list of features, not {features!r:.60}")
+    for name, value in features.items():
+        if isinstance(value, str):
+            yield f"{prefix}{name}:{value}", 1.0
+        elif isinstance(value, bool | int | float | np.bool_ | Real):
+            if not abs(float(value)) < 1e30:
+                raise StructlatError(f"the feature {name!r} has the value {value}")
+            yield f"{prefix}{name}", float(value)
+        else:
+            yield from _named(value, f"{prefix}{name}:")
+
+
+@dataclass
+class NamedEncoder:
+    """Tokens that are dicts or lists of the user's own features."""
+
+    names: list[str] = field(default_factory=list)
+
+    kind: ClassVar[str] = "features"
+    is_dense: ClassVar[bool] = False
+    columns: ClassVar[None] = None
+
+    @classmethod
+    def for_token(cls, token: Token, few_features: bool) -> Self:
+        return cls()
+
+    @property
+    def size(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    def encode(self, sentences: Sentences) -> Tokens:
+        return _by_name(sentences.tokens, self._numbers, grow=False)
+
+    def extended(self, sentences: Sentences) -> tuple["NamedEncoder", Tokens]:
+        numbers = dict(self._numbers)
+        encoded = _by_name(sentences.tokens, numbers, grow=True)
+        return NamedEncoder(list(numbers)), encoded
+
+    def reordered(self, order: Array) -> "NamedEncoder":
+        return NamedEncoder([self.names[index] for index in order.tolist()])
+
+    def name(self, attribute: int) -> str:
+        return self.names[attribute]
+
+    def to_contents(self) -> Contents:
+        text = "".join(self.names).encode("utf-8", "surrogatepass")
+        lengths = np.array([len(name) for name in self.names], np.int32)
+        return Contents({}, {"names": np.frombuffer(text, np.uint8), "name_lengths": lengths})
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        text = contents.arrays["names"].tobytes().decode("utf-8", "surrogatepass")
+        offsets = offsets_of(contents.arrays["name_lengths"]).tolist()
+        return cls([text[start:end] for start, end in pairwise(offsets)])
+
+
+def _by_name(tokens: Iterable[Token], numbers: dict[str, int], grow: bool) -> Tokens:
+    offsets, attributes, values = [0], array("i"), array("f")
+    for token in tokens:
+        for name, value in _named(token):
+            number = numbers.setdefault(name, len(numbers)) if grow and value else numbers.get(name)
+            if number is not None and value:
+                attributes.append(number)
+                values.append(value)
+        offsets.append(len(attributes))
+    return Tokens(
+        np.array(offsets),
+        np.array(attributes, np.int32),
+        np.array(values, np.float32),
+        np.zeros((0, 0), np.float32),
+    )
+
+
+@dataclass
+class VectorEncoder:
+    """Vectors are divided by their typical length in training, so one step size suits them all."""
+
+    width: int
+    scale: float = 0.0
+
+    kind: ClassVar[str] = "vectors"
+    is_dense: ClassVar[bool] = True
+    columns: ClassVar[None] = None
+
+    @classmethod
+    def for_token(cls, token: Any, few_features: bool) -> Self | None:
+        if isinstance(token, str | Mapping | np.generic) or not hasattr(token, "__getitem__"):
+            return None
+        return cls(len(token)) if len(token) and not isinstance(token[0], str) else None
+
+    @property
+    def size(self) -> int:
+        return self.width + 1  # the last is a bias
+
+    def _matrix(self, tokens: Sequence[Token]) -> Array:
+        try:
+            matrix = np.array(tokens, np.float32).reshape(len(tokens), self.width)
+        except (ValueError, TypeError):
+            raise StructlatError(f"each token must be a vector of {self.width} numbers") from None
+        if not np.isfinite(matrix).all():
+            raise StructlatError("the vectors hold NaN or infinite values")
+        return matrix
+
+    def encode(self, sentences: Sentences) -> Tokens:
+        tokens = sentences.tokens
+        vectors = np.ones((len(tokens), self.size), np.float32)
+        np.multiply(self._matrix(tokens), self.scale, out=vectors[:, :-1])
+        return Tokens(
+            np.zeros(len(tokens) + 1, np.int64),
+            np.zeros(0, np.int32),
+            np.zeros(0, np.float32),
+            vectors,
+        )
+
+    def extended(self, sentences: Sentences) -> tuple["VectorEncoder", Tokens]:
+        tokens = sentences.tokens
+        sample = self._matrix(tokens[:: len(tokens) // 10_000 + 1]).astype(np.float64)
+        typical_length = math.sqrt(np.square(sample).sum(1).mean()) or 1.0
+        encoder = VectorEncoder(self.width, self.scale or 5 / typical_length)
+        return encoder, encoder.encode(sentences)
+
+    def reordered(self, order: Array) -> "VectorEncoder":
+        return self
+
+    def name(self, attribute: int) -> str:
+        return f"x[{attribute}]" if attribute < self.width else "bias"
+
+    def to_contents(self) -> Contents:
+        return Contents({"width": self.width, "scale": self.scale}, {})
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        return cls(int(contents.header["width"]), float(contents.header["scale"]))

@@ -1,0 +1,222 @@
+"""What a tagger learns: its attributes, its states, and a weight for the pairs that need one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from structlat import old_pickles, registry
+from structlat.io.model_file import Contents, all_of, require
+from structlat.io.sentences import Sentences
+from structlat.kernels.tagging import PADDING, Layout, Tokens
+from structlat.losses import Hamming, LabelLoss, SequenceLoss
+from structlat.metrics.chunks import SCHEMES
+from structlat.parallel import slices
+from structlat.ragged import Array, Ragged, offsets_of
+from structlat.tagging.encoders import Encoder
+from structlat.tagging.label_states import LabelStates
+from structlat.tagging.structure import ChainStructure, ScoredSentences
+
+# Attributes get a weight for every state, the most frequent first, until this many are spent. The
+# rest, and those seen once, get weights only for the states that they were seen with.
+_FULL_ROW_BUDGET = 6_000_000
+_ALL_ROWS_FULL_UP_TO = 1_000_000
+
+
+@dataclass(frozen=True)
+class ChainModel:
+    encoder: Encoder
+    label_states: LabelStates
+    layout: Layout
+    weights: Array  # as `kernels/tagging.py` lays them out
+
+    __setstate__ = old_pickles.restore_state
+
+    def structure(
+        self, tokens: Tokens, gold: Ragged, loss: LabelLoss | SequenceLoss, has_transitions: bool
+    ) -> ChainStructure:
+        dimension = len(self.weights)
+        return ChainStructure(
+            self.label_states, self.layout, dimension, tokens, gold, loss, has_transitions
+        )
+
+    def score(self, sentences: Sentences, has_transitions: bool) -> ScoredSentences:
+        """Sentences to predict. They have no references, so none of their losses means anything."""
+        no_gold = Ragged(np.zeros(sentences.spans[-1], np.int32), sentences.spans)
+        data = self.structure(self.encoder.encode(sentences), no_gold, Hamming(), has_transitions)
+        return data.score(np.arange(data.size), self.weights)
+
+    @classmethod
+    def _zeros(
+        cls, encoder: Encoder, label_states: LabelStates, full: Array, pairs: Array
+    ) -> tuple["ChainModel", Array]:
+        """A model with whole rows for the attributes `full`, and a weight for each other pair.
+
+        A pair is attribute * states + state. Also returns each attribute's new number, and then -1.
+        """
+        states = len(label_states.label_of)
+        is_full = np.zeros(encoder.size, bool)
+        is_full[full] = True
+        attributes, row_states = np.divmod(_distinct(pairs[~is_full[pairs // states]]), states)
+        partial, lengths = np.unique(attributes, return_counts=True)
+        order = np.concatenate([full, partial])
+        numbers = np.full(encoder.size + 1, -1, np.int32)
+        numbers[order] = np.arange(len(order))
+        layout = Layout(states, len(full), offsets_of(lengths), row_states.astype(np.uint16))
+        weights = np.zeros(_dimension(layout), np.float32)
+        return cls(encoder.reordered(order), label_states, layout, weights), numbers
+
+    @classmethod
+    def for_data(
+        cls,
+        encoder: Encoder,
+        label_states: LabelStates,
+        encoded: Iterable[Tokens],
+        golds: Iterable[Ragged],
+        old: "ChainModel | None",
+    ) -> tuple["ChainModel", Array]:
+        """A model for parts of a corpus, which are read twice, with `old`'s weights.
+
+        Also each attribute's new number, for `renumber`.
+        """
+        states = len(label_states.label_of)
+        full = _attributes_with_full_rows(encoder, states, encoded, old)
+        is_rare = np.ones(encoder.size + 1, bool)  # the last is for -1, which is no attribute
+        is_rare[full] = is_rare[-1] = False
+        seen = np.zeros(0, np.int64)
+        for tokens, gold in zip(encoded, golds, strict=True):
+            rare = np.flatnonzero(is_rare[tokens.attributes])
+            gold_states = label_states.first_states(gold)
+            its_state = gold_states[tokens.offsets.searchsorted(rare, "right") - 1]
+            seen = _distinct(
+                np.append(seen, tokens.attributes[rare] * np.int64(states) + its_state)
+            )
+        pairs = [(seen[:, None] + np.arange(label_states.substates)).ravel()]
+        if old:
+            old_attributes, old_states, values = old.nonzero()
+            moved = label_states.positions_of(old.label_states)
+            pairs.append(old_attributes * states + moved[old_states])
+        model, numbers = cls._zeros(encoder, label_states, full, np.concatenate(pairs))
+        if old:
+            model._put(numbers[old_attributes], moved[old_states], values)
+            model.transitions[np.ix_(np.append(moved, [states, states + 1]), moved)] = (
+                old.transitions
+            )
+        return model, numbers
+
+    @property
+    def transitions(self) -> Array:
+        states = self.layout.states
+        return self.weights[: (states + 2) * states].reshape(states + 2, states)
+
+    def _partial_pairs(self) -> Array:
+        rows = Ragged(self.layout.row_states, self.layout.row_start).row_indices()
+        return (self.layout.full_rows + rows) * self.layout.states + self.layout.row_states
+
+    def nonzero(self) -> tuple[Array, Array, Array]:
+        """The attribute, state and value of each emission weight that is not zero."""
+        emissions = self.weights[self.transitions.size : -PADDING]
+        in_full_rows = self.layout.full_rows * self.layout.states
+        pairs = np.flatnonzero(emissions)
+        values, is_partial = emissions[pairs], pairs >= in_full_rows
+        pairs[is_partial] = self._partial_pairs()[pairs[is_partial] - in_full_rows]
+        attributes, states = np.divmod(pairs, self.layout.states)
+        return attributes, states, values
+
+    def _put(self, attributes: Array, states: Array, values: Array) -> None:
+        places = attributes.astype(np.int64) * self.layout.states + states
+        in_full_rows = self.layout.full_rows * self.layout.states
+        is_partial = places >= in_full_rows
+        places[is_partial] = in_full_rows + self._partial_pairs().searchsorted(places[is_partial])
+        self.weights[self.transitions.size + places] = values
+
+    def compacted(self, weights: Array) -> "ChainModel":
+        """The same scores from trained weights, without the attributes that have none."""
+        trained = replace(self, weights=weights)
+        if self.encoder.is_dense:
+            return trained
+        attributes, states, values = trained.nonzero()
+        counts = np.bincount(attributes, minlength=self.encoder.size)
+        full = np.flatnonzero(counts >= max(self.layout.states // 16, 2))
+        pairs = attributes * self.layout.states + states
+        model, numbers = self._zeros(self.encoder, self.label_states, full, pairs)
+        model._put(numbers[attributes], states, values)
+        model.transitions[:] = trained.transitions
+        return model
+
+    def to_contents(self) -> Contents:
+        encoder_header, encoder_arrays = self.encoder.to_contents()
+        header = {
+            "encoder": {"kind": self.encoder.kind, **encoder_header},
+            "space": self.label_states.settings(),
+            "full_rows": self.layout.full_rows,
+        }
+        arrays = {
+            "row_lengths": np.diff(self.layout.row_start).astype(np.uint16),
+            "row_states": self.layout.row_states,
+            "nonzero": np.packbits(self.weights != 0),
+            "weights": self.weights[self.weights != 0],
+        }
+        return Contents(header, encoder_arrays | arrays)
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> "ChainModel":
+        header, arrays = contents
+        encoder_class = registry.resolve(registry.ENCODERS[header["encoder"]["kind"]])
+        encoder = encoder_class.from_contents(Contents(header["encoder"], arrays))
+        label_states = LabelStates(**header["space"])
+        lengths = arrays["row_lengths"].astype(np.uint16)
+        row_states = arrays["row_states"].astype(np.uint16)
+        states = len(label_states.label_of)
+        layout = Layout(states, header["full_rows"], offsets_of(lengths), row_states)
+        require(isinstance(layout.full_rows, int) and layout.full_rows >= 0, "row count")
+        require(
+            all_of(str, label_states.labels) or all_of(int | float, label_states.labels), "labels"
+        )
+        require(label_states.scheme in (None, *SCHEMES) and label_states.constraints.size, "scheme")
+        require(layout.full_rows + len(lengths) == encoder.size, "attribute count")
+        require(not (encoder.is_dense and len(lengths)), "rows")
+        require(row_states.shape == (layout.row_start[-1],) and (row_states < states).all(), "rows")
+        require(arrays["nonzero"].shape == (-(-_dimension(layout) // 8),), "weight count")
+        require(np.isfinite(arrays["weights"]).all(), "weights")
+        weights = np.zeros(_dimension(layout), np.float32)
+        weights[np.unpackbits(arrays["nonzero"], count=len(weights)).view(bool)] = arrays["weights"]
+        return cls(encoder, label_states, layout, weights)
+
+
+def _attributes_with_full_rows(
+    encoder: Encoder, states: int, encoded: Iterable[Tokens], old: ChainModel | None
+) -> Array:
+    """The most frequent first."""
+    counts = np.zeros(encoder.size + 1, np.int64)  # the first is for -1, which is no attribute
+    for tokens in encoded:
+        for block in _blocks(tokens.attributes):
+            counts += np.bincount(block + 1, minlength=len(counts))
+    counts = counts[1:]
+    if old is not None:
+        counts[: old.layout.full_rows] += 2
+    order = np.argsort(-counts, kind="stable")
+    if encoder.is_dense or len(order) * states <= _ALL_ROWS_FULL_UP_TO:
+        return order
+    return order[: min(int(np.count_nonzero(counts > 1)), _FULL_ROW_BUDGET // states)]
+
+
+def renumber(tokens: Tokens, numbers: Array) -> Tokens:
+    """In place, since the attributes are most of a corpus's memory."""
+    for block in _blocks(tokens.attributes):
+        block[:] = numbers.take(block)
+    return tokens
+
+
+def _blocks(values: Array) -> list[Array]:
+    return [values[block] for block in slices(len(values), 1 << 20)]
+
+
+def _distinct(values: Array) -> Array:
+    """`np.unique`, which hashes integers and is far slower than a sort."""
+    values = np.sort(values)
+    return values[np.diff(values, prepend=-1) > 0]
+
+
+def _dimension(layout: Layout) -> int:
+    return (layout.states + 2 + layout.full_rows) * layout.states + len(layout.row_states) + PADDING

@@ -1,0 +1,413 @@
+"""Tagging: a label for each token."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, pairwise
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from structlat import losses
+from structlat.arguments import as_list, check_count
+from structlat.cluster import parallel_map
+from structlat.errors import StructlatError
+from structlat.io.model_file import Contents
+from structlat.io.sentences import Sentences, Token
+from structlat.io.spool import Spool
+from structlat.io.text import PathLike
+from structlat.learn.certifiable import Certifiable
+from structlat.learn.estimator import interruptible
+from structlat.learn.loading import initial_model
+from structlat.learn.training_set import InMemory, TrainingSet
+from structlat.limits import MAX_K_BEST, MAX_STATES
+from structlat.metrics.chunks import TaggingScores, tagging_scores
+from structlat.parallel import slices
+from structlat.ragged import Array, Ragged
+from structlat.search import paths
+from structlat.search.structure import Structure
+from structlat.tagging import defaults
+from structlat.tagging.corpus import EncodedCorpus, LabelOptions, Parts, ShardedCorpus, batch_size
+from structlat.tagging.inputs import (
+    LabelledSentences,
+    LabelsLike,
+    Pairs,
+    SentencesLike,
+    encoder_for,
+    in_shards,
+    one_for_each_token,
+)
+from structlat.tagging.label_states import Label
+from structlat.tagging.model import ChainModel
+from structlat.tagging.structure import ChainStructure, ScoredSentences
+
+Result = TypeVar("Result")
+FixedLabels = Iterable[Iterable[Label | None]]
+Example = tuple[list[Token], list[Label]]
+
+_PREDICTION_BATCH = 512  # sentences
+
+
+@dataclass(kw_only=True, eq=False)
+class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
+    """Labels sequences of tokens. See docs/tagging.md.
+
+    A token is a string, a tuple of strings (the word and further columns), a dict or list of
+    features as sklearn-crfsuite takes them, or a vector. Labels are all strings or all numbers.
+
+    Args:
+        loss: "hamming" (the default), "edit", an object of `structlat.losses`, or the table that
+            `losses.Costs` takes.
+        template: CRF++ templates in place of the default features: a path, or their text.
+        substates: The latent states of each label.
+        scheme: Of chunk tags: "auto", "iob2", "iob1", "bioes", or None for plain labels. Sequences
+            that break it are never predicted.
+        chunk_ends: Learn IOB2 tags as BIOES.
+        shards: A folder for the encoded corpus, which then stays on disk.
+        conllu_field: The field of CoNLL-U that `structlat predict` fills. By default, UPOS.
+
+    It also takes the options of every task, which docs/training.md lists.
+
+    Example:
+        >>> tagger = Tagger().fit([["Ada", "left"], ["left"]], [["B-PER", "O"], ["O"]])
+        >>> tagger.predict([["Ada", "left"]])
+        [['B-PER', 'O']]
+    """
+
+    loss: str | losses.Loss[Hashable] | losses.CostTable | None = None
+    template: PathLike | None = None
+    substates: int = 1
+    scheme: str | None = "auto"
+    chunk_ends: bool = True
+    shards: PathLike | None = None
+    conllu_field: str = ""
+
+    task = "tag"
+    _EXAMPLE_NAME = "sentence"
+    _has_transitions = True
+
+    @property
+    def classes_(self) -> list[Label]:
+        """The labels that the model knows, in sorted order."""
+        self._check_fitted()
+        return list(self._model.label_states.labels)
+
+    @property
+    def n_columns_(self) -> int | None:
+        """The number of strings in each token; None if tokens are features or vectors."""
+        self._check_fitted()
+        return self._model.encoder.columns
+
+    # Training.
+
+    @interruptible
+    def fit(
+        self,
+        sentences: SentencesLike | Pairs,
+        labels: LabelsLike | None = None,
+        *,
+        dev: tuple[SentencesLike, LabelsLike] | None = None,
+        init: "Tagger | PathLike | None" = None,
+    ) -> Self:
+        """Train.
+
+        Args:
+            sentences: Lists of tokens; or, without `labels`, pairs (tokens, labels). With `shards`,
+                iterators are read once and never held whole.
+            labels: For each sentence, a label for each token.
+            dev: A pair (sentences, labels) that chooses when to stop. By default, part of the data.
+            init: A Tagger or its path, to continue from. It is left as it is.
+
+        Returns:
+            This tagger.
+        """
+        start = None if init is None else initial_model(init, type(self))
+        stages = self._plan_stages(defaults.STAGES)
+        examples: TrainingSet
+        if self.shards is None:
+            corpus = self._encode([LabelledSentences.of(sentences, labels)], start)
+            examples = self._in_memory(corpus)
+        else:
+            parts, size = Spool[LabelledSentences](self.shards), 0
+            for part in in_shards(sentences, labels):
+                parts.append(part)
+                size += len(part.sentences)
+            self._log(f"Encoding {size:,} sentences as {len(parts):,} shards.")
+            corpus = self._encode(parts, start)
+            structure_of = partial(self._structure_of, corpus.model)
+            examples = ShardedCorpus(parts, corpus, size, structure_of, self.shards)
+        dev_data = None
+        if dev is not None and (given := LabelledSentences.of(*dev)).labels:
+            dev_data = self._structure_of(corpus.model, given)
+        self._model: ChainModel = corpus.model.compacted(self._train(stages, examples, dev_data))
+        return self
+
+    def _encode(
+        self, parts: Parts, start: "Tagger | None", few_features: bool = False
+    ) -> EncodedCorpus:
+        check_count("substates", self.substates, 1, MAX_STATES)
+        first_token = list(parts[0].sentences.tokens[:1])
+        if not first_token:
+            raise StructlatError("there are no tokens to train on")
+        if start is None:
+            encoder, self._has_transitions = encoder_for(
+                first_token[0], self.template, few_features
+            )
+        else:
+            encoder, self._has_transitions = start._model.encoder, start._has_transitions
+        options = LabelOptions(self.scheme, self.chunk_ends and not few_features, self.substates)
+        folder = self.shards if isinstance(parts, Spool) else None
+        corpus = EncodedCorpus(parts, encoder, options, start._model if start else None, folder)
+        model, loss = corpus.model, self._task_loss()
+        if isinstance(loss, losses.LabelLoss):
+            loss.matrix(model.label_states.labels)  # refuses bad costs before the training
+        if model.label_states.substates > 1 and start is None:
+            # Sub-states that start alike would stay alike.
+            rng = np.random.default_rng(self.seed)
+            model.weights[:] = 0.002 * rng.standard_normal(len(model.weights), np.float32)
+        self._temperature = 1.0
+        return corpus
+
+    def _in_memory(self, corpus: EncodedCorpus) -> InMemory:
+        [(tokens, gold)] = corpus
+        data = corpus.model.structure(tokens, gold, self._task_loss(), self._has_transitions)
+        token_count = len(gold.values)
+        refit = token_count < defaults.SMALL_CORPUS
+        return InMemory(data, corpus.model.weights, batch_size(data.size, token_count), refit)
+
+    def _task_loss(self) -> losses.LabelLoss | losses.SequenceLoss:
+        if self.loss is None or isinstance(self.loss, str) or callable(self.loss):
+            return defaults.LOSSES.resolve(self.loss)
+        return losses.Costs(self.loss)
+
+    def _structure_of(self, model: ChainModel, data: LabelledSentences) -> ChainStructure:
+        tokens, gold = model.encoder.encode(data.sentences), model.label_states.encode(data.labels)
+        return model.structure(tokens, gold, self._task_loss(), self._has_transitions)
+
+    def _calibrate(self, dev: Structure, weights: Array) -> None:
+        """Choose the temperature at which marginals best predict the held-out labels."""
+        scored = dev.score(np.arange(min(dev.size, 100)), weights)
+        assert isinstance(scored, ScoredSentences)
+        is_right = scored.constrained_emission() > -np.inf
+
+        def negative_log_likelihood(temperature: float) -> float:
+            marginals = scored.marginals(temperature)
+            right = (marginals * is_right[:, : marginals.shape[1]]).sum(1)
+            return -float(np.log(right + 1e-4).sum())
+
+        temperatures = (2.0 ** (n / 2) for n in range(2, -7, -1))
+        self._temperature = min(temperatures, key=negative_log_likelihood)
+
+    # Prediction.
+
+    def predict(
+        self, sentences: SentencesLike, *, fixed: FixedLabels | None = None
+    ) -> list[list[Label]]:
+        """The best labels.
+
+        Args:
+            sentences: Lists of tokens, of the kind that the model was trained on.
+            fixed: For each token, a label that it must keep, or None.
+
+        Returns:
+            For each sentence, a label for each token.
+        """
+        classes = np.array(self.classes_, object)
+
+        def labels(scored: ScoredSentences) -> list[list[Label]]:
+            return Ragged(classes[scored.best_labels()], scored.spans).lists()
+
+        return list(chain.from_iterable(self._predict_batches(sentences, fixed, labels)))
+
+    def predict_indices(self, sentences: SentencesLike) -> Array:
+        """The same as `predict`, with no Python object for each token.
+
+        Returns:
+            An array (tokens,) of indices into `classes_`, for all the sentences end to end.
+        """
+        batches = self._predict_batches(sentences, None, ScoredSentences.best_labels)
+        return np.concatenate([np.zeros(0, np.int64), *batches])
+
+    def predict_marginals(
+        self, sentences: SentencesLike, *, fixed: FixedLabels | None = None
+    ) -> list[list[dict[Label, float]]]:
+        """The probability of each label. The arguments are as for `predict`.
+
+        Returns:
+            For each sentence and each of its tokens, `{label: probability}`. The scores are first
+            divided by a temperature that was fitted on the dev data.
+        """
+
+        def probabilities(scored: ScoredSentences) -> list[list[dict[Label, float]]]:
+            states = self._model.label_states
+            scored.best_labels()  # refuses a sentence that has none
+            first_states = states.label_of.searchsorted(np.arange(len(states.labels)))
+            rows = np.add.reduceat(scored.marginals(self._temperature), first_states, 1).tolist()
+            by_token = [dict(zip(states.labels, row, strict=True)) for row in rows]
+            return [by_token[start:end] for start, end in pairwise(scored.spans.tolist())]
+
+        return list(chain.from_iterable(self._predict_batches(sentences, fixed, probabilities)))
+
+    def predict_nbest(
+        self, sentences: SentencesLike, k: int, *, fixed: FixedLabels | None = None
+    ) -> list[list[tuple[list[Label], float]]]:
+        """The k best distinct labellings. The other arguments are as for `predict`.
+
+        Returns:
+            For each sentence, at most k pairs (labels, score), best first.
+        """
+        check_count("k", k, 1, MAX_K_BEST)
+        label_of_state = np.array(self.classes_, object)[self._model.label_states.label_of]
+
+        def ranked(scored: ScoredSentences) -> list[list[tuple[list[Label], float]]]:
+            scored.best_labels()  # refuses a sentence that has none
+            results = []
+            for sentence in range(len(scored.spans) - 1):
+                arcs, scores = paths.k_best(scored.trellis, sentence, k)
+                labellings = label_of_state[scored.trellis.column[arcs]].tolist()
+                results.append(list(zip(labellings, scores.tolist(), strict=True)))
+            return results
+
+        return list(chain.from_iterable(self._predict_batches(sentences, fixed, ranked)))
+
+    def predict_single(self, sentence: Iterable[Token]) -> list[Label]:
+        """`predict` for one sentence, as sklearn-crfsuite has it."""
+        return self.predict([sentence])[0]
+
+    def predict_marginals_single(self, sentence: Iterable[Token]) -> list[dict[Label, float]]:
+        """`predict_marginals` for one sentence, as sklearn-crfsuite has it."""
+        return self.predict_marginals([sentence])[0]
+
+    def _predict_batches(
+        self,
+        sentences: SentencesLike,
+        fixed: FixedLabels | None,
+        decode: Callable[[ScoredSentences], Result],
+    ) -> Iterator[Result]:
+        self._check_fitted()
+        model = self._model
+        given = sentences if isinstance(sentences, Sentences) else as_list(sentences, "sentences")
+        kept = None if fixed is None else as_list(fixed, "lists of fixed labels")
+        if kept is not None and len(kept) != len(given):
+            raise StructlatError(f"{len(given)} sentences but {len(kept)} lists of labels")
+
+        def predict_batch(batch: tuple[SentencesLike, FixedLabels | None]) -> Result:
+            sentences, fixed = Sentences.of(batch[0]), batch[1]
+            scored = model.score(sentences, self._has_transitions)
+            if fixed is not None:
+                labels = chain(*one_for_each_token(fixed, sentences.lengths.tolist()))
+                indices = [-1 if label is None else self._index_of(label) for label in labels]
+                scored.fix_labels(np.array(indices, np.int64))
+            return decode(scored)
+
+        cuts = slices(len(given), _PREDICTION_BATCH)
+        batches = ((given[cut], None if kept is None else kept[cut]) for cut in cuts)
+        return parallel_map(predict_batch, batches, self.jobs, self.scheduler)
+
+    def _index_of(self, label: Label) -> int:
+        if label not in self._model.label_states.numbers:
+            raise StructlatError(f"the model has no label {label!r}")
+        return self._model.label_states.numbers[label]
+
+    def evaluate(
+        self, sentences: SentencesLike, labels: LabelsLike, *, strict: bool = False
+    ) -> TaggingScores:
+        """Score the predictions against known labels.
+
+        Args:
+            sentences: As for `predict`.
+            labels: The true labels.
+            strict: Count only well-formed chunks.
+
+        Returns:
+            What `structlat.metrics.tagging_scores` gives: `accuracy` and, for chunk tags,
+            `precision`, `recall` and `f1`, as fractions.
+        """
+        predicted = self.predict(sentences)
+        gold = one_for_each_token(labels, list(map(len, predicted)))
+        return tagging_scores(gold, predicted, strict=strict)
+
+    def score(self, sentences: SentencesLike, labels: LabelsLike) -> float:
+        """Token accuracy, from 0 to 1. The arguments are as for `evaluate`."""
+        return self.evaluate(sentences, labels)["accuracy"]
+
+    def top_features(
+        self, count: int = 20, label: Label | None = None
+    ) -> list[tuple[str, str, float]]:
+        """The largest weights between an attribute of a token and a state.
+
+        Args:
+            count: How many.
+            label: Only those of this label's states.
+
+        Returns:
+            (attribute, state, weight), largest first.
+        """
+        self._check_fitted()
+        encoder, label_states = self._model.encoder, self._model.label_states
+        attributes, states, weights = self._model.nonzero()
+        order = np.argsort(-weights, kind="stable")
+        if label is not None:
+            order = order[label_states.label_of[states[order]] == self._index_of(label)]
+        return [
+            (encoder.name(attributes[i]), label_states.names[states[i]], float(weights[i]))
+            for i in order[:count]
+        ]
+
+    # What `Certifiable` needs.
+
+    def _examples(self, inputs: SentencesLike | Pairs, outputs: LabelsLike | None) -> list[Example]:
+        return list(zip(*LabelledSentences.of(inputs, outputs), strict=True))
+
+    def _fit_prior(self, examples: list[Example], zero: bool) -> None:
+        if zero:
+            parts = [LabelledSentences.of(examples, None)]
+            self._model, self.history_ = self._encode(parts, None, few_features=True).model, []
+        else:
+            self.fit(examples)
+
+    def _measurable(self, examples: list[Example], keep_references: bool) -> ChainStructure:
+        return self._structure_of(self._model, LabelledSentences.of(examples, None))
+
+    def _loss_in_words(self) -> str:
+        loss = self._task_loss()
+        return (
+            loss._IN_WORDS if isinstance(loss, losses.LabelLoss) else f"{loss._UNITS} over tokens"
+        )
+
+    def _get_weights(self) -> Array:
+        return self._model.weights
+
+    def _set_weights(self, weights: Array) -> None:
+        self._model = replace(self._model, weights=weights)
+
+    # Model files.
+
+    def _saved_params(self) -> dict[str, Any]:
+        params = super()._saved_params()
+        del params["conllu_field"]  # the header has it, as `field`
+        return params
+
+    def _export(self) -> Contents:
+        model = self._model
+        model_header, arrays = model.to_contents()
+        header = {
+            "summary": {
+                "input": model.encoder.kind,
+                "labels": len(model.label_states.labels),
+                "states": model.layout.states,
+                "scheme": model.label_states.scheme,
+                "attributes": model.encoder.size,
+                "weights": len(arrays["weights"]),
+            },
+            "linked": self._has_transitions,
+            "temperature": self._temperature,
+            "field": self.conllu_field,
+        }
+        return Contents(header | model_header, arrays)
+
+    def _import(self, contents: Contents) -> None:
+        self._model = ChainModel.from_contents(contents)
+        self._has_transitions = bool(contents.header["linked"])
+        self._temperature = float(contents.header["temperature"])
+        self.conllu_field = contents.header["field"]

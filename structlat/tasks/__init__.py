@@ -1,3 +1,0 @@
-"""Private: the estimators that `structlat` exports."""
-
-__all__: list[str] = []

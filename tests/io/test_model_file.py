@@ -1,0 +1,82 @@
+import gzip
+import os
+import pickle
+
+import pytest
+
+import structlat
+from structlat import InputError
+from structlat.io import model_file
+from tests import samples
+from tests.conftest import FIXTURES
+
+MODEL = FIXTURES / "format1-g2p.model"
+
+
+def test_a_format_1_g2p_model_opens_whole():
+    model = structlat.load(MODEL)
+    assert model.predict(["cice", "shaxo"]) == [["S", "I", "S"], ["SH", "A", "K", "S", "O"]]
+    assert model.predict_nbest(["cice"], 1)[0][0][1] == pytest.approx(1.8146, abs=1e-3)
+
+
+def test_a_pickle_whose_table_is_a_list_of_rows_still_predicts():
+    # Made at commit d50fce0, which gave these scores.
+    with gzip.open(FIXTURES / "g2p-with-row-list.pickle.gz") as file:
+        [results] = pickle.load(file).predict_nbest(["cice"], 2)
+    assert results == [
+        (["S", "I", "S"], pytest.approx(1.3660, abs=1e-3)),
+        (["S", "I", "K"], pytest.approx(1.1680, abs=1e-3)),
+    ]
+
+
+def test_a_format_1_tagger_opens_whole():
+    model = structlat.load(FIXTURES / "format1-tag.model")
+    [[best]] = model.predict_nbest([[("the", "DT"), ("Zoë", "NN"), ("purrs", "VB")]], 1)
+    assert best == (["B-NP", "I-NP", "B-VP"], pytest.approx(2.2905, abs=1e-3))
+
+
+def test_format_1_speech_models_open_whole():
+    audio = samples.spoken(["MA", "SI"], seed=5)[0]
+    recognizer, aligner = (
+        structlat.load(FIXTURES / f"format1-{task}.model") for task in ("speech", "aligner")
+    )
+    assert recognizer.predict([audio]) == [["MA", "SI"]]
+    word = recognizer.align([audio], ["MA SI"])[0].words[1]
+    assert word[1:] == pytest.approx((0.34, 0.57, 0.9941), abs=1e-3)
+    starts = [phone.start for phone in aligner.align([audio], ["m a s i"])[0].phones]
+    assert starts == pytest.approx([0, 0.345, 0.46, 0.58, 0.705, 0.84])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda content: b"cat\tK AE T\n", "not a structlat model"),
+        (lambda content: b"", "empty"),
+        (lambda content: content[:-10], "truncated"),
+        (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
+        (lambda content: content.replace(b'format\\": 1', b'format\\": 9'), "newer format 9"),
+    ],
+)
+def test_a_bad_file_is_explained(tmp_path, change, message):
+    (tmp_path / "model").write_bytes(change(MODEL.read_bytes()))
+    with pytest.raises(InputError, match=message):
+        structlat.load(tmp_path / "model")
+
+
+def test_indices_are_checked_even_under_a_good_checksum(tmp_path):
+    contents = model_file.read_model(MODEL)
+    contents.header["slots"][1][0] = 10**6
+    model_file.write_model(tmp_path / "model", contents)
+    with pytest.raises(InputError, match="bad slots"):
+        structlat.load(tmp_path / "model")
+
+
+def test_a_full_disk_leaves_the_old_model(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "model").write_bytes(b"old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InputError, match="No space left"):
+        structlat.load(MODEL).save(tmp_path / "model")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

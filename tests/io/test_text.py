@@ -1,0 +1,42 @@
+import pytest
+
+from structlat import InputError, StructlatError
+from structlat.io import text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+def test_a_character_or_line_ending_may_straddle_blocks(encoding, tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK", 3)
+    (tmp_path / "text").write_bytes("字é\r\n\r\n𝄞 \rend".encode(encoding))
+    assert list(text.read_lines(tmp_path / "text")) == [(1, "字é"), (2, ""), (3, "𝄞"), (4, "end")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_wins_over_the_named_encoding(encoding, tmp_path):
+    (tmp_path / "text").write_bytes("é\n".encode(encoding))
+    assert list(text.read_lines(tmp_path / "text", "latin-1")) == [(1, "é")]
+
+
+def test_no_encoding_is_guessed(tmp_path):
+    (tmp_path / "text").write_bytes("一\n".encode("utf-16-le"))  # its first byte is 0
+    assert list(text.read_lines(tmp_path / "text", "utf-16-le")) == [(1, "一")]
+    with pytest.raises(InputError, match="text:1: .*utf-16-le"):
+        list(text.read_lines(tmp_path / "text"))
+    with pytest.raises(StructlatError, match="unknown encoding 'hex'"):
+        list(text.read_lines(tmp_path / "text", "hex"))
+
+
+def test_the_lines_before_a_bad_byte_are_not_lost(tmp_path):
+    (tmp_path / "text").write_bytes(b"a\r\nb\r\nc\xe9\r\nd\r\n")
+    lines = []
+    with pytest.raises(InputError, match="text:3: not valid utf-8"):
+        lines.extend(text.read_lines(tmp_path / "text"))
+    assert lines == [(1, "a"), (2, "b")]
+
+
+def test_a_line_past_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK", 4)
+    monkeypatch.setattr(text, "MAX_LINE_LENGTH", 10)
+    (tmp_path / "text").write_text("x" * 10 + "\n" + "x" * 11 + "\n")
+    with pytest.raises(InputError, match="text:2: .*limit of 10"):
+        list(text.read_lines(tmp_path / "text"))

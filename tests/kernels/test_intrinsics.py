@@ -1,0 +1,129 @@
+"""Each vector intrinsic against NumPy. Bounds checking cannot see inside them."""
+
+import numba
+import numpy as np
+import pytest
+
+from structlat.kernels import intrinsics, rows
+from structlat.kernels.intrinsics import BLOCK_BYTES, LANES
+
+RNG = np.random.default_rng(0)
+
+
+def callable_from_python(intrinsic, arity):
+    """Intrinsics exist only inside compiled code."""
+    return numba.njit(
+        [
+            lambda a: intrinsic(a),
+            lambda a, b: intrinsic(a, b),
+            lambda a, b, c: intrinsic(a, b, c),
+            lambda a, b, c, d: intrinsic(a, b, c, d),
+            lambda a, b, c, d, e: intrinsic(a, b, c, d, e),
+            lambda a, b, c, d, e, f: intrinsic(a, b, c, d, e, f),
+        ][arity - 1]
+    )
+
+
+def as_bits(flags):
+    return sum(1 << int(place) for place in np.flatnonzero(flags))
+
+
+@pytest.fixture(
+    params=[(np.float32, 1), (np.float32, 3), (np.float64, 1), (np.float64, 3)], ids=str
+)
+def scores(request):
+    """Makes rows of whole blocks, with ties and -inf."""
+    dtype, blocks = request.param
+    width = blocks * BLOCK_BYTES // np.dtype(dtype).itemsize
+
+    def make(*shape):
+        values = RNG.integers(-20, 20, (*shape, width)) / 4
+        return np.where(RNG.random(values.shape) < 0.2, -np.inf, values).astype(dtype)
+
+    return make
+
+
+def test_bit_counts():
+    lowest_bit = callable_from_python(intrinsics.lowest_bit, 1)
+    bit_count = callable_from_python(intrinsics.bit_count, 1)
+    for bits in (RNG.integers(1, 1 << 30, 50) << RNG.integers(0, 32, 50)).tolist():
+        assert lowest_bit(bits) == f"{bits:b}"[::-1].index("1")
+        assert bit_count(bits) == f"{bits:b}".count("1")
+
+
+@pytest.mark.parametrize(("name", "lanes"), [("equal_of_8", 8), ("equal_of_32", 32)])
+def test_equal_words(name, lanes):
+    equal = callable_from_python(getattr(intrinsics, name), 3)
+    words = RNG.integers(-2, 2, 80).astype(np.int32)
+    for start, value in zip(range(40), [-2, -1, 0, 1, 7] * 8, strict=True):
+        assert equal(words, start, value) == as_bits(words[start : start + lanes] == value)
+
+
+def test_reaching():
+    reaching = callable_from_python(intrinsics.reaching, 4)
+    scores = RNG.choice([-np.inf, -1, 0, 0.5, 2], 80).astype(np.float32)
+    for start, floor in zip(range(40), np.float32([-np.inf, 0, 1.5, np.inf] * 10), strict=True):
+        expected = as_bits(scores[start : start + LANES] + 1 >= floor)
+        assert reaching(scores, start, np.float32(1), floor) == expected
+
+
+@pytest.mark.parametrize(
+    "add", [intrinsics.expand_add, rows._add_bit_by_bit], ids=["vector", "scalar"]
+)
+def test_expanding_add(add):
+    add, weights = callable_from_python(add, 6), RNG.standard_normal(80, np.float32)
+    for share in (0, 0.1, 0.5, 1):
+        scores, chosen = RNG.standard_normal(50, np.float32), RNG.random(LANES) < share
+        expected = scores.copy()
+        expected[3 : 3 + LANES][chosen] += np.float32(0.5) * weights[7 : 7 + chosen.sum()]
+        add(scores, 3, as_bits(chosen), weights, 7, np.float32(0.5))
+        assert scores.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(("count", "written"), [(0, 0), (1, 8), (8, 8), (19, 24)])
+def test_add_scaled(count, written):
+    scores, weights = RNG.standard_normal((2, 40), np.float32)
+    expected = scores.copy()
+    expected[:written] += np.float32(-2) * weights[5 : 5 + written]
+    callable_from_python(intrinsics.add_scaled, 5)(scores, weights, 5, count, np.float32(-2))
+    assert scores.tolist() == expected.tolist()
+
+
+def test_flat_is_a_view_of_every_cell():
+    @numba.njit
+    def number(array):
+        cells = intrinsics.flat(array)
+        for index in range(len(cells)):
+            cells[index] = index
+
+    number(array := np.zeros((3, 5)))
+    assert array.ravel().tolist() == list(range(15))
+
+
+def test_rows_are_copied_and_added(scores):
+    row, other = scores(2)
+    add_to, expected = callable_from_python(intrinsics.add_to, 2), row + other + 1.5
+    add_to(row, other)
+    add_to(row, row.dtype.type(1.5))
+    assert row.tolist() == expected.tolist()
+    callable_from_python(intrinsics.copy_blocks, 2)(row, other)
+    assert row.tolist() == other.tolist()
+
+
+def test_largest_and_its_first_place(scores):
+    largest = callable_from_python(intrinsics.largest, 1)
+    first_equal = callable_from_python(intrinsics.first_equal, 2)
+    for place, row in enumerate(scores(len(scores()))):
+        assert first_equal(row, row.max()) == row.argmax()
+        row[place] = 99
+        assert largest(row) == 99
+        assert first_equal(row, row.dtype.type(100)) == 0
+    assert largest(np.full_like(row, -np.inf)) == -np.inf
+
+
+@pytest.mark.parametrize("sources", [[], [2], [0, 4], [4, 1, 3], range(6)])
+def test_max_plus(scores, sources):
+    (row, before, bonus), matrix, sources = scores(3), scores(6), np.array(sources, np.int64)
+    callable_from_python(intrinsics.max_plus, 5)(row, before, matrix, sources, bonus)
+    expected = bonus + (before[sources, None] + matrix[sources]).max(0, initial=-np.inf)
+    assert row.tolist() == expected.tolist()

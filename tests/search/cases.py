@@ -1,0 +1,263 @@
+"""Small random problems of each structure, with all their pairs (y, z) listed."""
+
+from collections import Counter
+from itertools import product
+
+import numpy as np
+
+from structlat import losses
+from structlat.custom.enumerated import Enumerated
+from structlat.g2p import templates as layout
+from structlat.g2p.model import TransducerModel
+from structlat.g2p.structure import Transducer
+from structlat.kernels.tagging import PADDING, Layout, Tokens
+from structlat.ragged import Ragged, offsets_of
+from structlat.speech.boundaries import BoundaryStructure, Candidates
+from structlat.speech.hmm import Hmm
+from structlat.speech.structure import FrameFeatures, SpeechExample, SpeechStructure
+from structlat.tagging.label_states import LabelStates
+from structlat.tagging.structure import ChainStructure
+from tests.oracle import Pair, levenshtein
+from tests.search.transducer_oracle import transducer_features
+
+
+def transducer(rng, hamming=False):
+    def text(symbols, least, most):
+        return list(rng.choice(list(symbols), rng.integers(least, most + 1)))
+
+    words = ["".join(text("abc", 1, 4)) for _ in range(7)]
+    sounds = [text(["P", "Q", "R1"], 1, 4) for _ in words]
+    templates = layout.default_templates()
+    model = TransducerModel(
+        templates=layout.template_array(templates), shared_size=64, weights=np.zeros(64, np.float32)
+    )
+    model, _ = model.extended(words, sounds)
+    # Seen and unseen words, an empty one, several references, and ones that no path spells.
+    inputs = [words[0][:3], words[1][:3], "", "".join(text("abc", 1, 3))]
+    references = [[sounds[0]], [sounds[1], sounds[2]], [sounds[3]], [["unknown", "P"]]]
+    spellings = model.alphabet.encode_words(inputs)
+    options = [[range(len(model.slots[c])) for c in row] for row in spellings.letters.lists()]
+    pinned = [tuple(rng.choice(slots) for slots in word) for word in options]
+
+    def spell(word, slots):
+        readings = [
+            model.slots[c][slot] for c, slot in zip(spellings.letters.row(word), slots, strict=True)
+        ]
+        return tuple(
+            model.alphabet.phones[p] for reading in readings for p in model.readings[reading]
+        )[::-1]
+
+    if hamming:
+        references = [[list(spell(word, slots))] for word, slots in enumerate(pinned)]
+    listing = []
+    for word, choices in enumerate(options):
+        listing.append([])
+        for slots in product(*choices):
+            output = spell(word, slots)
+            loss = min(levenshtein(output, tuple(r)) for r in references[word])
+            if hamming:
+                loss = sum(a != b for a, b in zip(slots, pinned[word], strict=True))
+            features = transducer_features(model, spellings, word, slots)
+            listing[-1].append(Pair(output, features, loss, loss == 0))
+    alignment = np.concatenate(pinned).astype(np.int64) if hamming else None
+    data = Transducer(
+        model.machine,
+        len(model.weights),
+        spellings,
+        model.references(references),
+        losses.Hamming() if hamming else losses.Edit(),
+        alignment=alignment,
+    )
+    return data, listing
+
+
+def chain(rng, loss="hamming", substates=1, labels=("p", "q", "r"), scheme=None, vectors=False):
+    space = LabelStates(list(labels), scheme, scheme == "iob2", substates)
+    states, lengths = len(space.label_of), [3, 0, 1, 3]
+    spans, width = offsets_of(lengths), 0 if vectors else 3
+    # Four attributes with full rows; two with weights for some states only.
+    partial = Ragged.of([[0], sorted({0, states - 1})])
+    layout = Layout(states, 4, partial.offsets, partial.values.astype(np.uint16))
+    attributes = rng.integers(-1, 6, (spans[-1], width))
+    values = rng.choice([1.0, -0.5], attributes.shape)
+    dense = rng.standard_normal((spans[-1], 4 if vectors else 0)).astype(np.float32)
+    offsets = np.arange(spans[-1] + 1) * width
+    tokens = Tokens(
+        offsets, attributes.ravel().astype(np.int32), values.ravel().astype(np.float32), dense
+    )
+    gold = Ragged.of(rng.integers(len(labels), size=n) for n in lengths)
+    gold.values[-1] = len(labels) - rng.integers(2)  # at times, a label that the model lacks
+    costs = 1 - np.eye(len(labels) + 1, len(labels))
+    costs[:-1] *= rng.integers(1, 5, costs[:-1].shape) / 2 if loss == "costs" else 1
+    index = {(a, s): (states + 2 + a) * states + s for a in range(4) for s in range(states)}
+    rare = [(4 + row, state) for row, listed in enumerate(partial.lists()) for state in listed]
+    index |= {pair: (states + 6) * states + i for i, pair in enumerate(rare)}
+
+    def is_legal(path):
+        tags = [labels[space.label_of[state]] for state in path]
+        goes_on = [
+            tag != "O" and "last" not in space.names[s] for s, tag in zip(path, tags, strict=True)
+        ]
+        inside = [tag[0] == "I" for tag in tags]
+        return scheme is None or [False, *goes_on] == [*inside, False]
+
+    listing = []
+    for first, reference in zip(spans, gold.lists(), strict=False):
+        listing.append([])
+        for path in filter(is_legal, product(range(states), repeat=len(reference))):
+            features = Counter((states + 1) * states + state for state in path[-1:])
+            for t, state in enumerate(path):
+                features[(path[t - 1] if t else states) * states + state] += 1
+                present = [
+                    *zip(attributes[first + t], values[first + t], strict=True),
+                    *enumerate(dense[first + t]),
+                ]
+                for attribute, value in present:
+                    if (attribute, state) in index:
+                        features[index[attribute, state]] += float(value)
+            output = tuple(space.label_of[list(path)].tolist())
+            errors = sum(costs[pair] for pair in zip(reference, output, strict=True))
+            errors = levenshtein(output, tuple(reference)) if loss == "edit" else errors
+            listing[-1].append(Pair(output, features, errors, errors == 0))
+    dimension = max(index.values()) + 1 + PADDING
+    task_loss = {
+        "hamming": losses.Hamming(),
+        "costs": losses.Costs(costs[:-1]),
+        "edit": losses.Edit(),
+    }
+    return ChainStructure(space, layout, dimension, tokens, gold, task_loss[loss]), listing
+
+
+def utterance(rng, words=False, by_frame=False, substates=2, skips=False):
+    """Every way to cut a few frames into tokens, variants, sub-states and silences."""
+    variants = [[[0], [1, 0]], [[1]]] if words else [[[0]], [[1]]]
+    bigrams = [[0, 1], [1, 2], [2, 0]]
+    hmm = Hmm(["a", "b", ""], 2, words, substates, skips, ["x", "y"], variants, bigrams)
+    columns, width, edge = 3 * substates, 2, 2
+    link = columns * width + 1
+    unigram, backoff, bigram = (link + 3 * columns + start for start in (1, 4, 6))
+
+    def spellings(phones, room):
+        """(columns, links) for saying the phones in at most `room` frames."""
+        if not phones:
+            yield [], []
+            return
+        for used in range(1 if skips else substates, substates + 1):
+            for stays in product(range(1, room + 1), repeat=used):
+                states = [phones[0] * substates + sub for sub in range(used)]
+                said = [state for state, n in zip(states, stays, strict=True) for _ in range(n)]
+                links = [
+                    link + state
+                    for state, n in zip(states, stays, strict=True)
+                    for _ in range(n - 1)
+                ]
+                links += [link + columns + state for state in states]
+                links[-1] += columns * (used < substates)
+                for rest, more in (
+                    spellings(phones[1:], room - len(said)) if len(said) <= room else []
+                ):
+                    yield said + rest, links + more
+
+    def onward(before, backed_off, room):
+        def entry(token):
+            if not backed_off and [before, token] in bigrams:
+                return [bigram + bigrams.index([before, token])]
+            return [unigram + token] if backed_off or before == edge else []
+
+        if room == 0 and entry(edge):
+            yield (), [], entry(edge)
+        for said, links in spellings([2], room) if words else []:
+            for tokens, rest, more in onward(before, backed_off, room - len(said)):
+                yield tokens, said + rest, [unigram - 1, *links, *more]
+        for token, backs in product(range(2), [False, True]):
+            for phones in variants[token] if entry(token) else []:
+                for said, links in spellings(phones, room):
+                    for tokens, rest, more in onward(token, backs, room - len(said)):
+                        yield (
+                            (token, *tokens),
+                            said + rest,
+                            entry(token) + links + [backoff + token] * backs + more,
+                        )
+
+    costs = (1 - np.eye(3)) * (rng.integers(1, 5, (3, 3)) / 2 if by_frame else 1)
+    examples, listing, longest = [], [], 5 if substates == 2 and not skips else 3
+    for size, reference in [
+        (longest, (0, 1)),
+        (longest - 1, (1,)),
+        (0, ()),
+        (1, (0, 0)),
+        (2, (2,)),
+    ]:
+        frames = rng.standard_normal((size, width + columns)).astype(np.float32)
+        phones = np.sort(rng.integers(2, size=size)) if by_frame else None
+        examples.append(SpeechExample(frames, np.array(reference, int), phones))
+        listing.append([])
+        for tokens, said, links in onward(edge, False, size):
+            features = Counter(links)
+            for frame, column in zip(frames.tolist(), said, strict=True):
+                features.update({column * width + i: frame[i] for i in range(width)})
+                features[link - 1] += frame[width + column]
+            if by_frame:
+                loss = sum(costs[p, pdf // substates] for p, pdf in zip(phones, said, strict=True))
+            else:
+                loss = levenshtein(tokens, reference)
+            listing[-1].append(Pair(tokens, features, loss, loss == 0))
+
+    def frame_features(frames):
+        return FrameFeatures(frames[:, :width], frames[:, width:])
+
+    task_loss = losses.Costs(costs) if by_frame else losses.Edit()
+    return SpeechStructure(hmm, frame_features, bigram + 3, examples, task_loss), listing
+
+
+def boundaries(rng):
+    examples, listing = [], []
+    for count, end in [(3, 0.1), (1, 0.1), (3, 0.02)]:
+        times = (rng.integers(0, 3, count).cumsum()[:, None] + np.arange(3)) / 100
+        features = rng.standard_normal((count, 3, 2)).astype(np.float32)
+        blocks, costs = rng.integers(3, size=(count, 2)), rng.integers(0, 2, (count, 3)) * 1.5
+        typical = np.column_stack([rng.normal(-4, 0.5, count + 1), rng.uniform(0.5, 1, count + 1)])
+        examples.append(Candidates(times, features, blocks, (0.0, end), typical, costs))
+        listing.append([])
+        for chosen in product(range(3), repeat=count):
+            lengths = np.diff([0, *times[range(count), chosen], end])
+            if lengths.min() > 1e-6:
+                unusual = ((np.log(lengths) - typical[:, 0]) / typical[:, 1]) ** 2
+                found = Counter({0: -np.minimum(unusual, 16).sum() / 4})
+                for boundary, block, value in product(range(count), range(2), range(2)):
+                    found[1 + 2 * blocks[boundary, block] + value] += float(
+                        features[boundary, chosen[boundary], value]
+                    )
+                loss = costs[range(count), chosen].sum()
+                listing[-1].append(Pair(chosen, found, loss, loss == 0))
+    return BoundaryStructure(7, examples), listing
+
+
+def enumerated(rng):
+    present, costs = np.arange(5) < np.array([[5], [1], [3]]), rng.integers(0, 3, (3, 5)) / 2
+    data = Enumerated(rng.standard_normal((3, 5, 4)), present, costs, costs == 0)
+    return data, [
+        [
+            Pair((s,), dict(enumerate(data.features[i, s])), costs[i, s], costs[i, s] == 0)
+            for s in range(present[i].sum())
+        ]
+        for i in range(3)
+    ]
+
+
+CASES = {
+    "enumerated": enumerated,
+    "phones": utterance,
+    "phones-costs": lambda rng: utterance(rng, by_frame=True),
+    "phones-skips": lambda rng: utterance(rng, skips=True),
+    "words": lambda rng: utterance(rng, words=True),
+    "words-one-state": lambda rng: utterance(rng, words=True, substates=1),
+    "boundaries": boundaries,
+    "chain": chain,
+    "chain-costs-latent": lambda rng: chain(rng, "costs", substates=2),
+    "chain-edit-latent": lambda rng: chain(rng, "edit", substates=2),
+    "chain-chunks": lambda rng: chain(rng, labels=("B-X", "I-X", "O"), scheme="iob2"),
+    "chain-vectors": lambda rng: chain(rng, vectors=True),
+    "transducer": transducer,
+    "transducer-hamming": lambda rng: transducer(rng, hamming=True),
+}

@@ -1,0 +1,209 @@
+import copy
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+import soundfile
+from pytest import approx
+
+import structlat
+from structlat import (
+    G2P,
+    Aligner,
+    InputError,
+    Recognizer,
+    Recording,
+    Stage,
+    StructlatError,
+    StructlatWarning,
+)
+from structlat.registry import SURROGATES
+from structlat.search import long_paths
+from tests import samples
+from tests.learn.damage import damaged, repair_stage
+from tests.released.runs import FRAMES, as_frames, as_words
+from tests.speech.conftest import SMALL, TEST, TRAIN
+
+
+def test_timed_phones(recognizer):
+    assert recognizer.history_[-1]["surrogate"].startswith(("ramp", "probit"))
+    assert recognizer.score(TEST) > 0.95
+
+
+def test_held_out_recordings_are_trained_on_in_the_end():
+    model = Recognizer(**SMALL).fit(samples.recordings(40))
+    assert model.history_[-1]["dev_loss"] is not None and model.score(TEST) > 0.95
+
+
+def test_a_flat_start_on_words(word_recognizer):
+    assert word_recognizer.score(as_words(TEST, 1)) > 0.9
+
+
+def test_the_language_model_tells_homophones_apart():
+    def spelled(words):
+        """MA is written MAH after SI."""
+        return ["MAH" if pair == ("SI", "MA") else pair[1] for pair in pairwise(["", *words])]
+
+    lexicon, texts = samples.WORDS | {"MAH": samples.WORDS["MA"]}, samples.sentences(60)
+    audio = [samples.spoken(words, seed)[0] for seed, words in enumerate(texts)]
+    idle = [Stage("perceptron", 1, rate=1e-9, patience=None)]  # so the warm start alone is tested
+    model = Recognizer(lexicon=lexicon, random_features=20, stages=idle)
+    model.fit(audio, list(map(spelled, texts)))
+    for words in (["SI", "MA"], ["MIS", "MA"]):
+        assert model.predict([samples.spoken(words, seed=99)[0]]) == [spelled(words)]
+
+
+def test_a_flat_start_on_phones():
+    model = Recognizer(features="fbank", **SMALL).fit(
+        [r.source for r in TRAIN], [r.tokens for r in TRAIN]
+    )
+    assert model.score([r.source for r in TEST], [r.tokens for r in TEST]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("surrogate", "loss"), [*product(SURROGATES, ["edit"]), ("ramp-both", "hamming")]
+)
+def test_each_surrogate_alone_repairs_a_recognizer(recognizer, surrogate, loss):
+    start = damaged(recognizer, TEST, shrink=0.02)
+    model = Recognizer(stages=repair_stage(surrogate, 0.05, 0.03), loss=loss)
+    assert model.fit(TRAIN[:12], init=start).score(TEST) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("surrogate", "loss"), [*product(SURROGATES, [None]), ("ramp-both", "tau-alignment")]
+)
+def test_each_surrogate_alone_repairs_an_aligner(aligner, surrogate, loss):
+    start = copy.copy(aligner)
+    noise = np.random.default_rng(0).standard_normal(len(aligner._boundary_weights), np.float32)
+    start._boundary_weights = 0.02 * noise
+    model = Aligner(stages=repair_stage(surrogate, 0.01, 0.02), loss=loss)
+    model.fit(TRAIN[:12], init=start)
+    before, after = (m.evaluate(TEST)["mean_error_ms"] for m in (start, model))
+    assert after < 0.75 * before
+
+
+@pytest.mark.parametrize("kind", [Recognizer, Aligner])
+def test_continuing_leaves_the_parameters_alone(kind, tmp_path):
+    recordings = as_frames(TRAIN[:6], 0)
+    start = kind(epochs=1, substates=1, **FRAMES).fit(recordings)
+    model = kind(epochs=1, features="fbank")
+    params = model.get_params()
+    assert model.fit(recordings, init=start).get_params() == params
+    model.save(tmp_path / "model")
+    loaded = structlat.load(tmp_path / "model")
+    assert loaded.frame_shift_ == model.frame_shift_ == 0.02
+    assert loaded.evaluate(recordings) == model.evaluate(recordings)
+    assert model.fit(TRAIN[:2]).frame_shift_ is None  # a new fit is on fbank, as it was told
+
+
+def test_the_aligner(aligner, tmp_path):
+    aligner.save(tmp_path / "model")
+    result = structlat.load(tmp_path / "model").evaluate(TEST)
+    assert result == aligner.evaluate(TEST) and result["within_10ms"] > 0.9
+    with pytest.raises(StructlatError, match="marked times"):
+        Aligner().fit(as_words(TRAIN, 0))
+
+
+def test_the_same_seed_gives_the_same_file(tmp_path):
+    for name in "ab":
+        Recognizer(jobs=2, **SMALL).fit(TRAIN[:4]).save(tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+
+
+def test_a_users_own_frames(tmp_path):
+    rng = np.random.default_rng(0)
+    for index, recording in enumerate(TRAIN):
+        frames = rng.standard_normal((len(recording.source) // 320, 40))
+        for phone, (start, end) in zip(recording.tokens, recording.times, strict=True):
+            frames[round(start * 50) : round(end * 50), "aims".index(phone)] += 9
+        np.save(tmp_path / f"u{index}.npy", frames)
+        rows = zip(recording.times, recording.tokens, strict=True)
+        (tmp_path / f"u{index}.lab").write_text(
+            "".join(f"{a:.3f} {b:.3f} {p}\n" for (a, b), p in rows)
+        )
+    with pytest.raises(InputError, match="frame shift"):
+        Recognizer().fit(tmp_path)
+    assert Recognizer(frame_shift=0.02, **SMALL).fit(tmp_path).score(tmp_path) > 0.95
+    assert Aligner(frame_shift=0.02, **SMALL).fit(tmp_path).score(tmp_path) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("rate", "name", "subtype", "channels"),
+    [
+        (8000, "a.wav", "PCM_16", 1),
+        (22050, "a.flac", "PCM_24", 2),
+        (44100, "a.WAV", "FLOAT", 2),
+        (48000, "a.sph", "PCM_16", 1),
+    ],
+)
+def test_audio_as_users_have_it(aligner, tmp_path, rate, name, subtype, channels):
+    words = ["MA", "SI"] * 20
+    audio, _, times = samples.spoken(words, rate=rate)
+    form = "NIST" if name.endswith("sph") else None
+    soundfile.write(
+        tmp_path / name, np.outer(audio, [1, 0.5][:channels]), rate, subtype, format=form
+    )
+    [found] = aligner.align([tmp_path / name], [words])
+    assert [s.start for s in found.phones if s.label] == approx(
+        [start for start, _ in times], abs=0.025
+    )
+
+
+@pytest.mark.parametrize("name", ["aligner", "word_recognizer"])
+def test_tiers_are_gapless_and_end_with_the_audio(name, request):
+    audio = samples.spoken(["MA", "SI"], pause=1)[0][:16123]
+    [found] = request.getfixturevalue(name).align([audio], ["Ma, si!"])
+    assert [s.label for s in found.words] == ["", "Ma,", "si!", ""]
+    for tier in (found.phones, found.words):
+        assert [0, *(s.end for s in tier)] == [*(s.start for s in tier), 1.0076875]
+        assert all(s.start < s.end and 0 <= s.confidence <= 1 for s in tier)
+
+
+@pytest.mark.parametrize("hiss", [0, 1])
+def test_a_word_ends_where_the_speech_does(aligner, hiss):
+    audio, _, times = samples.spoken(["SAM"], pause=20)
+    audio[round(times[-1][1] * 16000) :] *= hiss
+    [word] = [s for s in aligner.align([audio], ["SAM"])[0].words if s.label]
+    assert word.end == approx(times[-1][1], abs=0.04)
+
+
+def test_g2p_fills_in_missing_words(aligner):
+    audio = samples.spoken(["MA", "SI"])[0]
+    with pytest.raises(InputError, match="not in the lexicon: masi"):
+        aligner.align([audio], ["masi"])
+    guessing = structlat.Aligner._from_contents(aligner._contents()).set_params(
+        g2p=G2P().fit(samples.WORDS)
+    )
+    assert [s.label for s in guessing.align([audio], ["masi"])[0].phones if s.label] == list("masi")
+
+
+def test_a_lexicon_may_differ_in_case_and_stress(recognizer):
+    other = Recognizer._from_contents(recognizer._contents()).set_params(lexicon={"ma": "M A1"})
+    [found] = other.align([samples.spoken(["MA"])[0]], ["ma"])
+    assert [s.label for s in found.phones] == ["", "m", "a", ""]
+
+
+def test_a_beam_is_declared_and_finds_the_exact_path(word_recognizer, monkeypatch):
+    words = ["MA", "SI"] * 60
+    audio = samples.spoken(words)[0]
+    [exact] = word_recognizer.align([audio], [words])
+    monkeypatch.setattr(long_paths, "_MAX_TOKENS", 200_000)
+    [pruned] = word_recognizer.align([audio], [words])
+    assert exact.exact and not pruned.exact and pruned.phones == exact.phones
+    monkeypatch.setattr(long_paths, "_MAX_TOKENS", 1)
+    monkeypatch.setattr(long_paths, "_FIRST_BEAM", 0.001)
+    assert (
+        len([s for s in word_recognizer.align([audio], [["SAM"] * 200])[0].words if s.label]) == 200
+    )
+
+
+def test_one_long_recording_is_a_corpus():
+    recording = Recording(*samples.spoken(["MA", "SI", "MIS"] * 25))
+    assert Recognizer(**SMALL).fit([recording]).score([recording]) > 0.95
+    assert Aligner(**SMALL).fit([recording]).score([recording]) > 0.9
+
+
+def test_a_bad_training_recording_is_named():
+    short = Recording(TRAIN[0].source[:800], ["a", "i", "a"], id="short")
+    with pytest.warns(StructlatWarning, match="short: .*too short"):
+        Recognizer(**SMALL).fit([*TRAIN[:2], short])
