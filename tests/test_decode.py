@@ -70,11 +70,11 @@ def test_viterbi_with_many_labels(labels, dtype):
     for row in emissions[1:]:
         best = (best[:, None] + transitions).max(0) + row
     found = decode.viterbi(emissions.astype(dtype), transitions)
-    own = (
+    rescored = (
         emissions[np.arange(300), found.path].sum()
         + transitions[found.path[:-1], found.path[1:]].sum()
     )
-    assert found.score == approx(best.max()) == own
+    assert found.score == approx(best.max()) == rescored
 
 
 @pytest.mark.parametrize("kind", ["hamming", "costs", "edit"])

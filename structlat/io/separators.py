@@ -22,16 +22,15 @@ def find_separator(lines: Iterable[str], marks: str, cells_hold_spaces: bool) ->
     Where cells hold spaces, as phones do, a mark need only be in most lines. Elsewhere it must be
     in nearly all, and in more than spaces are, since a token such as `1,000` may hold it.
     """
-    # A spreadsheet writes a blank row as separators alone.
-    sample = [line.rstrip(TAB) for line in lines if line.strip(TAB + SPACES + marks)]
+    sample = [line.rstrip(TAB) for line in lines if line.strip()]
 
     def share(pattern: str) -> float:
         return sum(bool(re.search(pattern, line)) for line in sample) / max(len(sample), 1)
 
     if share(TAB) > 0.5:
         return TAB
-    # A mark that follows a space is a token or a phone.
-    shares = {mark: share(rf"\S\{mark}") for mark in marks}
+    # A mark that follows a space is a token or a phone. One alone is a spreadsheet's blank row.
+    shares = {mark: share(rf"\S\{mark}|^\{mark}[\{mark} ]*$") for mark in marks}
     needed = 0.5 if cells_hold_spaces else max(0.9, share(SPACES))
     return max(
         (mark for mark in marks if shares[mark] > needed), key=shares.__getitem__, default=SPACES

@@ -1,0 +1,127 @@
+"""structlat's side of every benchmark job, in this checkout and in another one. Linux only.
+
+Work for one core runs in both at once, a core each, so that the machine's drift hits them alike.
+Work for two cores takes turns. Each round swaps the cores and the order.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from recipes.benchmark import workloads
+from recipes.benchmark.measure import Run, run
+from recipes.crfpp import TEMPLATE
+
+MODEL = "{model}"  # stands for a file that each checkout has for itself
+_CALLS = Path(__file__).with_name("timed_calls.py")
+
+
+class Measure(NamedTuple):
+    job: str
+    what: str
+    arguments: list[object]  # of Python
+    rounds: int = 4
+    cores: int = 1
+    fresh_cache: bool = False
+
+
+def measures(folder: Path) -> Iterator[Measure]:
+    """In order, since a prediction uses the model that was trained before it."""
+    g2p, tag, speech = workloads.g2p(), workloads.tagging(), workloads.speech(folder / "timit")
+    (template := folder / "template").write_text(TEMPLATE)
+
+    def train(work: workloads.Workload, *flags: object, data: Path | None = None) -> list[object]:
+        return ["-m", "structlat", "train", work.task, data or work.train, "-o", MODEL, *flags]
+
+    def predict(work: workloads.Workload, copies: int, *flags: object) -> list[object]:
+        many = folder / f"{work.task}-{copies}"
+        if not many.exists():
+            work.repeated(work.test, copies, many)
+        return ["-m", "structlat", "predict", MODEL, many, *flags]
+
+    (word := folder / "word").write_text("tomato\n")
+    (words := folder / "words").write_text("cat\tK AE T\ntack\tT AE K\n")
+    yield Measure("startup", "a first `train g2p`", train(g2p, data=words), 2, fresh_cache=True)
+    yield Measure("g2p", "training", train(g2p), 2)
+    yield Measure("g2p", "predicting the test set", predict(g2p, 1))
+    yield Measure("startup", "one word", ["-m", "structlat", "predict", MODEL, word], 8)
+    yield Measure("growth", "g2p: predicting 20 copies", predict(g2p, 20), 2)
+    yield Measure("cores", "g2p: predicting 10 copies", predict(g2p, 10, "--jobs", 2), 3, 2)
+    yield Measure("cores", "g2p: training", train(g2p, "--jobs", 2), 1, 2)
+
+    yield Measure("tagging", "file to model", train(tag, "--template", template, "--epochs", 2))
+    yield Measure("tagging", "tagging from tokens", [_CALLS, "tag", MODEL, tag.test])
+    yield Measure("epochs", "a perceptron epoch", [_CALLS, "epoch", template, tag.train])
+    yield Measure("epochs", "default training", train(tag), 2)
+    yield Measure("growth", "tag: predicting 20 copies", predict(tag, 20))
+    yield Measure("cores", "tag: predicting 80 copies", predict(tag, 80, "--jobs", 2), 3, 2)
+    yield Measure("cores", "tag: training", train(tag, "--jobs", 2), 2, 2)
+    corpus = tag.repeated(tag.train, 4, folder / "corpus")
+    shards = "--epochs", 1, "--shards", folder
+    yield Measure("growth", "tag: shards of 4 copies", train(tag, *shards, data=corpus), 2)
+    yield Measure("cluster", "training on two workers", [_CALLS, "cluster", tag.train], 1, 2)
+
+    yield Measure("cores", "speech: training", train(speech, "--jobs", 2), 1, 2)
+    yield Measure("cores", "speech: predicting 10 copies", predict(speech, 10, "--jobs", 2), 2, 2)
+    yield Measure("speech", "decoding", [_CALLS, "recognise", MODEL, speech.test], 2)
+    yield Measure("speech", "aligning 10 minutes", [_CALLS, "align", MODEL, speech.test], 2)
+
+    yield Measure("scoring", "pairs of 20 words", [_CALLS, "score"])
+    lines = ["-m", "structlat", "score", corpus, corpus, "--format", "lines"]
+    yield Measure("growth", "`score` on a large file", lines, 2)
+    for labels, sequences, steps in [(10, 1, 20), (50, 1, 1000), (300, 64, 100)]:
+        size = f"{labels} labels, {sequences} × {steps}"
+        yield Measure("viterbi", size, [_CALLS, "viterbi", labels, sequences, steps])
+
+
+def run_in(checkout: Path, measure: Measure, model: Path, cores: list[int]) -> Run:
+    os.sched_setaffinity(0, cores)  # of this thread, and so of its child
+    with tempfile.TemporaryDirectory() as empty:
+        cache = [f"NUMBA_CACHE_DIR={empty}"] if measure.fresh_cache else []
+        arguments = [model if item == MODEL else item for item in measure.arguments]
+        command = ["env", f"PYTHONPATH={checkout}", *cache, sys.executable, "-P", *arguments]
+        done = run(command, cores=len(cores))
+    return done._replace(seconds=float(done.output)) if arguments[0] == _CALLS else done
+
+
+def compare(measure: Measure, checkouts: list[Path], folder: Path) -> list[Run]:
+    """The best run in each checkout."""
+    cores, runs = sorted(os.sched_getaffinity(0))[-2:], [list[Run](), list[Run]()]
+    for number in range(measure.rounds):
+        with ThreadPoolExecutor(2 // measure.cores) as pool:
+            started = {}
+            for core, side in zip(cores, (number % 2, 1 - number % 2), strict=True):
+                its_cores = [core] if measure.cores == 1 else cores
+                model = folder / f"{side}.model"
+                started[side] = pool.submit(run_in, checkouts[side], measure, model, its_cores)
+        for side, future in started.items():
+            runs[side].append(future.result())
+    return [min(side) for side in runs]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("other", type=Path, help="a checkout whose kernels have been compiled")
+    parser.add_argument("--skip", type=int, default=0, help="leave out the first so many rows")
+    options = parser.parse_args()
+    checkouts = [Path(__file__).parents[2], options.other.absolute()]
+    print("| job | measure | seconds here | there | ratio | MiB here | there |")
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as folder:
+        for measure in list(measures(Path(folder)))[options.skip :]:
+            here, there = compare(measure, checkouts, Path(folder))
+            print(
+                f"| {measure.job} | {measure.what} | {here.seconds:.4g} | {there.seconds:.4g} "
+                f"| {here.seconds / there.seconds:.2f} | {here.mebibytes:.0f} "
+                f"| {there.mebibytes:.0f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""Prints the seconds of one call into whichever structlat is on the path, for `regression`."""
+
+import random
+import sys
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+import structlat
+from structlat import decode, metrics
+
+
+def quickest(call: Callable[[], object], rounds: int) -> float:
+    seconds = []
+    for _ in range(rounds):
+        started = time.perf_counter()
+        call()
+        seconds.append(time.perf_counter() - started)
+    return min(seconds)
+
+
+def tag(model: str, data: str) -> float:
+    tagger, (sentences, _) = structlat.load(model), structlat.read_columns(data)
+    return quickest(lambda: tagger.predict(sentences), 10)
+
+
+def epoch(template: str, data: str) -> float:
+    stages = [structlat.Stage("perceptron", 10, patience=None)]
+    tagger = structlat.Tagger(template=template, chunk_ends=False, stages=stages)
+    return sum(r["seconds"] for r in tagger.fit(*structlat.read_columns(data)).history_) / 10
+
+
+def cluster(data: str) -> float:
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as workers:
+        tagger = structlat.Tagger(scheduler=workers.scheduler_address)
+        return quickest(lambda: tagger.fit(*structlat.read_columns(data)), 1)
+
+
+def recognise(model: str, folder: str) -> float:
+    recognizer = structlat.load(model)
+    return quickest(lambda: recognizer.predict(folder), 3)
+
+
+def align(model: str, folder: str) -> float:
+    import soundfile
+
+    recognizer, recordings = structlat.load(model), structlat.read_recordings(folder) * 6
+    assert isinstance(recognizer, structlat.Recognizer)
+    audio = np.concatenate([soundfile.read(recording.source)[0] for recording in recordings])
+    phones = [phone for recording in recordings for phone in recording.tokens or []]
+    return quickest(lambda: recognizer.align([audio], [phones]), 1)
+
+
+def score() -> float:
+    rng = random.Random(0)
+    references = [[f"word{rng.randrange(5000)}" for _ in range(20)] for _ in range(20_000)]
+    hypotheses = [[word for word in words if rng.random() > 0.2] for words in references]
+    texts = [list(map(" ".join, side)) for side in (references, hypotheses)]
+    return quickest(lambda: metrics.error_rates(*texts), 5)
+
+
+def viterbi(labels: str, sequences: str, steps: str) -> float:
+    rng, size = np.random.default_rng(0), int(labels)
+    emissions = rng.standard_normal((int(sequences), int(steps), size), np.float32)
+    transitions = rng.standard_normal((size, size), np.float32)
+    return quickest(lambda: decode.viterbi(emissions, transitions), 2000 // int(sequences))
+
+
+if __name__ == "__main__":
+    print(globals()[sys.argv[1]](*sys.argv[2:]))
