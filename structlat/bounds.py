@@ -222,7 +222,8 @@ def probit_schedule(n: int) -> float:
 def ramp_schedule(n: int) -> float:
     """The L2 strength gamma_n of Theorem 3, for n examples.
 
-    gamma_n / ln(n)^2 grows without bound, and gamma_n / n goes to 0. The theorem as printed asks
-    only gamma_n / (n ln n) -> 0, but its equation (14) needs this too.
+    The proof's lambda_n = gamma_n / ln(n)^2 is above 1/2 for every n, as Theorem 4 needs, and grows
+    without bound. And gamma_n / n goes to 0: the theorem as printed asks only
+    gamma_n / (n ln n) -> 0, but its equation (14) needs this too.
     """
-    return 1 + math.log(n) ** 2.5 / 100
+    return 1 + math.log(n) ** 2.5 / 3

@@ -4,8 +4,8 @@ Values travel inside tasks and are never scattered. The scheduler can then make 
 lost worker held, and nothing here has to retry.
 """
 
-import logging
 import pickle
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import structlat
-from structlat.errors import HeldWarning, StructlatError, collected_warnings, warn
+from structlat.errors import HeldWarning, StructlatError, collected_warnings, note, warn
 from structlat.extras import optional
 from structlat.parallel import in_order, thread_map
 
@@ -24,7 +24,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
-_PATIENCE_SECONDS = 5  # between checks that some worker is left
+_PATIENCE_SECONDS = 0.5  # between checks that some worker is left, and that Ctrl-C has not come
 
 
 def _unpack(version: str, packed: bytes) -> list[Any]:
@@ -45,6 +45,7 @@ class Cluster:
         self._client, self._address = client, address
         self._dask = optional("distributed", "dask")
         self._pack = optional("cloudpickle", "dask").dumps
+        self.is_cancelled: Callable[[], bool] = lambda: False  # for a caller that catches Ctrl-C
         self._await_a_worker()
         threads = client.nthreads()
         self.workers = max(len(threads), 1)
@@ -52,8 +53,11 @@ class Cluster:
 
     def _await_a_worker(self) -> None:
         if not self._client.nthreads():
-            logging.getLogger("structlat").info(f"Waiting for a worker to join {self._address}.")
-            self._client.wait_for_workers(1)
+            note(f"Waiting for a worker to join {self._address}.")
+            while not self._client.nthreads() and not self.is_cancelled():
+                time.sleep(_PATIENCE_SECONDS)
+        if self.is_cancelled():
+            raise KeyboardInterrupt
 
     def _submit(self, function: Callable[..., Any], *arguments: object) -> "Future":
         with warnings.catch_warnings():

@@ -9,7 +9,7 @@ describes, returns one result for one sequence and a list for a batch, and raise
 for a sequence that has no legal path.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack, overload
 
@@ -18,10 +18,10 @@ from numpy.typing import ArrayLike
 
 from structlat import losses
 from structlat.arguments import check_count
+from structlat.chunk_tags import are_chunk_tags, can_follow, scheme_named
 from structlat.errors import StructlatError
 from structlat.kernels.chain import best_segments
 from structlat.limits import MAX_K_BEST, check_cells
-from structlat.metrics.chunks import SCHEMES, are_chunk_tags, can_follow
 from structlat.ragged import Array, Ragged
 from structlat.search import paths
 from structlat.search.chain import END, START, padded
@@ -439,6 +439,11 @@ def marginals(
     """
     given = ChainScores(emissions, transitions, start, end, allowed, lengths)
     totals, states, counts = given.transitions.marginals(given.emission, given.spans, True)
+    if np.isnan(states[:, 0]).any() and (totals > -np.inf).all():
+        raise StructlatError(
+            "every likely path has a score of more than 1e9 in size, at which probabilities are "
+            "lost in rounding. Use -inf to forbid, and leave some path allowed"
+        )
     labels = given.split(states)
     return given.results(
         totals, lambda i: Posterior(float(totals[i]), labels[i], counts[i, :START])
@@ -491,12 +496,15 @@ def _best_segments(segments: ArrayLike, transitions: ArrayLike | None) -> Segmen
     return Segmentation(found[::-1], float(score))
 
 
-def tag_constraints(tags: Sequence[str], scheme: str = "iob2") -> tuple[Array, Array, Array]:
+def tag_constraints(
+    tags: Sequence[str] | Mapping[str, int] | Mapping[int, str], scheme: str = "iob2"
+) -> tuple[Array, Array, Array]:
     """Scores to add to your own, which are -inf where a sequence of chunk tags is illegal.
 
     Args:
-        tags: The K tags, such as "B-PER", in the order of their label numbers.
-        scheme: "iob2", "iob1" or "bioes".
+        tags: The K tags, such as "B-PER", in the order of their label numbers; or a mapping
+            between the two, such as transformers' `label2id` or `id2label`.
+        scheme: "iob2", "iob1", "ioe2", "ioe1" or "bioes".
 
     Returns:
         `transitions` (K, K), `start` (K,) and `end` (K,).
@@ -506,11 +514,25 @@ def tag_constraints(tags: Sequence[str], scheme: str = "iob2") -> tuple[Array, A
         >>> start.tolist()
         [0.0, 0.0, -inf]
     """
-    if scheme not in SCHEMES or not are_chunk_tags(tags):
-        raise StructlatError(
-            f"expected chunk tags such as B-PER, and a scheme of {', '.join(SCHEMES)}"
-        )
+    tags, scheme = _in_order_of_number(tags), scheme_named(scheme)
+    if not are_chunk_tags(tags):
+        raise StructlatError(f"expected chunk tags such as B-PER, not {tags!r:.80}")
     with_edge = [*tags, "O"]  # the edges of a sentence count as O
     legal = [[can_follow(scheme, before, after) for after in with_edge] for before in with_edge]
     scores = np.where(legal, 0.0, -np.inf)
     return scores[:-1, :-1], scores[-1, :-1], scores[:-1, -1]
+
+
+def _in_order_of_number(tags: Sequence[str] | Mapping[Any, Any]) -> list[str]:
+    if isinstance(tags, set | frozenset):
+        raise StructlatError(
+            "a set of tags has no order: give a list, or a mapping to their numbers"
+        )
+    if not isinstance(tags, Mapping):
+        return list(tags)
+    is_id2label = all(isinstance(value, str) for value in tags.values())
+    pairs = tags.items() if is_id2label else zip(tags.values(), tags, strict=True)
+    by_number = {str(number): tag for number, tag in pairs}  # JSON turns the numbers into strings
+    if by_number.keys() != set(map(str, range(len(tags)))):
+        raise StructlatError(f"the numbers of the tags must be 0 to {len(tags) - 1}, once each")
+    return [by_number[str(number)] for number in range(len(tags))]

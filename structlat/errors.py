@@ -1,5 +1,6 @@
 """The exceptions and the warning that structlat raises on purpose."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,6 +51,11 @@ def warn(message: str, subject: str | None = None) -> None:
         held.append(HeldWarning(message, subject or message))
     else:
         warnings.warn(message, StructlatWarning, stacklevel=3)
+
+
+def note(message: str) -> None:
+    """Say what is being done, or what was inferred. The command prints this on standard error."""
+    logging.getLogger("structlat").info(message)
 
 
 @contextmanager

@@ -74,9 +74,6 @@ class LabelLoss(Loss[Hashable]):
     A search adds the costs to the scores of the labels, and so stays exact.
     """
 
-    # How a certificate describes the loss once it is scaled to [0, 1].
-    _IN_WORDS: ClassVar[str] = "its total cost, over its length times the largest cost"
-
     @abstractmethod
     def cost(self, reference: Hashable, predicted: Hashable) -> float:
         """The cost of predicting one label where the reference has another; 0 if they are equal."""
@@ -89,6 +86,18 @@ class LabelLoss(Loss[Hashable]):
         """The costs as an array (labels, labels), indexed by [reference, predicted]."""
         rows = [[self.cost(reference, predicted) for predicted in labels] for reference in labels]
         return _checked_costs(np.array(rows, np.float64))
+
+    def _row(self, reference: Hashable, labels: Sequence[Hashable]) -> list[float]:
+        """The costs of predicting each of a model's labels, for a reference that it lacks."""
+        return [self.cost(reference, predicted) for predicted in labels]
+
+    def _largest_cost(self, labels: Sequence[Hashable]) -> float:
+        return float(self.matrix(labels).max()) or 1.0
+
+    def _in_words(self, labels: Sequence[Hashable]) -> str:
+        """How a certificate describes the loss once it is scaled to [0, 1]."""
+        largest = self._largest_cost(labels)
+        return f"its total cost, over its length times the largest cost ({largest:g}), capped at 1"
 
 
 def _checked_costs(costs: Array) -> Array:
@@ -106,13 +115,14 @@ class Hamming(LabelLoss):
         1.0
     """
 
-    _IN_WORDS = "the share of its tokens that are mislabelled"
-
     def cost(self, reference: Hashable, predicted: Hashable) -> float:
         return float(reference != predicted)
 
     def matrix(self, labels: Sequence[Hashable]) -> Array:
         return 1 - np.eye(len(labels))
+
+    def _in_words(self, labels: Sequence[Hashable]) -> str:
+        return "the share of its tokens that are mislabelled"
 
 
 @dataclass(frozen=True)
@@ -169,6 +179,17 @@ class Costs(LabelLoss):
                 check_choice("label in the costs", predicted, index_of)
                 costs[index_of[reference], index_of[predicted]] = cost
         return _checked_costs(costs)
+
+    def _row(self, reference: Hashable, labels: Sequence[Hashable]) -> list[float]:
+        is_named = isinstance(self.table, Mapping)
+        return super()._row(reference, labels) if is_named else [1.0] * len(labels)
+
+    def _named_among(self, labels: set[Item]) -> set[Item]:
+        """Those of a corpus's labels that a model must have, for this table to apply to it."""
+        if not isinstance(self.table, Mapping):
+            return labels
+        names = {*self.table, *(name for row in self.table.values() for name in row)}
+        return {label for label in labels if str(label) in names}
 
 
 class SequenceLoss(Loss[Hashable]):

@@ -35,8 +35,26 @@ class NLTKTagger(TaggerI):
         [('a', 'DT'), ('dog', 'NN')]
     """
 
+    _last_sentence: tuple[list[str], list[Label]] = ([], [])
+
     def __init__(self, tagger: Tagger) -> None:
         self.tagger = tagger
+
+    @property
+    def _taggers(self) -> list[Self]:
+        """NLTK's chain of back-offs, which ends here."""
+        return [self]
+
+    def choose_tag(self, tokens: Sequence[str], index: int, history: Sequence[str]) -> Label:
+        """The tag of one word, as NLTK asks it of a `backoff`. `history` is not used."""
+        words, tags = self._last_sentence
+        if words != list(tokens):
+            words, tags = self._last_sentence = list(tokens), self.tagger.predict_single(tokens)
+        return tags[index]
+
+    def tag_one(self, tokens: Sequence[str], index: int, history: Sequence[str]) -> Label:
+        """The same as `choose_tag`. NLTK asks this of a `backoff` while it trains."""
+        return self.choose_tag(tokens, index, history)
 
     @classmethod
     def train(cls, tagged_sents: Iterable[Iterable[Row]], **options: TaggerOption) -> Self:

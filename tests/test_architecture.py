@@ -14,7 +14,7 @@ DOMAINS = {"tagging", "g2p", "speech", "custom"}
 LAYERS = [
     {"errors", "ragged", "registry", "old_pickles"},
     {"arguments", "limits", "extras"},
-    {"parallel", "bounds"},
+    {"parallel", "bounds", "chunk_tags"},
     {"cluster", "io", "kernels"},
     {"metrics", "search"},
     {"losses"},

@@ -156,7 +156,7 @@ def test_training_on_a_theorems_schedule_reaches_its_minimiser(surrogate, size):
     """With one input and one label, rules (4) and (11) are functions of one weight."""
     grid = np.linspace(0, 200, 200_001)
     if surrogate == "ramp":  # with an input this small, the L2 term stops short of the margin
-        x, strength = 0.01, 1 + math.log(size) ** 2.5 / 100
+        x, strength = 0.01, 1 + math.log(size) ** 2.5 / 3
         loss = np.clip(1 - x * grid, 0, 1)
     else:
         x, strength = 1.0, 1 + math.log(size) / 10
@@ -180,7 +180,7 @@ def test_ramp_and_probit_resist_outliers_and_convex_losses_do_not(surrogate):
     from recipes.paper.consistency import Source
 
     source = Source(latent=False)
-    model = source.train(surrogate, 1500, seed=0)
+    model = source.train(surrogate, 30_000 if surrogate == "ramp" else 1500, seed=0)
     excess = source.true_loss(model.weights_) - source.best_loss
     assert excess < 0.02 if surrogate in ("ramp", "probit") else excess > 0.05
 

@@ -18,7 +18,7 @@ from structlat import Stage, bounds
 POINTS = np.array([[1.0, 0.0], [0.16, -0.48], [0.16, 0.5]])  # each times its label
 SHARES = np.array([0.5, 0.1, 0.4])
 FLIPPED = 0.1
-SIZES = (30, 100, 300, 1000, 3000, 10_000)
+SIZES = (30, 100, 300, 1000, 3000, 10_000, 30_000)
 SEEDS = 3
 STARTS = [(6 * np.cos(angle), 6 * np.sin(angle)) for angle in 0.2 + np.arange(16) * np.pi / 8]
 

@@ -3,22 +3,23 @@
 import re
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import click
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import structlat
+from structlat.arguments import check_count
 from structlat.cli import options
-from structlat.cli.options import emit
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import error_lines
 from structlat.cli.task_commands import TaskCommands
+from structlat.cli.terminal import Failures, emit, tell
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.cluster import parallel_map
-from structlat.errors import HeldWarning, InputError, collected_warnings, warn
+from structlat.errors import HeldWarning, InputError, StructlatError, collected_warnings, warn
 from structlat.g2p.defaults import CERTIFIED_LOSSES, LOSSES
 from structlat.io.atomic import write_atomically
 from structlat.io.lexicon import entries_of, read_lexicon, read_words
+from structlat.io.text import name_of
+from structlat.limits import MAX_K_BEST
 from structlat.metrics.edits import compare_each, pronunciation_rates
 from structlat.parallel import batched
 
@@ -33,10 +34,20 @@ def prepare(
     encoding: str | None,
     probabilities: bool | None,
     format: str | None,
+    header: bool | None,
     **params: Any,
 ) -> Job:
-    read = partial(read_lexicon, encoding=encoding, probabilities=probabilities, format=format)
+    read = partial(
+        read_lexicon, encoding=encoding, probabilities=probabilities, format=format, header=header
+    )
     return Job(structlat.G2P(**params), (read(data),), read(dev) if dev else None, init)
+
+
+class _Predicted(NamedTuple):
+    lines: list[str]
+    words: int
+    warnings: list[HeldWarning]
+    errors: list[InputError]
 
 
 def predict(
@@ -56,19 +67,38 @@ def predict(
             for phones, score in results
         ]
 
-    def predict_batch(words: list[str]) -> tuple[list[str], list[HeldWarning]]:
-        with collected_warnings() as held:
-            return lines_of(words), held
+    def predict_batch(words: list[str]) -> _Predicted:
+        try:
+            with collected_warnings() as held:
+                return _Predicted(lines_of(words), len(words), held, [])
+        except StructlatError as error:
+            if len(words) == 1:
+                cause = f"{words[0][:40]!r}: {error}"
+                return _Predicted([], 0, [], [InputError(name_of(source), cause)])
+        parts = [predict_batch([word]) for word in words]  # so that one word costs no others
+        return _Predicted(
+            [line for part in parts for line in part.lines],
+            sum(part.words for part in parts),
+            [warning for part in parts for warning in part.warnings],
+            [error for part in parts for error in part.errors],
+        )
 
+    if nbest is not None:
+        check_count("k", nbest, 1, MAX_K_BEST)
+    failures, done, reported = Failures("words"), 0, set[str]()
     size = 16 if model.search == "exact" else max(1024 // (nbest or 1), 1)
-    batches = (batch for words in read_words(source, encoding) for batch in batched(words, size))
-    reported: set[str] = set()
-    for lines, held in parallel_map(predict_batch, batches, jobs, scheduler):
-        for message, subject in held:
+    blocks = read_words(source, encoding, failures)
+    batches = (batch for words in blocks for batch in batched(words, size))
+    for predicted in parallel_map(predict_batch, batches, jobs, scheduler):
+        for message, subject in predicted.warnings:
             if subject not in reported:
                 reported.add(subject)
                 warn(message)
-        emit(lines)
+        for error in predicted.errors:
+            failures(error)
+        emit(predicted.lines)
+        done += predicted.words
+    failures.finish(done)
 
 
 def evaluate(
@@ -79,8 +109,11 @@ def evaluate(
     encoding: str | None,
     probabilities: bool | None,
     format: str | None,
+    header: bool | None,
 ) -> Outcome:
-    lexicon = read_lexicon(data, encoding=encoding, probabilities=probabilities, format=format)
+    lexicon = read_lexicon(
+        data, encoding=encoding, probabilities=probabilities, format=format, header=header
+    )
     predicted = model.set_params(search=search or model.search).predict(lexicon)
     compared = list(compare_each(zip(lexicon.values(), predicted, strict=True)))
     result = pronunciation_rates(compared)
@@ -100,14 +133,17 @@ def align(
     encoding: str | None,
     probabilities: bool | None,
     format: str | None,
+    header: bool | None,
 ) -> None:
-    lexicon = read_lexicon(data, encoding=encoding, probabilities=probabilities, format=format)
+    lexicon = read_lexicon(
+        data, encoding=encoding, probabilities=probabilities, format=format, header=header
+    )
     entries = entries_of(lexicon)
     alignments = model.align([word for word, _ in entries], [phones for _, phones in entries])
     lines = []
     for (word, phones), pairs in zip(entries, alignments, strict=True):
         if pairs is None:
-            click.echo(f"{word}: no learned readings spell {' '.join(phones)}", err=True)
+            tell(f"{word}: no learned readings spell {' '.join(phones)}")
             continue
         cells = [f"{_escaped(c)}:{'|'.join(map(_escaped, reading)) or '_'}" for c, reading in pairs]
         lines.append(f"{word}\t{' '.join(cells)}")

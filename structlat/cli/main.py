@@ -5,6 +5,7 @@ import inspect
 import io
 import logging
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Callable
@@ -15,11 +16,11 @@ import click
 import structlat
 from structlat import registry
 from structlat.cli import options, score
-from structlat.cli.options import emit, emit_json
 from structlat.cli.report import Display, report, report_options
 from structlat.cli.task_commands import TaskCommands
+from structlat.cli.terminal import emit_json, show, tell, visible
 from structlat.errors import StructlatError
-from structlat.io.model_file import FORMAT_VERSION, damaged, read_model
+from structlat.io.model_file import damaged, read_model
 
 if TYPE_CHECKING:
     from structlat.learn.estimator import Estimator
@@ -100,7 +101,7 @@ def predict(model: str, source: str, **flags: Any) -> None:
 @cli.command()
 @click.argument("model")
 @click.argument("data")
-@options.combined(report_options, options.strict, options.fold, options.transcripts)
+@options.combined(report_options, options.strict, options.scheme, options.fold, options.transcripts)
 @options.combined(_search, _noisy, options.file_format, options.probabilities, _running)
 def evaluate(model: str, data: str, **flags: Any) -> None:
     """Score a model on labelled DATA."""
@@ -132,8 +133,10 @@ def info(model: str, as_json: bool) -> None:
     """Describe a model and how it was trained."""
     header = read_model(model).header
     try:
-        facts = {"task": header["task"], "format": FORMAT_VERSION, **header["summary"]}
+        facts = {"task": header["task"], "format": header.get("format", 1), **header["summary"]}
         facts |= {"written_by": header["written_by"], "bytes": os.path.getsize(model)}
+        if header.get("interrupted"):
+            facts["interrupted"] = "yes: this is a partial model, saved on Ctrl-C"
         if header.get("certificate"):
             facts["certified_bound"] = header["certificate"]["bound"]
         params = {name: value for name, value in header["params"].items() if value is not None}
@@ -147,11 +150,16 @@ def info(model: str, as_json: bool) -> None:
     if as_json:
         emit_json({**facts, "params": params, "history": header["history"]})
     else:
-        emit(lines)
+        show(lines)
 
 
 def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
-    click.echo(f"warning: {message}", err=True)
+    tell(f"warning: {message}")
+
+
+class _VisibleFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return visible(super().format(record))
 
 
 def main() -> None:
@@ -159,20 +167,28 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=errors)
     gc.set_threshold(200_000, 50)  # corpora are millions of small objects, with no cycles
+    # As an exception, so that drafts of files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     warnings.showwarning = _show_warning
     for name in ("distributed.client", "distributed.batched"):  # they log tracebacks as they retry
         logging.getLogger(name).disabled = True
     logger = logging.getLogger("structlat")
-    logger.addHandler(logging.StreamHandler())
+    handler = logging.StreamHandler()
+    handler.setFormatter(_VisibleFormatter())
+    logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
         cli(prog_name="structlat")
     except StructlatError as error:
-        sys.exit(f"error: {error}")
+        sys.exit(visible(f"error: {error}"))
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"error: {where}{error.strerror or error}")
-    except MemoryError:
-        sys.exit("error: out of memory")
+        sys.exit(visible(f"error: {where}{error.strerror or error}"))
+    except MemoryError as error:
+        detail = f" ({error})" if str(error) else ""
+        sys.exit(
+            f"error: out of memory{detail}. Split the input, or use fewer --jobs; "
+            "docs/limits.md says what each size takes"
+        )
     finally:
         gc.freeze()  # spares the exit a walk over every object

@@ -1,16 +1,16 @@
-"""Options and output that several commands share."""
+"""Options that several commands share."""
 
-import json
-import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
 from structlat import registry
+from structlat.chunk_tags import SCHEME_NAMES
 from structlat.io.atomic import check_writable
 from structlat.io.column_dialect import COLUMN_FORMATS
 from structlat.io.separators import SEPARATORS
+from structlat.io.transcripts import TRANSCRIPT_FORMATS
 from structlat.learn.stage import OPTIMISERS
 
 Command = Callable[..., Any]
@@ -39,18 +39,59 @@ fold = click.option("--fold", metavar="MAP", help="Map phones first: timit39, ti
 jobs = click.option("--jobs", type=positive, default=1, show_default=True, help="Threads.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 shards = click.option("--shards", metavar="DIR", help="Keep the encoded corpus on disk, here.")
-transcripts = click.option(
-    "--transcripts", metavar="FILE", help="A Sphinx, trn or Kaldi listing, in place of a file each."
+tier = click.option("--tier", metavar="NAME", help="Of TextGrids.  [default: phones or words]")
+transcript_format = click.option(
+    "--transcript-format",
+    type=click.Choice(list(TRANSCRIPT_FORMATS)),
+    help="Of .txt and .lab files, or of the listing.  [default: as each looks]",
 )
-file_format = click.option(
-    "--format",
-    type=click.Choice(COLUMN_FORMATS),
-    help="Of the column file or lexicon.  [default: as it looks]",
+transcripts = combined(
+    click.option(
+        "--transcripts",
+        metavar="FILE",
+        help="A Sphinx, trn, Kaldi or HTK listing, in place of a file each.",
+    ),
+    transcript_format,
+    tier,
+)
+scheme = click.option(
+    "--scheme",
+    type=click.Choice(SCHEME_NAMES, case_sensitive=False),
+    help="Of chunk tags.  [default: as they look]",
+)
+header = click.option(
+    "--header/--no-header", default=None, help="Whether the first row names the columns."
+)
+
+
+def _column_numbers(text: str) -> list[int]:
+    return [int(number) for number in text.split(",")]
+
+
+column_reading = combined(
+    header,
+    click.option(
+        "--comments/--no-comments", default=None, help="Whether # starts a comment in columns."
+    ),
+    click.option(
+        "--columns",
+        type=_column_numbers,
+        metavar="N,M",
+        help="The columns to use, counted from 1, with the label last.",
+    ),
+)
+file_format = combined(
+    click.option(
+        "--format",
+        type=click.Choice(COLUMN_FORMATS),
+        help="Of the column file or lexicon.  [default: as it looks]",
+    ),
+    column_reading,
 )
 probabilities = click.option(
     "--probabilities/--no-probabilities",
     default=None,
-    help="Whether a lexicon has a number between word and phones.",
+    help="Whether a lexicon has numbers between word and phones.",
 )
 lexicon_reading = combined(
     click.option(
@@ -59,6 +100,7 @@ lexicon_reading = combined(
         help="Of the lexicon.  [default: as it looks]",
     ),
     probabilities,
+    header,
 )
 pronunciations = combined(
     click.option("--lexicon", metavar="FILE", help="Pronunciations; transcripts are then words."),
@@ -133,16 +175,3 @@ def training(loss_names: Sequence[str]) -> Decorator:
         output_file("--curve-plot", help="Draw the learning curve."),
         click.option("--progress/--quiet", default=True, help="Show progress bars."),
     )
-
-
-def emit(lines: Iterable[str]) -> None:
-    emit_text("\n".join([*lines, ""]))
-
-
-def emit_text(text: str) -> None:
-    sys.stdout.write(text)
-    sys.stdout.flush()
-
-
-def emit_json(result: Mapping[str, object]) -> None:
-    emit([json.dumps(result, ensure_ascii=False, indent=2)])

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import click
 
 from structlat.cli import options
-from structlat.cli.options import emit, emit_json
 from structlat.cli.summaries import tagging_lines
+from structlat.cli.terminal import emit_json, show, visible
 from structlat.errors import StructlatError
 from structlat.io.atomic import write_atomically
 from structlat.metrics.edits import Comparison, Pair, count_confusions, position_by_position
@@ -84,7 +84,7 @@ def tagging_outcome(
 
 
 def _shown(token: str | None) -> str:
-    return "∅" if token is None else "␣" if token == " " else token
+    return "∅" if token is None else "␣" if token == " " else visible(token)
 
 
 def _width(text: str) -> int:
@@ -161,4 +161,4 @@ def report(outcome: Outcome, display: Display) -> None:
     if as_json:
         emit_json(result)
     else:
-        emit(lines)
+        show(lines)

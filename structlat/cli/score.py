@@ -1,34 +1,46 @@
 """The `score` command."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from structlat.cli import options
 from structlat.cli.report import Display, Outcome, report, report_options, tagging_outcome
-from structlat.cli.summaries import boundary_lines, error_lines
-from structlat.errors import InputError
+from structlat.cli.summaries import boundary_lines, error_lines, speaker_lines
+from structlat.errors import InputError, warn
 from structlat.io import scored_files
-from structlat.io.column_dialect import COLUMN_FORMATS, CONLLU_FIELDS
-from structlat.io.scored_files import UTTERANCE_FORMATS
+from structlat.io.column_dialect import COLUMN_FORMATS, CONLLU_FIELDS, ColumnOptions
+from structlat.io.scored_files import UTTERANCE_FORMATS, Row, Utterances
+from structlat.io.speakers import speakers_of
+from structlat.io.text import name_of
+from structlat.io.transcripts import TranscriptOptions
 from structlat.metrics import boundary_scores
 from structlat.metrics.chunks import tally_tags
-from structlat.metrics.edits import Comparison, EditOptions, compare_each, summarise
+from structlat.metrics.edits import Comparison, EditOptions, ErrorRates, compare_each, summarise
 
 _RATES = {"word": "WER", "phone": "PER", "char": "CER"}
+_SCLITE_FORMATS = ("trn", "stm")
+
+
+def _warning_of_case(rows: Iterator[Row]) -> Iterator[Row]:
+    """sclite ignores case, so references for it are often in capitals where hypotheses are not."""
+    head = list(islice(rows, 100))
+    reference, hypothesis = (" ".join(texts[side][0] for _, texts in head) for side in (0, -1))
+    if (reference.isupper() and hypothesis.islower()) or (
+        reference.islower() and hypothesis.isupper()
+    ):
+        warn("one file is in capitals and the other is not; case counts without --ignore-case")
+    return chain(head, rows)
 
 
 def _score_edits(
-    references: list[str],
-    systems: list[str],
-    format: str | None,
-    encoding: str | None,
-    keep: bool,
-    edit_options: EditOptions,
+    references: list[str], systems: int, files: Utterances, keep: bool, edit_options: EditOptions
 ) -> Outcome:
     """Unless each utterance is to be kept for looking at, the files pass through as streams."""
-    format, rows = scored_files.match_utterances([*references, *systems], format, encoding)
+    rows = files.rows if edit_options["ignore_case"] else _warning_of_case(files.rows)
     kept, first_system = list(rows) if keep else [], len(references)
 
     def compare(system: int) -> Iterator[Comparison]:
@@ -38,22 +50,41 @@ def _score_edits(
         )
         return compare_each(pairs, **edit_options)
 
-    by_system = [list(compare(system)) for system in range(len(systems))] if keep else []
+    by_system = [list(compare(system)) for system in range(systems)] if keep else []
     rates, weights = summarise(by_system[0] if keep else compare(0)), edit_options["weights"]
     if not rates["sentences"]:
         raise InputError(references[0], "no utterances to score")
     lines = error_lines(rates, _RATES[edit_options["unit"]])
-    lines.append(f"read as {format}, with {weights} weights")
-    result = {**rates, "format": format, "weights": weights}
+    lines.append(f"read as {files.format}, with {weights} weights")
+    result = {**rates, "format": files.format, "weights": weights}
     return Outcome(result, lines, [key for key, _ in kept], *by_system)
 
 
+def _with_speakers(outcome: Outcome, speakers: Sequence[str], rate_name: str) -> Outcome:
+    groups: dict[str, list[Comparison]] = {}
+    for speaker, comparison in zip(speakers, outcome.compared, strict=True):
+        groups.setdefault(speaker, []).append(comparison)
+    rates: Mapping[str, ErrorRates] = {name: summarise(groups[name]) for name in sorted(groups)}
+    lines = [*outcome.lines, "", *speaker_lines(rates, rate_name)]
+    result = {**outcome.result, "speakers": rates}
+    return Outcome(result, lines, outcome.ids, outcome.compared, outcome.rival)
+
+
 def _score_tags(
-    paths: list[str], format: str | None, encoding: str | None, field: str, strict: bool, keep: bool
+    paths: list[str],
+    reading: ColumnOptions,
+    field: str,
+    strict: bool,
+    scheme: str | None,
+    keep: bool,
 ) -> Outcome:
-    rows = scored_files.match_tags(paths, format, encoding, field)
+    first_lines: dict[str, int] = {}
+    rows = scored_files.match_tags(paths, reading, field, first_lines)
     kept = list(rows) if keep else []
-    result = tally_tags(((tags[0], tags[1]) for tags in kept or rows), strict)
+    pairs = ((tags[0], tags[1]) for tags in kept or rows)
+    result = tally_tags(
+        pairs, strict, scheme, lambda tag: f"{name_of(paths[0])}:{first_lines[tag]}"
+    )
     if not result["tokens"]:
         raise InputError(paths[0], "no tags to score")
     return tagging_outcome(result, *zip(*kept, strict=True))
@@ -74,16 +105,29 @@ def _score_tags(
     "--ref", "more", multiple=True, metavar="FILE", help="A further reference; the closest counts."
 )
 @click.option("--against", metavar="HYP", help="A second system, for a paired test.")
-@click.option("--weights", type=click.Choice(["unit", "sclite"]), default="unit", show_default=True)
+@click.option(
+    "--weights",
+    type=click.Choice(["unit", "sclite"]),
+    default="unit",
+    help="[default: unit; sclite for STM]",
+)
+@click.option(
+    "--markup/--no-markup",
+    default=None,
+    help="Read sclite's { a / b } and (uh).  [default: in trn and STM]",
+)
+@click.option("--sentence-marks", is_flag=True, help="Score <s>, </s> and <sil> as words.")
+@click.option("--by-speaker", is_flag=True, help="Add each speaker's errors.")
+@click.option("--utt2spk", metavar="FILE", help="Lines of an id and its speaker, for the same.")
 @options.fold
 @click.option("--ignore-case", is_flag=True)
 @click.option("--ignore-punctuation", is_flag=True)
-@options.strict
+@options.combined(options.strict, options.scheme, options.column_reading)
 @click.option(
     "--field", type=click.Choice(list(CONLLU_FIELDS)), default="upos", help="CoNLL-U's tag."
 )
 @click.option("--rate", type=options.positive, default=16_000, help="Of the samples in .phn files.")
-@options.encoding
+@options.combined(options.transcript_format, options.tier, options.encoding)
 @report_options
 def score(
     reference: str,
@@ -93,40 +137,71 @@ def score(
     more: tuple[str, ...],
     against: str | None,
     weights: str,
+    markup: bool | None,
+    sentence_marks: bool,
+    by_speaker: bool,
+    utt2spk: str | None,
     fold: str | None,
     ignore_case: bool,
     ignore_punctuation: bool,
     strict: bool,
+    scheme: str | None,
+    header: bool | None,
+    comments: bool | None,
+    columns: list[int] | None,
     field: str,
     rate: int,
+    transcript_format: str | None,
+    tier: str | None,
     encoding: str | None,
     **flags: Any,
 ) -> None:
     """Score the hypotheses in HYP against the references in REF. Either may be -."""
     display = Display.taken_from(flags)
     systems = [hypothesis, against] if against else [hypothesis]
-    keep = bool(against) or display.needs_utterances
+    by_speaker = by_speaker or bool(utt2spk)
+    keep = bool(against) or by_speaker or display.needs_utterances
     has_edit_option = more or weights != "unit" or fold or ignore_case or ignore_punctuation
+    has_edit_option = has_edit_option or markup or sentence_marks or by_speaker
     if unit not in _RATES and (has_edit_option or (against and unit == "boundary")):
         raise click.UsageError(f"an option for edit distance was given with --unit {unit}")
+    if (unit != "tag" and (scheme or header or comments or columns)) or (
+        unit != "boundary" and (tier or transcript_format)
+    ):
+        raise click.UsageError(f"an option for another kind of file was given with --unit {unit}")
     formats = {"tag": COLUMN_FORMATS, "boundary": ()}.get(unit, UTTERANCE_FORMATS)
     if format is not None and format not in formats:
         raise click.UsageError(f"--format {format} does not apply to --unit {unit}")
 
     if unit == "tag":
-        outcome = _score_tags([reference, *systems], format, encoding, field, strict, keep)
+        reading = ColumnOptions(encoding, format, header, comments, columns)
+        outcome = _score_tags([reference, *systems], reading, field, strict, scheme, keep)
     elif unit == "boundary":
+        transcripts = TranscriptOptions(False, encoding, transcript_format, tier)
         result = boundary_scores(
-            *scored_files.match_boundaries(reference, hypothesis, encoding, rate)
+            *scored_files.match_boundaries(reference, hypothesis, transcripts, rate)
         )
         outcome = Outcome(result, boundary_lines(result))
     else:
+        references = [reference, *more]
+        files = scored_files.match_utterances(
+            [*references, *systems], format, encoding, sentence_marks
+        )
+        source = click.get_current_context().get_parameter_source("weights")
+        if files.format == "stm" and source is ParameterSource.DEFAULT:
+            weights = "sclite"
         edit_options = EditOptions(
             unit=unit,
             weights=weights,
             fold=fold,
             ignore_case=ignore_case,
             ignore_punctuation=ignore_punctuation,
+            markup=files.format in _SCLITE_FORMATS if markup is None else markup,
         )
-        outcome = _score_edits([reference, *more], systems, format, encoding, keep, edit_options)
+        if more and files.format == "stm":
+            raise click.UsageError("--ref does not apply to STM: write alternatives as { a / b }")
+        outcome = _score_edits(references, len(systems), files, keep, edit_options)
+        if by_speaker:
+            speakers = speakers_of(outcome.ids, files, utt2spk, encoding)
+            outcome = _with_speakers(outcome, speakers, _RATES[unit])
     report(outcome, display)

@@ -3,21 +3,21 @@
 import os
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from structlat import registry
 from structlat.cli import options
-from structlat.cli.options import emit
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import boundary_lines, error_lines
 from structlat.cli.task_commands import TaskCommands
+from structlat.cli.terminal import Failures, emit, tell
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.errors import StructlatError
 from structlat.extras import optional
 from structlat.io.atomic import write_atomically
-from structlat.io.audio import read_audio
+from structlat.io.audio import RATE, load_audio
 from structlat.io.lexicon import read_lexicon
 from structlat.io.recordings import OnError, Recording, leave_out_of_training, read_recordings
 from structlat.learn.loading import initial_model
@@ -43,22 +43,27 @@ _model_options = options.combined(
 )
 
 
-def _read(
-    folder: str,
-    frame_shift: float | None,
-    words: bool,
-    transcripts: str | bool | None,
-    encoding: str | None,
-    on_error: OnError = None,
-) -> list[Recording]:
-    return read_recordings(
-        folder,
-        words=words,
-        frames=frame_shift is not None,
-        transcripts=True if transcripts is None else transcripts,
-        encoding=encoding,
-        on_error=on_error,
-    )
+class _Reading(NamedTuple):
+    """The flags that say how to read a folder."""
+
+    encoding: str | None
+    transcripts: str | bool | None = False
+    transcript_format: str | None = None
+    tier: str | None = None
+
+    def read(
+        self, folder: str, frame_shift: float | None, words: bool, on_error: OnError = None
+    ) -> list[Recording]:
+        return read_recordings(
+            folder,
+            words=words,
+            frames=frame_shift is not None,
+            transcripts=True if self.transcripts is None else self.transcripts,
+            encoding=self.encoding,
+            on_error=on_error,
+            format=self.transcript_format,
+            tier=self.tier,
+        )
 
 
 def prepare(
@@ -69,49 +74,43 @@ def prepare(
     init: str | None,
     encoding: str | None,
     transcripts: str | None,
+    transcript_format: str | None,
+    tier: str | None,
     probabilities: bool | None,
     format: str | None,
+    header: bool | None,
     **params: Any,
 ) -> Job:
     if params["lexicon"]:
         params["lexicon"] = read_lexicon(
-            params["lexicon"], encoding=encoding, probabilities=probabilities, format=format
+            params["lexicon"],
+            encoding=encoding,
+            probabilities=probabilities,
+            format=format,
+            header=header,
         )
     model: SpeechEstimator = registry.resolve(registry.TASKS[task].estimator)(**params)
     start = None if init is None else initial_model(init, type(model))
     frame_shift = start.frame_shift_ if start else model.frame_shift
     # An aligner is trained on phones, whatever lexicon it keeps for later.
     words = task == "speech" and bool(model.lexicon or model.g2p or (start and start.lexicon_))
+    reading = _Reading(encoding, transcripts, transcript_format, tier)
 
     def read(folder: str) -> list[Recording]:
         # A cluster's worker has its own working folder.
         folder = os.path.abspath(folder) if model.scheduler else folder
-        return _read(folder, frame_shift, words, transcripts, encoding, on_error)
+        return reading.read(folder, frame_shift, words, on_error)
 
     return Job(model, (read(data),), read(dev) if dev else None, start)
 
 
-class _Failures:
-    """Names each bad recording as it comes, and fails the command once the rest are done."""
-
-    count = 0
-
-    def __call__(self, error: StructlatError) -> None:
-        self.count += 1
-        click.echo(f"error: {error}", err=True)
-
-    def finish(self, done: int) -> None:
-        if self.count:
-            raise StructlatError(f"{self.count} of {self.count + done} recordings failed")
-
-
 def predict(model: "SpeechEstimator", source: str, *, encoding: str | None) -> None:
-    failures, done = _Failures(), 0
+    failures, done = Failures("recordings"), 0
     if source == "-":
-        samples, rate = read_audio(source)
-        recordings = [Recording(samples, id="stdin", rate=rate)]
+        samples, _ = load_audio("stdin", source, RATE)
+        recordings = [Recording(samples, id="stdin")]
     else:
-        recordings = _read(source, model.frame_shift_, False, False, encoding, failures)
+        recordings = _Reading(encoding).read(source, model.frame_shift_, False, failures)
     for name, tokens in model.transcribe(recordings, on_error=failures):
         emit([" ".join([*tokens, f"({name})"])])
         done += 1
@@ -124,10 +123,13 @@ def evaluate_recognizer(
     *,
     fold: str | None,
     transcripts: str | None,
+    transcript_format: str | None,
+    tier: str | None,
     encoding: str | None,
 ) -> Outcome:
     words = model.lexicon_ is not None
-    recordings = _read(data, model.frame_shift_, words, transcripts, encoding)
+    reading = _Reading(encoding, transcripts, transcript_format, tier)
+    recordings = reading.read(data, model.frame_shift_, words)
     references = ([tokens] for tokens in model.references(recordings))
     compared = list(
         compare_each(zip(references, model.predict(recordings), strict=True), fold=fold)
@@ -138,10 +140,18 @@ def evaluate_recognizer(
 
 
 def evaluate_aligner(
-    model: "Aligner", data: str, *, fold: str | None, transcripts: str | None, encoding: str | None
+    model: "Aligner",
+    data: str,
+    *,
+    fold: str | None,
+    transcripts: str | None,
+    transcript_format: str | None,
+    tier: str | None,
+    encoding: str | None,
 ) -> Outcome:
     """`fold` is accepted, and changes no time."""
-    result = model.evaluate(_read(data, model.frame_shift_, False, transcripts, encoding))
+    reading = _Reading(encoding, transcripts, transcript_format, tier)
+    result = model.evaluate(reading.read(data, model.frame_shift_, False))
     return Outcome(result, boundary_lines(result))
 
 
@@ -153,9 +163,12 @@ def align(
     lexicon: str | None,
     g2p: str | None,
     transcripts: str | None,
+    transcript_format: str | None,
+    tier: str | None,
     plot: bool,
     probabilities: bool | None,
     format: str | None,
+    header: bool | None,
     encoding: str | None,
 ) -> None:
     if plot:
@@ -163,11 +176,12 @@ def align(
     model.g2p = g2p
     if lexicon:
         model.lexicon = read_lexicon(
-            lexicon, encoding=encoding, probabilities=probabilities, format=format
+            lexicon, encoding=encoding, probabilities=probabilities, format=format, header=header
         )
     words = bool(lexicon or g2p or model.lexicon_)
-    failures, folder = _Failures(), Path(output or "aligned")
-    recordings = _read(data, model.frame_shift_, words, transcripts, encoding, failures)
+    failures, folder = Failures("recordings"), Path(output or "aligned")
+    reading = _Reading(encoding, transcripts, transcript_format, tier)
+    recordings = reading.read(data, model.frame_shift_, words, failures)
     for recording in recordings:
         marked = folder / f"{recording.id}.TextGrid"
         if marked.exists() and marked.parent.samefile(Path(recording.name).parent):
@@ -182,12 +196,12 @@ def align(
         if plot:
             alignment.plot(f"{stem}.png")
         if not alignment.exact:
-            click.echo(f"{alignment.recording.name}: long, so searched in a beam", err=True)
+            tell(f"{alignment.recording.name}: long, so searched in a beam")
     alignments.sort(key=lambda alignment: alignment.recording.id)  # as sclite needs
     for tier in ["phones", "words"] if words else ["phones"]:
         text = "".join(alignment.ctm(words=tier == "words") for alignment in alignments)
         write_atomically(folder / f"{tier}.ctm", text.encode())
-    click.echo(f"Wrote {len(alignments)} TextGrids, and CTM, to {folder}", err=True)
+    tell(f"Wrote {len(alignments)} TextGrids, and CTM, to {folder}")
     failures.finish(len(alignments))
 
 

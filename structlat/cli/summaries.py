@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from structlat.metrics.edits import ErrorRates
+
 
 def tagging_lines(result: Mapping[str, Any]) -> list[str]:
     lines = [
@@ -37,6 +39,18 @@ def error_lines(result: Mapping[str, Any], name: str) -> list[str]:
         wrong = f"{result['wrong_sentences']} of {result['sentences']} sentences"
         lines.append(f"SER {result['sentence_error_rate']:.2%} ({wrong})")
     return lines
+
+
+def speaker_lines(rates: Mapping[str, ErrorRates], name: str) -> list[str]:
+    width = max(map(len, ["speaker", *rates]))
+    return [
+        f"{'speaker':{width}} {name:>8}  errors  tokens     sub     del     ins",
+        *(
+            f"{speaker:{width}} {row['rate']:8.2%} {row['errors']:7} {row['reference_length']:7} "
+            f"{row['substitutions']:7} {row['deletions']:7} {row['insertions']:7}"
+            for speaker, row in rates.items()
+        ),
+    ]
 
 
 def boundary_lines(result: Mapping[str, Any]) -> list[str]:

@@ -5,19 +5,20 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import structlat
+from structlat.chunk_tags import SCHEME_NAMES
 from structlat.cli import options
-from structlat.cli.options import emit_text
 from structlat.cli.report import Outcome, tagging_outcome
 from structlat.cli.task_commands import TaskCommands
+from structlat.cli.terminal import emit_text
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.cluster import parallel_map
 from structlat.errors import InputError, StructlatError
-from structlat.io.column_dialect import CONLLU_FIELDS, Dialect
+from structlat.io.column_dialect import CONLLU_FIELDS, ColumnOptions, Dialect
 from structlat.io.columns import ColumnFile, LabelledFile
 from structlat.io.costs import read_costs
 from structlat.io.sentences import Sentences, token_width
 from structlat.io.text import Block
-from structlat.metrics.chunks import SCHEMES, tagging_scores
+from structlat.metrics.chunks import tagging_scores
 from structlat.tagging.defaults import LOSSES
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ _model_options = options.combined(
     ),
     click.option(
         "--scheme",
-        type=click.Choice(["auto", *SCHEMES, "none"]),
+        type=click.Choice(["auto", *SCHEME_NAMES, "none"]),
         default="auto",
         help="Of chunk tags.",
     ),
@@ -49,6 +50,9 @@ def prepare(
     init: str | None,
     encoding: str | None,
     format: str | None,
+    header: bool | None,
+    comments: bool | None,
+    columns: list[int] | None,
     field: str,
     costs: str | None,
     scheme: str,
@@ -61,9 +65,10 @@ def prepare(
     model = structlat.Tagger(
         scheme=None if scheme == "none" else scheme, conllu_field=field, **params
     )
-    file = LabelledFile(data, encoding, format, field)
+    reading = ColumnOptions(encoding, format, header, comments, columns)
+    file = LabelledFile(data, reading, field)
     training_data = (file,) if model.shards else file.read()
-    dev_data = LabelledFile(dev, encoding, format, field).read() if dev else None
+    dev_data = LabelledFile(dev, reading, field).read() if dev else None
     return Job(model, training_data, dev_data, init)
 
 
@@ -98,12 +103,21 @@ def _labelled_text(model: "Tagger", dialect: Dialect, block: Block, nbest: int |
 
 
 def predict(
-    model: "Tagger", source: str, *, nbest: int | None, encoding: str | None, format: str | None
+    model: "Tagger",
+    source: str,
+    *,
+    nbest: int | None,
+    encoding: str | None,
+    format: str | None,
+    header: bool | None,
+    comments: bool | None,
+    columns: list[int] | None,
 ) -> None:
     # The work is shared out here, so that threads and workers also split and join their own rows.
     jobs, scheduler = model.jobs, model.scheduler
     model.set_params(jobs=1, scheduler=None)
-    file = ColumnFile(source, encoding, format, one_column_fits=_columns_of(model) == 1)
+    reading = ColumnOptions(encoding, format, header, comments, columns)
+    file = ColumnFile(source, reading, one_column_fits=_columns_of(model) == 1)
 
     def label_block(part: tuple[Dialect, Block]) -> str:
         return _labelled_text(model, *part, nbest)
@@ -114,15 +128,27 @@ def predict(
 
 
 def evaluate(
-    model: "Tagger", data: str, *, strict: bool, encoding: str | None, format: str | None
+    model: "Tagger",
+    data: str,
+    *,
+    strict: bool,
+    scheme: str | None,
+    encoding: str | None,
+    format: str | None,
+    header: bool | None,
+    comments: bool | None,
+    columns: list[int] | None,
 ) -> Outcome:
-    sentences, labels = LabelledFile(data, encoding, format, model.conllu_field or "upos").read()
+    reading = ColumnOptions(encoding, format, header, comments, columns)
+    sentences, labels = LabelledFile(data, reading, model.conllu_field or "upos").read()
     expected, found = _columns_of(model), token_width(sentences.tokens[0])
     if found != expected:
         cause = f"expected {expected + 1} columns, the last the label, but found {found + 1}"
         raise InputError(data, cause)
     predicted = [list(map(str, tags)) for tags in model.predict(sentences)]
-    return tagging_outcome(tagging_scores(labels, predicted, strict=strict), labels, predicted)
+    return tagging_outcome(
+        tagging_scores(labels, predicted, strict=strict, scheme=scheme), labels, predicted
+    )
 
 
 COMMANDS = TaskCommands(

@@ -1,6 +1,7 @@
 """The `train` and `certify` commands of any task: Ctrl-C, sweeps, saving and the learning curve."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,9 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from structlat.cli import options
-from structlat.cli.options import Decorator, emit, emit_json
+from structlat.cli.options import Decorator
+from structlat.cli.terminal import emit, emit_json, tell
 from structlat.extras import optional
-from structlat.io.atomic import write_atomically
+from structlat.io.atomic import write_atomically, write_figure
 
 if TYPE_CHECKING:  # these import numba, which `--help` must not wait for
     from structlat.learn.certifiable import Certifiable
@@ -103,7 +105,7 @@ def _until_ctrl_c(model: "Estimator") -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         if not model.interrupted_:
-            click.echo("Interrupted before there was a model to save.", err=True)
+            tell("Interrupted before there was a model to save.")
             sys.exit(_INTERRUPTED)
 
 
@@ -124,14 +126,22 @@ class _Outputs(NamedTuple):
         return f"{self.model_file}.checkpoint"
 
     def write(self, model: "Estimator") -> None:
-        model.save(self.model_file)
+        def place(path: str, keep_suffix: bool) -> str:
+            """An interrupted run replaces nothing."""
+            if not (model.interrupted_ and os.path.isfile(path) and os.path.getsize(path)):
+                return path
+            stem, suffix = os.path.splitext(path) if keep_suffix else (path, "")
+            return f"{stem}.partial{suffix}"
+
+        model.save(saved := place(self.model_file, keep_suffix=False))
         if self.curve:
             lines = (json.dumps(record) + "\n" for record in model.history_)
-            write_atomically(self.curve, "".join(lines).encode())
+            write_atomically(place(self.curve, keep_suffix=True), "".join(lines).encode())
         if self.curve_plot:
-            _draw_curve(model.history_, self.curve_plot)
+            _draw_curve(model.history_, place(self.curve_plot, keep_suffix=True))
         if model.interrupted_:
-            click.echo(f"Interrupted: saved the best model so far as {self.model_file}", err=True)
+            kept = "" if saved == self.model_file else f", and left {self.model_file} as it was"
+            tell(f"Interrupted: saved the best model so far as {saved}{kept}")
             sys.exit(_INTERRUPTED)
 
 
@@ -147,4 +157,4 @@ def _draw_curve(history: "list[EpochRecord]", path: str) -> None:
         axes.set(xlabel="epoch", ylabel=f"{name}, an example")
         if history:
             axes.legend()
-    figure.savefig(path)
+    write_figure(path, figure)

@@ -10,7 +10,7 @@ import numpy as np
 from structlat import losses
 from structlat.arguments import as_list, check_choice, check_count
 from structlat.cluster import parallel_map
-from structlat.errors import warn
+from structlat.errors import note, warn
 from structlat.g2p import defaults
 from structlat.g2p.alphabet import letters_of
 from structlat.g2p.defaults import EXACT, PREDICTION_WIDTH, REFERENCES_ONLY, Beam
@@ -33,6 +33,7 @@ from structlat.kernels.lattice import MAX_REFERENCES
 from structlat.learn.certifiable import Certifiable
 from structlat.learn.estimator import interruptible
 from structlat.learn.loading import initial_model
+from structlat.learn.predictions import Predictions
 from structlat.learn.stage import Stage
 from structlat.learn.surrogates import surrogate_named
 from structlat.learn.training_set import InMemory
@@ -130,7 +131,7 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example]):
 
     def _extend(self, start: TransducerModel, lexicon: Lexicon) -> tuple[TransducerModel, Array]:
         """`TransducerModel.extended`, with a warning about the entries that found no room."""
-        self._log(f"Aligning {len(lexicon):,} words.")
+        note(f"Aligning {len(lexicon):,} words.")
         entries = entries_of(lexicon)
         words, pronunciations = zip(*entries, strict=True)
         with thread_map(self.jobs) as mapper:
@@ -177,7 +178,8 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example]):
             phones, offsets = scored.best_phones()
             return Ragged(phone_names[phones[::-1]], offsets[-1] - offsets[::-1]).lists()[::-1]
 
-        return self._predict_batches(as_words(words), self._prediction_beam(), pronounce)
+        found = self._predict_batches(as_words(words), self._prediction_beam(), pronounce)
+        return Predictions(found)
 
     def predict_nbest(self, words: Iterable[str], k: int) -> list[list[tuple[list[str], float]]]:
         """The k best distinct pronunciations of each of `words`.

@@ -7,6 +7,7 @@ from structlat.g2p.em_alignment import LONGEST_READING
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.structure import Transducer
 from structlat.io.lexicon import Entry, Lexicon, entries_of
+from structlat.io.text import without_invisibles
 from structlat.kernels.lattice import MAX_REFERENCES
 from structlat.losses import Hamming, SequenceLoss
 
@@ -14,6 +15,8 @@ from structlat.losses import Hamming, SequenceLoss
 def learnable(lexicon: Lexicon) -> Lexicon:
     """The lexicon without its entries that have too many phones, which a warning lists."""
     entries = entries_of(lexicon)
+    if not "".join(lexicon).isprintable():
+        entries = _without_invisibles(entries)
     unsplit = {phones[0] for _, phones in entries if len(phones) == 1 and len(phones[0]) > 3}
     if len(unsplit) > max(len(entries) / 2, 10):
         raise StructlatError(
@@ -30,6 +33,12 @@ def learnable(lexicon: Lexicon) -> Lexicon:
     if not kept:
         raise StructlatError("no entry of the lexicon can be learned")
     return kept
+
+
+def _without_invisibles(entries: list[Entry]) -> list[Entry]:
+    if changed := [word for word, _ in entries if without_invisibles(word) != word]:
+        warn(f"dropped invisible characters from {len(changed)} words, such as {changed[0]!r}")
+    return [(without_invisibles(word), phones) for word, phones in entries]
 
 
 def report_skipped(entries: list[Entry], reason: str) -> None:

@@ -6,15 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structlat.errors import StructlatError
 from structlat.g2p.alphabet import Spellings
 from structlat.g2p.defaults import EXACT, Beam
 from structlat.kernels import transducer as kernels
 from structlat.kernels.intrinsics import LANES
-from structlat.kernels.lattice import MAX_REFERENCES, Lattice, LatticeWork, grow_lattice
+from structlat.kernels.lattice import (
+    MAX_REFERENCES,
+    OUT_OF_WIDTH,
+    Lattice,
+    LatticeWork,
+    grow_lattice,
+)
 from structlat.kernels.layouts import SLOT_BITS
 from structlat.kernels.rows import FOUND, PAGE
 from structlat.kernels.transducer import Machine
 from structlat.kernels.trellis import Trellis
+from structlat.limits import MAX_LATTICE_ARCS
 from structlat.losses import Edit, Hamming, SequenceLoss
 from structlat.ragged import Array, Ragged, cache_aligned, concatenated_ranges, offsets_of
 from structlat.search import paths
@@ -97,12 +105,15 @@ class ScoredWords:
         kept_references = self._references
         if not data.keep_references:
             kept_references = Ragged(kept_references.values, np.zeros_like(kept_references.offsets))
-        self._grow(emission, kept_references, weights, noise, data.beam)
+        try:
+            self._grow(emission, kept_references, weights, noise, data.beam)
+        except MemoryError:
+            raise _too_large("the limit of this process's memory") from None
 
     def _grow(
         self, emission: Array, kept_references: Ragged, weights: Array, noise: Noise, beam: Beam
     ) -> None:
-        """Build the lattices, with buffers that double until they are large enough."""
+        """Build the lattices, with buffers that grow until they are large enough."""
         machine = self._machine
         steps, width = emission.shape
         stateful_rows = machine.groups[3] - machine.groups[2]
@@ -110,13 +121,12 @@ class ScoredWords:
         pinned = np.full(steps, -1) if self._alignment is None else self._alignment
         longest = np.diff(self.spans).max(initial=0) + 1
         if beam == EXACT:
-            widest, arcs = 1 << 15, layers << 16
+            widest, arcs = 1 << 15, min(layers << 16, (len(self.spans) - 1) << 20)
         else:
             widest, arcs = 256, (beam.width + 8) * layers
-        count = -1
-        while count < 0:
+        while True:
             lattice = Lattice(
-                layer_node=np.empty(layers + 1, np.int64),
+                layer_node=np.full(layers + 1, -1, np.int64),
                 arc_start=np.empty(arcs + 1, np.int64),
                 states=np.empty((arcs, 3), np.int64),
                 source=np.empty(arcs, np.int32),
@@ -150,7 +160,16 @@ class ScoredWords:
                 lattice,
                 work,
             )
-            widest, arcs = 2 * widest, 2 * arcs
+            if count >= 0:
+                break
+            needed = _projected_arcs(lattice) if len(self.spans) == 2 else 2 * arcs
+            del lattice, work  # before larger ones are made
+            if count == OUT_OF_WIDTH:
+                widest *= 2
+            elif needed <= MAX_LATTICE_ARCS * (len(self.spans) - 1):
+                arcs = int(np.clip(needed, 2 * arcs, 8 * arcs))
+            else:
+                raise _too_large(f"the limit of {MAX_LATTICE_ARCS:,} arcs")
         arcs = lattice.arc_start[count]
         self._states = lattice.states[:count]
         self._sources = lattice.source
@@ -277,6 +296,17 @@ class ScoredWords:
         readings = self.trellis.output[paths.best_paths(self.trellis)[0]]
         phones = Ragged(self._machine.reading_phones, self._machine.reading_start).take(readings)
         return Ragged(phones.values, phones.offsets[self.spans])
+
+
+def _projected_arcs(lattice: Lattice) -> int:
+    """Of one word whose buffers ran out, if each later letter adds as many as the last did."""
+    begun = lattice.layer_node[lattice.layer_node >= 0]
+    last_letters = int(np.ptp(lattice.arc_start[begun[-2:]]))
+    return len(lattice.target) + last_letters * (len(lattice.layer_node) - len(begun))
+
+
+def _too_large(limit: str) -> StructlatError:
+    return StructlatError(f"the lattice would pass {limit}. Search in a beam, for at most 100 best")
 
 
 def no_references(words: int) -> Ragged:

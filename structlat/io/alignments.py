@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from structlat.extras import optional
-from structlat.io.atomic import replacing
+from structlat.io.atomic import replacing, write_figure
 from structlat.io.audio import RATE, load_audio, load_frames
+from structlat.io.fonts import families_for
 from structlat.io.recordings import Recording
 from structlat.io.text import PathLike
 
@@ -94,19 +95,21 @@ class Alignment:
         figure = figures.Figure((max(6, 5 * end), 4), layout="constrained")
         axes = figure.subplots()
         self._draw_input(axes, end)
+        families, undrawable = families_for(s.label for s in [*self.phones, *self.words])
         for segments, height, line_width in [(self.phones, 1.02, 0.5), (self.words, 1.09, 1.4)]:
             for segment in (s for s in segments if s.start < end):
                 axes.axvline(segment.start, color="tab:red", linewidth=line_width)
                 axes.text(
                     (segment.start + min(segment.end, end)) / 2,
                     height,
-                    segment.label,
+                    "".join(f"U+{ord(c):04X}" if c in undrawable else c for c in segment.label),
+                    family=families,
                     ha="center",
                     transform=axes.get_xaxis_transform(),
                     parse_math=False,
                 )
         axes.set(xlim=(0, end), xlabel="seconds")
-        figure.savefig(path)
+        write_figure(path, figure)
 
     def _draw_input(self, axes: "Axes", end: float) -> None:
         """The user's own frames as they are, or else a wide-band spectrogram."""

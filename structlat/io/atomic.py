@@ -1,14 +1,22 @@
 """Writing a file so that it is either whole and new, or as it was."""
 
 import contextlib
+import glob
 import os
 import secrets
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from structlat.errors import InputError
 from structlat.io.text import PathLike
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_ABANDONED_SECONDS = 600  # a draft that has not changed for this long has no writer
 
 
 def check_writable(path: PathLike) -> None:
@@ -30,7 +38,12 @@ def replacing(path: PathLike, durable: bool = True) -> Iterator[Path]:
     if target.exists() and not target.is_file():  # a device or pipe must not be replaced
         with tempfile.TemporaryDirectory() as folder:
             yield Path(folder, "draft")
-            Path(path).write_bytes(Path(folder, "draft").read_bytes())
+            try:
+                Path(path).write_bytes(Path(folder, "draft").read_bytes())
+            except OSError as error:
+                raise InputError(
+                    path, f"could not be written ({error.strerror or error})"
+                ) from None
         return
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
     try:
@@ -48,6 +61,24 @@ def replacing(path: PathLike, durable: bool = True) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def remove_abandoned_drafts(path: PathLike) -> None:
+    """Those that a killed process left beside this file."""
+    target = Path(path).resolve()
+    with contextlib.suppress(OSError):
+        for draft in target.parent.glob(f".{glob.escape(target.name[:100])}.????????.part"):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                draft.unlink()
+
+
+def write_figure(path: PathLike, figure: "Figure") -> None:
+    """In the format that the path's suffix names, or else as PNG beside it."""
+    suffix = Path(path).suffix.lower()
+    if suffix and suffix[1:] not in figure.canvas.get_supported_filetypes():
+        raise InputError(path, f"{suffix} is not a format for pictures: use .png, .svg or .pdf")
+    with replacing(path if suffix else f"{os.fspath(path)}.png") as draft:
+        figure.savefig(draft, format=suffix[1:] or "png")
 
 
 def write_atomically(path: PathLike, content: bytes) -> None:

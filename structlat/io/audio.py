@@ -2,7 +2,9 @@
 
 import io
 import sys
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from structlat.limits import MAX_AUDIO_SECONDS
 from structlat.ragged import Array
 
 RATE = 16_000
+_BLOCK = 1 << 20  # samples
 AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".ogg", ".opus", ".mp3")
 
 
@@ -22,29 +25,66 @@ def _unreadable(path: PathLike, error: Exception) -> InputError:
     return InputError(path, f"cannot read the audio ({str(cause).rstrip('.')}){hint}")
 
 
-def sample_rate(path: PathLike) -> int:
+class AudioSize(NamedTuple):
+    samples: int
+    rate: int
+
+
+def audio_size(path: PathLike) -> AudioSize:
     try:
         with open(path, "rb") as file:
-            return optional("soundfile", "speech").info(file).samplerate
+            facts = optional("soundfile", "speech").info(file)
+            return AudioSize(facts.frames, facts.samplerate)
     except (RuntimeError, OSError) as error:
         raise _unreadable(path, error) from None
 
 
-def read_audio(path: PathLike) -> tuple[Array, int]:
-    """Samples, mixed down, and their rate."""
+def _read_audio(path: PathLike) -> tuple[Array, float]:
+    """As `load_audio`. The file is never held whole at its own rate."""
+    soundfile, count = optional("soundfile", "speech"), 0
+
+    def blocks(file: Any) -> Iterator[Array]:
+        nonlocal count
+        while len(block := file.read(_BLOCK // file.channels, "float32", always_2d=True)):
+            count += len(block)
+            _check_finite(path, block)
+            yield block.mean(1) if file.channels > 1 else block[:, 0]
+
     try:
-        soundfile = optional("soundfile", "speech")
         with (
             io.BytesIO(sys.stdin.buffer.read()) if path == "-" else open(path, "rb") as raw,
             soundfile.SoundFile(raw) as file,
         ):
             _check_size(path, file.frames, file.samplerate)
-            blocks = [np.zeros(0, np.float32)]
-            while len(block := file.read((1 << 20) // file.channels, "float32", always_2d=True)):
-                blocks.append(block.mean(1) if file.channels > 1 else block[:, 0])
-            return np.concatenate(blocks), file.samplerate
+            samples = bytearray()  # grows in place, where joining blocks would need twice the room
+            for block in _resampled_blocks(blocks(file), Fraction(RATE, file.samplerate)):
+                samples += block.tobytes()
+            return np.frombuffer(samples, np.float32), count / file.samplerate
     except (RuntimeError, OSError) as error:
         raise _unreadable(path, error) from None
+
+
+def _resampled_blocks(blocks: Iterable[Array], ratio: Fraction) -> Iterator[Array]:
+    """The same samples as `resampled` gives for the whole."""
+    if ratio == 1:
+        yield from blocks
+        return
+    up, down = ratio.numerator, ratio.denominator
+    # Each block is filtered with this much on either side, which is past the filter's reach.
+    margin = down * (10 * max(up, down) // (up * down) + 2)
+    pending = np.zeros(margin, np.float32)
+    for block in blocks:
+        pending = np.concatenate([pending, block])
+        if len(pending) >= _BLOCK and (ready := (len(pending) - 2 * margin) // down * down) > 0:
+            filtered = resampled(pending[: ready + 2 * margin], ratio)
+            yield filtered[margin * up // down : (margin + ready) * up // down]
+            pending = pending[ready:]
+    yield resampled(pending, ratio)[margin * up // down :]
+
+
+def _check_finite(name: object, samples: Array) -> None:
+    if not np.abs(samples).max(initial=0) < 1e12:
+        raise InputError(name, "the audio holds NaN or infinite samples")
 
 
 def _check_size(name: object, samples: int, rate: int) -> None:
@@ -58,7 +98,7 @@ def _check_size(name: object, samples: int, rate: int) -> None:
 
 def resampled(samples: Array, ratio: Fraction) -> Array:
     """The ratio is exact and the filter symmetric, so times do not drift."""
-    if ratio == 1:
+    if ratio == 1 or not len(samples):
         return samples
     signal = optional("scipy.signal", "speech")
     converted = signal.resample_poly(samples, ratio.numerator, ratio.denominator)
@@ -66,20 +106,23 @@ def resampled(samples: Array, ratio: Fraction) -> Array:
 
 
 def load_audio(name: str, source: PathLike | Array, rate: int) -> tuple[Array, float]:
-    """Samples at RATE, and the true duration, of a file or of an array (samples, channels)."""
+    """A new array of mono samples at RATE, and the true duration.
+
+    `source` is a file, or an array (samples, channels) at `rate`.
+    """
     if isinstance(source, np.ndarray):
         if source.ndim > 2 or source.shape[1:] > (16,):
             raise StructlatError(f"{name}: for frames in place of samples, set frame_shift")
         _check_size(name, len(source), rate)
         samples = source.astype(np.float32)
+        _check_finite(name, samples)
         samples = samples.mean(1) if samples.ndim == 2 else samples
+        samples, duration = resampled(samples, Fraction(RATE, int(rate))), len(samples) / rate
     else:
-        samples, rate = read_audio(source)
-    if len(samples) < rate // 50:
+        samples, duration = _read_audio(source)
+    if duration < 0.02:
         raise InputError(name, "the audio is shorter than 20 ms")
-    if not np.abs(samples).max() < 1e12:
-        raise InputError(name, "the audio holds NaN or infinite samples")
-    return resampled(samples, Fraction(RATE, int(rate))), len(samples) / rate
+    return samples, duration
 
 
 def load_frames(name: str, source: PathLike | Array) -> Array:

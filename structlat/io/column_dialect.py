@@ -4,15 +4,29 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from structlat.arguments import check_choice
-from structlat.errors import InputError, warn
+from structlat.chunk_tags import are_chunk_tags
+from structlat.errors import InputError, StructlatError, warn
 from structlat.io.sentences import Token, TokenColumns
-from structlat.io.separators import SEPARATORS, SPACES, TAB, find_separator, split_csv
+from structlat.io.separators import (
+    SEPARATOR_HINT,
+    SEPARATORS,
+    SPACES,
+    TAB,
+    as_text_cell,
+    find_separator,
+    format_of,
+    from_text_cell,
+    split_csv,
+)
 from structlat.io.text import Block, code_points, fields_of, text_of
 from structlat.ragged import Array, concatenated_ranges, offsets_of
 
@@ -20,13 +34,27 @@ COLUMN_FORMATS = (*SEPARATORS, "conllu")
 CONLLU_FIELDS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "deprel": 7, "misc": 9}
 _CONLLU_FORM, _CONLLU_WIDTH = 1, 10
 _CONLLU_ID = re.compile(r"\d+([-.]\d+)?")
-_COMMENT = re.compile(r"# ?[\w.-]+( \w+)? ?=|# new(doc|par)$")
+_COMMENT = re.compile(r"# ?[\w.-]+( \w+)? ?=|# new(doc|par)$|# id \S+(\t|$)")
+_WORD_COLUMN = re.compile(r"(word|token|form|text)s?", re.I)
 _HEADER = re.compile(
-    r"(word|token|form|text)s?\t(.*\t)?(label|tag|pos|upos|ner|chunk|class)s?", re.I
+    rf"((id|index|sentence[ _]?(#|id)?)\t)*{_WORD_COLUMN.pattern}\t"
+    r"(.*\t)?(label|tag|pos|upos|ner|chunk|class)(_tag)?s?",
+    re.I,
 )
+_HASHTAG = re.compile(r"#\w+")
 _LINE_WITH_HASH = re.compile(r"\n(#.*)")
 # By separator: what makes splitting a whole block differ from splitting one row at a time.
 _IRREGULAR = {SPACES: "\t\v\f\x1c\x1d\x1e\x1f", TAB: (" \t", "\t ", "\n ")}
+
+
+class ColumnOptions(NamedTuple):
+    """How to read a column file. Whatever is None is taken from how the file looks."""
+
+    encoding: str | None = None
+    format: str | None = None
+    header: bool | None = None  # whether the first row names the columns
+    comments: bool | None = None  # whether lines that start with # are comments
+    columns: Sequence[int] | None = None  # those to use, counted from 1, with the label last
 
 
 @dataclass
@@ -36,33 +64,53 @@ class SentenceRows:
     lines: list[str] = field(default_factory=list)  # every line, tokens or not
     token_lines: list[int] = field(default_factory=list)  # the places of the tokens in `lines`
     rows: list[list[str]] = field(default_factory=list)  # the cells of each token
-    first_line: int = 0
+    line_numbers: list[int] = field(default_factory=list)  # of each token, in the file
+
+    @property
+    def first_line(self) -> int:
+        return self.line_numbers[0]
+
+
+def _are_row_numbers(cells: list[str]) -> bool:
+    """Whether they count up, and start again at 1 for each sentence."""
+    numbers = [int(cell) if cell.isdecimal() and len(cell) < 5 else -1 for cell in cells]
+    return (
+        len(cells) > 2 and 2 in numbers and all(b in (1, a + 1) for a, b in pairwise([0, *numbers]))
+    )
 
 
 class Dialect:
-    """How a file's rows are split: as `format` says, or else as its first lines look."""
+    """How a file's rows are split: as the options say, or else as its first lines look."""
 
     def __init__(
-        self, name: str, head: Iterable[str], format: str | None, one_column_fits: bool
+        self, name: str, head: Sequence[str], options: ColumnOptions, one_column_fits: bool
     ) -> None:
-        self.name = name
-        sample = [
+        self.name, self._options, format = name, options, options.format
+        if options.columns is not None and min(options.columns, default=0) < 1:
+            raise StructlatError(f"columns are counted from 1, so not {list(options.columns)}")
+        hint = SEPARATOR_HINT.fullmatch(head[0]) if head else None
+        self._skipped_lines = {1} if hint else set()
+        filled = [
             line.rstrip(TAB)
-            for line in head
-            if line.strip() and not (line.startswith("-DOCSTART-") or _COMMENT.match(line))
+            for line in head[bool(hint) :]
+            if line.strip() and not line.startswith("-DOCSTART-")
         ]
+        sample = [line for line in filled if not line.startswith("#")] or filled
         tabbed = [line.split(TAB) for line in sample if TAB in line]
         if format is not None:
             check_choice("format", format, COLUMN_FORMATS)
+        elif hint:
+            format = format_of(hint[1])
         elif tabbed and len(tabbed[0]) == _CONLLU_WIDTH and _CONLLU_ID.fullmatch(tabbed[0][0]):
             format = "conllu"
-        self.is_conllu = format == "conllu"
-        if format is not None:
-            self.separator = TAB if self.is_conllu else SEPARATORS[format]
         else:
             # A few words with commas in them are no sign of CSV.
             marks = "" if one_column_fits and len(sample) <= 3 else ";,"
-            self.separator = find_separator(sample, marks, cells_hold_spaces=False)
+            format = format_of(find_separator(sample, marks, cells_hold_spaces=False))
+        self.format, self.is_conllu = format, format == "conllu"
+        if self.is_conllu and options.columns:
+            raise InputError(name, "is CoNLL-U: choose its label by --field, or pass --format tsv")
+        self.separator = TAB if self.is_conllu else SEPARATORS[format]
         self._is_csv = self.separator not in (TAB, SPACES)
         # In tab-separated text a quote is a token, unless a spreadsheet has quoted every cell.
         self._is_quoted = bool(tabbed) and all(
@@ -70,6 +118,18 @@ class Dialect:
         )
         self.width = _CONLLU_WIDTH if self.is_conllu else 0  # 0 until a token has been seen
         self._width_line = 0
+        self._awaits_header = bool(options.header)
+        firsts = [line.split(self.separator)[0] for line in sample]
+        self.numbers_its_rows = not self.is_conllu and _are_row_numbers(firsts[:20])
+        self.has_labels_first = len(firsts) > 5 and are_chunk_tags(firsts)
+        self._hash_opens_comment = self.numbers_its_rows or self._all_open_with_hash(head)
+
+    def _all_open_with_hash(self, head: Sequence[str]) -> bool:
+        """Whether each sentence starts with `#`, in a line not otherwise known as a comment."""
+        openings = [b for a, b in pairwise(["", *head]) if b.strip() and not a.strip()]
+        return len(openings) > 2 and all(
+            line.startswith("#" + self.separator) and not _COMMENT.match(line) for line in openings
+        )
 
     def _split(self, number: int, line: str) -> list[str]:
         if self.separator == SPACES:
@@ -81,56 +141,92 @@ class Dialect:
         cells = [cell.strip(" ") for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
-        return cells
+        return list(map(from_text_cell, cells)) if self._is_csv and "'" in line else cells
 
-    def _is_token(self, line: str, cells: list[str]) -> bool:
+    def _is_token(self, line: str, cells: list[str], opens_sentence: bool) -> bool:
         if self.is_conllu:  # 1-2 is a range of words, and 1.1 an empty node
             return not line.startswith("#") and not ("-" in cells[0] or "." in cells[0])
-        if cells[0] == "#" and self.separator == SPACES:
-            return not _COMMENT.match(line)
-        return cells[0] != "-DOCSTART-" and not (len(cells) == 1 and line.startswith("# "))
+        if not cells[0].startswith("#"):
+            return cells[0] != "-DOCSTART-"
+        if self._options.comments is not None:
+            return not self._options.comments
+        if cells[0] == "#" and self.separator == SPACES and _COMMENT.match(line):
+            return False
+        if line.startswith(("#begin document", "#end document")):  # as CoNLL-2012 has them
+            return False
+        if cells[0].startswith("# "):
+            return len(cells) > 1 and not opens_sentence
+        # Elsewhere `#` is a token, and so is a hashtag.
+        fits = self.width in (0, len(cells)) or bool(_HASHTAG.fullmatch(line))
+        return not opens_sentence or (fits and not self._hash_opens_comment)
 
     def is_blank(self, number: int, line: str) -> bool:
         return not self._split(number, line)
 
-    def _is_header(self, cells: list[str]) -> bool:
+    def _looks_like_header(self, cells: list[str]) -> bool:
         # POS in capitals is the Penn Treebank's tag for a possessive.
         return bool(_HEADER.fullmatch(TAB.join(cells))) and cells[-1] != "POS"
 
     def settle_width(self, block: Block) -> None:
         """Take the number of columns from the first token, if this block has it."""
-        if self.width:
+        if self.width and not self._awaits_header:
             return
+        first = None
         for number, line in block.lines():
-            cells = self._split(number, line)
-            if cells and not self._is_header(cells) and self._is_token(line, cells):
-                self.width, self._width_line = len(cells), number
-                return
+            if number in self._skipped_lines or not (cells := self._split(number, line)):
+                continue
+            if self._awaits_header:
+                self._awaits_header = False
+                self._skipped_lines.add(number)
+            elif self._options.header is None and not first and self._looks_like_header(cells):
+                warn(f"{self.name}:{number}: skipped as a header: {line!r}; --no-header keeps it")
+                if not self._options.columns and not _WORD_COLUMN.fullmatch(cells[0]):
+                    warn(
+                        f"{self.name}: the column {cells[0]!r} is taken as the word; see --columns"
+                    )
+                self._skipped_lines.add(number)
+            elif self._is_token(line, cells, opens_sentence=True):
+                if not line.startswith("#"):  # which might yet be a comment
+                    first = len(cells), number
+                    break
+                first = first or (len(cells), number)
+        if first and not self.width:
+            self.width, self._width_line = first
+            if max(self._options.columns or [0]) > self.width:
+                cause = f"--columns names a column past the last, which is {self.width}"
+                raise InputError(self.name, cause, self._width_line)
+
+    @property
+    def used_columns(self) -> Sequence[int]:
+        """The indices of the cells that hold a token and any label."""
+        if self._options.columns:
+            return [column - 1 for column in self._options.columns]
+        return [_CONLLU_FORM] if self.is_conllu else range(self.width)
 
     def label_column(self, conllu_field: str) -> int:
-        return CONLLU_FIELDS[conllu_field] if self.is_conllu else -1
+        return CONLLU_FIELDS[conllu_field] if self.is_conllu else self.used_columns[-1]
 
     # A row at a time.
 
     def sentences(self, block: Block) -> Iterator[SentenceRows]:
+        """Comments with no token after them come as a sentence with no rows."""
         sentence, width, width_line = SentenceRows(), self.width, self._width_line
         for number, line in block.lines():
+            if number in self._skipped_lines:
+                continue
             cells = self._split(number, line)
             if not cells:
                 if sentence.lines:
                     yield sentence
                 sentence = SentenceRows()
                 continue
-            if (not width or number < width_line) and self._is_header(cells):
-                warn(f"{self.name}:{number}: skipped as a header: {line!r}")
-                continue
             is_plain_token = cells[0][:1] not in "#-" and not self.is_conllu  # a quick test first
-            if is_plain_token or self._is_token(line, cells):
+            if is_plain_token or self._is_token(line, cells, not sentence.rows):
                 if len(cells) != width:
                     like = f", as on line {width_line}," if width_line else ""
                     cause = f"expected {width} columns{like} but found {len(cells)}"
                     raise InputError(self.name, cause, number)
-                sentence.first_line = sentence.first_line or number
+                sentence.line_numbers.append(number)
                 sentence.token_lines.append(len(sentence.lines))
                 sentence.rows.append(cells)
             sentence.lines.append(line)
@@ -139,16 +235,16 @@ class Dialect:
 
     def tokens(self, sentence: SentenceRows, columns: int) -> list[Token]:
         """Strings, or tuples of `columns` strings. Rows may have one more column, the label."""
-        width = 1 if self.is_conllu else self.width
-        if sentence.rows and width not in (columns, columns + 1):
+        if not sentence.rows:
+            return []
+        used = self.used_columns
+        if len(used) not in (columns, columns + 1):
             cause = (
-                f"the model takes {columns} columns, or one more for the label, but found {width}"
+                f"the model takes {columns} columns, or one more for the label, but found "
+                f"{len(used)}; --columns chooses among them"
             )
             raise InputError(self.name, cause, sentence.first_line)
-        if columns > 1:
-            return [tuple(row[:columns]) for row in sentence.rows]
-        word_column = _CONLLU_FORM if self.is_conllu else 0
-        return [row[word_column] for row in sentence.rows]
+        return list(map(itemgetter(*used[:columns]), sentence.rows))
 
     def with_labels(
         self, sentence: SentenceRows, labels: Sequence[object], conllu_field: str
@@ -163,7 +259,7 @@ class Dialect:
             elif self._is_csv:
                 text = io.StringIO()
                 csv.writer(text, delimiter=self.separator, lineterminator="").writerow(
-                    [*row, label]
+                    map(as_text_cell, [*row, label])
                 )
                 lines[place] = text.getvalue()
             else:
@@ -179,7 +275,8 @@ class Dialect:
     def table(self, block: Block) -> tuple[TokenColumns, Array] | None:
         """All the block's cells, and its sentences' spans. None unless that is sure to be right."""
         text = "\n" + block.text
-        if not self.width or block.first_line < self._width_line or not self._is_regular(text):
+        has_header = block.first_line <= max(self._skipped_lines, default=0)
+        if not self.width or has_header or not self._is_regular(text):
             return None
         points = code_points(text)
         breaks = np.flatnonzero((points == ord(self.separator)) | (points == ord("\n")))
@@ -197,12 +294,12 @@ class Dialect:
 
     def _is_regular(self, text: str) -> bool:
         """Whether every line is blank or a token, and one plain character parts its cells."""
-        if self.is_conllu or self._is_csv or self._is_quoted:
+        if self.is_conllu or self._is_csv or self._is_quoted or self._options.columns:
             return False
         if any(mark in text for mark in ("-DOCSTART-", *_IRREGULAR[self.separator])):
             return False
         hashed = _LINE_WITH_HASH.findall(text)
-        are_tokens = all(self._is_token(line, line.split(self.separator)) for line in hashed)
+        are_tokens = all(self._is_token(line, line.split(self.separator), True) for line in hashed)
         return are_tokens and unicodedata.is_normalized("NFC", text)
 
     def table_with_labels(

@@ -1,40 +1,72 @@
 """Tagged text: one token a row, in columns or CoNLL-U, with a blank row after each sentence."""
 
 import functools
+import re
 import unicodedata
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 
 import numpy as np
 
 from structlat.arguments import check_choice
-from structlat.errors import InputError
-from structlat.io.column_dialect import CONLLU_FIELDS, Dialect, SentenceRows
+from structlat.chunk_tags import stray_labels
+from structlat.errors import InputError, note, warn
+from structlat.io.column_dialect import CONLLU_FIELDS, ColumnOptions, Dialect, SentenceRows
 from structlat.io.sentences import Sentences, Token, TokenColumns, token_width
 from structlat.io.text import Block, PathLike, name_of, read_blocks
+from structlat.limits import MAX_SENTENCE_LINES
 from structlat.ragged import offsets_of
 
 _HEAD = 200  # lines that settle the dialect
+_MAY_BE_BLANK = re.compile(r'\n[\s,;|"]*\n')
 
 
 class ColumnFile:
     """A file's sentences, read as they are needed."""
 
     def __init__(
-        self, path: PathLike, encoding: str | None, format: str | None, one_column_fits: bool
+        self,
+        path: PathLike,
+        options: ColumnOptions,
+        one_column_fits: bool,
+        reads_words: bool = True,
     ) -> None:
-        blocks = read_blocks(path, encoding)
+        blocks = read_blocks(path, options.encoding)
         head: list[Block] = []
         for block in blocks:
             head.append(block)
             if block.first_line + block.text.count("\n") > _HEAD:
                 break
         self.name, self._blocks = name_of(path), chain(head, blocks)
-        first_lines = (line for block in head for _, line in block.lines())
-        self.dialect = Dialect(self.name, islice(first_lines, _HEAD), format, one_column_fits)
+        start = _joined(head) if head else Block(1, "")
+        first_lines = [line for _, line in islice(start.lines(), _HEAD)]
+        self.dialect = dialect = Dialect(self.name, first_lines, options, one_column_fits)
+        dialect.settle_width(start)
+        self._lines_not_tokens = 0
+        if options.format is None and dialect.width > 1:
+            note(
+                f"{self.name}: read as {dialect.format}, in {dialect.width} columns; "
+                "--format names another."
+            )
+        if reads_words and not options.columns:
+            self._warn_if_first_column_is_not_words()
 
-    def blocks(self) -> Iterator[Block]:
+    def _warn_if_first_column_is_not_words(self) -> None:
+        width = self.dialect.width
+        if self.dialect.numbers_its_rows and width > 2:
+            content, example = "counts the tokens", "2,3"
+        elif self.dialect.has_labels_first and width > 1:
+            content, example = "holds chunk tags", f"{width},1"
+        else:
+            return
+        warn(
+            f"{self.name}: the first column {content}, but is taken as the word. To choose the "
+            f"word's column and the label's, pass for example --columns {example}"
+        )
+
+    def blocks(self, longest: float = MAX_SENTENCE_LINES) -> Iterator[Block]:
         """Blocks of whole sentences. `dialect` can read each from the time that it comes."""
         waiting: list[Block] = []
         for block in self._blocks:
@@ -44,11 +76,19 @@ class ColumnFile:
                 yield _joined([*waiting, finished])
                 waiting = []
             waiting.append(rest)
+            if rest.first_line + rest.text.count("\n") - waiting[0].first_line > longest:
+                cause = (
+                    f"this sentence is over the limit of {longest:,} tokens. "
+                    "Put a blank line after each sentence"
+                )
+                raise InputError(self.name, cause, waiting[0].first_line)
         if any(block.text for block in waiting):
             yield _joined(waiting)
 
     def _cut_at_last_blank(self, block: Block) -> tuple[Block, Block]:
         text = block.text
+        if not _MAY_BE_BLANK.search("\n" + text):
+            return Block(block.first_line, ""), block
         end, number = len(text), block.first_line + text.count("\n")
         while end:
             start = text.rfind("\n", 0, end - 1) + 1
@@ -57,8 +97,26 @@ class ColumnFile:
             end, number = start, number - 1
         return Block(block.first_line, text[:end]), Block(number, text[end:])
 
+    def sentences(self, block: Block) -> Iterator[SentenceRows]:
+        """Those that have tokens. `note_other_lines` tells of the rest."""
+        for sentence in self.dialect.sentences(block):
+            self._lines_not_tokens += len(sentence.lines) - len(sentence.rows)
+            if sentence.rows:
+                yield sentence
+
+    def note_other_lines(self) -> None:
+        if count := self._lines_not_tokens:
+            if self.dialect.is_conllu:
+                kinds = "comments, ranges or empty nodes"
+            else:
+                kinds = "comments or -DOCSTART-; --no-comments reads # as a token"
+            note(f"{self.name}: took {count:,} of the lines as {kinds}.")
+
     def __iter__(self) -> Iterator[SentenceRows]:
-        return chain.from_iterable(map(self.dialect.sentences, self.blocks()))
+        """For scoring, in which a sentence may have any length."""
+        for block in self.blocks(longest=np.inf):
+            yield from self.sentences(block)
+        self.note_other_lines()
 
 
 def _joined(blocks: list[Block]) -> Block:
@@ -70,8 +128,7 @@ class LabelledFile:
     """A column file with labels. Iterating over it reads it anew, and gives (tokens, labels)."""
 
     path: PathLike
-    encoding: str | None
-    format: str | None
+    options: ColumnOptions
     field: str  # of CoNLL-U
 
     def __iter__(self) -> Iterator[tuple[list[Token], list[str]]]:
@@ -89,41 +146,63 @@ class LabelledFile:
 
     def _blocks(self) -> Iterator[tuple[Sentences, list[list[str]]]]:
         check_choice("field", self.field, CONLLU_FIELDS)
-        file = ColumnFile(self.path, self.encoding, self.format, one_column_fits=False)
+        file = ColumnFile(self.path, self.options, one_column_fits=False)
         composed = functools.cache(functools.partial(unicodedata.normalize, "NFC"))
-        seen: set[str] = set()
+        counts, named = Counter[str](), set[str]()
         for block in file.blocks():
-            sentences, written = self._split(file.dialect, block)
+            sentences, written = self._split(file, block)
             labels = list(map(composed, written))
-            seen.update(labels)
+            counts.update(labels)
+            if strays := set(stray_labels(counts)) - named:
+                named |= self._name_strays(file.dialect, block, strays)
             if labels:
                 yield sentences, [labels[a:b] for a, b in pairwise(sentences.spans.tolist())]
-        if not seen:
+        file.note_other_lines()
+        if not counts:
             raise InputError(file.name, "no tokens; expected rows of a token and its label")
-        if file.dialect.is_conllu and seen == {"_"}:
+        if file.dialect.is_conllu and set(counts) == {"_"}:
             cause = f"the {self.field.upper()} field is empty; choose another with --field"
             raise InputError(file.name, cause)
 
-    def _split(self, dialect: Dialect, block: Block) -> tuple[Sentences, list[str]]:
+    def _name_strays(self, dialect: Dialect, block: Block, strays: set[str]) -> set[str]:
+        """Warn of each at its first line in this block. Returns those that it has."""
+        lines: dict[str, int] = {}
+        column = dialect.label_column(self.field)
+        for sentence in dialect.sentences(block):
+            for row, number in zip(sentence.rows, sentence.line_numbers, strict=True):
+                if row[column] in strays:
+                    lines.setdefault(row[column], number)
+        for label, number in lines.items():
+            warn(f"{dialect.name}:{number}: {label!r} is not a chunk tag, as the other labels are")
+        return set(lines)
+
+    def _split(self, file: ColumnFile, block: Block) -> tuple[Sentences, list[str]]:
         """A block's sentences, and the label of each token."""
-        columns = 1 if dialect.is_conllu else dialect.width - 1
+        dialect = file.dialect
+        columns = 1 if dialect.is_conllu else len(dialect.used_columns) - 1
         if columns > 0 and (table := dialect.table(block)):
             cells, spans = table
             return Sentences(cells.first_columns(columns), spans), cells.column(-1)
-        sentences, labels, label_column = [], [], dialect.label_column(self.field)
-        for sentence in dialect.sentences(block):
-            if not sentence.rows:
-                continue
+        sentences, labels = [], []
+        for sentence in file.sentences(block):
             if not columns:
                 cause = "expected a token and its label, but found 1 column"
                 raise InputError(dialect.name, cause, sentence.first_line)
             sentences.append(dialect.tokens(sentence, columns))
+            label_column = dialect.label_column(self.field)
             labels += [row[label_column] for row in sentence.rows]
         return Sentences.of(sentences), labels
 
 
 def read_columns(
-    path: PathLike, *, encoding: str | None = None, field: str = "upos", format: str | None = None
+    path: PathLike,
+    *,
+    encoding: str | None = None,
+    field: str = "upos",
+    format: str | None = None,
+    header: bool | None = None,
+    comments: bool | None = None,
+    columns: Sequence[int] | None = None,
 ) -> tuple[list[list[Token]], list[list[str]]]:
     """Read tagged text: a token a row, with a blank row after each sentence.
 
@@ -133,6 +212,11 @@ def read_columns(
         field: The field of CoNLL-U that is the label. In other files it is the last column.
         format: "tsv", "spaces", "csv", "csv-semicolon", "csv-bar" or "conllu". By default, as the
             first 200 lines look.
+        header: Whether the first row names the columns. By default, if it has names such as `word`
+            and `tag`.
+        comments: Whether lines that start with `#` are comments. By default, those that cannot be
+            rows of tokens.
+        columns: The columns to use, counted from 1, with the label's last. By default, all.
 
     Returns:
         The sentences and their labels, as `Tagger.fit` takes them. A token is a string, or a tuple
@@ -143,7 +227,8 @@ def read_columns(
     """
     sentences, labels = [], []
     shared: dict[Token, Token] = {}  # so that equal tokens take the memory of one
-    for tokens, sentence_labels in LabelledFile(path, encoding, format, field):
+    options = ColumnOptions(encoding, format, header, comments, columns)
+    for tokens, sentence_labels in LabelledFile(path, options, field):
         sentences.append(list(map(shared.setdefault, tokens, tokens)))
         labels.append(sentence_labels)
     return sentences, labels

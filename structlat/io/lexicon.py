@@ -2,26 +2,36 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from itertools import takewhile
 
-from structlat.errors import InputError, warn
-from structlat.io.separators import SPACES, TAB, find_separator, separator_named, split_csv
-from structlat.io.text import PathLike, name_of, read_blocks, read_lines
+from structlat.errors import InputError, note, warn
+from structlat.io.lexicon_notes import (
+    Row,
+    warn_if_swapped,
+    without_comments,
+    without_headings,
+    without_output_symbols,
+)
+from structlat.io.separators import (
+    SEPARATOR_HINT,
+    SPACES,
+    TAB,
+    find_separator,
+    format_of,
+    separator_named,
+    split_csv,
+)
+from structlat.io.text import PathLike, name_of, read_blocks, read_lines, without_invisibles
+from structlat.limits import MAX_WORD_LENGTH
 
 Lexicon = dict[str, list[list[str]]]
 Entry = tuple[str, list[str]]  # a word, and one pronunciation of it
 
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
-_PROSE = re.compile(r"[^\W\d_][a-zà-ÿ]{2}|[A-Z]{4}")  # more letters than a phone's name has
-_SEPARATOR_HINT = re.compile(r"sep=.")  # Excel's first line
-
-
-class _Row(NamedTuple):
-    line: int
-    word: str
-    cells: list[list[str]]  # the tokens of each further column
+_DECIMAL = re.compile(r"[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+)")
+_MOST_NUMBERS = 4  # the Montreal Forced Aligner has one for the pronunciation, and 3 for silence
 
 
 def read_lexicon(
@@ -30,16 +40,18 @@ def read_lexicon(
     encoding: str | None = None,
     probabilities: bool | None = None,
     format: str | None = None,
+    header: bool | None = None,
 ) -> Lexicon:
     """Read a pronunciation lexicon. docs/g2p.md shows the forms that it may have.
 
     Args:
         path: The file, or "-" for standard input.
         encoding: For a file with no byte-order mark. By default, UTF-8.
-        probabilities: Whether numbers stand between word and phones. They are not used. If this is
-            None and every entry has them, the file is refused as ambiguous.
+        probabilities: Whether numbers may stand between word and phones. They are not used. If this
+            is None and there seem to be some, the file is refused as ambiguous.
         format: What follows the word: "tsv", "spaces", "csv", "csv-semicolon" or "csv-bar". By
             default, as most lines look.
+        header: Whether the first row names the columns. By default, as it looks.
 
     Returns:
         Each word with its distinct pronunciations, as lists of phones, in the order of the file.
@@ -48,26 +60,29 @@ def read_lexicon(
         InputError: With the line, if an entry cannot be read.
     """
     name = name_of(path)
-    lines = [(number, line) for number, line in read_lines(path, encoding) if _may_be_entry(line)]
-    if format is None:
-        sample = (line for _, line in lines[:: len(lines) // 1000 + 1] if not line.startswith("#"))
-        separator = find_separator(sample, ";,|", cells_hold_spaces=True)
-    else:
+    filled = [(number, line) for number, line in read_lines(path, encoding) if line.strip()]
+    hint = SEPARATOR_HINT.fullmatch(filled[0][1]) if filled else None
+    lines = [(number, line) for number, line in filled[bool(hint) :] if not line.startswith(";;;")]
+    if format is not None:
         separator = separator_named(format)
-    rows = _without_notes(name, list(_rows(name, lines, separator)))
+    else:
+        sample = (line for _, line in lines[:: len(lines) // 1000 + 1] if not line.startswith("#"))
+        separator = hint[1] if hint else find_separator(sample, ";,|", cells_hold_spaces=True)
+    rows, comments = without_comments(list(_rows(name, lines, separator)))
+    rows = without_headings(name, rows, header)
     if not rows:
         raise InputError(name, "no entries; expected lines of a word, a tab, and its phones")
-    numbered = all(row.cells and _NUMBER.fullmatch(row.cells[0][0]) for row in rows)
-    if probabilities is None and numbered:
-        cause = (
-            f"{rows[0].cells[0][0]!r} may be a probability or a phone: "
-            "pass --probabilities or --no-probabilities"
-        )
-        raise InputError(name, cause, rows[0].line)
+    comments += len(filled) - bool(hint) - len(lines)
+    if format is None or comments:
+        left_out = f", leaving out {comments:,} comments" if comments else ""
+        note(f"{name}: read as {format_of(separator)}{left_out}; --format names another.")
+    warn_if_swapped(name, rows)
+    rows = without_output_symbols(name, rows)
+    _check_probabilities(name, rows, probabilities)
     lexicon: Lexicon = {}
     spelling: dict[str, str] = {}  # each word in NFC, to its first spelling
     shared: dict[str, str] = {}  # so that equal phones take the memory of one
-    for row in rows:
+    for row in _usable(name, rows):
         phones = [shared.setdefault(p, p) for p in _phones(name, row, bool(probabilities))]
         word = _VARIANT.sub("", row.word) if row.word.endswith(")") else row.word
         word = spelling.setdefault(unicodedata.normalize("NFC", word), word)
@@ -76,9 +91,49 @@ def read_lexicon(
     return lexicon
 
 
-def _may_be_entry(line: str) -> bool:
-    is_cmudict_comment = line.startswith(";;;") and line.strip(";")
-    return bool(line.strip()) and not is_cmudict_comment and not _SEPARATOR_HINT.fullmatch(line)
+def _check_probabilities(name: str, rows: list[Row], probabilities: bool | None) -> None:
+    numbered = [row for row in rows if row.cells and _NUMBER.fullmatch(row.cells[0][0])]
+    if probabilities and not numbered:
+        raise InputError(name, f"no probability after {rows[0].word!r}", rows[0].line)
+    if probabilities is not None or not numbered:
+        return
+    # Whole numbers are phones in X-SAMPA, and tones elsewhere.
+    decimals = [row for row in numbered if _DECIMAL.fullmatch(row.cells[0][0])]
+    row = (decimals or numbered)[0]
+    cause = (
+        f"{row.cells[0][0]!r} may be a probability or a phone: "
+        "pass --probabilities or --no-probabilities"
+    )
+    if decimals or len(numbered) == len(rows):
+        raise InputError(name, cause, row.line)
+    if all(other.cells[0][0] == "1" for other in numbered):
+        warn(f"{name}:{row.line}: {cause}. It is taken as a phone")
+
+
+def _usable(name: str, rows: list[Row]) -> Iterator[Row]:
+    """Without invisible characters, and without words that are over the limit."""
+    cleaned_lines = []
+    for row in rows:
+        if len(row.word) > MAX_WORD_LENGTH:
+            warn(f"{name}:{row.line}: skipped, since {too_long(row.word)}")
+            continue
+        if not (row.word + "".join(map("".join, row.cells))).isprintable():
+            cells = [without_invisibles(" ".join(tokens)).split() for tokens in row.cells]
+            clean = Row(row.line, without_invisibles(row.word).strip(), list(filter(None, cells)))
+            if clean != row:
+                cleaned_lines.append(row.line)
+                row = clean
+        if row.word or row.cells:
+            yield row
+    if cleaned_lines:
+        warn(
+            f"{name}:{cleaned_lines[0]}: dropped invisible characters, such as soft hyphens and "
+            f"zero-width spaces, from {len(cleaned_lines):,} of the entries, first here"
+        )
+
+
+def too_long(word: str) -> str:
+    return f"{word[:20]!r}... is over the limit of {MAX_WORD_LENGTH} characters a word"
 
 
 def _unquoted(cell: str) -> str:
@@ -87,7 +142,7 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"').strip() if quoted else cell
 
 
-def _rows(name: str, lines: list[tuple[int, str]], separator: str) -> Iterator[_Row]:
+def _rows(name: str, lines: list[tuple[int, str]], separator: str) -> Iterator[Row]:
     is_csv = separator not in (TAB, SPACES)
     for number, line in lines:
         if is_csv and not line.startswith("# "):
@@ -98,64 +153,23 @@ def _rows(name: str, lines: list[tuple[int, str]], separator: str) -> Iterator[_
             cells = line.split(None, 1)
         further = [tokens for cell in cells[1:] if (tokens := cell.split())]
         if further or cells[0].strip():
-            yield _Row(number, cells[0].strip(), further)
+            yield Row(number, cells[0].strip(), further)
 
 
-def _without_notes(name: str, rows: list[_Row]) -> list[_Row]:
-    """Drop comments, titles and headers. Each is told from data by its words not being phones."""
-    phones = _phone_set(rows[min(3, len(rows) // 2) :])  # the first rows may be a header
-
-    def is_prose(cells: list[list[str]]) -> bool:
-        return any(t not in phones and _PROSE.search(t) for tokens in cells for t in tokens)
-
-    def without_comment(row: _Row) -> _Row:
-        for index, tokens in enumerate(row.cells):
-            if "#" in tokens:
-                mark = tokens.index("#")
-                if is_prose([tokens[mark + 1 :], *row.cells[index + 1 :]]):
-                    before = [*row.cells[:index], tokens[:mark]]
-                    return row._replace(cells=[cell for cell in before if cell])
-        return row
-
-    def is_heading(row: _Row) -> bool:
-        is_title = not row.cells and " " in row.word
-        has_phones = any(t in phones and t.isalpha() for tokens in row.cells for t in tokens)
-        return (is_title or is_prose(row.cells)) and not has_phones
-
-    kept: list[_Row] = []
-    for row in rows:
-        if row.word.startswith("#") and (not row.cells or is_prose(row.cells)):
-            continue
-        row = without_comment(row)
-        if not kept and row.line <= 5 and len(rows) > 1 and is_heading(row):
-            warn(f"{name}:{row.line}: skipped as a title or header: {row.word!r}")
-        else:
-            kept.append(row)
-    return kept
+def _after_probabilities(cells: list[list[str]]) -> list[list[str]]:
+    """After the first number, a whole one is a phone unless it has a column or decimals by it."""
+    tokens = [token for cell in cells for token in cell]
+    numbers = len(list(takewhile(_NUMBER.fullmatch, tokens[:-1][:_MOST_NUMBERS])))
+    has_silence = numbers == _MOST_NUMBERS and any(map(_DECIMAL.fullmatch, tokens[1:numbers]))
+    for index in range(numbers):
+        if index and not (has_silence or len(cells[0]) == 1 or _DECIMAL.fullmatch(tokens[index])):
+            break
+        cells = [cell for cell in [cells[0][1:], *cells[1:]] if cell]
+    return [] if len(tokens) == 1 and _NUMBER.fullmatch(tokens[0]) else cells
 
 
-def _phone_set(rows: list[_Row]) -> set[str]:
-    """The tokens after the words, up to any `#`."""
-    phones: set[str] = set()
-    for row in rows:
-        if row.word.startswith("#"):
-            continue
-        for tokens in row.cells:
-            if "#" in tokens:
-                phones.update(tokens[: tokens.index("#")])
-                break
-            phones.update(tokens)
-    return phones
-
-
-def _phones(name: str, row: _Row, probabilities: bool) -> list[str]:
-    cells = row.cells
-    if probabilities:
-        if not cells or not _NUMBER.fullmatch(cells[0][0]):
-            raise InputError(name, f"no probability after {row.word!r}", row.line)
-        cells = [tokens for tokens in [cells[0][1:], *cells[1:]] if tokens]
-        while len(cells) > 1 and len(cells[0]) == 1 and _NUMBER.fullmatch(cells[0][0]):
-            cells = cells[1:]  # the Montreal Forced Aligner's silence probabilities
+def _phones(name: str, row: Row, probabilities: bool) -> list[str]:
+    cells = _after_probabilities(row.cells) if probabilities else row.cells
     if not row.word:
         raise InputError(name, "phones without a word before them", row.line)
     if not cells:
@@ -171,10 +185,22 @@ def entries_of(lexicon: Lexicon) -> list[Entry]:
     return [(word, phones) for word, variants in lexicon.items() for phones in variants]
 
 
-def read_words(path: PathLike, encoding: str | None = None) -> Iterator[list[str]]:
-    """A word a line, in blocks as they come. What follows a tab is left out."""
+def read_words(
+    path: PathLike,
+    encoding: str | None = None,
+    on_error: Callable[[InputError], object] | None = None,
+) -> Iterator[list[str]]:
+    """A word a line, in blocks as they come. What follows a tab is left out.
+
+    With `on_error`, a word that is over the limit is handed to it and left out.
+    """
     for block in read_blocks(path, encoding):
-        words = map(str.strip, block.text.split("\n"))
+        words = list(map(str.strip, block.text.split("\n")))
         if "\t" in block.text:
-            words = map(str.strip, [line.partition("\t")[0] for line in words])
+            words = [line.partition("\t")[0].strip() for line in words]
+        if on_error and max(map(len, words)) > MAX_WORD_LENGTH:
+            for index, word in enumerate(words):
+                if len(word) > MAX_WORD_LENGTH:
+                    on_error(InputError(name_of(path), too_long(word), block.first_line + index))
+                    words[index] = ""
         yield list(filter(None, words))

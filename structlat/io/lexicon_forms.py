@@ -8,7 +8,7 @@ from typing import Any
 
 from structlat.arguments import as_list
 from structlat.errors import StructlatError
-from structlat.io.lexicon import Lexicon, read_lexicon
+from structlat.io.lexicon import Lexicon, read_lexicon, too_long
 from structlat.io.text import PathLike
 from structlat.limits import MAX_WORD_LENGTH
 
@@ -21,9 +21,7 @@ def _as_word(word: object) -> str:
     if not isinstance(word, str):
         raise StructlatError(f"a word must be a string, not {word!r:.60}")
     if len(word) > MAX_WORD_LENGTH:
-        raise StructlatError(
-            f"{word[:20]!r}... is over the limit of {MAX_WORD_LENGTH} characters a word"
-        )
+        raise StructlatError(too_long(word))
     return word
 
 

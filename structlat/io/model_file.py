@@ -11,11 +11,15 @@ import safetensors
 import safetensors.numpy
 
 from structlat.errors import InputError
-from structlat.io.atomic import replacing
+from structlat.io.atomic import remove_abandoned_drafts, replacing
 from structlat.io.text import PathLike
 from structlat.ragged import Array
 
-FORMAT_VERSION = 1
+# Format 2 added a header that is an array, and templates that share attributes. A file takes the
+# oldest format that can hold it, which its header's "format" says if that is not 1.
+FORMAT_VERSION = 2
+_LARGEST_METADATA = 1 << 25  # characters; safetensors refuses 100 MB, and escapes may double them
+_HEADER_ARRAY = "structlat.header"
 _KEY = "structlat"
 
 
@@ -37,12 +41,17 @@ def _checksum(contents: Contents) -> int:
 def write_model(path: PathLike, contents: Contents, durable: bool = True) -> None:
     # safetensors saves the memory of a strided array as if it were contiguous.
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
-    header = json.loads(json.dumps(contents.header))
+    text = json.dumps(contents.header)
+    if len(text) > _LARGEST_METADATA:
+        arrays[_HEADER_ARRAY], header = np.frombuffer(text.encode(), np.uint8), {"format": 2}
+    else:
+        header = json.loads(text)
     envelope = {
-        "format": FORMAT_VERSION,
+        "format": header.get("format", 1),
         "checksum": _checksum(Contents(header, arrays)),
         "header": header,
     }
+    remove_abandoned_drafts(path)
     with replacing(path, durable) as draft:
         try:
             safetensors.numpy.save_file(arrays, draft, {_KEY: json.dumps(envelope)})
@@ -76,6 +85,8 @@ def read_model(path: PathLike) -> Contents:
             contents = Contents(envelope["header"], {name: file.get_tensor(name) for name in names})
         if _checksum(contents) != envelope["checksum"]:
             raise damaged(path, "its checksum is wrong")
+        if _HEADER_ARRAY in contents.arrays:
+            contents.header.update(json.loads(contents.arrays.pop(_HEADER_ARRAY).tobytes()))
     except InputError:
         raise
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, OSError) as error:

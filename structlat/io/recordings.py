@@ -1,15 +1,16 @@
 """Folders of recordings, each with its transcript."""
 
+import functools
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from structlat.errors import InputError, StructlatError, warn
-from structlat.io.audio import AUDIO_SUFFIXES, RATE, sample_rate
+from structlat.errors import InputError, StructlatError, note, warn
+from structlat.io.audio import AUDIO_SUFFIXES, RATE, audio_size
 from structlat.io.text import PathLike
-from structlat.io.transcripts import Transcript, read_listing, read_transcript
+from structlat.io.transcripts import Transcript, TranscriptOptions, read_listing, read_transcript
 from structlat.ragged import Array
 
 OnError = Callable[[StructlatError], object] | None
@@ -78,13 +79,12 @@ def _first_of(files: dict[str, Path], suffixes: Sequence[str]) -> Path | None:
     return next((files[suffix] for suffix in suffixes if suffix in files), None)
 
 
-def _transcript(files: dict[str, Path], words: bool, encoding: str | None) -> Transcript | None:
+def _transcript(files: dict[str, Path], options: TranscriptOptions) -> Transcript | None:
     audio = _first_of(files, AUDIO_SUFFIXES)
-    for suffix in _WORD_SUFFIXES if words else _PHONE_SUFFIXES:
-        if suffix in files:
-            rate = sample_rate(audio) if audio and suffix in (".phn", ".wrd") else RATE
-            if (found := read_transcript(files[suffix], words, rate, encoding)) is not None:
-                return found
+    size = functools.cache(lambda: audio_size(audio) if audio else None)
+    for suffix in _WORD_SUFFIXES if options.words else _PHONE_SUFFIXES:
+        if suffix in files and (found := read_transcript(files[suffix], options, size)) is not None:
+            return found
     return None
 
 
@@ -96,6 +96,8 @@ def read_recordings(
     transcripts: PathLike | bool = True,
     encoding: str | None = None,
     on_error: OnError = None,
+    format: str | None = None,
+    tier: str | None = None,
 ) -> list[Recording]:
     """Find the recordings in a folder, and read their transcripts. The audio is not read yet.
 
@@ -104,14 +106,19 @@ def read_recordings(
         words: Whether the transcripts hold words. If not, they hold phones.
         frames: Look for .npy files of frames, in place of audio.
         transcripts: True for files named as the audio is, or those that a `.transcription` file in
-            the folder lists; the path of a Sphinx, trn or Kaldi listing; or False for none.
+            the folder lists; the path of a trn, Kaldi or HTK listing; or False for none.
         encoding: For transcripts with no byte-order mark. By default, UTF-8.
         on_error: Called with the error of each bad recording, which is then left out. By default
             the error is raised.
+        format: Of .txt and .lab files: "plain", "timit", "samples", "seconds", "htk" or "esps". Of
+            a listing: "trn", "kaldi" or "mlf". By default, as each looks.
+        tier: The tier of a TextGrid to read. By default, `phones` or `words`.
 
     Returns:
         The recordings, in the order of their paths.
     """
+    options = TranscriptOptions(words, encoding, format, tier)
+    options.check()
     stems = _files_by_stem(Path(path))
     suffixes = (".npy",) if frames else AUDIO_SUFFIXES
     sources = {stem: file for stem, files in stems.items() if (file := _first_of(files, suffixes))}
@@ -121,15 +128,16 @@ def read_recordings(
         raise InputError(Path(path), f"no {'.npy files' if frames else 'audio files'} found{hint}")
     listed: dict[str, Transcript] = {}
     for listing in _listings(stems, transcripts):
-        listed |= read_listing(listing, encoding)
+        listed |= read_listing(listing, options)
     repeats, recordings = Counter(stem.name for stem in sources), []
+    read_as = Counter[str]()
     for stem, source in sources.items():
         name = stem.as_posix() if repeats[stem.name] > 1 else stem.name
         speaker = stem.parent.as_posix() if stem.parent.parts else None
         try:
             found = listed.get(stem.as_posix(), listed.get(name))
             if found is None and transcripts is True:
-                found = _transcript(stems[stem], words, encoding)
+                found = _transcript(stems[stem], options)
             if found is None and transcripts:
                 kinds = ".TextGrid, .wrd" if words else ".phn, .TextGrid"
                 what = "words" if words else "phones (for words, give a lexicon)"
@@ -138,8 +146,12 @@ def read_recordings(
         except StructlatError as error:
             report(error, on_error)
         else:
-            tokens, times = found or (None, None)
+            tokens, times = (found.tokens, found.times) if found else (None, None)
+            read_as.update([found.read_as] if found else [])
             recordings.append(Recording(source, tokens, times, speaker, name))
+    if read_as and format is None:
+        counts = "; ".join(f"{count:,} as {how}" for how, count in read_as.most_common())
+        note(f"{os.fspath(path)}: read transcripts: {counts}. See --transcript-format and --tier.")
     return recordings
 
 

@@ -9,6 +9,12 @@ from structlat.errors import InputError
 
 TAB, SPACES = "\t", " "
 SEPARATORS = {"tsv": TAB, "spaces": SPACES, "csv": ",", "csv-semicolon": ";", "csv-bar": "|"}
+SEPARATOR_HINT = re.compile(r"sep=([,;|\t])[,;|\t]*")  # Excel's first line
+_FORMULA = re.compile(r"'*(?![-+][\d.,]+$)[=+@-].*\w.*")
+
+
+def format_of(separator: str) -> str:
+    return next(name for name, mark in SEPARATORS.items() if mark == separator)
 
 
 def separator_named(format: str) -> str:
@@ -21,6 +27,7 @@ def find_separator(lines: Iterable[str], marks: str, cells_hold_spaces: bool) ->
 
     Where cells hold spaces, as phones do, a mark need only be in most lines. Elsewhere it must be
     in nearly all, and in more than spaces are, since a token such as `1,000` may hold it.
+    Spaces that follow the mark are part of it.
     """
     sample = [line.rstrip(TAB) for line in lines if line.strip()]
 
@@ -31,10 +38,12 @@ def find_separator(lines: Iterable[str], marks: str, cells_hold_spaces: bool) ->
         return TAB
     # A mark that follows a space is a token or a phone. One alone is a spreadsheet's blank row.
     shares = {mark: share(rf"\S\{mark}|^\{mark}[\{mark} ]*$") for mark in marks}
-    needed = 0.5 if cells_hold_spaces else max(0.9, share(SPACES))
-    return max(
-        (mark for mark in marks if shares[mark] > needed), key=shares.__getitem__, default=SPACES
-    )
+
+    def is_common(mark: str) -> bool:
+        needed = 0.5 if cells_hold_spaces else max(0.9, share(rf"[^{mark} ] "))
+        return shares[mark] > needed
+
+    return max(filter(is_common, marks), key=shares.__getitem__, default=SPACES)
 
 
 def split_csv(line: str, separator: str, name: str, number: int) -> list[str]:
@@ -43,3 +52,12 @@ def split_csv(line: str, separator: str, name: str, number: int) -> list[str]:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error as error:
         raise InputError(name, f"not a row of CSV ({error})", number) from None
+
+
+def as_text_cell(cell: str) -> str:
+    """With an apostrophe before it, if a spreadsheet would take it for a formula."""
+    return "'" + cell if _FORMULA.fullmatch(cell) else cell
+
+
+def from_text_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.fullmatch(cell[1:]) else cell

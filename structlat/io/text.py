@@ -24,6 +24,9 @@ PathLike = str | os.PathLike[str]
 
 _BLOCK = 1 << 17  # bytes
 _FIELD = re.compile(r"[^ \t]+")
+_INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_JOINER = re.compile("[\u200c\u200d]")
+_JOINING_SCRIPT = re.compile("[\u0590-\u1cff\u2600-\U0010ffff]")
 _MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # "surrogateescape" turns each bad byte into one
 
@@ -35,6 +38,12 @@ def name_of(path: PathLike) -> str:
 def fields_of(line: str) -> list[str]:
     """Split at spaces and tabs only: a no-break or ideographic space can be part of a token."""
     return _FIELD.findall(line)
+
+
+def without_invisibles(text: str) -> str:
+    """Joiners stay in the scripts that spell with them, such as Persian and Devanagari."""
+    text = _INVISIBLE.sub("", text)
+    return text if _JOINING_SCRIPT.search(text) else _JOINER.sub("", text)
 
 
 def code_points(text: str) -> Array:

@@ -7,7 +7,6 @@ off, which shortens compilation and makes array views free.
 import contextlib
 import functools
 import hashlib
-import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -15,6 +14,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache, NullCache
+
+from structlat.errors import note
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -46,7 +47,7 @@ def _source_digest() -> str:
 
 @functools.cache
 def _announce_compilation() -> None:
-    logging.getLogger("structlat").info("Compiling kernels for this machine (first run only)...")
+    note("Compiling kernels for this machine (first run only)...")
 
 
 class _DigestCache(FunctionCache):
@@ -60,6 +61,8 @@ class _DigestCache(FunctionCache):
             # The public method first imports all that numba can compile, which takes half a second.
             compiled = self._load_overload(sig, target_context)
         except Exception:  # A damaged cache costs a compilation, not the run.
+            if not hasattr(self, "_load_overload"):  # numba has changed
+                raise
             compiled = None
             with contextlib.suppress(OSError):
                 self.flush()

@@ -26,6 +26,7 @@ from structlat.ragged import Array
 
 MAX_REFERENCES = 32  # one bit each, below the count of phones matched, in a state's `gold`
 _EVERY_REFERENCE = (1 << MAX_REFERENCES) - 1
+OUT_OF_ARCS, OUT_OF_WIDTH = -1, -2
 _NARROW = 8  # a beam up to this wide keeps its leaders without branching
 
 
@@ -209,7 +210,7 @@ def grow_lattice(
     lattice: Lattice,
     work: LatticeWork,
 ) -> int:
-    """Expand each word from left to right. Returns the state count, or -1 if a buffer is short.
+    """Expand each word from left to right. Returns the state count, or which buffer is short.
 
     With an infinite beam the lattice holds every path; with a negative one, only those that spell
     a reference. Those are never pruned, and have states of their own, marked by a non-zero `gold`.
@@ -233,7 +234,7 @@ def grow_lattice(
                 gold |= int64(work.completable[j]) << reference_count
                 reference_count += 1
         if state_count == len(states):
-            return -1
+            return OUT_OF_ARCS
         layer = state_count
         states[layer, 0], states[layer, 1], states[layer, 2], forward[layer] = 1, 0, gold, 0.0
         state_count += 1
@@ -242,7 +243,7 @@ def grow_lattice(
             size, first_slot = state_count - layer, machine.slot_start[letters[step]]
             slot_count = machine.slot_start[letters[step] + 1] - first_slot
             if size > len(scores):
-                return -1
+                return OUT_OF_WIDTH
             here, reached = states[layer:state_count], forward[layer:state_count]
             contexts = keys[step]
             for state in range(size):
@@ -308,7 +309,7 @@ def grow_lattice(
                         bucket = _bucket_of(states, work.merged, buckets - 1, new)
                         crowded = state_count - layer - size >= len(work.merged) // 2
                         if crowded or max(arc_count, state_count) == len(states):
-                            return -1
+                            return OUT_OF_WIDTH if crowded else OUT_OF_ARCS
                         if work.merged[unsigned(bucket)] < 0:
                             work.merged[unsigned(bucket)], at = state_count, unsigned(state_count)
                             states[at, 0], states[at, 1], states[at, 2] = new

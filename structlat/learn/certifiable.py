@@ -9,7 +9,7 @@ import numpy as np
 
 from structlat import bounds
 from structlat.arguments import check_choice, check_count
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, note
 from structlat.io.model_file import Contents
 from structlat.learn import probit
 from structlat.learn.certificate import Certificate, certify_best
@@ -136,13 +136,14 @@ class Certifiable(Estimator, Generic[Inputs, Outputs, Example]):
             )
         check_choice("prior", prior, ("trained", "zero"))
         check_count("draws", draws)
+        self.interrupted_ = False
         bounds.kl_bound(0, 0, 1, delta)  # refuses a bad delta before the training
         zero = prior == "zero"
         for_prior, certifying = self._split_for_prior(
             self._examples_to_certify(inputs, outputs), prior_share, zero
         )
 
-        self._log(
+        note(
             f"Making the prior from {len(for_prior):,} examples; {len(certifying):,} will certify."
         )
         self._fit_prior(for_prior, zero)
@@ -154,7 +155,7 @@ class Certifiable(Estimator, Generic[Inputs, Outputs, Example]):
         with_references = self._measurable(certifying, keep_references=True)
         self._set_weights(self._train_posterior(with_references, centre, sigma, zero))
 
-        self._log("Measuring the noisy predictor.")
+        note("Measuring the noisy predictor.")
         with thread_map(self.jobs) as mapper:
             weights, certificate = certify_best(
                 candidates=[self._get_weights()] if zero else [centre, self._get_weights()],

@@ -1,7 +1,6 @@
 """Where a run has got to, and the file from which a killed run goes on."""
 
 import hashlib
-import logging
 import os
 import pickle
 import time
@@ -10,7 +9,7 @@ from types import SimpleNamespace
 from typing import NotRequired, TypedDict
 
 import structlat
-from structlat.errors import StructlatError, warn
+from structlat.errors import StructlatError, note, warn
 from structlat.io.model_file import Contents, read_model, write_model
 from structlat.learn.optimiser import Optimiser
 from structlat.ragged import Array
@@ -75,9 +74,7 @@ class Checkpoint:
         optimiser.weights[:], optimiser.state[:] = arrays["weights"], arrays["state"]
         optimiser.clock, optimiser.shrunk_at = header["clocks"]
         progress = Progress(arrays["best"], arrays.get("frozen"), **header["progress"])
-        logging.getLogger("structlat").info(
-            f"Resuming from {self._path}, after {len(progress.history)} epochs."
-        )
+        note(f"Resuming from {self._path}, after {len(progress.history)} epochs.")
         return progress
 
     def write_if_due(self, progress: Progress, optimiser: Optimiser) -> None:

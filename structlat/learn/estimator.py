@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -16,7 +15,7 @@ import structlat
 from structlat import losses, old_pickles, registry
 from structlat.arguments import check_choice, check_count
 from structlat.cluster import connected
-from structlat.errors import NotFittedError, StructlatError
+from structlat.errors import NotFittedError, StructlatError, note, warn
 from structlat.io.model_file import Contents, write_model
 from structlat.io.text import PathLike
 from structlat.learn.certificate import Certificate
@@ -160,13 +159,15 @@ class Estimator:
     def _contents(self) -> Contents:
         self._check_fitted()
         task_header, arrays = self._export()
-        header = {
+        header: dict[str, object] = {
             "task": self.task,
             "written_by": structlat.__version__,
             "params": _as_json(self._saved_params()),
             # Without the times, the same seed gives the same bytes.
             "history": [{k: v for k, v in r.items() if k != "seconds"} for r in self.history_],
         }
+        if self.interrupted_:
+            header["interrupted"] = True
         if isinstance(self.loss, losses.Loss):
             header["loss_settings"] = _as_json(losses.settings_of(self.loss))
         return Contents(header | task_header, arrays)
@@ -182,6 +183,7 @@ class Estimator:
         estimator = cls(**params)
         estimator._import(contents)
         estimator.history_ = contents.header["history"]
+        estimator.interrupted_ = bool(contents.header.get("interrupted"))
         return estimator
 
     # Training.
@@ -208,7 +210,23 @@ class Estimator:
         if self.optimiser and self.optimiser != last.optimiser and self.rate is None:
             overrides["rate"] = defaults.rate_for(self.optimiser, warm_started=bool(earlier))
         overrides = {name: value for name, value in overrides.items() if value is not None}
-        return [*earlier, replace(last, **overrides)]
+        stages = [*earlier, replace(last, **overrides)]
+        self._warn_of_idle_options(stages)
+        return stages
+
+    def _warn_of_idle_options(self, stages: list[Stage]) -> None:
+        surrogates = [surrogate_named(stage.surrogate) for stage in stages]
+        name, last = stages[-1].surrogate, surrogates[-1]
+        if self.l2 == "theorem" and not last.has_theorem:
+            warn(f"Theorem 3 is about `ramp` alone: {name} takes its schedule, with no guarantee")
+        if stages[-1].cccp and last.noisy_step is not None:
+            warn(f"cccp has no effect on {name}")
+        is_plain = self.loss is None or getattr(self.loss, "name", str(self.loss)) == "hamming"
+        if not is_plain and not any(surrogate.uses_task_loss for surrogate in surrogates):
+            warn(
+                f"{name} does not train on the task loss, so the chosen loss or costs only decide "
+                "when to stop. Hinge, ramp and probit train on it"
+            )
 
     def _train(self, stages: list[Stage], examples: TrainingSet, dev: Structure | None) -> Array:
         """The trained weights. Without `dev`, some examples are held out to choose when to stop."""
@@ -258,12 +276,12 @@ class Estimator:
         stops_early = any(stage.patience for stage in stages)
         if dev is None and stops_early and size >= _FEWEST_TO_HOLD_OUT:
             count = min(size // (10 if examples.refit else 20), _MOST_HELD_OUT)
-            self._log(f"Holding out {count:,} of {size:,} examples to choose when to stop.")
+            note(f"Holding out {count:,} of {size:,} examples to choose when to stop.")
         return np.split(np.random.default_rng(self.seed).permutation(size), [count])
 
     def _refit(self, first: Trainer, stages: list[Stage], examples: TrainingSet) -> Array | None:
         """Run the epochs that the first run kept, on all the examples. None after Ctrl-C."""
-        self._log("Training again on all the examples.")
+        note("Training again on all the examples.")
         kept_epochs = {r["stage"]: r["epoch"] for r in first.history if r["best"]}
         stages = [replace(stage, epochs=kept_epochs[n]) for n, stage in enumerate(stages)]
         try:
@@ -282,9 +300,6 @@ class Estimator:
 
     def _calibrate(self, dev: Structure, weights: Array) -> None:
         """A task's chance to fit its confidences on data that the weights have not seen."""
-
-    def _log(self, message: str) -> None:
-        logging.getLogger("structlat").info(message)
 
 
 def _as_json(value: object) -> object:

@@ -91,7 +91,9 @@ def unbiased_step(
     )
 
 
-PROBIT = replace(RAMP_BOTH, noisy_step=direct_step, l2_schedule=bounds.probit_schedule)
+PROBIT = replace(
+    RAMP_BOTH, noisy_step=direct_step, l2_schedule=bounds.probit_schedule, has_theorem=True
+)
 PROBIT_UNBIASED = replace(
     PROBIT,
     push_down=BEST,

@@ -57,6 +57,10 @@ class Surrogate:
     relative_loss_scale: float = 1.0
     # For `l2="theorem"`: the L2 strength for a number of examples.
     l2_schedule: Callable[[int], float] | None = None
+    # Whether the paper's theorem is about this very surrogate, and not only about its kin.
+    has_theorem: bool = False
+    # False if the task loss plays no part in a step.
+    uses_task_loss: bool = True
     # Takes the place of `step`, for a surrogate that is an expectation over noisy weights.
     # Its arguments are (structure, examples, weights, noise, loss_scale).
     noisy_step: Callable[[Structure, Array, Array, Noise, float], Step] | None = None
@@ -96,13 +100,15 @@ class Surrogate:
         )
 
 
-PERCEPTRON = Surrogate(BEST, CONSTRAINED, has_margin=False)
-ORBIT = replace(PERCEPTRON, step_factor=lambda losses, loss_scale: losses)
+PERCEPTRON = Surrogate(BEST, CONSTRAINED, has_margin=False, uses_task_loss=False)
+ORBIT = replace(PERCEPTRON, step_factor=lambda losses, loss_scale: losses, uses_task_loss=True)
 HINGE = Surrogate(LOSS_AUGMENTED, CONSTRAINED)
-LOG = Surrogate(SUM, CONSTRAINED_SUM, has_margin=False)
-RAMP = Surrogate(LOSS_AUGMENTED, BEST, needs_warm_start=True, l2_schedule=bounds.ramp_schedule)
-RAMP_GOOD = replace(RAMP, push_down=BEST, pull_up=LOSS_DIMINISHED)
-RAMP_BOTH = replace(RAMP, pull_up=LOSS_DIMINISHED)
+LOG = Surrogate(SUM, CONSTRAINED_SUM, has_margin=False, uses_task_loss=False)
+RAMP = Surrogate(
+    LOSS_AUGMENTED, BEST, needs_warm_start=True, l2_schedule=bounds.ramp_schedule, has_theorem=True
+)
+RAMP_GOOD = replace(RAMP, push_down=BEST, pull_up=LOSS_DIMINISHED, has_theorem=False)
+RAMP_BOTH = replace(RAMP, pull_up=LOSS_DIMINISHED, has_theorem=False)
 DIRECT = Surrogate(
     LOSS_AUGMENTED,
     BEST,

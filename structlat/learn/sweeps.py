@@ -1,7 +1,6 @@
 """Training once for each setting of a grid, and keeping the best model."""
 
 import copy
-import logging
 import math
 from collections.abc import Mapping, Sequence
 from itertools import product
@@ -9,7 +8,7 @@ from typing import TypeVar
 
 from structlat.arguments import as_list
 from structlat.cluster import parallel_map
-from structlat.errors import StructlatError, warn
+from structlat.errors import StructlatError, note, warn
 from structlat.learn.estimator import RUN_OPTIONS, Estimator
 
 Model = TypeVar("Model", bound=Estimator)
@@ -67,7 +66,7 @@ def best_so_far(estimator: Model, grid: Grid, *data: object, **options: object) 
                 continue
             loss = _dev_loss(model)
             results.append((setting, loss))
-            logging.getLogger("structlat").info(f"{describe(setting)}: dev loss {loss:.4f}")
+            note(f"{describe(setting)}: dev loss {loss:.4f}")
             if loss < lowest_loss:
                 best, lowest_loss = model, loss
     except KeyboardInterrupt:

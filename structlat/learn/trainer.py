@@ -56,6 +56,8 @@ class Trainer:
         progress = restored or Progress(weights)
         self.history = progress.history
         mixer = Mixer(self.cluster, shards.template_of(self.data)) if self.cluster else None
+        if self.cluster:
+            self.cluster.is_cancelled = lambda: self.interrupted
         with self._catching_interrupts():
             while progress.stage < len(stages) and not self.interrupted:
                 self._advance(stages[progress.stage], progress, optimiser, mixer)
@@ -152,7 +154,10 @@ class Trainer:
         totals = np.zeros(3)
         for parts in batched(shuffled, workers):
             if mixer:
-                totals += mixer.round(plan, parts, optimiser, rng)
+                try:
+                    totals += mixer.round(plan, parts, optimiser, rng)
+                except KeyboardInterrupt:  # the cluster gave up the round, and mixed none of it
+                    self.interrupted = True
                 advance_bar(sum(len(part.examples) for part in parts))
             else:
                 totals += plan.run(

@@ -1,5 +1,6 @@
 """Error rates by edit distance."""
 
+import functools
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,14 +9,17 @@ from typing import NamedTuple, TypedDict, Unpack, cast
 from rapidfuzz.distance import Levenshtein
 
 from structlat.arguments import check_choice
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, note
 from structlat.metrics.folding import Fold, fold_phones, folding
+from structlat.metrics.markup import WEIGHTS, closest_path, has_markup
 from structlat.metrics.sclite import Edit, sclite_edits
 
 Text = str | Sequence[str]  # tokens in a list, or in a string with spaces between them
 Corpus = str | Iterable[Text]  # utterances, or one alone as a string
 Pair = tuple[str | None, str | None]
 Confusion = tuple[str | None, str | None, int]
+
+_LONG = 5000  # tokens
 
 
 class EditOptions(TypedDict, total=False):
@@ -26,6 +30,7 @@ class EditOptions(TypedDict, total=False):
     fold: Fold | None
     ignore_case: bool
     ignore_punctuation: bool
+    markup: bool
 
 
 class ErrorRates(TypedDict):
@@ -61,7 +66,9 @@ class Comparison(NamedTuple):
 
 
 def _unit_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edit]:
-    return cast("list[Edit]", Levenshtein.editops(reference, hypothesis).as_list())
+    # With a hint, the search widens a band only until it holds the errors.
+    hint = None if len(reference) < _LONG else 64
+    return cast("list[Edit]", Levenshtein.editops(reference, hypothesis, score_hint=hint).as_list())
 
 
 def _without_punctuation(token: str) -> str:
@@ -102,19 +109,44 @@ def compare_each(
     fold: Fold | None = None,
     ignore_case: bool = False,
     ignore_punctuation: bool = False,
+    markup: bool = False,
 ) -> Iterator[Comparison]:
     """Rows are (references, hypothesis). Of references that are equally close, the first counts."""
     check_choice("weights", weights, ("unit", "sclite"))
     tokens_of = _tokeniser(unit, fold, ignore_case, ignore_punctuation)
     edits_of = _unit_edits if weights == "unit" else sclite_edits
+    word_of = _tokeniser("word", fold, ignore_case, ignore_punctuation)
+
+    @functools.cache
+    def announce() -> None:
+        note(
+            "Took { a / b } as alternatives and (a) as optional; --no-markup scores them as words."
+        )
+
+    def compare_marked(reference: str, hypothesis: str) -> Comparison:
+        announce()
+        found = closest_path(reference, hypothesis, lambda w: "".join(word_of(w)), WEIGHTS[weights])
+        if unit == "char":
+            expected, written = " ".join(found[0]), " ".join(found[1])
+            return Comparison(expected, written, edits_of(expected, written))
+        return Comparison(*found)
+
     for references, text in rows:
         hypothesis, closest = tokens_of(text), None
-        for reference in map(tokens_of, references):
-            edits = edits_of(reference, hypothesis)
-            if closest is None or len(edits) < len(closest.edits):
-                closest = Comparison(reference, hypothesis, edits)
+        for given in references:
+            if markup and (has_markup(marked := _joined(given)) or has_markup(_joined(text))):
+                found = compare_marked(marked, _joined(text))
+            else:
+                reference = tokens_of(given)
+                found = Comparison(reference, hypothesis, edits_of(reference, hypothesis))
+            if closest is None or len(found.edits) < len(closest.edits):
+                closest = found
         assert closest is not None
         yield closest
+
+
+def _joined(text: Text) -> str:
+    return text if isinstance(text, str) else " ".join(text)
 
 
 def summarise(compared: Iterable[Comparison]) -> ErrorRates:
@@ -183,6 +215,8 @@ def error_rates(
         fold: A map of phones to apply first, as `fold_phones` takes it.
         ignore_case: False by default.
         ignore_punctuation: False by default.
+        markup: Read sclite's `{ a / b / @ }` as alternatives and `(uh)` as an optional word, which
+            counts as correct if it is left out. False by default.
 
     Returns:
         `rate` and `sentence_error_rate` as fractions, and the counts `errors`, `substitutions`,

@@ -17,12 +17,13 @@ START, END = -2, -1  # the rows of `Transitions.scores` after those of the state
 
 _FEW_STATES = 64  # up to here, skipping sources saves less than it costs
 _LARGEST_TO_EXPONENTIATE = 100.0
+_LARGEST_PRECISE = 1e9  # past this, float64 loses the differences between paths' scores
 _WORTH_ALIGNING = 2000  # cells
 
 
 class ChainMarginals(NamedTuple):
     log_totals: Array  # (sequences,): the log-partition
-    states: Array  # (steps, states)
+    states: Array  # (steps, states); NaN where the scores are too large to tell paths apart
     transitions: Array  # (sequences, states + 2, states), or empty if not asked for
 
 
@@ -136,6 +137,10 @@ class Transitions:
         exact = paths.marginals(graph.trellis(emission[steps]))
         found.log_totals[sequence] = exact.log_totals[0]
         found.states[steps] = exact.columns[:, : self.states]
+        if exact.log_totals[0] > -np.inf:
+            sums_to_one = np.allclose(found.states[steps].sum(1), 1, rtol=0, atol=1e-5)
+            if not sums_to_one or abs(exact.log_totals[0]) > _LARGEST_PRECISE:
+                found.states[steps] = np.nan
         if len(found.transitions):
             found.transitions[sequence] = 0
             found.transitions[sequence, graph.source - 1, graph.column] = exact.arcs

@@ -60,8 +60,10 @@ class AcousticModel:
     def emission(self, frames: Array) -> Array:
         """(frames, pdfs): the scores of normalised frames."""
         projected = self.project(frames)
-        blocks = (projected[rows] for rows in slices(len(projected), _BLOCK))
-        return np.concatenate([self.frame_features(b).emission(self.weights) for b in blocks])
+        emission = np.empty((len(frames), self.hmm.num_pdfs), np.float32)
+        for rows in slices(len(frames), _BLOCK):
+            emission[rows] = self.frame_features(projected[rows]).emission(self.weights)
+        return emission
 
     def structure(
         self, examples: Sequence[SpeechExample], loss: SequenceLoss | LabelLoss
@@ -98,7 +100,11 @@ class AcousticModel:
         require(all(np.isfinite(array).all() for array in arrays.values()), "numbers")
         require(model.global_stats.shape == (3, model.frame_width), "moments")
         one_frame = np.zeros((1, model.frame_width), np.float32)
-        require(model.emission(one_frame).shape == (1, model.hmm.num_pdfs), "shapes")
+        require(
+            model.frame_features(model.project(one_frame)).emission(model.weights).shape
+            == (1, model.hmm.num_pdfs),
+            "shapes",
+        )
         return model
 
 

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from structlat import losses
-from structlat.errors import InputError, StructlatError
+from structlat.errors import InputError, StructlatError, note
 from structlat.io.alignments import Alignment
 from structlat.io.model_file import Contents, require
 from structlat.io.recordings import OnError, Recording, leave_out_of_training, report
@@ -130,7 +130,7 @@ class Aligner(SpeechEstimator):
         return [recording for recording in given if recording.times]
 
     def _train_first_pass(self, model: AcousticModel, utterances: list[Utterance]) -> AcousticModel:
-        self._log("Training a frame classifier.")
+        note("Training a frame classifier.")
         model = bootstrap.with_gmm_of(model, utterances)
         weights = bootstrap.warm_weights(model, utterances, False, self.seed, self.jobs)
         return replace(model, weights=weights)

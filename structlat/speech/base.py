@@ -12,7 +12,7 @@ import numpy as np
 
 from structlat.arguments import check_count
 from structlat.cluster import parallel_map
-from structlat.errors import InputError, StructlatError
+from structlat.errors import InputError, StructlatError, note
 from structlat.io.alignments import Alignment
 from structlat.io.lexicon import Lexicon
 from structlat.io.lexicon_forms import LexiconLike, as_lexicon
@@ -256,6 +256,7 @@ class SpeechEstimator(Estimator):
             return None
         start = initial_model(init, type(self))
         self._front_end = start._front_end
+        note(f"Keeping the initial model's features ({self._front_end.name}) and sub-states.")
         return start
 
     def _extract_features(
@@ -305,7 +306,7 @@ class SpeechEstimator(Estimator):
         check_count("substates", substates, 1, 8)
         check_count("random_features", self.random_features, 0, 50_000)
 
-        self._log(f"Reading {len(recordings):,} recordings.")
+        note(f"Reading {len(recordings):,} recordings.")
         frames_per_phone = 1 if is_coarse else substates
         extracted = self._extract_features(recordings, pronouncer, frames_per_phone, not start)
         width = start.frame_width if start else extracted[0].features.frames.shape[1]
@@ -328,7 +329,7 @@ class SpeechEstimator(Estimator):
             for features, item in zip(normalised, extracted, strict=True)
         ]
 
-        self._log("Finding a first alignment.")
+        note("Finding a first alignment.")
         with thread_map(self.jobs) as mapper:
             if start:
                 list(mapper(partial(bootstrap.realign_by, start), utterances))

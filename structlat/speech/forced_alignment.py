@@ -52,9 +52,11 @@ def too_short(features: Features) -> InputError:
 
 
 def pdf_posteriors(emission: Array) -> Array:
-    """(frames, pdfs): a softmax of each frame alone."""
-    scores = np.maximum(emission - emission.max(1, keepdims=True), -30)
-    posteriors = np.exp(scores / _POSTERIOR_TEMPERATURE)
+    """(frames, pdfs): a softmax of each frame alone. It takes the place of `emission`."""
+    emission -= emission.max(1, keepdims=True)
+    np.maximum(emission, -30, out=emission)
+    emission /= _POSTERIOR_TEMPERATURE
+    posteriors = np.exp(emission, out=emission)
     posteriors /= posteriors.sum(1, keepdims=True)
     return posteriors
 

@@ -158,8 +158,8 @@ def _run_kaldi(
 
 
 def _levelled(samples: Array) -> Array:
-    """At a standard loudness, over a faint fixed hiss: digital silence has no logarithm."""
-    samples = samples - samples.mean(dtype=np.float32)
+    """In place: a standard loudness, over a faint hiss, since digital silence has no logarithm."""
+    samples -= samples.mean(dtype=np.float32)
     loudest = np.sqrt(_frame_power(samples).max(initial=0))
     samples *= np.float32(_PEAK_LEVEL / max(loudest, 1e-6))
     hiss = 2 * np.random.default_rng(0).standard_normal(min(len(samples), _BLOCK), np.float32)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from structlat.errors import InputError
 from structlat.io.lexicon import Lexicon
+from structlat.io.text import without_invisibles
 
 Guess = Callable[[list[str]], list[list[str]]]
 
@@ -32,7 +33,7 @@ class Pronouncer:
         if self.lexicon is None:
             return token
         bare = token.strip("".join(filter(_is_punctuation, token)))
-        for form in (token, token.replace("’", "'"), bare.replace("’", "'")):
+        for form in (token, token.replace("’", "'"), without_invisibles(bare).replace("’", "'")):
             if form in self.lexicon or form.casefold() in self._folded:
                 return form if form in self.lexicon else self._folded[form.casefold()]
         if bare and self._guess is not None and (phones := self._guess([bare])[0]):

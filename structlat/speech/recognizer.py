@@ -9,11 +9,13 @@ from typing import Self
 import numpy as np
 
 from structlat import losses
+from structlat.errors import note
 from structlat.io.recordings import OnError, Recording, leave_out_of_training
 from structlat.io.spool import Spool
 from structlat.io.text import PathLike
 from structlat.learn.certifiable import Certifiable
 from structlat.learn.estimator import interruptible
+from structlat.learn.predictions import Predictions
 from structlat.learn.shards import Part, Shards
 from structlat.learn.stage import Defaults
 from structlat.learn.training_set import InMemory, Split, TrainingSet
@@ -110,7 +112,7 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
         def warm_start(chosen_examples: Array) -> Array:
             weights = model.weights
             if start is None:
-                self._log("Training the frame classifier.")
+                note("Training the frame classifier.")
                 allowed = set(origins[chosen_examples].tolist())
                 chosen = [u for u in utterances if u.origin in allowed]
                 weights = bootstrap.warm_weights(
@@ -183,7 +185,7 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
         Returns:
             The phones or words of each recording.
         """
-        return [tokens for _, tokens in self.transcribe(recordings)]
+        return Predictions(tokens for _, tokens in self.transcribe(recordings))
 
     def references(self, recordings: Iterable[Recording]) -> list[list[str]]:
         """The transcripts of these recordings, as `evaluate` compares them with `predict`.

@@ -1,6 +1,5 @@
 """Encoding a training corpus, in memory or as shards on disk."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -8,18 +7,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structlat.arguments import check_choice
-from structlat.errors import StructlatError
+from structlat.chunk_tags import (
+    are_chunk_tags,
+    scheme_named,
+    scheme_of,
+    stray_labels,
+    tag_bigrams,
+    tag_counts,
+)
+from structlat.errors import StructlatError, note
 from structlat.io.spool import Spool
 from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
 from structlat.learn.shards import Part, Shards, sample_of
 from structlat.learn.training_set import Split
-from structlat.metrics.chunks import SCHEMES, are_chunk_tags, scheme_of, tag_bigrams
 from structlat.ragged import Array, Ragged
 from structlat.tagging.encoders import Encoder
 from structlat.tagging.inputs import LabelledSentences
-from structlat.tagging.label_states import Label, LabelStates, mended, sorted_labels
+from structlat.tagging.label_states import Label, LabelStates, mended, sorted_labels, without_strays
 from structlat.tagging.model import ChainModel, renumber
 from structlat.tagging.structure import ChainStructure
 
@@ -41,6 +46,7 @@ class LabelOptions(NamedTuple):
     scheme: str | None
     chunk_ends: bool
     substates: int
+    more_labels: frozenset[Label] = frozenset()  # to have, though the corpus may lack them
 
 
 class EncodedCorpus:
@@ -65,9 +71,7 @@ class EncodedCorpus:
             else:
                 encoder, tokens = encoder.extended(part.sentences)
                 if encoder.size >= _MAX_ATTRIBUTES and len(parts) > 1:
-                    logging.getLogger("structlat").info(
-                        f"Keeping the first {encoder.size:,} attributes, and no later ones."
-                    )
+                    note(f"Keeping the first {encoder.size:,} attributes, and no later ones.")
             self._tokens.append(tokens)
             labels.append(part.labels)
         label_states, labels = self._label_states(labels, options, old)
@@ -93,17 +97,25 @@ class EncodedCorpus:
         if old is not None:
             inherited = old.label_states
             options = LabelOptions(inherited.scheme, inherited.chunk_ends, inherited.substates)
-        scheme = scheme_of(bigrams) if options.scheme == "auto" else options.scheme
-        labels = set(old.label_states.labels if old else [])
-        written = labels | {label for _, label in bigrams}
-        if scheme is None:
-            labels = written
+        counts = tag_counts(bigrams)
+        labels = {*(old.label_states.labels if old else []), *options.more_labels}
+        if options.scheme == "auto":
+            scheme = scheme_of(bigrams)
+            if scheme is not None:
+                note(f"Took the labels as {scheme.upper()} tags; --scheme names another.")
         else:
-            check_choice("scheme", scheme, SCHEMES)
+            scheme = options.scheme and scheme_named(options.scheme)
+        if scheme is None:
+            labels.update(counts)
+        else:
+            strays = set(stray_labels(counts))
+            written = labels | counts.keys() - strays
             if not are_chunk_tags(written):
                 raise StructlatError(f"the labels are not all {scheme.upper()} tags")
             sizes = list(map(len, parts))
-            well_formed = mended(chain.from_iterable(parts), scheme, written)
+            well_formed = mended(
+                without_strays(chain.from_iterable(parts), strays), scheme, written
+            )
             parts = self._new_list()
             for size in sizes:
                 parts.append(part := list(islice(well_formed, size)))

@@ -1,21 +1,24 @@
 """The `Encoder` protocol, and the encoders of sklearn-crfsuite's features and of vectors."""
 
 import math
+import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from numbers import Real
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, warn
 from structlat.io.model_file import Contents
 from structlat.io.sentences import Sentences, Token
 from structlat.kernels.tagging import Tokens
 from structlat.ragged import Array, offsets_of
+
+_NAME_AND_VALUE = re.compile(r"[\w\])][=:]\S")
 
 
 class Encoder(Protocol):
@@ -55,7 +58,7 @@ class Encoder(Protocol):
 
 
 def _named(features: object, prefix: str = "") -> Iterator[tuple[str, float]]:
-    """Attribute names and values, by python-crfsuite's rules."""
+    """Attribute names and values, by python-crfsuite's rules. A vector's elements are named."""
     if isinstance(features, list | set | tuple | frozenset):
         for name in sorted(features) if isinstance(features, set | frozenset) else features:
             if not isinstance(name, str):
@@ -71,8 +74,39 @@ def _named(features: object, prefix: str = "") -> Iterator[tuple[str, float]]:
             if not abs(float(value)) < 1e30:
                 raise StructlatError(f"the feature {name!r} has the value {value}")
             yield f"{prefix}{name}", float(value)
+        elif (vector := _as_vector(value)) is not None:
+            if not (np.abs(vector) < 1e30).all():
+                raise StructlatError(f"the feature {name!r} holds NaN or infinite values")
+            yield from zip(
+                _element_names(f"{prefix}{name}", len(vector)), vector.tolist(), strict=True
+            )
         else:
             yield from _named(value, f"{prefix}{name}:")
+
+
+def _as_vector(value: object) -> Array | None:
+    is_numbers = isinstance(value, list | tuple) and len(value) > 0 and isinstance(value[0], Real)
+    if not (is_numbers or hasattr(value, "__array__")):
+        return None
+    vector = np.asarray(value)
+    return vector.astype(np.float64).ravel() if vector.dtype.kind in "biuf" else None
+
+
+@lru_cache(maxsize=256)
+def _element_names(name: str, size: int) -> list[str]:
+    return [f"{name}[{index}]" for index in range(size)]
+
+
+def _warn_if_columns(tokens: Sequence[Token]) -> None:
+    """JSON has no tuples, so rows of columns come back from it as lists."""
+    rows = [token for token in tokens if isinstance(token, list)]
+    if len(rows) < len(tokens) or len(set(map(len, rows))) != 1 or not rows[0]:
+        return
+    if 2 * sum(bool(_NAME_AND_VALUE.search(" ".join(map(str, row)))) for row in rows) < len(rows):
+        warn(
+            f"tokens such as {rows[0]!r:.60} are taken as lists of your own features. If they are "
+            "a word and further columns, pass tuples, which get the built-in features"
+        )
 
 
 @dataclass
@@ -101,6 +135,8 @@ class NamedEncoder:
         return _by_name(sentences.tokens, self._numbers, grow=False)
 
     def extended(self, sentences: Sentences) -> tuple["NamedEncoder", Tokens]:
+        if not self.names:
+            _warn_if_columns(sentences.tokens[:200])
         numbers = dict(self._numbers)
         encoded = _by_name(sentences.tokens, numbers, grow=True)
         return NamedEncoder(list(numbers)), encoded

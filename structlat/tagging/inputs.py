@@ -101,5 +101,6 @@ def encoder_for(
         name, lines = "template", list(enumerate(template.splitlines(), 1))
     else:
         name, lines = os.fspath(template), list(read_lines(template))
-    templates, has_transitions = parse_templates(lines, name, columns)
-    return TemplateEncoder(templates, columns), has_transitions
+    templates, identifiers, has_transitions = parse_templates(lines, name, columns)
+    shared = identifiers if len(set(identifiers)) < len(templates) else None
+    return TemplateEncoder(templates, columns, identifiers=shared), has_transitions

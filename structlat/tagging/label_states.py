@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from itertools import chain
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
+from structlat.chunk_tags import can_follow, chunks_of, role_and_type
 from structlat.errors import StructlatError, warn
 from structlat.limits import MAX_STATES
-from structlat.metrics.chunks import can_follow, chunks_of, role_and_type
 from structlat.ragged import Array, Ragged
 
 Label = str | int | float
@@ -77,10 +78,13 @@ class LabelStates:
         rows = np.vstack([legal[np.ix_(np.append(kind, -1), kind)], legal[kind, -1]])
         return np.where(rows, 0, -np.inf).astype(np.float32)
 
-    def encode(self, sentences: Sequence[Sequence[Label]]) -> Ragged:
-        """Label numbers; an unknown label gets the number after the last."""
-        number, unknown = self.numbers.get, len(self.labels)
-        return Ragged.of([number(label, unknown) for label in labels] for labels in sentences)
+    def unknown_in(self, sentences: Sequence[Sequence[Label]]) -> tuple[Label, ...]:
+        return tuple(x for x in dict.fromkeys(chain(*sentences)) if x not in self.numbers)
+
+    def encode(self, sentences: Sequence[Sequence[Label]], unknown: Sequence[Label] = ()) -> Ragged:
+        """Label numbers. Those of the `unknown` labels follow the last."""
+        numbers = self.numbers | {label: n for n, label in enumerate(unknown, len(self.labels))}
+        return Ragged.of([numbers[label] for label in labels] for labels in sentences)
 
     def first_states(self, gold: Ragged) -> Array:
         """The first sub-state that fits each gold label."""
@@ -125,17 +129,35 @@ def mended(sentences: Iterable[list[Any]], scheme: str, tag_set: set[Any]) -> It
             continue
         faults += 1
         first_fault = first_fault or number
-        tags, previous_end = ["O"] * len(given), ("", -1)
-        for kind, start, end in chunks_of(given):
-            opening = "I" if scheme == "iob1" and previous_end != (kind, start) else "B"
-            marks = [opening, *inside * (end - start - 1)]
-            if scheme == "bioes":
-                marks[-1] = last if len(marks) > 1 else single
+        tags, chunks = ["O"] * len(given), chunks_of(given)
+        starts = {(kind, start) for kind, start, _ in chunks}
+        ends = {(kind, end) for kind, _, end in chunks}
+        for kind, start, end in chunks:
+            marks = [inside] * (end - start)
+            if scheme in ("iob2", "bioes") or (scheme == "iob1" and (kind, start) in ends):
+                marks[0] = "B"
+            if scheme in ("ioe2", "bioes") or (scheme == "ioe1" and (kind, end) in starts):
+                marks[-1] = single if marks[-1] == "B" else last
             tags[start:end] = [f"{mark}{joiner}{kind}" if kind else mark for mark in marks]
-            previous_end = kind, end
         yield tags
     if faults:
         warn(
             f"mended ill-formed {scheme.upper()} tags in {faults} of the sentences, first in "
             f"sentence {first_fault}; to learn them as they are, set the scheme to none"
         )
+
+
+def without_strays(sentences: Iterable[list[Any]], strays: set[str]) -> Iterator[list[Any]]:
+    """The sentences with O for each of these labels, which a warning names."""
+    named: set[str] = set()
+    for number, given in enumerate(sentences, 1):
+        if strays.isdisjoint(given):
+            yield given
+            continue
+        for label in sorted(strays.intersection(given) - named):
+            named.add(label)
+            warn(
+                f"took the label {label!r}, first in sentence {number}, as O, since it is not a "
+                "chunk tag; to learn it, set the scheme to none"
+            )
+        yield ["O" if label in strays else label for label in given]

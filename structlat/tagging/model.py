@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from structlat import old_pickles, registry
+from structlat.chunk_tags import SCHEMES
 from structlat.io.model_file import Contents, all_of, require
 from structlat.io.sentences import Sentences
 from structlat.kernels.tagging import PADDING, Layout, Tokens
+from structlat.limits import check_cells
 from structlat.losses import Hamming, LabelLoss, SequenceLoss
-from structlat.metrics.chunks import SCHEMES
 from structlat.parallel import slices
 from structlat.ragged import Array, Ragged, offsets_of
+from structlat.search.chain import padded_width
 from structlat.tagging.encoders import Encoder
-from structlat.tagging.label_states import LabelStates
+from structlat.tagging.label_states import Label, LabelStates
 from structlat.tagging.structure import ChainStructure, ScoredSentences
 
 # Attributes get a weight for every state, the most frequent first, until this many are spent. The
@@ -33,15 +35,29 @@ class ChainModel:
     __setstate__ = old_pickles.restore_state
 
     def structure(
-        self, tokens: Tokens, gold: Ragged, loss: LabelLoss | SequenceLoss, has_transitions: bool
+        self,
+        tokens: Tokens,
+        gold: Ragged,
+        loss: LabelLoss | SequenceLoss,
+        has_transitions: bool,
+        unknown_labels: tuple[Label, ...] = (),
     ) -> ChainStructure:
         dimension = len(self.weights)
         return ChainStructure(
-            self.label_states, self.layout, dimension, tokens, gold, loss, has_transitions
+            self.label_states,
+            self.layout,
+            dimension,
+            tokens,
+            gold,
+            loss,
+            has_transitions,
+            unknown_labels,
         )
 
     def score(self, sentences: Sentences, has_transitions: bool) -> ScoredSentences:
         """Sentences to predict. They have no references, so none of their losses means anything."""
+        cells = int(sentences.spans[-1]) * padded_width(self.layout.states)
+        check_cells(cells, "tokens times states")  # before the tokens are encoded
         no_gold = Ragged(np.zeros(sentences.spans[-1], np.int32), sentences.spans)
         data = self.structure(self.encoder.encode(sentences), no_gold, Hamming(), has_transitions)
         return data.score(np.arange(data.size), self.weights)
@@ -151,6 +167,8 @@ class ChainModel:
             "space": self.label_states.settings(),
             "full_rows": self.layout.full_rows,
         }
+        if "format" in encoder_header:
+            header["format"] = encoder_header["format"]
         arrays = {
             "row_lengths": np.diff(self.layout.row_start).astype(np.uint16),
             "row_states": self.layout.row_states,

@@ -15,7 +15,7 @@ from structlat.ragged import Array, Ragged
 from structlat.search import paths
 from structlat.search.chain import ChainMarginals, Transitions, padded, padded_width, path_sums
 from structlat.search.structure import Answer, Directions, Noise
-from structlat.tagging.label_states import LabelStates
+from structlat.tagging.label_states import Label, LabelStates
 
 _SEARCH_BUDGET = 20_000  # nodes, for a loss between whole strings
 _NEGLIGIBLE = 1e-4  # differences of marginals below this give no gradient
@@ -27,9 +27,10 @@ class ChainStructure:
     layout: Layout
     dimension: int
     tokens: Tokens
-    gold: Ragged  # each sentence's labels; one that the model lacks is len(label_states.labels)
+    gold: Ragged  # each sentence's labels, numbered as the model's and then `unknown_labels`
     loss: LabelLoss | SequenceLoss
     has_transitions: bool = True  # whether transitions have weights
+    unknown_labels: tuple[Label, ...] = ()  # in the references, but not in the model
 
     @property
     def size(self) -> int:
@@ -37,10 +38,11 @@ class ChainStructure:
 
     @cached_property
     def label_costs(self) -> Array:
-        """(gold labels + 1, predicted labels). The last row is for labels that the model lacks."""
+        """(gold labels, predicted labels)"""
         assert isinstance(self.loss, LabelLoss)
         labels = self.label_states.labels
-        return np.vstack([self.loss.matrix(labels), np.ones(len(labels))])
+        more_rows = [self.loss._row(label, labels) for label in self.unknown_labels]
+        return np.vstack([self.loss.matrix(labels), *more_rows])
 
     @cached_property
     def state_costs(self) -> Array:
@@ -49,7 +51,7 @@ class ChainStructure:
     @cached_property
     def state_masks(self) -> Array:
         """For each label, 0 at its states and -inf elsewhere."""
-        labels = np.arange(len(self.label_states.labels) + 1)
+        labels = np.arange(len(self.label_states.labels) + len(self.unknown_labels))
         is_its_state = labels[:, None] == self.label_states.label_of
         return padded(np.where(is_its_state, 0, -np.inf).astype(np.float32))
 
@@ -71,7 +73,8 @@ class ChainStructure:
         return int(np.diff(self.tokens.offsets).max(initial=0)) + self.tokens.vectors.shape[1] + 2
 
     def loss_limits(self) -> Array:
-        largest_cost = self.label_costs.max() if isinstance(self.loss, LabelLoss) else 1.0
+        labels = self.label_states.labels
+        largest_cost = self.loss._largest_cost(labels) if isinstance(self.loss, LabelLoss) else 1.0
         return np.maximum(self.gold.lengths, 1) * largest_cost
 
     def extents(self) -> tuple[Array, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 from structlat import losses
 from structlat.arguments import as_list, check_count
 from structlat.cluster import parallel_map
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, note, warn
 from structlat.io.model_file import Contents
 from structlat.io.sentences import Sentences, Token
 from structlat.io.spool import Spool
@@ -19,6 +19,7 @@ from structlat.io.text import PathLike
 from structlat.learn.certifiable import Certifiable
 from structlat.learn.estimator import interruptible
 from structlat.learn.loading import initial_model
+from structlat.learn.predictions import Predictions
 from structlat.learn.training_set import InMemory, TrainingSet
 from structlat.limits import MAX_K_BEST, MAX_STATES
 from structlat.metrics.chunks import TaggingScores, tagging_scores
@@ -60,8 +61,8 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
             `losses.Costs` takes.
         template: CRF++ templates in place of the default features: a path, or their text.
         substates: The latent states of each label.
-        scheme: Of chunk tags: "auto", "iob2", "iob1", "bioes", or None for plain labels. Sequences
-            that break it are never predicted.
+        scheme: Of chunk tags: "auto", "iob2", "iob1", "ioe2", "ioe1", "bioes", or None for plain
+            labels. Sequences that break it are never predicted.
         chunk_ends: Learn IOB2 tags as BIOES.
         shards: A folder for the encoded corpus, which then stays on disk.
         conllu_field: The field of CoNLL-U that `structlat predict` fills. By default, UPOS.
@@ -85,6 +86,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
     task = "tag"
     _EXAMPLE_NAME = "sentence"
     _has_transitions = True
+    _labels_in_costs = frozenset[Label]()  # while a prior is made from part of the data
 
     @property
     def classes_(self) -> list[Label]:
@@ -132,7 +134,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
             for part in in_shards(sentences, labels):
                 parts.append(part)
                 size += len(part.sentences)
-            self._log(f"Encoding {size:,} sentences as {len(parts):,} shards.")
+            note(f"Encoding {size:,} sentences as {len(parts):,} shards.")
             corpus = self._encode(parts, start)
             structure_of = partial(self._structure_of, corpus.model)
             examples = ShardedCorpus(parts, corpus, size, structure_of, self.shards)
@@ -155,7 +157,8 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
             )
         else:
             encoder, self._has_transitions = start._model.encoder, start._has_transitions
-        options = LabelOptions(self.scheme, self.chunk_ends and not few_features, self.substates)
+        chunk_ends = self.chunk_ends and not few_features
+        options = LabelOptions(self.scheme, chunk_ends, self.substates, self._labels_in_costs)
         folder = self.shards if isinstance(parts, Spool) else None
         corpus = EncodedCorpus(parts, encoder, options, start._model if start else None, folder)
         model, loss = corpus.model, self._task_loss()
@@ -181,8 +184,10 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
         return losses.Costs(self.loss)
 
     def _structure_of(self, model: ChainModel, data: LabelledSentences) -> ChainStructure:
-        tokens, gold = model.encoder.encode(data.sentences), model.label_states.encode(data.labels)
-        return model.structure(tokens, gold, self._task_loss(), self._has_transitions)
+        unknown = model.label_states.unknown_in(data.labels)
+        gold = model.label_states.encode(data.labels, unknown)
+        tokens = model.encoder.encode(data.sentences)
+        return model.structure(tokens, gold, self._task_loss(), self._has_transitions, unknown)
 
     def _calibrate(self, dev: Structure, weights: Array) -> None:
         """Choose the temperature at which marginals best predict the held-out labels."""
@@ -217,7 +222,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
         def labels(scored: ScoredSentences) -> list[list[Label]]:
             return Ragged(classes[scored.best_labels()], scored.spans).lists()
 
-        return list(chain.from_iterable(self._predict_batches(sentences, fixed, labels)))
+        return Predictions(chain.from_iterable(self._predict_batches(sentences, fixed, labels)))
 
     def predict_indices(self, sentences: SentencesLike) -> Array:
         """The same as `predict`, with no Python object for each token.
@@ -235,8 +240,16 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
 
         Returns:
             For each sentence and each of its tokens, `{label: probability}`. The scores are first
-            divided by a temperature that was fitted on the dev data.
+            divided by a temperature that was fitted on the dev data. If there was none, a warning
+            says so.
         """
+        self._check_fitted()
+        last_epoch = self.history_[-1] if self.history_ else None
+        if last_epoch and last_epoch["dev_loss"] is None and last_epoch["surrogate"] != "log":
+            warn(
+                "these marginals are not calibrated, since training held out no sentences: "
+                'train on 40 or more, or with `dev`, or with surrogate="log"'
+            )
 
         def probabilities(scored: ScoredSentences) -> list[list[dict[Label, float]]]:
             states = self._model.label_states
@@ -310,7 +323,12 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
         return self._model.label_states.numbers[label]
 
     def evaluate(
-        self, sentences: SentencesLike, labels: LabelsLike, *, strict: bool = False
+        self,
+        sentences: SentencesLike,
+        labels: LabelsLike,
+        *,
+        strict: bool = False,
+        scheme: str | None = None,
     ) -> TaggingScores:
         """Score the predictions against known labels.
 
@@ -318,6 +336,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
             sentences: As for `predict`.
             labels: The true labels.
             strict: Count only well-formed chunks.
+            scheme: The one in which they must be well formed. By default, as the labels look.
 
         Returns:
             What `structlat.metrics.tagging_scores` gives: `accuracy` and, for chunk tags,
@@ -325,7 +344,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
         """
         predicted = self.predict(sentences)
         gold = one_for_each_token(labels, list(map(len, predicted)))
-        return tagging_scores(gold, predicted, strict=strict)
+        return tagging_scores(gold, predicted, strict=strict, scheme=scheme)
 
     def score(self, sentences: SentencesLike, labels: LabelsLike) -> float:
         """Token accuracy, from 0 to 1. The arguments are as for `evaluate`."""
@@ -359,21 +378,34 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
     def _examples(self, inputs: SentencesLike | Pairs, outputs: LabelsLike | None) -> list[Example]:
         return list(zip(*LabelledSentences.of(inputs, outputs), strict=True))
 
+    def _split_for_prior(
+        self, examples: list[Example], share: float | None, zero: bool
+    ) -> list[list[Example]]:
+        parts, loss = super()._split_for_prior(examples, share, zero), self._task_loss()
+        if isinstance(loss, losses.Costs):
+            # The costs declare these labels, so the prior may have them without having seen them.
+            written = {label for _, labels in examples for label in labels}
+            self._labels_in_costs = frozenset(loss._named_among(written))
+        return parts
+
     def _fit_prior(self, examples: list[Example], zero: bool) -> None:
-        if zero:
-            parts = [LabelledSentences.of(examples, None)]
-            self._model, self.history_ = self._encode(parts, None, few_features=True).model, []
-        else:
-            self.fit(examples)
+        try:
+            if zero:
+                parts = [LabelledSentences.of(examples, None)]
+                self._model, self.history_ = self._encode(parts, None, few_features=True).model, []
+            else:
+                self.fit(examples)
+        finally:
+            self._labels_in_costs = frozenset()
 
     def _measurable(self, examples: list[Example], keep_references: bool) -> ChainStructure:
         return self._structure_of(self._model, LabelledSentences.of(examples, None))
 
     def _loss_in_words(self) -> str:
         loss = self._task_loss()
-        return (
-            loss._IN_WORDS if isinstance(loss, losses.LabelLoss) else f"{loss._UNITS} over tokens"
-        )
+        if isinstance(loss, losses.LabelLoss):
+            return loss._in_words(self.classes_)
+        return f"{loss._UNITS} over tokens"
 
     def _get_weights(self) -> Array:
         return self._model.weights

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from structlat.io.model_file import Contents, require
+from structlat.io.model_file import Contents, all_of, require
 from structlat.io.sentences import Sentences, Token, TokenColumns, token_width
 from structlat.kernels import attributes as kernels
 from structlat.kernels.layouts import SHORT_SHAPE
@@ -39,6 +39,7 @@ class TemplateEncoder:
     # So that attributes can be named: each one's template, then its atoms as indices of `strings`.
     origins: Array = field(default_factory=lambda: np.zeros((0, 1), np.int32))
     strings: list[str] = field(default_factory=list)
+    identifiers: list[int] | None = None  # templates with the same one share their attributes
 
     kind: ClassVar[str] = "tokens"
     is_dense: ClassVar[bool] = False
@@ -59,7 +60,7 @@ class TemplateEncoder:
         return _table_of(self.keys, self.size)
 
     def encode(self, sentences: Sentences) -> Tokens:
-        hasher = _Hasher(self.templates, TokenColumns.of(sentences.tokens, self.columns), sentences)
+        hasher = _Hasher(self, TokenColumns.of(sentences.tokens, self.columns), sentences)
         numbers = np.empty(hasher.size, np.int32)
         for first, keys in hasher.blocks():
             found = numbers[first : first + len(keys)]
@@ -68,7 +69,7 @@ class TemplateEncoder:
 
     def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
         cells = TokenColumns.of(sentences.tokens, self.columns)
-        hasher = _Hasher(self.templates, cells, sentences)
+        hasher = _Hasher(self, cells, sentences)
         numbers = np.empty(hasher.size, np.int32)
         table, count = _table_of(self.keys, self.size), self.size
         known_keys, first_seen = [self.keys], [np.zeros(0, np.int64)]
@@ -131,6 +132,8 @@ class TemplateEncoder:
 
     def to_contents(self) -> Contents:
         header = {"templates": self.templates, "columns": self.columns, "strings": self.strings}
+        if self.identifiers:
+            header |= {"identifiers": self.identifiers, "format": 2}
         return Contents(header, {"keys": self.keys, "origins": self.origins})
 
     @classmethod
@@ -146,15 +149,17 @@ class TemplateEncoder:
             require(0 <= atom.anchor <= NEARBY, "templates")
         require(isinstance(columns, int) and keys.ndim == 1, "types")
         require(templates and keys.shape == arrays["origins"].shape[:1], "attributes")
-        return cls(templates, columns, keys, arrays["origins"], header["strings"])
+        identifiers = header.get("identifiers")
+        if identifiers is not None:
+            require(all_of(int, identifiers) and len(identifiers) == len(templates), "templates")
+        return cls(templates, columns, keys, arrays["origins"], header["strings"], identifiers)
 
 
 class _Hasher:
     """The key of each template at each token, in the order token * templates + template."""
 
-    def __init__(
-        self, templates: list[Template], cells: TokenColumns, sentences: Sentences
-    ) -> None:
+    def __init__(self, encoder: TemplateEncoder, cells: TokenColumns, sentences: Sentences) -> None:
+        templates = encoder.templates
         self._spans, self.size = sentences.spans, len(cells) * len(templates)
         # Atoms that differ only in their offset or anchor share the hashes of one view.
         views = list(dict.fromkeys((a.column, a.view, a.size) for t in templates for a in t))
@@ -163,7 +168,8 @@ class _Hasher:
             for t in templates
         )
         self._seeds = np.array(
-            [-1 if t and t[0].anchor == NEARBY else index for index, t in enumerate(templates)]
+            encoder.identifiers
+            or [-1 if t and t[0].anchor == NEARBY else index for index, t in enumerate(templates)]
         )
         lower, shape = _cases(cells.points)
         self._hashes = np.empty((len(views), len(cells)), np.int64)

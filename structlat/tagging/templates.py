@@ -118,8 +118,14 @@ def few_templates(columns: int) -> list[Template]:
 
 def parse_templates(
     lines: Iterable[tuple[int, str]], name: str, columns: int
-) -> tuple[list[Template], bool]:
-    """The unigram templates of a CRF++ file, and whether it has `B`, for transitions."""
+) -> tuple[list[Template], list[int], bool]:
+    """A CRF++ file's unigram templates, their identifiers, and whether it has `B`, for transitions.
+
+    An attribute in CRF++ is the line with its macros filled in, so lines that are alike but for
+    their macros share attributes. Their identifier is the index of the first of them.
+    """
+    identifiers: list[int] = []
+    first_with: dict[str, int] = {}
     templates: list[Template] = []
     has_transitions = False
     for number, line in lines:
@@ -138,7 +144,8 @@ def parse_templates(
         if line[0] == "B":
             has_transitions = True
         else:
+            identifiers.append(first_with.setdefault(_MACRO.sub("%", line), len(templates)))
             templates.append(atoms)
     if not templates:
         raise InputError(name, "no U templates")
-    return templates, has_transitions
+    return templates, identifiers, has_transitions

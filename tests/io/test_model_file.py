@@ -35,6 +35,23 @@ def test_a_format_1_tagger_opens_whole():
     assert best == (["B-NP", "I-NP", "B-VP"], pytest.approx(2.2905, abs=1e-3))
 
 
+def test_format_2_models_open_whole():
+    [[best]] = structlat.load(FIXTURES / "format2-tag.model").predict_nbest([["q", "w", "cue"]], 1)
+    assert best == (["-", "hit", "-"], pytest.approx(4.1987, abs=1e-3))
+    sentence = [("the", "DT"), ("Zoë", "NN"), ("purrs", "VB")]
+    found, expected = (
+        structlat.load(FIXTURES / name).predict_nbest([sentence], 5)
+        for name in ("format2-header-as-array.model", "format1-tag.model")
+    )
+    assert found == expected
+
+
+def test_a_model_takes_the_oldest_format_that_holds_it(tmp_path):
+    for name, version in [("format2-tag.model", 2), ("format2-header-as-array.model", 1)]:
+        structlat.load(FIXTURES / name).save(tmp_path / "model")
+        assert b'{\\"format\\": %d,' % version in (tmp_path / "model").read_bytes()[:100]
+
+
 def test_format_1_speech_models_open_whole():
     audio = samples.spoken(["MA", "SI"], seed=5)[0]
     recognizer, aligner = (

@@ -58,7 +58,7 @@ def written(write):
 
 
 def transcript(path):
-    return transcripts.read_transcript(path, False, 16000, None)
+    return transcripts.read_transcript(path, transcripts.TranscriptOptions(False), lambda: None)
 
 
 def sound(form):

@@ -63,6 +63,7 @@ def test_a_flat_start_on_phones():
 @pytest.mark.parametrize(
     ("surrogate", "loss"), [*product(SURROGATES, ["edit"]), ("ramp-both", "hamming")]
 )
+@pytest.mark.filterwarnings("ignore:.*does not train on the task loss")
 def test_each_surrogate_alone_repairs_a_recognizer(recognizer, surrogate, loss):
     start = damaged(recognizer, TEST, shrink=0.02)
     model = Recognizer(stages=repair_stage(surrogate, 0.05, 0.03), loss=loss)

@@ -58,7 +58,9 @@ def test_marginals_are_calibrated_on_dev():
     stages = [structlat.Stage("hinge", 5, "arow", patience=None)]  # so that nothing is held out
     uncalibrated = Tagger(stages=stages).fit(*tagged(500, 0))
     calibrated = Tagger(stages=stages).fit(*tagged(500, 0), dev=tagged(100, 1))
-    assert confidence(uncalibrated) < 0.78 and confidence(calibrated) == approx(0.9, abs=0.05)
+    with pytest.warns(structlat.StructlatWarning, match="not calibrated"):
+        assert confidence(uncalibrated) < 0.78
+    assert confidence(calibrated) == approx(0.9, abs=0.05)
 
 
 def test_pairs_and_indices(model):

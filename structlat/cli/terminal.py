@@ -1,0 +1,63 @@
+"""Standard output and error. Users' text stays text: a terminal would obey the escapes in it."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+
+import click
+
+from structlat.errors import InputError, StructlatError
+
+# Control characters but for tab and line feed, and those that reorder the rest of a line.
+_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def visible(text: str) -> str:
+    """The text with each such character spelled out, as JSON and Python both spell it."""
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def emit_text(text: str) -> None:
+    """Data, which goes to a file or a pipe just as it is."""
+    try:
+        sys.stdout.write(visible(text) if sys.stdout.isatty() else text)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit tries again
+        raise InputError("standard output", f"could not be written ({error.strerror})") from None
+
+
+def emit(lines: Iterable[str]) -> None:
+    emit_text("\n".join([*lines, ""]))
+
+
+def show(lines: Iterable[str]) -> None:
+    """Lines for people, which may reach a terminal through a pager."""
+    emit(map(visible, lines))
+
+
+def emit_json(result: Mapping[str, object]) -> None:
+    show([json.dumps(result, ensure_ascii=False, indent=2)])
+
+
+def tell(message: str) -> None:
+    click.echo(visible(message), err=True)
+
+
+class Failures:
+    """Names each bad item as it comes, and fails the command once the rest are done."""
+
+    def __init__(self, items: str) -> None:
+        self._items, self._count = items, 0
+
+    def __call__(self, error: StructlatError) -> None:
+        self._count += 1
+        tell(f"error: {error}")
+
+    def finish(self, done: int) -> None:
+        if self._count:
+            raise StructlatError(f"{self._count} of {self._count + done} {self._items} failed")

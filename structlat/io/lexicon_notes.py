@@ -1,0 +1,118 @@
+"""Telling a lexicon's comments, titles and headers from its entries."""
+
+import re
+from typing import NamedTuple
+
+from structlat.errors import warn
+
+_PROSE = re.compile(r"[^\W\d_][a-zà-ÿ]{2}|[A-Z]{4}")  # more letters than a phone's name has
+_LONG_WORD = re.compile(r"[^\W\d_]{5}")
+_COLUMN_NAME = re.compile(r"(ipa|pron|phon|arpa|(x-?)?sampa|transcri).*", re.I)
+_WORD_COLUMN = re.compile(r"(word|grapheme|spelling|orthography|text|token|entry|lemma)s?", re.I)
+_NOT_SPEECH = re.compile(r"[!<\[{(+].*|sil(ence)?|noise|unk|oov", re.I)  # `!SIL`, `<UNK>`
+_HEADING_LINES = 5
+
+
+class Row(NamedTuple):
+    line: int
+    word: str
+    cells: list[list[str]]  # the tokens of each further column
+
+
+def _phone_set(rows: list[Row]) -> set[str]:
+    """The tokens after the words, up to any `#`. The first rows may be a header, so not theirs."""
+    phones: set[str] = set()
+    for row in rows[min(3, len(rows) // 2) :]:
+        if row.word.startswith("#"):
+            continue
+        for tokens in row.cells:
+            if "#" in tokens:
+                phones.update(tokens[: tokens.index("#")])
+                break
+            phones.update(tokens)
+    return phones
+
+
+def _is_prose(cells: list[list[str]], phones: set[str]) -> bool:
+    return any(t not in phones and _PROSE.search(t) for tokens in cells for t in tokens)
+
+
+def without_comments(rows: list[Row]) -> tuple[list[Row], int]:
+    """The rows, and how many comments they had. `#` starts one only if prose follows it."""
+    phones, kept, comments = _phone_set(rows), [], 0
+    for row in rows:
+        if row.word.startswith("#") and (not row.cells or _is_prose(row.cells, phones)):
+            comments += 1
+            continue
+        for index, tokens in enumerate(row.cells):
+            if "#" in tokens:
+                mark = tokens.index("#")
+                if _is_prose([tokens[mark + 1 :], *row.cells[index + 1 :]], phones):
+                    before = [*row.cells[:index], tokens[:mark]]
+                    row, comments = row._replace(cells=list(filter(None, before))), comments + 1
+                    break
+        kept.append(row)
+    return kept, comments
+
+
+def without_headings(name: str, rows: list[Row], header: bool | None) -> list[Row]:
+    if header is not None:
+        return rows[header:]
+    sample = rows[:2000]
+    phones = _phone_set(sample)
+    phones_are_words = 2 * sum(_is_prose(row.cells, set()) for row in sample) > max(len(sample), 6)
+    for index, row in enumerate(rows[:-1]):
+        tokens = [token for cell in row.cells for token in cell]
+        is_title = not tokens and " " in row.word
+        names_columns = _WORD_COLUMN.fullmatch(row.word) and any(
+            map(_COLUMN_NAME.fullmatch, tokens)
+        )
+        is_unlike_the_rest = (
+            _is_prose(row.cells, phones)
+            and not any(token in phones and token.isalpha() for token in tokens)
+            and not (phones_are_words or _NOT_SPEECH.fullmatch(row.word))
+        )
+        has_long_word = is_unlike_the_rest and any(map(_LONG_WORD.search, tokens))
+        where = f"{name}:{row.line}"
+        if row.line <= _HEADING_LINES and (is_title or names_columns or has_long_word):
+            warn(f"{where}: skipped as a title or header: {row.word!r}; --no-header keeps it")
+            continue
+        if is_unlike_the_rest and row.line == 1 and len(rows) > 10:
+            warn(f"{where}: kept {row.word!r}, though its phones are odd; --header skips it")
+        return rows[index:]
+    return rows[-1:]
+
+
+def without_output_symbols(name: str, rows: list[Row]) -> list[Row]:
+    """HTK's dictionaries may have `[text]` before the phones, to print in place of the word."""
+
+    def is_symbol(token: str) -> bool:
+        return token[0] == "[" and token[-1] == "]"
+
+    marked = [i for i, row in enumerate(rows) if row.cells and is_symbol(row.cells[0][0])]
+    marked = [i for i in marked if sum(map(len, rows[i].cells)) > 1]
+    if not marked or any(is_symbol(t) for row in rows for t in sum(row.cells, [])[1:]):
+        return rows
+    rows, first = list(rows), rows[marked[0]]
+    for index in marked:
+        cells = rows[index].cells
+        rows[index] = rows[index]._replace(cells=list(filter(None, [cells[0][1:], *cells[1:]])))
+    warn(
+        f"{name}:{first.line}: left out {len(marked):,} of HTK's output symbols, "
+        f"such as {first.cells[0][0]!r}"
+    )
+    return rows
+
+
+def warn_if_swapped(name: str, rows: list[Row]) -> None:
+    """Words hold spaces and phones do not; or the first column repeats and the last does not."""
+    sample = [row for row in rows[:: len(rows) // 1000 + 1] if row.cells]
+    spaced = sum(" " in row.word and sum(map(len, row.cells)) == 1 for row in sample)
+    firsts, lasts = {row.word for row in sample}, {row.cells[-1][-1] for row in sample}
+    if spaced > 0.6 * max(len(sample), 2) or len(lasts) > max(
+        2 * len(firsts), 0.8 * len(sample), 40
+    ):
+        warn(
+            f"{name}:{sample[0].line}: the columns look swapped: {sample[0].word!r} is taken as "
+            "the word. The word must come first, and then its phones"
+        )

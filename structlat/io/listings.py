@@ -1,0 +1,54 @@
+"""Files with a line for each utterance, and its id: sclite's and Sphinx's trn, or Kaldi's text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from structlat.errors import InputError
+
+# Sphinx's marks for the edges of a sentence and for silence. They are not words.
+SENTENCE_MARK = re.compile(r"(?<!\S)(?:</?s>|<sil>)(?!\S)", re.I)
+_SCORE = re.compile(r"\s+[-+]?\d+(\.\d*)?$")
+# A digit or an underscore, and something that an ordinary word or number would not have.
+_KALDI_ID = re.compile(r"(?=.*[\d_])(?=.*[^\W\d]|0\d\d|\d+[-.]\d+[-.]\d|\d{3,}-\d+$)[\w./#:@-]{2,}")
+
+
+def split_id(line: str) -> tuple[str, str] | None:
+    """The text and the id of a line `text (id)`. PocketSphinx writes `text (id score)`."""
+    line = line.rstrip()
+    text, opened, key = line[:-1].rpartition("(")
+    if not (line.endswith(")") and opened and key.strip()) or text[-1:].strip():
+        return None
+    return text.rstrip(), _SCORE.sub("", key.strip()) if " " in key else key.strip()
+
+
+def is_utterance(line: str) -> bool:
+    return bool(line.strip()) and not line.startswith(";;")
+
+
+def look_like_trn(lines: Sequence[str]) -> bool:
+    """Ids differ from line to line, which a closing `(laughter)` would not."""
+    ids = [parts[1] for parts in map(split_id, lines) if parts]
+    return len(ids) > 0.75 * len(lines) and (2 * len(set(ids)) >= len(ids) or len(lines) < 3)
+
+
+def look_like_kaldi(lines: Sequence[str]) -> bool:
+    return all(_KALDI_ID.fullmatch(line.split(None, 1)[0]) for line in lines)
+
+
+def utterances(
+    name: str, lines: Iterable[tuple[int, str]], format: str
+) -> Iterator[tuple[int, str, str]]:
+    """(line, id, text) of each utterance in a "trn" or "kaldi" file."""
+    seen: dict[str, int] = {}
+    for number, line in lines:
+        if not line.strip() or line.startswith(";;"):
+            continue
+        if format == "kaldi":
+            key, text = [*line.split(None, 1), ""][:2]
+        elif parts := split_id(line):
+            text, key = parts
+        else:
+            raise InputError(name, "expected the line to end with (id)", number)
+        if seen.setdefault(key, number) != number:
+            raise InputError(name, f"the id {key!r} is also on line {seen[key]}", number)
+        yield number, key, text

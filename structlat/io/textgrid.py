@@ -1,0 +1,89 @@
+"""Reading Praat's TextGrid, in its long or short text form.
+
+By Praat's manual, the content is the file's free-standing numbers, quoted strings and <flags>, in
+order. All else, such as `xmin =` and `item [1]:`, is a comment.
+"""
+
+import re
+from typing import NamedTuple
+
+from structlat.errors import InputError
+from structlat.io.text import PathLike, read_blocks
+
+_TOKEN = re.compile(r'"[^"]*(?:""[^"]*)*"|!.*|\[[^\]\n"]*\]|[^\s"=]+')
+_KINDS = {
+    "a number": re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?"),
+    "a quoted text": re.compile(r'".*"', re.S),
+    "a flag": re.compile(r"<\w+>"),
+}
+
+
+class Interval(NamedTuple):
+    start: float
+    end: float
+    label: str
+
+
+class Tier(NamedTuple):
+    name: str
+    intervals: list[Interval]
+
+
+class _Values:
+    def __init__(self, path: PathLike, text: str) -> None:
+        self._path, self._text = path, text
+        self._values = (
+            (kind, token)
+            for token in _TOKEN.finditer(text)
+            for kind, pattern in _KINDS.items()
+            if pattern.fullmatch(token[0])
+        )
+        self._place = 0
+
+    def error(self, cause: str) -> InputError:
+        line = self._text.count("\n", 0, self._place) + 1
+        return InputError(self._path, f"not a readable TextGrid: {cause}", line)
+
+    def take(self, wanted: str | None) -> str:
+        """The next value, which must be of this kind. None is the end of the file."""
+        kind, token = next(self._values, (None, None))
+        self._place = token.start() if token else max(len(self._text) - 1, 0)
+        if kind != wanted:
+            found = repr(token[0][:40]) if token else "the end of the file"
+            raise self.error(f"expected {wanted or 'no more intervals'} but found {found}")
+        return token[0] if token else ""
+
+    def number(self) -> float:
+        return float(self.take("a number").replace(",", "."))
+
+    def count(self) -> int:
+        if not 0 <= (value := self.number()) < 1e9 or value % 1:
+            raise self.error(f"expected a count but found {value:g}")
+        return int(value)
+
+    def string(self) -> str:
+        return self.take("a quoted text")[1:-1].replace('""', '"')
+
+    def interval(self) -> Interval:
+        interval = Interval(self.number(), self.number(), self.string())
+        if not -1e9 < interval.start <= interval.end < 1e9:
+            raise self.error("an interval ends before it starts")
+        return interval
+
+
+def read_interval_tiers(path: PathLike, encoding: str | None) -> list[Tier]:
+    values = _Values(path, "".join(block.text for block in read_blocks(path, encoding)))
+    if not values.string().startswith("ooTextFile") or values.string() != "TextGrid":
+        raise values.error('in Praat, choose "Save as text file"')
+    values.number(), values.number()  # the start and end of the whole
+    tiers = []
+    for _ in range(values.count() if values.take("a flag") == "<exists>" else 0):
+        kind, name = values.string(), values.string()
+        values.number(), values.number()
+        if kind == "IntervalTier":
+            tiers.append(Tier(name, [values.interval() for _ in range(values.count())]))
+        else:  # a tier of points
+            for _ in range(values.count()):
+                values.number(), values.string()
+    values.take(None)
+    return tiers

@@ -1,0 +1,156 @@
+"""References in sclite's markup: alternatives such as `{ okay / o k / @ }`, and optional `(uh)`.
+
+A reference is then a graph of words, and the hypothesis is aligned with its closest path.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from structlat.errors import StructlatError
+from structlat.limits import check_cells
+from structlat.metrics.sclite import Edit
+from structlat.ragged import Array
+
+_ALTERNATIVES = re.compile(r"\{[^}]*/.*\}")
+_OPTIONAL = re.compile(r"(?<![^\s{/])\([^\s()]+\)(?![^\s}/])")
+_PAIR, _INSERT, _DELETE = range(3)  # in the order that sclite prefers them when they tie
+
+
+class Weights(NamedTuple):
+    substitution: float
+    gap: float
+    optional_gap: float
+    nothing: float  # for passing an `@`
+
+
+WEIGHTS = {"unit": Weights(1, 1, 0, 0), "sclite": Weights(4, 3, 2, 0.001)}
+
+
+class _Arc(NamedTuple):
+    word: str  # empty for `@`
+    is_optional: bool
+    sources: list[int]  # the arcs that may come before it; 0 is the start
+
+
+def has_markup(text: str) -> bool:
+    """A lone brace or bracket is not markup: SAMPA has `{` as a phone."""
+    return bool(
+        ("(" in text and _OPTIONAL.search(text)) or ("{" in text and _ALTERNATIVES.search(text))
+    )
+
+
+def _parse(text: str, normalise: Callable[[str], str]) -> tuple[list[_Arc], list[int]]:
+    """The arcs in the order of the text, and those that may come last."""
+    arcs, last = [_Arc("", False, [])], [0]
+    open_braces: list[tuple[list[int], list[int]]] = []  # what leads in, and what has led out
+    pieces = re.findall(r"[{}]|[^\s{}]+", text) if _ALTERNATIVES.search(text) else None
+    for piece in pieces or text.split():
+        for token in filter(None, re.split("(/)", piece)) if open_braces else [piece]:
+            if pieces and token == "{":
+                open_braces.append((last, []))
+            elif open_braces and token == "/":
+                leading_in, leading_out = open_braces[-1]
+                leading_out += last
+                last = leading_in
+            elif open_braces and token == "}":
+                last = open_braces.pop()[1] + last
+            elif pieces and token == "}":
+                raise StructlatError(f"a `}}` closes no alternatives in {text!r:.80}")
+            else:
+                is_optional = bool(_OPTIONAL.fullmatch(token))
+                word = "" if open_braces and token == "@" else token
+                arcs.append(_Arc(normalise(word[1:-1] if is_optional else word), is_optional, last))
+                last = [len(arcs) - 1]
+    if open_braces:
+        raise StructlatError(f"a `{{` is never closed in {text!r:.80}")
+    return arcs, last
+
+
+def closest_path(
+    reference: str, hypothesis: str, normalise: Callable[[str], str], weights: Weights
+) -> tuple[list[str], list[str], list[Edit]]:
+    """The words of the reference's closest path, those of the hypothesis, and their edits.
+
+    As with `sclite -D`, an optional word that only one side has counts as a correct word. It is
+    given on both sides.
+    """
+    if _ALTERNATIVES.search(hypothesis):
+        raise StructlatError(f"only a reference may have alternatives, not {hypothesis!r:.80}")
+    arcs, final_arcs = _parse(reference, normalise)
+    words = [arc for arc in _parse(hypothesis, normalise)[0] if arc.word]
+    check_cells(5 * len(arcs) * len(words), "with markup, five times the product of the lengths")
+    costs, moves = _fill(arcs, words, weights)
+
+    def cheapest(sources: list[int], column: int) -> int:
+        return min(sources, key=lambda source: costs[source, column])
+
+    pairs: list[tuple[_Arc | None, _Arc | None]] = []
+    arc, column = cheapest(final_arcs, len(words)), len(words)
+    while arc or column:
+        move = moves[arc, column]
+        expected = None if move == _INSERT else arcs[arc]
+        found = None if move == _DELETE else words[column - 1]
+        pairs.append((expected if expected and expected.word else None, found))
+        column -= move != _DELETE
+        arc = arc if move == _INSERT else cheapest(arcs[arc].sources, column)
+    return _as_edits(pairs[::-1])
+
+
+def _fill(arcs: list[_Arc], words: list[_Arc], weights: Weights) -> tuple[Array, Array]:
+    """costs[a, j]: of the best alignment of j words with a path that ends in arc a; and its move.
+
+    In float32, as sclite's are, since rounding the cost of an `@` breaks its ties.
+    """
+
+    def gap(arc: _Arc) -> np.float32:
+        if not arc.word:
+            return np.float32(weights.nothing)
+        return np.float32(weights.optional_gap if arc.is_optional else weights.gap)
+
+    insertions = np.array(list(map(gap, words)), np.float32)
+    spelled = np.array([word.word for word in words], object)
+    costs = np.zeros((len(arcs), len(words) + 1), np.float32)
+    moves = np.full(costs.shape, _INSERT, np.int8)
+    costs[0, 1:] = insertions.cumsum()
+    are_whole_numbers = not weights.nothing or all(arc.word for arc in arcs[1:])
+    for index, arc in enumerate(arcs[1:], 1):
+        before = costs[arc.sources].min(0)
+        paired = before[:-1] + np.float32(weights.substitution) * (spelled != arc.word)
+        if not arc.word:
+            paired[:] = np.inf
+        row = before + gap(arc)
+        np.minimum(row[1:], paired, out=row[1:])
+        if are_whole_numbers:
+            row = np.minimum.accumulate(row - costs[0]) + costs[0]  # runs of insertions
+        else:
+            steps = zip(row[1:], insertions, strict=True)
+            row[:] = list(accumulate(steps, lambda x, s: min(s[0], x + s[1]), initial=row[0]))
+        costs[index], moves[index] = row, _DELETE
+        moves[index, 1:][row[1:] == row[:-1] + insertions] = _INSERT
+        moves[index, 1:][row[1:] == paired] = _PAIR
+    return costs, moves
+
+
+def _as_edits(
+    pairs: Sequence[tuple[_Arc | None, _Arc | None]],
+) -> tuple[list[str], list[str], list[Edit]]:
+    reference: list[str] = []
+    hypothesis: list[str] = []
+    edits: list[Edit] = []
+    for expected, found in pairs:
+        if (expected is None) != (found is None) and (alone := expected or found):
+            if alone.is_optional:
+                expected = found = alone
+            else:
+                edits.append(("insert" if found else "delete", len(reference), len(hypothesis)))
+        elif expected and found and expected.word != found.word:
+            edits.append(("replace", len(reference), len(hypothesis)))
+        if expected:
+            reference.append(expected.word)
+        if found:
+            hypothesis.append(found.word)
+    return reference, hypothesis, edits
