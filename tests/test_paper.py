@@ -162,7 +162,7 @@ def test_training_on_a_theorems_schedule_reaches_its_minimiser(surrogate, size):
         x, strength = 1.0, 1 + math.log(size) / 10
         loss = np.array([NORMAL.cdf(-weight) for weight in grid])
     best = grid[(size * loss + strength / 2 * grid**2).argmin()]
-    stages = [Stage("hinge", 1, rate=0.01), Stage(surrogate, 60, rate=0.5, loss_scale=1.0)]
+    stages = [Stage("hinge", 1, rate=0.01), Stage(surrogate, 60, rate=0.02, loss_scale=1.0)]
     if surrogate == "probit":
         stages[1] = replace(stages[1], loss_scale=0.2, rate=0.3)
     model = StructuredModel(binary, stages=stages, l2="theorem").fit([[x]] * size, [1] * size)

@@ -46,7 +46,15 @@ def interrupted(folder, is_ready, *arguments):
     """Run a command, and press Ctrl-C once `is_ready` says so of its standard error."""
     log, env = folder / "stderr", os.environ | {"STRUCTLAT_CHECKPOINT_SECONDS": "0"}
     with log.open("w") as file:
-        process = subprocess.Popen(command(*arguments), stderr=file, cwd=ROOT, env=env)
+        process = subprocess.Popen(
+            command(*arguments),
+            stderr=file,
+            cwd=ROOT,
+            env=env,
+            preexec_fn=lambda: signal.signal(
+                signal.SIGINT, signal.SIG_DFL
+            ),  # a background job ignores it
+        )
     try:
         while process.poll() is None and not is_ready(log.read_text()):
             time.sleep(0.02)

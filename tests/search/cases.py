@@ -125,7 +125,8 @@ def chain(rng, loss="hamming", substates=1, labels=("p", "q", "r"), scheme=None,
         "costs": losses.Costs(costs[:-1]),
         "edit": losses.Edit(),
     }
-    return ChainStructure(space, layout, dimension, tokens, gold, task_loss[loss]), listing
+    parts = space, layout, dimension, tokens, gold, task_loss[loss]
+    return ChainStructure(*parts, unknown_labels=("unseen",)), listing
 
 
 def utterance(rng, words=False, by_frame=False, substates=2, skips=False):
