@@ -13,6 +13,7 @@ from structlat.io.audio import AudioSize
 from structlat.io.column_dialect import ColumnOptions
 from structlat.io.columns import ColumnFile
 from structlat.io.label_files import SCORE
+from structlat.io.stm import Lines
 from structlat.io.text import Block, name_of, read_blocks
 from structlat.io.transcripts import TranscriptOptions, read_transcript
 
@@ -25,7 +26,6 @@ _MEANINGS = {
     "stm": "timed segments, against timed words in CTM",
 }
 
-Lines = Iterable[tuple[int, str]]
 Row = tuple[str, list[list[str]]]  # an id and, for each file, one text or a lexicon's several
 
 
