@@ -78,6 +78,17 @@ def full(root: Path) -> Splits:
     }
 
 
+def speaker_folds(splits: Splits) -> list[Splits]:
+    """Four ways to split all the speakers, so that each is tested once. An eighth are dev."""
+    recordings = [recording for split in splits.values() for recording in split]
+    speakers, folds = sorted({str(recording.speaker) for recording in recordings}), []
+    for fold in range(4):
+        test, dev = speakers[fold::4], speakers[(fold + 1) % 4 :: 8]
+        chosen = {"train": set(speakers) - {*test, *dev}, "dev": set(dev), "test": set(test)}
+        folds.append({k: [r for r in recordings if r.speaker in v] for k, v in chosen.items()})
+    return folds
+
+
 def with_48_phones(splits: Splits) -> Splits:
     return {split: _fold_to_48(recordings) for split, recordings in splits.items()}
 

@@ -35,18 +35,7 @@ def untimed(splits: timit.Splits) -> None:
 
 
 def cross_validate(splits: timit.Splits) -> None:
-    """Four folds of speakers; each trains on all the others but the two that are its dev set."""
-    recordings = [recording for split in splits.values() for recording in split]
-    speakers, results = sorted({str(recording.speaker) for recording in recordings}), []
-    for fold in range(4):
-        test, dev = speakers[fold::4], speakers[(fold + 1) % 4 :: 8]
-        chosen = {"train": set(speakers) - {*test, *dev}, "dev": set(dev), "test": set(test)}
-        results.append(
-            phone_errors(
-                {k: [r for r in recordings if r.speaker in names] for k, names in chosen.items()}
-            )
-        )
-    show("cross-validation", results)
+    show("cross-validation", list(map(phone_errors, timit.speaker_folds(splits))))
 
 
 def align(splits: timit.Splits) -> None:
