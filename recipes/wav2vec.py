@@ -12,10 +12,12 @@ from corpora import data_home, timit
 from recipes.timit import phone_errors, show
 
 MODEL = "facebook/wav2vec2-base-960h"
+LAYER, FRAME_SHIFT = 5, 0.02
 
 
 def as_frames(splits: timit.Splits, layers: list[int], cache: Path) -> timit.Splits:
     """Recordings whose sources are .npy files, as a user's own features would be."""
+    cache /= "-".join(map(str, layers))
 
     def path(recording: structlat.Recording) -> Path:
         return cache / f"{recording.speaker}-{Path(recording.name).stem}.npy"
@@ -44,15 +46,15 @@ def as_frames(splits: timit.Splits, layers: list[int], cache: Path) -> timit.Spl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--layers", type=int, nargs="+", default=[5])
+    parser.add_argument("--layers", type=int, nargs="+", default=[LAYER])
     parser.add_argument("--split", choices=["dev", "test"], default="test")
     parser.add_argument("--cache", type=Path, default=data_home() / "wav2vec")
     options = parser.parse_args()
     splits = timit.with_48_phones(timit.sample())
-    splits = as_frames(splits, options.layers, options.cache / "-".join(map(str, options.layers)))
+    splits = as_frames(splits, options.layers, options.cache)
     show(
         f"layers {options.layers}",
-        [phone_errors(splits | {"test": splits[options.split]}, frame_shift=0.02)],
+        [phone_errors(splits | {"test": splits[options.split]}, frame_shift=FRAME_SHIFT)],
     )
 
 

@@ -9,9 +9,12 @@ Pass one as an estimator's `loss`, or call it on a reference and a prediction:
 
 import dataclasses
 import inspect
+import math
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,8 +22,10 @@ from numpy.typing import ArrayLike
 from rapidfuzz.distance import Levenshtein
 
 from structlat import registry
-from structlat.arguments import check_choice
+from structlat.arguments import check_choice, check_count
+from structlat.chunk_tags import chunks_of
 from structlat.errors import StructlatError
+from structlat.limits import MAX_K_BEST
 from structlat.ragged import Array, Ragged
 from structlat.search.structure import Answer
 
@@ -29,8 +34,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BoundaryLoss",
+    "ChunkF",
     "Costs",
     "Edit",
+    "Function",
     "Hamming",
     "LabelLoss",
     "Loss",
@@ -40,12 +47,13 @@ __all__ = [
 
 Item = TypeVar("Item")
 CostTable = Mapping[Any, Mapping[Any, float]] | ArrayLike  # keys are labels, of any type
+LossFunction = Callable[[list[Any], list[Any]], float]  # of (reference, prediction)
 
 
 class Loss(ABC, Generic[Item]):
     """A task loss. Its base class says how it enters a search: see `LabelLoss` and `BoundaryLoss`.
 
-    Write a subclass as a dataclass if it has settings.
+    A direct subclass is searched as a `Function` is. Write it as a dataclass if it has settings.
     """
 
     @abstractmethod
@@ -231,6 +239,81 @@ class Edit(SequenceLoss):
         return paths.best_by_edit(trellis, references, scale, budget)
 
 
+@dataclass(frozen=True)
+class ChunkF(Loss[Hashable]):
+    """1 - F-beta over chunks, which are read from tags by conlleval's rule. For the tagger.
+
+    Its name is `f1`, `f2`, `f0.5` and so on. A model is trained on the F-beta of the whole corpus,
+    and not on the mean over its sentences.
+
+    Args:
+        beta: How many times as much recall matters as precision.
+
+    Example:
+        >>> ChunkF(beta=1.0)(["B-PER", "O", "B-LOC"], ["B-PER", "O", "B-ORG"])
+        0.5
+    """
+
+    beta: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.beta, Real) or not 0 < self.beta < math.inf:
+            raise StructlatError(f"beta must be a positive number, not {self.beta!r}")
+
+    @property
+    def name(self) -> str:
+        return f"f{self.beta:g}"
+
+    def __call__(self, reference: Sequence[Hashable], prediction: Sequence[Hashable]) -> float:
+        self._check_lengths(reference, prediction)
+        true, predicted = (set(chunks_of(list(map(str, tags)))) for tags in (reference, prediction))
+        counts = len(true & predicted), len(true - predicted), len(predicted - true)
+        errors, size = self._ratio(*map(np.array, counts))
+        return float(errors / size) if size else 0.0
+
+    def _ratio(self, found: Array, missed: Array, spurious: Array) -> tuple[Array, Array]:
+        """The numerator and denominator of 1 - F. Each is a sum over sentences."""
+        errors = self.beta**2 * missed + spurious
+        return errors, errors + (1 + self.beta**2) * found
+
+    def _chunk_costs(self, level: float) -> tuple[float, float]:
+        """What a missed chunk and a spurious one cost a model whose F is `level`; 2 in all.
+
+        F >= level exactly where (1 + beta^2 - level) missed + level spurious is at most a constant.
+        So the model of the best F minimises that sum at its own level (Parambath et al., 2014).
+        """
+        spurious = 2 * level / (1 + self.beta**2)
+        return 2 - spurious, spurious
+
+
+@dataclass(frozen=True)
+class Function(Loss[Hashable]):
+    """Any function of (reference, prediction). An estimator wraps a bare function in this.
+
+    The search is not exact: it looks at the reference and the model's `k` best outputs.
+
+    Args:
+        function: Takes two lists of labels, phones or words. Its value must be finite, not
+            negative, and least for a right prediction.
+        k: The length of each list of outputs.
+
+    Example:
+        >>> Function(lambda reference, prediction: reference != prediction, k=4)(["a"], ["b"])
+        1.0
+    """
+
+    function: LossFunction
+    k: int = 16
+
+    def __post_init__(self) -> None:
+        check_count("k", self.k, 2, MAX_K_BEST)
+        if not callable(self.function):
+            raise StructlatError(f"expected a function, not {self.function!r:.60}")
+
+    def __call__(self, reference: Sequence[Hashable], prediction: Sequence[Hashable]) -> float:
+        return float(self.function(list(reference), list(prediction)))
+
+
 class BoundaryLoss(Loss[float]):
     """A sum over boundaries of the cost of each one's error in time. A subclass defines `cost`."""
 
@@ -314,6 +397,11 @@ class AcceptedLosses(NamedTuple):
         """The loss that an estimator's `loss` parameter is or names; one of `kinds`."""
         if isinstance(given, self.kinds):
             return given
+        has_own_search = isinstance(given, LabelLoss | SequenceLoss | ChunkF | BoundaryLoss | type)
+        if Function in self.kinds and callable(given) and not has_own_search:
+            return Function(given)
+        if ChunkF in self.kinds and re.fullmatch(r"f\d*\.?\d+", str(given)):
+            return ChunkF(float(str(given)[1:]))
         check_choice("loss", given or self.default, self.names)
         return registry.resolve(registry.LOSSES[str(given or self.default)])()
 

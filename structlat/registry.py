@@ -24,6 +24,9 @@ LOSSES = {
     "hamming": "losses:Hamming",
     "costs": "losses:Costs",
     "edit": "losses:Edit",
+    "f1": "losses:ChunkF",
+    "f2": "losses:ChunkF",
+    "f0.5": "losses:ChunkF",
     "tau-insensitive": "losses:TauInsensitive",
     "tau-alignment": "losses:TauAlignment",
 }

@@ -4,6 +4,8 @@ import math
 from functools import cache
 from typing import NamedTuple
 
+from seqeval.metrics.sequence_labeling import get_entities
+
 
 class Pair(NamedTuple):
     """One (y, z) of an example."""
@@ -26,6 +28,19 @@ def levenshtein(first, second):
         levenshtein(first, second[1:]) + 1,
         levenshtein(first[1:], second[1:]) + (first[0] != second[0]),
     )
+
+
+@cache
+def chunks(tags):
+    return frozenset(get_entities(list(tags)))
+
+
+def chunk_errors(tags, completions):
+    """Missed: every completion opens one there. Spurious: no completion has it."""
+    possible = frozenset().union(*map(chunks, completions))
+    required = set.intersection(*({start for _, start, _ in chunks(c)} for c in completions))
+    found = {start for _, start, _ in chunks(tags) & possible}
+    return len(required - found), len(chunks(tags) - possible)
 
 
 def log_sum(scores):

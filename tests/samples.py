@@ -94,3 +94,17 @@ def sentences(size, seed=0):
 def recordings(size, seed=0):
     spoken_words = (spoken(words, 1000 * seed + i) for i, words in enumerate(sentences(size, seed)))
     return [Recording(*parts, speaker=f"speaker{seed}") for parts in spoken_words]
+
+
+def ambiguous_names(size, seed=0):
+    """Sentences `CUE NAME .` with a new name each. After cue n, it is a person n times in 10."""
+    rng, sentences, labels = random.Random(seed), [], []
+    for _ in range(size):
+        cue = rng.choice([1, 3, 5, 7, 9])
+        sentences.append([(f"cue{cue}",) * 2, (str(rng.random()), "name"), (".", ".")])
+        labels.append(["O", "B-PER" if rng.random() < cue / 10 else "O", "O"])
+    return sentences, labels
+
+
+# For those: the name itself, by which a model can learn its training set by heart, and the cue.
+NAME_AND_CUE = "U0:%x[0,0]\nU1:%x[-1,1]\nB"

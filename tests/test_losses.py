@@ -114,7 +114,10 @@ def test_misuse_is_explained():
         (lambda: losses.TauAlignment(tau=20), "in seconds"),
         (lambda: Tagger(loss=losses.Costs({"O": {"O": 1}})).fit(*TAGS), "0 for the right label"),
         (lambda: Tagger(loss=losses.Costs({"X": {"O": 1}})).fit(*TAGS), "unknown label"),
-        (lambda: Tagger(loss=losses.TauAlignment()).fit(*TAGS), "choose from hamming, edit$"),
+        (
+            lambda: Tagger(loss=losses.TauAlignment()).fit(*TAGS),
+            "choose from hamming, edit, f1, f2, f0.5$",
+        ),
         (lambda: Tagger(loss="costs").fit(*TAGS), "unknown loss"),
         (lambda: G2P(loss=Distance()).fit({"a": "A"}), "choose from edit, hamming$"),
         (lambda: Aligner(loss=losses.TauAlignment(), tau=0.01).fit(timed), "by its name"),

@@ -6,16 +6,19 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 
-def publish(
-    name: str, header: Sequence[str], rows: Sequence[Sequence[object]], figure: Figure
-) -> None:
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     cells = [
         header,
         ["---"] * len(header),
         *([f"{c:.3f}" if isinstance(c, float) else str(c) for c in row] for row in rows),
     ]
-    table = "".join(f"| {' | '.join(row)} |\n" for row in cells)
+    return "".join(f"| {' | '.join(row)} |\n" for row in cells)
+
+
+def publish(
+    name: str, header: Sequence[str], rows: Sequence[Sequence[object]], figure: Figure
+) -> None:
     Path("out").mkdir(exist_ok=True)
-    Path("out", f"{name}.md").write_text(table, "utf-8")
+    Path("out", f"{name}.md").write_text(table(header, rows), "utf-8")
     figure.savefig(f"out/{name}.png", dpi=120)
-    print(f"{table}\nWrote out/{name}.md and out/{name}.png", flush=True)
+    print(f"{table(header, rows)}\nWrote out/{name}.md and out/{name}.png", flush=True)

@@ -162,6 +162,7 @@ COMMANDS = TaskCommands(
         prepare,
         LOSSES.names,
         options.lexicon_reading,
+        options.stacking,
         help="Learn pronunciations from a lexicon: `word<TAB>phones`, or CMUdict style.",
     ),
     certify=certify_command(

@@ -144,7 +144,8 @@ def info(model: str, as_json: bool) -> None:
         kept = {record["stage"]: record for record in header["history"] if record["best"]}
         for stage, record in kept.items():
             loss = "" if record["dev_loss"] is None else f", dev loss {record['dev_loss']:.4f}"
-            lines.append(f"stage {stage + 1}: {record['surrogate']}, epoch {record['epoch']}{loss}")
+            name = ("stacking by " if record.get("stacking") else "") + record["surrogate"]
+            lines.append(f"stage {stage + 1}: {name}, epoch {record['epoch']}{loss}")
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise damaged(model, error) from None
     if as_json:

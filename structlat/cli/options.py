@@ -39,6 +39,16 @@ fold = click.option("--fold", metavar="MAP", help="Map phones first: timit39, ti
 jobs = click.option("--jobs", type=positive, default=1, show_default=True, help="Threads.")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 shards = click.option("--shards", metavar="DIR", help="Keep the encoded corpus on disk, here.")
+stacking = combined(
+    click.option(
+        "--stacking/--no-stacking",
+        default=None,
+        help="End by fitting a few weights on held-out scores.  [default: where it helps]",
+    ),
+    click.option(
+        "--folds", type=click.IntRange(min=0), help="Of DATA, to stack on; 0 for --dev alone."
+    ),
+)
 tier = click.option("--tier", metavar="NAME", help="Of TextGrids.  [default: phones or words]")
 transcript_format = click.option(
     "--transcript-format",

@@ -210,6 +210,7 @@ RECOGNIZER_COMMANDS = TaskCommands(
         partial(prepare, "speech", leave_out_of_training),
         defaults.RECOGNIZER_LOSSES.names,
         _model_options,
+        options.stacking,
         options.shards,
         help="Learn to recognise phones or words from a folder of audio and transcripts.",
     ),

@@ -19,7 +19,8 @@ from structlat.io.costs import read_costs
 from structlat.io.sentences import Sentences, token_width
 from structlat.io.text import Block
 from structlat.metrics.chunks import tagging_scores
-from structlat.tagging.defaults import LOSSES
+from structlat.tagging.defaults import CERTIFIED_LOSSES, LOSSES
+from structlat.tagging.partial_labels import scorable, unknown_marks
 
 if TYPE_CHECKING:
     from structlat.tagging.tagger import Tagger
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _model_options = options.combined(
     options.file_format,
     click.option("--costs", metavar="FILE", help="The loss, as lines of: gold predicted cost."),
+    click.option("--unknown-label", metavar="LABEL", help="Marks a label that is not known."),
     click.option("--template", metavar="FILE", help="CRF++ feature templates."),
     click.option(
         "--substates", type=options.positive, default=1, help="Latent states for each label."
@@ -40,6 +42,14 @@ _model_options = options.combined(
     click.option("--chunk-ends/--no-chunk-ends", default=True, help="Learn IOB2 tags as BIOES."),
     click.option(
         "--field", type=click.Choice(list(CONLLU_FIELDS)), default="upos", help="CoNLL-U's label."
+    ),
+)
+_incomplete_options = options.combined(
+    click.option("--incomplete", is_flag=True, help="An O may be an entity that nobody marked."),
+    click.option(
+        "--missed-share",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        help="Roughly how many were not marked, from 0 to 1.  [default: as --dev suggests]",
     ),
 )
 
@@ -56,19 +66,23 @@ def prepare(
     field: str,
     costs: str | None,
     scheme: str,
+    missed_share: float | None = None,
     **params: Any,
 ) -> Job:
     if costs and params["loss"]:
         raise click.UsageError("give --costs or --loss, not both")
     if costs:
         params["loss"] = read_costs(costs, encoding)
+    if missed_share:
+        params["incomplete"] = missed_share
     model = structlat.Tagger(
         scheme=None if scheme == "none" else scheme, conllu_field=field, **params
     )
     reading = ColumnOptions(encoding, format, header, comments, columns)
-    file = LabelledFile(data, reading, field)
+    unknown = unknown_marks(model.unknown_label)
+    file = LabelledFile(data, reading, field, unknown)
     training_data = (file,) if model.shards else file.read()
-    dev_data = LabelledFile(dev, reading, field).read() if dev else None
+    dev_data = LabelledFile(dev, reading, field, unknown).read() if dev else None
     return Job(model, training_data, dev_data, init)
 
 
@@ -140,12 +154,14 @@ def evaluate(
     columns: list[int] | None,
 ) -> Outcome:
     reading = ColumnOptions(encoding, format, header, comments, columns)
-    sentences, labels = LabelledFile(data, reading, model.conllu_field or "upos").read()
+    field, unknown = model.conllu_field or "upos", unknown_marks(model.unknown_label)
+    sentences, written = LabelledFile(data, reading, field, unknown).read()
     expected, found = _columns_of(model), token_width(sentences.tokens[0])
     if found != expected:
         cause = f"expected {expected + 1} columns, the last the label, but found {found + 1}"
         raise InputError(data, cause)
     predicted = [list(map(str, tags)) for tags in model.predict(sentences)]
+    labels, predicted = scorable(written, predicted, model.unknown_label)
     return tagging_outcome(
         tagging_scores(labels, predicted, strict=strict, scheme=scheme), labels, predicted
     )
@@ -156,11 +172,16 @@ COMMANDS = TaskCommands(
         prepare,
         LOSSES.names,
         _model_options,
+        _incomplete_options,
+        options.stacking,
         options.shards,
         help="Learn to tag from columns, with the label last, or from CoNLL-U.",
     ),
     certify=certify_command(
-        prepare, LOSSES.names, _model_options, help="Train and certify on columns or CoNLL-U."
+        prepare,
+        CERTIFIED_LOSSES.names,
+        _model_options,
+        help="Train and certify on columns or CoNLL-U.",
     ),
     predict=predict,
     evaluate=evaluate,

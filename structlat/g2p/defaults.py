@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.learn.stage import Defaults, Stage
-from structlat.losses import AcceptedLosses, Hamming, SequenceLoss
+from structlat.learn.stage import Defaults, StackingDefaults, Stage
+from structlat.losses import AcceptedLosses, Function, Hamming, SequenceLoss
 
-LOSSES = AcceptedLosses("edit", (SequenceLoss, Hamming))
+LOSSES = AcceptedLosses("edit", (SequenceLoss, Hamming, Function))
 CERTIFIED_LOSSES = AcceptedLosses("edit", (SequenceLoss,))
 
 _WARM = Stage("hinge", 3, "arow", 0.05, tolerance=0.03)
@@ -18,6 +18,10 @@ STAGES = Defaults(_WARM, _FINAL, gradient_rate=0.1)
 # Below this many letters, training is quick enough to run longer, and twice.
 SMALL_LEXICON = 200_000
 SMALL_STAGES = Defaults(replace(_WARM, epochs=5), replace(_FINAL, epochs=6), gradient_rate=0.1)
+
+STACKING = StackingDefaults(
+    Stage("ramp-both", 3, "adagrad", 0.05, loss_scale=0.5), folds=3, enough=2000
+)
 
 
 class Beam(NamedTuple):

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self, TypeVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from structlat.g2p.alphabet import letters_of
 from structlat.g2p.defaults import EXACT, PREDICTION_WIDTH, REFERENCES_ONLY, Beam
 from structlat.g2p.inputs import learnable, report_skipped, structure_of
 from structlat.g2p.model import TransducerModel
+from structlat.g2p.stacking_terms import scale_terms
 from structlat.g2p.structure import ScoredWords, Transducer, no_references
 from structlat.io.lexicon import Lexicon, entries_of
 from structlat.io.lexicon_forms import (
@@ -30,10 +32,11 @@ from structlat.io.lexicon_forms import (
 from structlat.io.model_file import Contents
 from structlat.io.text import PathLike
 from structlat.kernels.lattice import MAX_REFERENCES
-from structlat.learn.certifiable import Certifiable
+from structlat.learn.certifiable import Certifiable, check_countable
 from structlat.learn.estimator import interruptible
 from structlat.learn.loading import initial_model
 from structlat.learn.predictions import Predictions
+from structlat.learn.stacking import Stackable, StackingPlan
 from structlat.learn.stage import Stage
 from structlat.learn.surrogates import surrogate_named
 from structlat.learn.training_set import InMemory
@@ -51,14 +54,15 @@ References = list[list[list[str]]]  # for each word, its pronunciations
 
 
 @dataclass(kw_only=True, eq=False)
-class G2P(Certifiable[Words, Iterable[Pronunciations], Example]):
+class G2P(Certifiable[Words, Iterable[Pronunciations], Example], Stackable):
     """Learns pronunciations from a lexicon. See docs/g2p.md.
 
     Each letter emits a reading of zero or more phones, and which letter emits which is latent.
 
     Args:
         loss: "edit" (the default); "hamming", for letters whose reading differs from that of a
-            first alignment; or either as an object of `structlat.losses`.
+            first alignment; an object of `structlat.losses`; or a function of (reference,
+            prediction).
         search: "beam", or "exact" for the lattice of all paths.
 
     It also takes the options of every task, which docs/training.md lists.
@@ -68,7 +72,7 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example]):
         [['T', 'AE', 'T']]
     """
 
-    loss: str | losses.Loss[Hashable] | None = None
+    loss: str | losses.Loss[Hashable] | losses.LossFunction | None = None
     search: str = "beam"
 
     task = "g2p"
@@ -102,21 +106,25 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example]):
         lexicon = learnable(as_lexicon(words, pronunciations))
         dev_lexicon = None if dev is None else as_lexicon(dev)
         is_small = sum(map(len, lexicon)) < defaults.SMALL_LEXICON
-        stages = self._plan_stages(defaults.SMALL_STAGES if is_small else defaults.STAGES)
+        stacks = self._stacks(by_default=False)
+        stages = self._plan_stages(defaults.SMALL_STAGES if is_small else defaults.STAGES, stacks)
         training_beam, self._beam_margin = self._beams_for(stages, is_small)
         start = TransducerModel() if init is None else initial_model(init, type(self))._model
 
         model, alignment = self._extend(start, lexicon)
         data = structure_of(model, lexicon, loss, training_beam)
-        for_scoring = replace(
-            data, loss=self._scoring_loss(), beam=self._prediction_beam(), keep_references=False
-        )
+        for_scoring = replace(data, beam=self._prediction_beam(), keep_references=False)
         if isinstance(loss, losses.Hamming):
+            for_scoring = replace(for_scoring, loss=losses.Edit())
             data = replace(data, alignment=np.maximum(alignment, 0))
         batch_size = int(np.clip(data.size // 100, 1, 128))
         examples = InMemory(data, model.weights, batch_size, is_small, for_scoring)
         dev_data = self._for_scoring(model, dev_lexicon) if dev_lexicon else None
-        self._model: TransducerModel = model.compacted(self._train(stages, examples, dev_data))
+        weights = self._train(stages, examples, dev_data)
+        if stacks:
+            plan = StackingPlan(defaults.STACKING, partial(scale_terms, model))
+            weights = self._stack(plan, weights, stages, examples, dev_data)
+        self._model: TransducerModel = model.compacted(weights)
         self._entry_count = sum(map(len, lexicon.values()))
         return self
 
@@ -142,10 +150,10 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example]):
             report_skipped(lost, "a letter of theirs has too many readings")
         return model, alignment
 
-    def _scoring_loss(self) -> losses.SequenceLoss:
+    def _scoring_loss(self) -> losses.SequenceLoss | losses.Function:
         """The loss on held-out words, which have no first alignment for Hamming loss."""
         loss = defaults.LOSSES.resolve(self.loss)
-        return loss if isinstance(loss, losses.SequenceLoss) else losses.Edit()
+        return losses.Edit() if isinstance(loss, losses.Hamming) else loss
 
     def _for_scoring(self, model: TransducerModel, lexicon: Lexicon) -> Transducer:
         data = structure_of(model, lexicon, self._scoring_loss(), self._prediction_beam())
@@ -320,6 +328,9 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example]):
         lexicon = as_lexicon(inputs, outputs)
         return [(word, variants[:MAX_REFERENCES]) for word, variants in lexicon.items()]
 
+    def _check_measurable(self) -> None:
+        check_countable(self._scoring_loss())
+
     def _fit_prior(self, examples: list[Example], zero: bool) -> None:
         self.fit(examples)
         if zero:
@@ -333,7 +344,9 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example]):
         return structure_of(self._model, dict(examples), self._scoring_loss(), beam)
 
     def _loss_in_words(self) -> str:
-        units = self._scoring_loss()._UNITS
+        loss = self._scoring_loss()
+        assert isinstance(loss, losses.SequenceLoss)
+        units = loss._UNITS
         return f"its {units} to the closest reference, over the shortest one's phones, capped at 1"
 
     def _get_weights(self) -> Array:

@@ -1,5 +1,7 @@
 """From a lexicon to the entries that can be learned, and those as a structure."""
 
+from dataclasses import replace
+
 from structlat.errors import StructlatError, warn
 from structlat.g2p.alphabet import letters_of
 from structlat.g2p.defaults import Beam
@@ -9,7 +11,8 @@ from structlat.g2p.structure import Transducer
 from structlat.io.lexicon import Entry, Lexicon, entries_of
 from structlat.io.text import without_invisibles
 from structlat.kernels.lattice import MAX_REFERENCES
-from structlat.losses import Hamming, SequenceLoss
+from structlat.losses import Function, Hamming, SequenceLoss
+from structlat.search.k_best import Example, Judge
 
 
 def learnable(lexicon: Lexicon) -> Lexicon:
@@ -48,7 +51,7 @@ def report_skipped(entries: list[Entry], reason: str) -> None:
 
 
 def structure_of(
-    model: TransducerModel, lexicon: Lexicon, loss: SequenceLoss | Hamming, beam: Beam
+    model: TransducerModel, lexicon: Lexicon, loss: SequenceLoss | Hamming | Function, beam: Beam
 ) -> Transducer:
     """An example for each word, whose references are its pronunciations.
 
@@ -62,4 +65,9 @@ def structure_of(
     ]
     spellings = model.alphabet.encode_words([word for word, _ in examples])
     references = model.references([variants for _, variants in examples])
-    return Transducer(model.machine, len(model.weights), spellings, references, loss, beam)
+    data = Transducer(model.machine, len(model.weights), spellings, references, beam=beam)
+    if not isinstance(loss, Function):
+        return replace(data, loss=loss)
+    named = [Example(f"the word {word!r}", variants) for word, variants in examples]
+    judge = Judge(loss.function, loss.k, model.alphabet.phones, named, backward=True)
+    return replace(data, loss=judge.calibrated())

@@ -23,7 +23,7 @@ from structlat.io.model_file import Contents, all_of, require
 from structlat.kernels import transducer as kernels
 from structlat.kernels.intrinsics import LANES
 from structlat.kernels.layouts import ORDER, SLOT_BITS, SOUNDS, TRAIT
-from structlat.kernels.rows import MORE, copy_weights, locate
+from structlat.kernels.rows import copy_weights, locate
 from structlat.parallel import Map
 from structlat.ragged import Array, Ragged, offsets_of
 from structlat.search.paths import terminated
@@ -185,8 +185,7 @@ class TransducerModel:
         nonzero = row_weights[row_weights != 0]
         least = _NEGLIGIBLE * np.abs(nonzero).mean() if len(nonzero) else 0
         # Rows of n-grams stay whole, since their masks say what a state remembers.
-        keep = (rows.keys & 1 == 1).repeat(np.bitwise_count(rows.masks & (MORE - 1)))
-        keep |= np.abs(row_weights) > least
+        keep = rows.in_ngrams() | (np.abs(row_weights) > least)
         weights = np.concatenate([weights[: self.shared_size], row_weights[keep]]).clip(-6e4, 6e4)
         rounded = weights.astype(np.float16).astype(np.float32)
         return dataclasses.replace(self, table=rows.pruned(keep).table()[0], weights=rounded)

@@ -26,6 +26,7 @@ from structlat.limits import MAX_LATTICE_ARCS
 from structlat.losses import Edit, Hamming, SequenceLoss
 from structlat.ragged import Array, Ragged, cache_aligned, concatenated_ranges, offsets_of
 from structlat.search import paths
+from structlat.search.k_best import Judge, KBestLists, or_reference
 from structlat.search.structure import Answer, Directions, Noise
 
 _SEARCH_BUDGET = 4000  # nodes, for a loss between whole strings
@@ -54,7 +55,7 @@ class Transducer:
     dimension: int
     spellings: Spellings
     references: Ragged  # for each word, its pronunciations, each ended by paths.TERMINATOR
-    loss: SequenceLoss | Hamming = Edit()
+    loss: SequenceLoss | Hamming | Judge = Edit()
     beam: Beam = EXACT
     alignment: Array | None = None  # for Hamming loss: the right slot for each letter
     keep_references: bool = True  # their paths stay in the beam; False to measure honestly
@@ -86,7 +87,7 @@ class ScoredWords:
 
     def __init__(self, data: Transducer, examples: Array, weights: Array, noise: Noise) -> None:
         self._machine = machine = data.machine
-        self._loss = data.loss
+        self._loss, self._examples = data.loss, examples
         positions, self.spans = data.spellings.letters.positions(examples)
         views = data.spellings.views.take(positions, 1)
         self._letters = views[0]
@@ -208,6 +209,12 @@ class ScoredWords:
 
     def best(self, scale: float = 0.0) -> Answer:
         trellis = self.trellis
+        if isinstance(self._loss, Judge):
+            found = self._k_best_lists.best(scale)
+            if scale < 0:
+                arcs, scores = paths.best_paths(self.constrained_trellis)
+                found = or_reference(found, scores, arcs, scale, self.spans)
+            return found._replace(parts=self._path(found.parts))
         if isinstance(self._loss, SequenceLoss):
             found = self._loss._search(trellis, self._references, scale, _SEARCH_BUDGET)
             return found._replace(parts=self._path(found.parts))
@@ -216,6 +223,11 @@ class ScoredWords:
         arcs, objectives = paths.best_paths(trellis._replace(emission=scale * wrong.astype(float)))
         losses = Ragged(trellis.column[arcs] != self._alignment, self.spans).sums()
         return Answer(objectives - scale * losses, losses, self._path(arcs))
+
+    @cached_property
+    def _k_best_lists(self) -> KBestLists:
+        assert isinstance(self._loss, Judge)
+        return KBestLists(self._loss, self.trellis, self._examples)
 
     def best_given(self) -> Answer:
         arcs, scores = paths.best_paths(self.constrained_trellis)

@@ -68,6 +68,10 @@ class Rows(NamedTuple):
             raise StructlatError("the feature table's keys are not hashes")
         return table, count
 
+    def in_ngrams(self) -> Array:
+        """For each weight, whether its row is an n-gram of readings. Those have odd keys."""
+        return (self.keys & 1 == 1).repeat(np.bitwise_count(self.masks & (MORE - 1)))
+
     def pruned(self, keep: Array) -> "Rows":
         """These rows with only the weights that `keep` marks."""
         masks = self.masks.copy()

@@ -4,7 +4,7 @@ import functools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 
@@ -130,6 +130,7 @@ class LabelledFile:
     path: PathLike
     options: ColumnOptions
     field: str  # of CoNLL-U
+    unknown_marks: Collection[object] = ()  # labels that stand for none, and so are never strays
 
     def __iter__(self) -> Iterator[tuple[list[Token], list[str]]]:
         for sentences, labels in self._blocks():
@@ -153,7 +154,7 @@ class LabelledFile:
             sentences, written = self._split(file, block)
             labels = list(map(composed, written))
             counts.update(labels)
-            if strays := set(stray_labels(counts)) - named:
+            if strays := set(stray_labels(counts)) - {*named, *self.unknown_marks}:
                 named |= self._name_strays(file.dialect, block, strays)
             if labels:
                 yield sentences, [labels[a:b] for a, b in pairwise(sentences.spans.tolist())]

@@ -15,9 +15,10 @@ from structlat.io.atomic import remove_abandoned_drafts, replacing
 from structlat.io.text import PathLike
 from structlat.ragged import Array
 
-# Format 2 added a header that is an array, and templates that share attributes. A file takes the
-# oldest format that can hold it, which its header's "format" says if that is not 1.
-FORMAT_VERSION = 2
+# Format 2 added a header that is an array, and templates that share attributes. Format 3 added
+# the parameters of stacking and of incomplete labels. A file takes the oldest format that can hold
+# it, which its header's "format" says if that is not 1.
+FORMAT_VERSION = 3
 _LARGEST_METADATA = 1 << 25  # characters; safetensors refuses 100 MB, and escapes may double them
 _HEADER_ARRAY = "structlat.header"
 _KEY = "structlat"
@@ -43,7 +44,10 @@ def write_model(path: PathLike, contents: Contents, durable: bool = True) -> Non
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
     text = json.dumps(contents.header)
     if len(text) > _LARGEST_METADATA:
-        arrays[_HEADER_ARRAY], header = np.frombuffer(text.encode(), np.uint8), {"format": 2}
+        arrays[_HEADER_ARRAY], header = (
+            np.frombuffer(text.encode(), np.uint8),
+            {"format": contents.header.get("format", 2)},
+        )
     else:
         header = json.loads(text)
     envelope = {

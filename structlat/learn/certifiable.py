@@ -17,6 +17,7 @@ from structlat.learn.estimator import Estimator
 from structlat.learn.stage import Stage
 from structlat.learn.trainer import Trainer
 from structlat.learn.values import noisy_losses, surrogate_values
+from structlat.losses import ChunkF, Function
 from structlat.parallel import thread_map
 from structlat.ragged import Array
 from structlat.search.structure import Measurable
@@ -28,6 +29,14 @@ Example = TypeVar("Example")  # one input with its reference
 _LOSS_NAMES = ("task", "log", "hinge", "ramp", "ramp-good", "probit")
 _PRIOR_NOISE = 0.1  # the deviation that a trained prior gives to the margin of one error
 _TRAINED_PRIOR_SHARE = 0.6
+
+
+def check_countable(loss: object) -> None:
+    if isinstance(loss, ChunkF | Function):
+        raise StructlatError(
+            "certificates and `losses` need a loss that counts each example's errors and has an "
+            f"exact search, which {loss.name} is not. Use Hamming loss, costs or edit distance"
+        )
 
 
 @dataclass(kw_only=True, eq=False)
@@ -42,6 +51,9 @@ class Certifiable(Estimator, Generic[Inputs, Outputs, Example]):
     def _examples_to_certify(self, inputs: Inputs, outputs: Outputs | None) -> list[Example]:
         """The same for a new model, and not for the one that this estimator may hold."""
         return self._examples(inputs, outputs)
+
+    def _check_measurable(self) -> None:
+        """Raise if the options ask for a loss that the paper's results are not about."""
 
     def _fit_prior(self, examples: list[Example], zero: bool) -> None:
         """Fix the features and, unless the prior's mean is `zero`, train the weights."""
@@ -86,6 +98,7 @@ class Certifiable(Estimator, Generic[Inputs, Outputs, Example]):
             produce some reference.
         """
         self._check_fitted()
+        self._check_measurable()
         check_count("draws", draws)
         data = self._measurable(self._examples(inputs, outputs), keep_references=True)
         weights, means = self._get_weights(), {}
@@ -134,6 +147,7 @@ class Certifiable(Estimator, Generic[Inputs, Outputs, Example]):
                 "cannot certify with an initial model or a dev set: nothing shows that the "
                 "certifying examples did not shape it. Give certify all the data to split"
             )
+        self._check_measurable()
         check_choice("prior", prior, ("trained", "zero"))
         check_count("draws", draws)
         self.interrupted_ = False
@@ -212,9 +226,7 @@ class Certifiable(Estimator, Generic[Inputs, Outputs, Example]):
         stage = replace(stage, epochs=epochs, l2=l2, sigma=sigma, patience=None)
         batch_size = int(np.clip(data.size // 100, 1, 32))
         trainer = Trainer(data, None, batch_size, self.seed, self.jobs, self.progress, centre)
-        weights = trainer.run([stage], centre)
-        if trainer.interrupted:
-            raise KeyboardInterrupt
+        weights = trainer.run_whole([stage], centre)
         if zero:
             self.history_ = trainer.history
         return weights

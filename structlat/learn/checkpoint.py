@@ -25,9 +25,10 @@ class EpochRecord(TypedDict):
     epoch: int  # counted from 1 in each stage
     objective: float  # the mean of the surrogate
     exact: float  # the share of steps whose searches were proven exact
-    dev_loss: float | None  # in errors an example
+    dev_loss: float | None  # in errors an example, or as the loss defines it for a corpus
     best: bool  # whether this epoch's weights replaced those kept so far
     seconds: NotRequired[float]  # not saved
+    stacking: NotRequired[bool]  # True in the stacking stage, whose epoch 0 is the model before it
 
 
 @dataclass

@@ -37,6 +37,8 @@ _FEWEST_TO_HOLD_OUT = 40
 _MOST_HELD_OUT = 1000
 # These say how to run, and are not part of a model.
 RUN_OPTIONS = ("jobs", "scheduler", "shards", "progress", "checkpoint")
+# A model needs format 3 only if one of these is set, so they are saved only then.
+_FORMAT_3_OPTIONS = ("stacking", "folds", "incomplete", "unknown_label")
 
 
 def interruptible(fit: Method) -> Method:
@@ -159,10 +161,16 @@ class Estimator:
     def _contents(self) -> Contents:
         self._check_fitted()
         task_header, arrays = self._export()
+        params = self._saved_params()
+        for name in params.keys() & _FORMAT_3_OPTIONS:
+            if params[name] is getattr(type(self), name):
+                del params[name]
+            else:
+                task_header["format"] = 3
         header: dict[str, object] = {
             "task": self.task,
             "written_by": structlat.__version__,
-            "params": _as_json(self._saved_params()),
+            "params": _as_json(params),
             # Without the times, the same seed gives the same bytes.
             "history": [{k: v for k, v in r.items() if k != "seconds"} for r in self.history_],
         }
@@ -188,7 +196,7 @@ class Estimator:
 
     # Training.
 
-    def _plan_stages(self, defaults: Defaults) -> list[Stage]:
+    def _plan_stages(self, defaults: Defaults, stacks: bool = False) -> list[Stage]:
         """The task's stages, with this estimator's options checked and applied."""
         check_count("seed", self.seed, 0)
         check_count("jobs", self.jobs)
@@ -211,10 +219,15 @@ class Estimator:
             overrides["rate"] = defaults.rate_for(self.optimiser, warm_started=bool(earlier))
         overrides = {name: value for name, value in overrides.items() if value is not None}
         stages = [*earlier, replace(last, **overrides)]
-        self._warn_of_idle_options(stages)
+        self._warn_of_idle_options(stages, stacks)
         return stages
 
-    def _warn_of_idle_options(self, stages: list[Stage]) -> None:
+    def _has_stage_options(self) -> bool:
+        """Whether the user has said anything about the stages."""
+        names = "surrogate", "epochs", "optimiser", "rate", "l2", "cccp", "stages"
+        return any(getattr(self, name) is not None for name in names)
+
+    def _warn_of_idle_options(self, stages: list[Stage], stacks: bool) -> None:
         surrogates = [surrogate_named(stage.surrogate) for stage in stages]
         name, last = stages[-1].surrogate, surrogates[-1]
         if self.l2 == "theorem" and not last.has_theorem:
@@ -222,7 +235,7 @@ class Estimator:
         if stages[-1].cccp and last.noisy_step is not None:
             warn(f"cccp has no effect on {name}")
         is_plain = self.loss is None or getattr(self.loss, "name", str(self.loss)) == "hamming"
-        if not is_plain and not any(surrogate.uses_task_loss for surrogate in surrogates):
+        if not (is_plain or stacks or any(surrogate.uses_task_loss for surrogate in surrogates)):
             warn(
                 f"{name} does not train on the task loss, so the chosen loss or costs only decide "
                 "when to stop. Hinge, ramp and probit train on it"
@@ -282,15 +295,12 @@ class Estimator:
     def _refit(self, first: Trainer, stages: list[Stage], examples: TrainingSet) -> Array | None:
         """Run the epochs that the first run kept, on all the examples. None after Ctrl-C."""
         note("Training again on all the examples.")
-        kept_epochs = {r["stage"]: r["epoch"] for r in first.history if r["best"]}
-        stages = [replace(stage, epochs=kept_epochs[n]) for n, stage in enumerate(stages)]
         try:
             everything = examples.split(np.arange(0), np.arange(examples.size))
             trainer = replace(first, data=everything.train, dev=None)
-            weights = trainer.run(stages, everything.initial_weights)
-        except KeyboardInterrupt:  # in the warm start
+            return trainer.run_again(stages, first.history, everything.initial_weights)
+        except KeyboardInterrupt:
             return None
-        return None if trainer.interrupted else weights
 
     def _checkpoint_paths(self) -> list[str]:
         """For the first run, and for the one on all the examples."""
@@ -306,6 +316,8 @@ def _as_json(value: object) -> object:
     """A parameter as JSON can hold it."""
     if isinstance(value, losses.Loss):
         return value.name
+    if callable(value):  # a model file holds no code
+        return losses.Function.__name__
     if isinstance(value, Stage):
         return _as_json(dataclasses.asdict(value))
     if isinstance(value, os.PathLike):

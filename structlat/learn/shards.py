@@ -8,6 +8,7 @@ import numpy as np
 
 from structlat.io.spool import Spool
 from structlat.ragged import Array
+from structlat.search import structure
 from structlat.search.structure import Structure
 
 
@@ -30,6 +31,13 @@ class Shards:
     @property
     def dimension(self) -> int:
         return self.template.dimension
+
+
+def expecting(data: Structure | Shards, loss: float) -> Structure | Shards:
+    if not isinstance(data, Shards):
+        return structure.expecting(data, loss)
+    template = structure.expecting(data.template, loss)
+    return data if template is data.template else replace(data, template=template)
 
 
 def template_of(data: Structure | Shards) -> Structure:

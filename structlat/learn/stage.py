@@ -97,6 +97,14 @@ class Defaults(NamedTuple):
         return 0.2 * rate if warm_started else rate
 
 
+class StackingDefaults(NamedTuple):
+    """A task's tuned stacking stage."""
+
+    stage: Stage
+    folds: int  # unless the user chooses
+    enough: int  # the most held-out examples that are worth scoring
+
+
 def as_in_the_theorems(stage: Stage, examples: int) -> Stage:
     """The paper's learning rule (4) or (11): L2 on a schedule, unit noise, no early stopping."""
     surrogate = surrogate_named(stage.surrogate)

@@ -92,7 +92,7 @@ def _combinations(grid: Grid) -> list[dict[str, object]]:
 
 
 def _dev_loss(model: Estimator) -> float:
-    loss = [record["dev_loss"] for record in model.history_ if record["best"]][-1]
+    loss = [None, *(record["dev_loss"] for record in model.history_ if record["best"])][-1]
     if loss is None:
         raise StructlatError("too few examples to hold some out: give a sweep its dev data")
     return loss

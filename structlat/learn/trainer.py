@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from tqdm import tqdm
@@ -26,13 +26,17 @@ from structlat.search.structure import Structure
 
 
 def mean_loss(structure: Structure, weights: Array, block: int, jobs: int = 1) -> float:
-    """The task loss of the predictions, in errors an example."""
+    """The task loss of the predictions: errors an example, or the metric's own ratio."""
 
-    def errors(examples: Array) -> float:
-        return float(structure.score(examples, weights).best().losses.sum())
+    def totals(examples: Array) -> Array:
+        found = structure.score(examples, weights).best()
+        if found.ratios is None:
+            return np.array([found.losses.sum(), len(examples)])
+        return found.ratios.sum(0)
 
     with thread_map(jobs) as mapper:
-        return sum(mapper(errors, index_blocks(structure.size, block))) / structure.size
+        errors, size = sum(mapper(totals, index_blocks(structure.size, block)), np.zeros(2))
+    return float(errors / size) if size else 0.0
 
 
 @dataclass
@@ -46,6 +50,7 @@ class Trainer:
     centre: Array | None = None  # what L2 pulls toward; zero if None
     checkpoint: Checkpoint | None = None
     cluster: Cluster | None = None
+    expected_loss: float | None = None  # stands for the dev loss, where there is none
     history: list[EpochRecord] = field(default_factory=list)
     interrupted: bool = field(default=False, init=False)
 
@@ -55,15 +60,42 @@ class Trainer:
         restored = self.checkpoint.restore(optimiser) if self.checkpoint else None
         progress = restored or Progress(weights)
         self.history = progress.history
-        mixer = Mixer(self.cluster, shards.template_of(self.data)) if self.cluster else None
+        mixer = None
         if self.cluster:
             self.cluster.is_cancelled = lambda: self.interrupted
         with self._catching_interrupts():
             while progress.stage < len(stages) and not self.interrupted:
+                changed = self._suit_costs_to_dev_loss()
+                if self.cluster and (changed or mixer is None):
+                    mixer = Mixer(self.cluster, shards.template_of(self.data))
                 self._advance(stages[progress.stage], progress, optimiser, mixer)
                 if self.checkpoint and not self.interrupted:
                     self.checkpoint.write_if_due(progress, optimiser)
         return progress.best
+
+    def run_whole(self, stages: Sequence[Stage], weights: Array) -> Array:
+        """As `run`, where part of a run is of no use: Ctrl-C raises."""
+        weights = self.run(stages, weights)
+        if self.interrupted:
+            raise KeyboardInterrupt
+        return weights
+
+    def run_again(
+        self, stages: Sequence[Stage], history: Sequence[EpochRecord], weights: Array
+    ) -> Array:
+        """As `run_whole`, for the epochs that an earlier run of these stages kept."""
+        kept = {record["stage"]: record for record in history if record["best"]}
+        self.expected_loss = kept[len(stages) - 1]["dev_loss"]
+        stages = [replace(stage, epochs=kept[n]["epoch"]) for n, stage in enumerate(stages)]
+        return self.run_whole(stages, weights)
+
+    def _suit_costs_to_dev_loss(self) -> bool:
+        """Dinkelbach's iteration, for a metric that is a ratio. Says whether the costs changed."""
+        loss = self.history[-1]["dev_loss"] if self.history else None
+        loss, before = self.expected_loss if loss is None else loss, self.data
+        if loss is not None:
+            self.data = shards.expecting(self.data, loss)
+        return self.data is not before
 
     @contextmanager
     def _catching_interrupts(self) -> Iterator[None]:

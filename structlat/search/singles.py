@@ -16,6 +16,7 @@ class SingleAnswer(NamedTuple):
     loss: float
     parts: Any
     gap: float = 0.0
+    reported: float | None = None  # the loss in the user's own units, where those are not errors
 
 
 class Single(Protocol):
@@ -34,8 +35,9 @@ class Single(Protocol):
 
 
 def _answer(found: list[SingleAnswer]) -> Answer:
-    scores, losses, parts, gaps = zip(*found, strict=True)
-    return Answer(np.array(scores, float), np.array(losses, float), parts, np.array(gaps))
+    scores, losses, parts, gaps, reported = zip(*found, strict=True)
+    ratios = None if None in reported else np.column_stack([reported, np.ones(len(found))])
+    return Answer(np.array(scores, float), np.array(losses, float), parts, np.array(gaps), ratios)
 
 
 def _directions(rows: list[tuple[Array, Array]]) -> Directions:

@@ -1,6 +1,6 @@
 """The protocol between the trainer and a structure: an output space with its features and loss."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,6 +14,8 @@ class Answer(NamedTuple):
     losses: Array  # the task loss, in errors; 0 for a distribution
     parts: Any  # what `difference` needs to find the features
     gaps: Array | None = None  # how far the optimum may lie above, where a search can give up
+    # (examples, 2), where the metric to report is not the mean of `losses` but a ratio of two sums.
+    ratios: Array | None = None
 
 
 class Directions(NamedTuple):
@@ -84,6 +86,23 @@ class Subset:
 
     def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> Scored:
         return self.whole.score(self.examples[examples], weights, noise)
+
+    def expecting(self, loss: float) -> "Subset":
+        whole = expecting(self.whole, loss)
+        return self if whole is self.whole else Subset(whole, self.examples)
+
+
+@runtime_checkable
+class HasRatioLoss(Protocol):
+    """A structure whose metric may be a ratio, so that the costs of errors depend on its value."""
+
+    def expecting(self, loss: float) -> Structure:
+        """Itself, if its costs are fixed."""
+
+
+def expecting(data: Structure, loss: float) -> Structure:
+    """The structure, with the costs that suit a model whose metric is now `loss`."""
+    return data.expecting(loss) if isinstance(data, HasRatioLoss) else data
 
 
 def perturbed(weights: Array, noise: Noise | None) -> Array:

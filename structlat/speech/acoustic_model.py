@@ -8,12 +8,11 @@ import numpy as np
 
 from structlat import old_pickles
 from structlat.io.model_file import Contents, all_of, require
-from structlat.losses import LabelLoss, SequenceLoss
 from structlat.parallel import slices
 from structlat.ragged import Array
 from structlat.speech.gmm import Gmm
 from structlat.speech.hmm import Hmm
-from structlat.speech.structure import FrameFeatures, SpeechExample, SpeechStructure
+from structlat.speech.structure import FrameFeatures, SpeechExample, SpeechLoss, SpeechStructure
 from structlat.speech.transforms import FourierMap, spliced
 
 # The GMMs' scores are scaled to the size of the other features, so one step size suits all.
@@ -65,9 +64,7 @@ class AcousticModel:
             emission[rows] = self.frame_features(projected[rows]).emission(self.weights)
         return emission
 
-    def structure(
-        self, examples: Sequence[SpeechExample], loss: SequenceLoss | LabelLoss
-    ) -> SpeechStructure:
+    def structure(self, examples: Sequence[SpeechExample], loss: SpeechLoss) -> SpeechStructure:
         return SpeechStructure(self.hmm, self.frame_features, self.dimension, examples, loss)
 
     def to_contents(self) -> Contents:

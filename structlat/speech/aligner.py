@@ -15,6 +15,7 @@ from structlat.io.model_file import Contents, require
 from structlat.io.recordings import OnError, Recording, leave_out_of_training, report
 from structlat.io.text import PathLike
 from structlat.learn.estimator import interruptible
+from structlat.learn.stacking import deal
 from structlat.learn.training_set import InMemory
 from structlat.metrics.boundaries import boundary_scores
 from structlat.ragged import Array
@@ -142,13 +143,12 @@ class Aligner(SpeechEstimator):
         groups: list[str | int | None] = [u.features.recording.speaker for u in utterances]
         if len(set(groups)) < _FEWEST_TO_HALVE:
             groups = [u.origin for u in utterances]
-        half_of = {group: rank % 2 for rank, group in enumerate(dict.fromkeys(groups))}
-        if len(half_of) < _FEWEST_TO_HALVE:
+        if len(set(groups)) < _FEWEST_TO_HALVE:
             yield self._acoustic, utterances
             return
         halves: list[list[Utterance]] = [[], []]
-        for utterance, group in zip(utterances, groups, strict=True):
-            halves[half_of[group]].append(utterance)
+        for utterance, half in zip(utterances, deal(groups, 2), strict=True):
+            halves[half].append(utterance)
         yield self._train_first_pass(model, halves[1]), halves[0]
         yield self._train_first_pass(model, halves[0]), halves[1]
 

@@ -2,15 +2,22 @@
 
 from dataclasses import replace
 
-from structlat.learn.stage import Defaults, Stage
-from structlat.losses import AcceptedLosses, BoundaryLoss, LabelLoss, SequenceLoss
+from structlat.learn.stage import Defaults, StackingDefaults, Stage
+from structlat.losses import AcceptedLosses, BoundaryLoss, Function, LabelLoss, SequenceLoss
 
-RECOGNIZER_LOSSES = AcceptedLosses("edit", (SequenceLoss, LabelLoss))
+RECOGNIZER_LOSSES = AcceptedLosses("edit", (SequenceLoss, LabelLoss, Function))
 CERTIFIED_LOSSES = AcceptedLosses("edit", (SequenceLoss,))
 
-# The recogniser makes its own warm start, and so has one stage.
+# The recogniser makes its own warm start. These stages train all its weights from there.
 PHONE_STAGE = Stage("ramp-both", 3, "adagrad", 0.02, loss_scale=4.0, patience=2)
 WORD_STAGE = replace(PHONE_STAGE, epochs=2, loss_scale=20.0)
+
+PHONE_STACKING = StackingDefaults(
+    Stage("ramp-both", 2, rate=0.1, loss_scale=4.0), folds=2, enough=64
+)
+WORD_STACKING = StackingDefaults(
+    Stage("ramp-both", 1, rate=0.1, loss_scale=15.0), folds=2, enough=400
+)
 
 # Below this many frames, the held-out recordings are trained on in a second run.
 SMALL_CORPUS = 60_000

@@ -221,12 +221,16 @@ class Hmm:
         weights[self.silence_index] = np.log(0.5)
         return weights
 
+    def tokens_written(self) -> Array:
+        """For each graph weight, the token that its arcs write, or EPSILON."""
+        edge, tokens = len(self.tokens), np.full(self.num_graph_weights, EPSILON)
+        tokens[self._unigram_index(0) : self._unigram_index(edge)] = np.arange(edge)
+        tokens[self._first_bigram_index :] = np.array(self.bigrams)[:, 1]
+        return np.where(tokens < edge, tokens, EPSILON)
+
     def insertion_weights(self) -> Array:
         """Graph weights that score 1 for each token written."""
-        edge, weights = len(self.tokens), np.zeros(self.num_graph_weights, np.float32)
-        weights[self._unigram_index(0) : self._unigram_index(edge)] = 1
-        weights[self._first_bigram_index :] = np.array(self.bigrams)[:, 1] < edge
-        return weights
+        return (self.tokens_written() != EPSILON).astype(np.float32)
 
     def language_model_weights(self, transcripts: Sequence[Sequence[int]]) -> Array:
         """Graph weights that hold a bigram model: absolute discounting, Kneser-Ney's unigrams."""

@@ -1,46 +1,44 @@
 """Phone and word recognition."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
 from structlat import losses
-from structlat.errors import note
+from structlat.errors import StructlatError
 from structlat.io.recordings import OnError, Recording, leave_out_of_training
-from structlat.io.spool import Spool
 from structlat.io.text import PathLike
-from structlat.learn.certifiable import Certifiable
+from structlat.learn.certifiable import Certifiable, check_countable
 from structlat.learn.estimator import interruptible
 from structlat.learn.predictions import Predictions
-from structlat.learn.shards import Part, Shards
+from structlat.learn.stacking import Stackable, StackingPlan, can_fold
 from structlat.learn.stage import Defaults
-from structlat.learn.training_set import InMemory, Split, TrainingSet
+from structlat.learn.training_set import InMemory, TrainingSet
 from structlat.metrics.edits import ErrorRates, error_rates
 from structlat.metrics.folding import Fold
 from structlat.ragged import Array
 from structlat.speech import bootstrap, defaults, inputs
 from structlat.speech.acoustic_model import AcousticModel
 from structlat.speech.base import NothingUsable, SpeechEstimator, try_each
-from structlat.speech.bootstrap import Utterance
 from structlat.speech.inputs import RecordingsLike, Transcripts
 from structlat.speech.pronouncing import Pronouncer
+from structlat.speech.stacking_terms import recogniser_terms
 from structlat.speech.structure import SpeechExample, SpeechStructure
+from structlat.speech.training_sets import AlignedSpeech, ShardedSpeech, examples_of
 
-_PIECE = 800  # frames; a longer recording is trained on in pieces of about this length
 _SHARD_SECONDS = 3600.0
 
 
 @dataclass(kw_only=True, eq=False)
-class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recording]):
+class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recording], Stackable):
     """Turns audio into phones or, with a lexicon, into words. See docs/speech.md.
 
     Args:
         loss: "edit" (the default); "hamming", for frames whose phone differs from that of a first
-            alignment; or an object of `structlat.losses`.
+            alignment; an object of `structlat.losses`; or a function of (reference, prediction).
         lexicon: Pronunciations, as `G2P.fit` takes them. With them, transcripts are words.
         shards: A folder for the encoded corpus, which then stays on disk.
 
@@ -48,7 +46,7 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
     in docs/training.md.
     """
 
-    loss: str | losses.Loss[Hashable] | None = None
+    loss: str | losses.Loss[Hashable] | losses.LossFunction | None = None
     shards: PathLike | None = None
 
     task = "speech"
@@ -72,8 +70,8 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
                 paths or arrays. One that cannot be used is left out, with a warning.
             transcripts: For each recording, a string, a list of tokens, or a list of
                 (token, start, end) in seconds.
-            dev: A folder or a list of Recording that chooses when to stop. By default, part of the
-                data.
+            dev: A folder or a list of Recording that chooses when to stop, and joins the folds of
+                the stacking stage.
             init: A Recognizer or its path, to continue from. Its features and sub-states are used,
                 whatever this one's parameters say.
 
@@ -87,48 +85,57 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
         stage = defaults.WORD_STAGE if pronouncer.takes_words else defaults.PHONE_STAGE
         if isinstance(loss, losses.LabelLoss):  # an error is then one frame, and not one token
             stage = replace(stage, loss_scale=1.0)
-        stages = self._plan_stages(Defaults(None, stage, stage.rate))
+        is_plain = not (self._has_stage_options() or start or self.shards or self.scheduler)
+        stacks = self._stacks(is_plain and not isinstance(loss, losses.LabelLoss))
+        # By edit distance, training every weight gains no more than stacking, and takes longer.
+        warm_start_suffices = is_plain and isinstance(loss, losses.SequenceLoss)
+        stages = self._plan_stages(Defaults(None, stage, stage.rate), stacks)
+        if stacks and self.shards:
+            raise StructlatError("a recogniser is stacked in memory, and so takes no shards")
 
         words = pronouncer.takes_words
         given = self._recordings(recordings, transcripts, words, leave_out_of_training)
-        model, examples = self._training_set(given, pronouncer, start._acoustic if start else None)
+        first, *later = [given] if self.shards is None else self._in_shards(given)
+        old = start._acoustic if start else None
+        model, utterances = self._first_alignment(first, pronouncer, old, sum(later, []))
+        if old is None:
+            model = bootstrap.with_gmm_of(model, utterances)
+        aligned = AlignedSpeech(model, utterances, words, old is None, self.seed, self.jobs)
+        examples = self._training_set(aligned, later, pronouncer)
         dev_data = None
         if dev is not None:
             dev_data = self._for_scoring(model, pronouncer, dev, leave_out_of_training)
-        weights = self._train(stages, examples, dev_data if dev_data and dev_data.size else None)
+            dev_data = dev_data if dev_data.size else None
+
+        if warm_start_suffices and can_fold(examples, aligned.groups):
+            weights = aligned.warm_start(np.arange(examples.size))
+            stages, self.history_, self.certificate_ = [], [], None
+        else:
+            weights = self._train(stages, examples, dev_data)
+        if stacks:
+            weights = self._stack(self._stacking_plan(aligned), weights, stages, examples, dev_data)
         self._acoustic, self.lexicon_ = replace(model, weights=weights), pronouncer.lexicon
         return self
 
+    def _stacking_plan(self, aligned: AlignedSpeech) -> StackingPlan:
+        tuned = defaults.WORD_STACKING if aligned.words else defaults.PHONE_STACKING
+        terms = partial(recogniser_terms, aligned.model, aligned.words, tuned.stage.loss_scale)
+        loss = defaults.RECOGNIZER_LOSSES.resolve(self.loss)
+        fold = partial(aligned.fold, loss, self._scoring_loss())
+        return StackingPlan(tuned, terms, aligned.groups, fold)
+
     def _training_set(
-        self, recordings: list[Recording], pronouncer: Pronouncer, start: AcousticModel | None
-    ) -> tuple[AcousticModel, TrainingSet]:
-        """With shards, the model's transforms and the warm start come from the first alone."""
-        first, *later = [recordings] if self.shards is None else self._in_shards(recordings)
-        model, utterances = self._first_alignment(first, pronouncer, start, sum(later, []))
-        origins, examples = _examples_of(model, utterances)
-        if start is None:
-            model = bootstrap.with_gmm_of(model, utterances)
-
-        def warm_start(chosen_examples: Array) -> Array:
-            weights = model.weights
-            if start is None:
-                note("Training the frame classifier.")
-                allowed = set(origins[chosen_examples].tolist())
-                chosen = [u for u in utterances if u.origin in allowed]
-                weights = bootstrap.warm_weights(
-                    model, chosen, pronouncer.takes_words, self.seed, self.jobs
-                )
-            if later:
-                utterances.clear()  # makes room for the other shards
-            return weights
-
+        self, first: AlignedSpeech, later: list[list[Recording]], pronouncer: Pronouncer
+    ) -> TrainingSet:
+        """With `later` shards, the model's transforms and the warm start come from the first."""
+        model, examples = first.model, first.examples
         data = model.structure(examples, defaults.RECOGNIZER_LOSSES.resolve(self.loss))
         for_scoring = model.structure(examples, self._scoring_loss())
         if self.shards is None or not later:
             refit = sum(len(example.frames) for example in examples) < defaults.SMALL_CORPUS
-            return model, InMemory(data, warm_start, defaults.BATCH_SIZE, refit, for_scoring)
+            return InMemory(data, first.warm_start, defaults.BATCH_SIZE, refit, for_scoring)
         align_later = partial(self._align_shards, later, pronouncer, model)
-        return model, _ShardedSpeech(data, for_scoring, warm_start, align_later, self.shards)
+        return ShardedSpeech(first, data, for_scoring, align_later, self.shards)
 
     def _in_shards(self, recordings: list[Recording]) -> list[list[Recording]]:
         """Whole speakers at random, in parts of about _SHARD_SECONDS."""
@@ -149,14 +156,14 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
         model = replace(model, weights=weights)
         for recordings in shards:
             try:
-                yield _examples_of(*self._first_alignment(recordings, pronouncer, model))[1]
+                yield examples_of(*self._first_alignment(recordings, pronouncer, model))[1]
             except NothingUsable:
                 continue
 
-    def _scoring_loss(self) -> losses.SequenceLoss:
+    def _scoring_loss(self) -> losses.SequenceLoss | losses.Function:
         """The loss on held-out recordings, which have no first alignment to count frames by."""
         loss = defaults.RECOGNIZER_LOSSES.resolve(self.loss)
-        return loss if isinstance(loss, losses.SequenceLoss) else losses.Edit()
+        return losses.Edit() if isinstance(loss, losses.LabelLoss) else loss
 
     def _for_scoring(
         self,
@@ -171,7 +178,8 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
         for features in self._normalised_features(model, given, self.jobs, on_error):
             tokens = pronouncer.as_in_lexicon(features.recording.tokens or [])
             numbers = np.array(inputs.token_numbers(model.hmm, tokens), int)
-            examples.append(SpeechExample(model.project(features.frames), numbers))
+            frames, name = model.project(features.frames), features.recording.name
+            examples.append(SpeechExample(frames, numbers, name=name, written=tokens))
         return model.structure(examples, self._scoring_loss())
 
     # Prediction.
@@ -233,6 +241,9 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
         self._begin_fit(None)
         return self._recordings(inputs, outputs, self._pronouncer(None).takes_words, None)
 
+    def _check_measurable(self) -> None:
+        check_countable(self._scoring_loss())
+
     def _fit_prior(self, examples: list[Recording], zero: bool) -> None:
         # Normalising by speaker would make one recording's output depend on others.
         self.fit([replace(recording, speaker=None) for recording in examples])
@@ -243,7 +254,9 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
 
     def _loss_in_words(self) -> str:
         tokens = "words" if self.lexicon_ else "phones"
-        return f"its {self._scoring_loss()._UNITS} over its {tokens}, capped at 1"
+        loss = self._scoring_loss()
+        assert isinstance(loss, losses.SequenceLoss)
+        return f"its {loss._UNITS} over its {tokens}, capped at 1"
 
     def _loss_scale(self) -> float:
         return (defaults.WORD_STAGE if self.lexicon_ else defaults.PHONE_STAGE).loss_scale
@@ -253,59 +266,3 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
 
     def _set_weights(self, weights: Array) -> None:
         self._acoustic = replace(self._acoustic, weights=weights)
-
-
-@dataclass(frozen=True)
-class _ShardedSpeech:
-    """The `TrainingSet` of a corpus on disk. Only its first shard has examples to hold out."""
-
-    first_shard: SpeechStructure
-    for_scoring: SpeechStructure
-    warm_start: Callable[[Array], Array]
-    align_later_shards: Callable[[Array], Iterable[list[SpeechExample]]]  # under given weights
-    folder: PathLike
-
-    refit = False
-
-    @property
-    def size(self) -> int:
-        return self.first_shard.size
-
-    def split(self, held_out: Array, kept: Array) -> Split:
-        stored, size = Spool[Part](self.folder), len(kept)
-        stored.append(Part({"examples": self.first_shard.examples}, kept))
-        weights = self.warm_start(kept)
-        for examples in self.align_later_shards(weights):
-            stored.append(Part({"examples": examples}, np.arange(len(examples))))
-            size += len(examples)
-        shards = Shards(replace(self.first_shard, examples=[]), stored, size)
-        dev_examples = [self.for_scoring.examples[index] for index in held_out]
-        dev = replace(self.for_scoring, examples=dev_examples) if dev_examples else None
-        return Split(shards, dev, weights, defaults.BATCH_SIZE)
-
-
-def _examples_of(
-    model: AcousticModel, utterances: Sequence[Utterance]
-) -> tuple[Array, list[SpeechExample]]:
-    """The origin of each example, and the examples. Perturbed copies are for the warm start."""
-    origins, examples = [], []
-    for utterance in utterances:
-        if utterance.features.speed == 1:
-            pieces = _pieces(model, utterance)
-            origins += [utterance.origin] * len(pieces)
-            examples += pieces
-    return np.array(origins), examples
-
-
-def _pieces(model: AcousticModel, utterance: Utterance) -> list[SpeechExample]:
-    """The utterance, cut where tokens start, since edit distance costs frames times tokens."""
-    frames, tokens = model.project(utterance.features.frames), np.array(utterance.tokens, int)
-    phones = utterance.pdfs // model.hmm.substates
-    cuts = [(0, 0)]  # each is (token, frame)
-    for token, frame in enumerate(utterance.token_starts.tolist()):
-        if frame - cuts[-1][1] > _PIECE and len(frames) - frame > _PIECE // 4:
-            cuts.append((token, frame))
-    return [
-        SpeechExample(frames[start:end], tokens[first:last], phones[start:end])
-        for (first, start), (last, end) in pairwise([*cuts, (len(tokens), len(frames))])
-    ]

@@ -11,15 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.kernels.trellis import Trellis
-from structlat.losses import LabelLoss, SequenceLoss
+from structlat.losses import Function, LabelLoss, SequenceLoss
 from structlat.ragged import Array, Ragged
 from structlat.search import paths
+from structlat.search.k_best import Example, Judge, KBestLists
 from structlat.search.singles import SingleAnswer, Singles
 from structlat.search.structure import Noise, perturbed
 from structlat.speech.hmm import Hmm, HmmGraph
 
 _SEARCH_BUDGET = 20_000  # nodes, for a loss between whole strings
 _NEGLIGIBLE = 1e-4  # differences of posteriors below this give no gradient
+
+# Between strings of tokens or, if a LabelLoss, between the phones of frames.
+SpeechLoss = SequenceLoss | Function | LabelLoss
 
 
 class FrameFeatures(NamedTuple):
@@ -39,6 +43,8 @@ class SpeechExample(NamedTuple):
     frames: Array  # after LDA
     tokens: Array  # one that the model lacks is len(hmm.tokens)
     phones: Array | None = None  # of each frame in a first alignment, for a `LabelLoss`
+    name: str = ""  # of its recording
+    written: Sequence[str] = ()  # the tokens as strings, for a `Function`
 
 
 class _Counts(NamedTuple):
@@ -54,7 +60,7 @@ class SpeechStructure:
     frame_features: Callable[[Array], FrameFeatures]
     dimension: int
     examples: Sequence[SpeechExample]
-    loss: SequenceLoss | LabelLoss  # between strings of tokens, or between the phones of frames
+    loss: SpeechLoss
 
     @property
     def size(self) -> int:
@@ -66,30 +72,36 @@ class SpeechStructure:
         assert isinstance(self.loss, LabelLoss)
         return self.loss.matrix(self.hmm.phones).repeat(self.hmm.substates, 1)
 
+    @cached_property
+    def judge(self) -> Judge:
+        assert isinstance(self.loss, Function)
+        examples = [Example(e.name, [list(e.written)]) for e in self.examples]
+        return Judge(self.loss.function, self.loss.k, self.hmm.tokens, examples).calibrated()
+
     def loss_limits(self) -> Array:
         return np.array([max(len(example.tokens), 1) for example in self.examples])
 
     def extents(self) -> tuple[Array, Array]:
         zeros = np.zeros(self.dimension, np.float32)
         norms, log_sizes = [], []
-        for example in self.examples:
+        for index, example in enumerate(self.examples):
             expanded, gmm_scores = self.frame_features(example.frames)
             # Each arc has at most three graph weights, and the end has one.
             by_frame = np.linalg.norm(expanded, axis=1) + np.abs(gmm_scores).max(1) + 3
             norms.append(by_frame.sum() + 1)
             # At zero weights the log-partition counts the paths.
-            log_sizes.append(max(ScoredUtterance(self, example, zeros).total(False).score, 0))
+            log_sizes.append(max(ScoredUtterance(self, index, zeros).total(False).score, 0))
         return np.array(norms), np.array(log_sizes)
 
     def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> Singles:
         weights = perturbed(weights, noise)
-        return Singles([ScoredUtterance(self, self.examples[i], weights) for i in examples])
+        return Singles([ScoredUtterance(self, i, weights) for i in examples])
 
 
 class ScoredUtterance:
-    def __init__(self, data: SpeechStructure, example: SpeechExample, weights: Array) -> None:
-        self._data, self._example = data, example
-        self._features = data.frame_features(example.frames)
+    def __init__(self, data: SpeechStructure, index: int, weights: Array) -> None:
+        self._data, self._index, self._example = data, index, data.examples[index]
+        self._features = data.frame_features(self._example.frames)
         self._emission = self._features.emission(weights)
         self._graph_weights = weights[-data.hmm.num_graph_weights :].copy()
 
@@ -98,7 +110,7 @@ class ScoredUtterance:
 
     def _constrained(self) -> tuple[HmmGraph, Trellis]:
         """The paths that have no loss."""
-        hmm, (_, tokens, phones) = self._data.hmm, self._example
+        hmm, tokens, phones = self._data.hmm, self._example.tokens, self._example.phones
         if isinstance(self._data.loss, LabelLoss):
             assert phones is not None
             is_right = np.arange(hmm.num_pdfs) // hmm.substates == phones[:, None]
@@ -128,6 +140,8 @@ class ScoredUtterance:
 
     def best(self, scale: float) -> SingleAnswer:
         graph, task_loss = self._data.hmm.decoding_graph, self._data.loss
+        if isinstance(task_loss, Function):
+            return self._best_of_list(scale)
         if isinstance(task_loss, SequenceLoss):
             reference = paths.terminated(Ragged.of([self._example.tokens]))
             found = task_loss._search(self._trellis(graph), reference, scale, _SEARCH_BUDGET)
@@ -137,6 +151,19 @@ class ScoredUtterance:
         arcs, [objective] = paths.best_paths(self._trellis(graph, scale * costs))
         loss = costs[np.arange(len(arcs)), graph.graph.column[arcs]].sum()
         return self._answer(graph, arcs, objective - scale * loss, float(loss))
+
+    @cached_property
+    def _k_best_list(self) -> KBestLists:
+        trellis = self._trellis(self._data.hmm.decoding_graph)
+        return KBestLists(self._data.judge, trellis, np.array([self._index]))
+
+    def _best_of_list(self, scale: float) -> SingleAnswer:
+        [score], [loss], arcs, gaps, ratios = self._k_best_list.best(scale)
+        assert gaps is not None and ratios is not None
+        found = self._answer(self._data.hmm.decoding_graph, arcs, score, loss)
+        if scale < 0 and (given := self.best_given()).score > score + scale * loss:
+            found = given
+        return found._replace(gap=gaps[0], reported=ratios[0, 0])
 
     def best_given(self) -> SingleAnswer:
         graph, trellis = self._constrained()

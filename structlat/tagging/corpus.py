@@ -1,7 +1,7 @@
 """Encoding a training corpus, in memory or as shards on disk."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -20,13 +20,15 @@ from structlat.io.spool import Spool
 from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
 from structlat.learn.shards import Part, Shards, sample_of
-from structlat.learn.training_set import Split
+from structlat.learn.training_set import InMemory, Split
 from structlat.ragged import Array, Ragged
+from structlat.tagging import defaults
 from structlat.tagging.encoders import Encoder
 from structlat.tagging.inputs import LabelledSentences
-from structlat.tagging.label_states import Label, LabelStates, mended, sorted_labels, without_strays
+from structlat.tagging.label_states import LabelStates, mended, sorted_labels, without_strays
 from structlat.tagging.model import ChainModel, renumber
-from structlat.tagging.structure import ChainStructure
+from structlat.tagging.partial_labels import Label, Reference, allowed_by, plain_bigrams
+from structlat.tagging.structure import ChainLoss, ChainStructure
 
 Parts = list[LabelledSentences] | Spool[LabelledSentences]
 
@@ -38,6 +40,7 @@ class EncodedPart(NamedTuple):
 
     tokens: Tokens
     gold: Ragged
+    other_references: tuple[Reference, ...]
 
 
 class LabelOptions(NamedTuple):
@@ -76,7 +79,8 @@ class EncodedCorpus:
             labels.append(part.labels)
         label_states, labels = self._label_states(labels, options, old)
         for part_labels in labels:
-            self._gold.append(label_states.encode(part_labels))
+            others = label_states.others_in(part_labels)
+            self._gold.append((label_states.encode(part_labels, others), others))
         self.model, self._new_numbers = ChainModel.for_data(
             encoder, label_states, self._tokens, self._gold, old
         )
@@ -84,20 +88,36 @@ class EncodedCorpus:
     def __iter__(self) -> Iterator[EncodedPart]:
         """To be read once: in memory, it renumbers the attributes in place."""
         for tokens, gold in zip(self._tokens, self._gold, strict=True):
-            yield EncodedPart(renumber(tokens, self._new_numbers), gold)
+            yield EncodedPart(renumber(tokens, self._new_numbers), *gold)
+
+    def in_memory(
+        self, loss: ChainLoss, has_transitions: bool, token_share: float = 0.0
+    ) -> InMemory:
+        """The `TrainingSet` of a corpus of one part."""
+        [(tokens, gold, others)] = self
+        data = self.model.structure(tokens, gold, loss, has_transitions, others)
+        return InMemory(
+            replace(data, token_share=token_share),
+            self.model.weights,
+            batch_size(data.size, len(gold.values)),
+            refit=len(gold.values) < defaults.SMALL_CORPUS,
+            for_scoring=data,
+        )
 
     def _new_list(self) -> list[Any] | Spool[Any]:
         return [] if self._folder is None else Spool(self._folder)
 
     def _label_states(
-        self, parts: Iterable[list[list[Label]]], options: LabelOptions, old: ChainModel | None
+        self, parts: Iterable[list[list[Reference]]], options: LabelOptions, old: ChainModel | None
     ) -> tuple[LabelStates, Any]:
         """The states for each part's labels, and those labels with ill-formed chunks mended."""
-        bigrams = tag_bigrams(chain.from_iterable(parts))
+        bigrams = plain_bigrams(tag_bigrams(chain.from_iterable(parts)))
         if old is not None:
             inherited = old.label_states
             options = LabelOptions(inherited.scheme, inherited.chunk_ends, inherited.substates)
         counts = tag_counts(bigrams)
+        if not counts:
+            raise StructlatError("every label is unknown, so there is nothing to learn from")
         labels = {*(old.label_states.labels if old else []), *options.more_labels}
         if options.scheme == "auto":
             scheme = scheme_of(bigrams)
@@ -119,10 +139,20 @@ class EncodedCorpus:
             parts = self._new_list()
             for size in sizes:
                 parts.append(part := list(islice(well_formed, size)))
-                labels.update(*part)
+                labels.update(*map(allowed_by, set(chain.from_iterable(part))))
             next(well_formed, None)  # its warning comes at its end
         chunk_ends = options.chunk_ends and scheme == "iob2"
         return LabelStates(sorted_labels(labels), scheme, chunk_ends, options.substates), parts
+
+
+def spooled(shards: Iterable[LabelledSentences], folder: PathLike) -> tuple[Parts, int]:
+    """The shards on disk, and the number of their sentences."""
+    parts, size = Spool[LabelledSentences](folder), 0
+    for part in shards:
+        parts.append(part)
+        size += len(part.sentences)
+    note(f"Encoding {size:,} sentences as {len(parts):,} shards.")
+    return parts, size
 
 
 @dataclass(frozen=True)
@@ -134,6 +164,7 @@ class ShardedCorpus:
     size: int
     structure_of: Callable[[LabelledSentences], ChainStructure]
     folder: PathLike
+    token_share: float = 0.0  # as `ChainStructure` has it, for training
 
     refit = False
 
@@ -143,12 +174,15 @@ class ShardedCorpus:
         stored, dev_pairs, first = Spool[Part](self.folder), [], 0
         for (sentences, labels), encoded in zip(self.parts, self.encoded, strict=True):
             here = is_held_out[first : first + len(sentences)]
+            fields = encoded._asdict() | {"first_example": first}
             first += len(sentences)
             dev_pairs += [(sentences[i], labels[i]) for i in np.flatnonzero(here).tolist()]
             if not here.all():
-                stored.append(Part(encoded._asdict(), np.flatnonzero(~here)))
-        shards = Shards(self.structure_of(LabelledSentences.of([], [])), stored, len(kept))
+                stored.append(Part(fields, np.flatnonzero(~here)))
+        template = self.structure_of(LabelledSentences.of([], []))
+        shards = Shards(replace(template, token_share=self.token_share), stored, len(kept))
         dev = self.structure_of(LabelledSentences.of(dev_pairs, None)) if dev_pairs else None
+        dev = dev and replace(dev, example_name="held-out sentence")
         sample = sample_of(shards)
         assert isinstance(sample, ChainStructure)
         tokens = shards.size * len(sample.gold.values) // sample.size

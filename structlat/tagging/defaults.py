@@ -1,15 +1,24 @@
 """The tagger's losses and its tuned stages."""
 
-from structlat.learn.stage import Defaults, Stage
-from structlat.losses import AcceptedLosses, LabelLoss, SequenceLoss
+from structlat.learn.stage import Defaults, StackingDefaults, Stage
+from structlat.losses import AcceptedLosses, ChunkF, Function, LabelLoss, SequenceLoss
 
-LOSSES = AcceptedLosses("hamming", (LabelLoss, SequenceLoss))
+LOSSES = AcceptedLosses("hamming", (LabelLoss, SequenceLoss, ChunkF, Function))
+CERTIFIED_LOSSES = AcceptedLosses("hamming", (LabelLoss, SequenceLoss))
 
 STAGES = Defaults(
     warm=Stage("hinge", 6, "arow", 0.1),
     final=Stage("probit", 8, "arow", 0.1, noise=0.3),
     gradient_rate=0.1,
 )
+
+STACKING = StackingDefaults(
+    Stage("ramp-both", 3, "adagrad", 0.05, loss_scale=0.5), folds=3, enough=4000
+)
+
+# Where stacking follows, this share of a search for chunk F is Hamming loss. A long chunk has more
+# features than a short one, and so needs a wider margin.
+TOKEN_SHARE = 0.5
 
 # Below this many tokens, the held-out sentences are trained on in a second run.
 SMALL_CORPUS = 300_000

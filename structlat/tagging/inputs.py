@@ -11,31 +11,36 @@ from structlat.errors import StructlatError
 from structlat.io.sentences import Sentences, Token, token_width
 from structlat.io.text import PathLike, read_lines
 from structlat.tagging.encoders import Encoder
-from structlat.tagging.label_states import Label
+from structlat.tagging.partial_labels import GivenLabel, Label, Reference, as_references
 from structlat.tagging.template_encoder import TemplateEncoder
 from structlat.tagging.templates import parse_templates
 
 SentencesLike = Iterable[Iterable[Token]]
-LabelsLike = Iterable[Iterable[Label]]
-Pairs = Iterable[tuple[Iterable[Token], Iterable[Label]]]  # each sentence with its labels
+LabelsLike = Iterable[Iterable[GivenLabel]]
+Pairs = Iterable[tuple[Iterable[Token], Iterable[GivenLabel]]]  # a sentence with its labels
 
 _SHARD_TOKENS = 100_000
 
 
 class LabelledSentences(NamedTuple):
     sentences: Sentences
-    labels: list[list[Label]]
+    labels: list[list[Reference]]
 
     @classmethod
     def of(
-        cls, sentences: SentencesLike | Pairs, labels: LabelsLike | None, first: int = 0
+        cls,
+        sentences: SentencesLike | Pairs,
+        labels: LabelsLike | None,
+        unknown_label: Label | None = None,
+        first: int = 0,
     ) -> "LabelledSentences":
         """Checked to agree. `first` is the number of the first sentence, for messages."""
         if labels is None:
             pairs = list(_pairs(sentences, None))
             sentences, labels = [tokens for tokens, _ in pairs], [tags for _, tags in pairs]
         checked = Sentences.of(sentences)  # type: ignore[arg-type]
-        return cls(checked, one_for_each_token(labels, checked.lengths.tolist(), first))
+        rows = one_for_each_token(labels, checked.lengths.tolist(), first)
+        return cls(checked, as_references(rows, unknown_label, first))
 
 
 def one_for_each_token(
@@ -70,21 +75,21 @@ def _pairs(sentences: Iterable[Any], labels: LabelsLike | None) -> Iterator[tupl
 
 
 def in_shards(
-    sentences: SentencesLike | Pairs, labels: LabelsLike | None
+    sentences: SentencesLike | Pairs, labels: LabelsLike | None, unknown_label: Label | None
 ) -> Iterator[LabelledSentences]:
     """The corpus, about _SHARD_TOKENS at a time."""
     shard_sentences: list[list[Token]] = []
-    shard_labels: list[Iterable[Label]] = []
+    shard_labels: list[Iterable[GivenLabel]] = []
     first = token_count = 0
     for tokens, tags in _pairs(sentences, labels):
         if token_count >= _SHARD_TOKENS:
-            yield LabelledSentences.of(shard_sentences, shard_labels, first)
+            yield LabelledSentences.of(shard_sentences, shard_labels, unknown_label, first)
             first += len(shard_sentences)
             shard_sentences, shard_labels, token_count = [], [], 0
         shard_sentences.append(as_list(tokens, "tokens for each sentence"))
         shard_labels.append(tags)
         token_count += len(shard_sentences[-1])
-    yield LabelledSentences.of(shard_sentences, shard_labels, first)
+    yield LabelledSentences.of(shard_sentences, shard_labels, unknown_label, first)
 
 
 def encoder_for(

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
-from itertools import chain
+from functools import cache, cached_property
+from itertools import chain, pairwise, product
 from numbers import Number
 from typing import Any
 
@@ -13,8 +13,7 @@ from structlat.chunk_tags import can_follow, chunks_of, role_and_type
 from structlat.errors import StructlatError, warn
 from structlat.limits import MAX_STATES
 from structlat.ragged import Array, Ragged
-
-Label = str | int | float
+from structlat.tagging.partial_labels import UNKNOWN, Label, Reference, allowed_by, is_partial
 
 
 @dataclass(frozen=True)
@@ -78,23 +77,64 @@ class LabelStates:
         rows = np.vstack([legal[np.ix_(np.append(kind, -1), kind)], legal[kind, -1]])
         return np.where(rows, 0, -np.inf).astype(np.float32)
 
-    def unknown_in(self, sentences: Sequence[Sequence[Label]]) -> tuple[Label, ...]:
+    @cached_property
+    def continues_chunk(self) -> Array:
+        """(states + 1, states): whether a transition stays in one chunk. The last row starts."""
+        tags = [role_and_type(str(self.labels[label])) for label in self.label_of]
+        roles, types = map(np.array, zip(*tags, strict=True))
+        stays_open, joins = np.isin(roles, ["B", "I"]), np.isin(roles, ["I", "E"])
+        continues = (types[:, None] == types) & stays_open[:, None] & joins
+        return np.vstack([continues, np.zeros(len(tags), bool)])
+
+    def is_legal(self, labels: Sequence[Label]) -> bool:
+        pairs = pairwise(["O", *map(str, labels), "O"])
+        return self.scheme is None or all(can_follow(self.scheme, *pair) for pair in pairs)
+
+    def others_in(self, sentences: Sequence[Sequence[Reference]]) -> tuple[Reference, ...]:
+        """The partial labels, and the labels that are not among these."""
         return tuple(x for x in dict.fromkeys(chain(*sentences)) if x not in self.numbers)
 
-    def encode(self, sentences: Sequence[Sequence[Label]], unknown: Sequence[Label] = ()) -> Ragged:
-        """Label numbers. Those of the `unknown` labels follow the last."""
-        numbers = self.numbers | {label: n for n, label in enumerate(unknown, len(self.labels))}
+    def encode(
+        self, sentences: Sequence[Sequence[Reference]], others: Sequence[Reference] = ()
+    ) -> Ragged:
+        """Label numbers. Those of the `others` follow the last."""
+        numbers = {label: number for number, label in enumerate([*self.labels, *others])}
         return Ragged.of([numbers[label] for label in labels] for labels in sentences)
 
+    def allowed_states(self, others: Sequence[Reference]) -> Array:
+        """(labels + others, states): whether a token with each may be in each state."""
+        rows = [[label in allowed_by(x, [label]) for label in self.labels] for x in others]
+        return np.vstack([np.eye(len(self.labels), dtype=bool), *rows])[:, self.label_of]
+
     def first_states(self, gold: Ragged) -> Array:
-        """The first sub-state that fits each gold label."""
+        """The first sub-state that fits each gold label. It means nothing for the `others`."""
         states = self.label_of.searchsorted(gold.values)
         if self.chunk_ends:
-            roles = np.array([role_and_type(str(label))[0] for label in self.labels])[gold.values]
+            roles = np.array([role_and_type(str(label))[0] for label in self.labels])
+            roles = roles.take(gold.values, mode="clip")
             goes_on = np.roll(roles == "I", -1)
             goes_on[gold.offsets[1:] - 1] = False
             states += self.substates * ((roles != "O") & ~goes_on)
         return states
+
+    def states_seen(
+        self, gold: Ragged, others: Sequence[Reference], tokens: Array
+    ) -> tuple[Array, Array]:
+        """Pairs of an index of `tokens` and a first sub-state that its label may have.
+
+        A label of which nothing is known gives none.
+        """
+        is_sure = gold.values < len(self.labels)
+        if self.chunk_ends:
+            is_sure[:-1] &= is_sure[1:]  # the next label says whether a chunk ends here
+        sure, unsure = np.flatnonzero(is_sure[tokens]), np.flatnonzero(~is_sure[tokens])
+        allowed = self.allowed_states(others)[:, :: self.substates]
+        allowed[[x == UNKNOWN for x in [*self.labels, *others]]] = False
+        states_of = Ragged.of(map(np.flatnonzero, allowed)).take(gold.values[tokens[unsure]])
+        return (
+            np.append(sure, unsure[states_of.row_indices()]),
+            np.append(self.first_states(gold)[tokens[sure]], states_of.values * self.substates),
+        )
 
     def positions_of(self, other: "LabelStates") -> Array:
         """Where the states of a model with fewer labels lie among these."""
@@ -113,23 +153,32 @@ def sorted_labels(labels: set[Any]) -> list[Label]:
     return sorted(label.item() if isinstance(label, np.generic) else label for label in labels)
 
 
-def mended(sentences: Iterable[list[Any]], scheme: str, tag_set: set[Any]) -> Iterator[list[str]]:
-    """Rewrite each ill-formed sentence so that it has the chunks that conlleval reads in it."""
-    is_legal = cache(partial(can_follow, scheme))
+def mended(
+    sentences: Iterable[list[Any]], scheme: str, tag_set: set[Any]
+) -> Iterator[list[Reference]]:
+    """Rewrite each ill-formed sentence so that it has the chunks that conlleval reads in it.
+
+    In a sentence with partial labels, two tags that clash keep their types, and lose their roles.
+    """
+
+    @cache
+    def is_legal(before: Reference, after: Reference) -> bool:
+        pairs = list(product(allowed_by(before), allowed_by(after)))
+        return not pairs or any(can_follow(scheme, str(a), str(b)) for a, b in pairs)
+
     # New tags are spelled as the corpus spells its own: BIOES, BILOU or BMES, with - or _.
     roles = {tag[0] for tag in tag_set}
     inside = "M" if "M" in roles else "I"
     last = "L" if "L" in roles else "E"
     single = "U" if "U" in roles else "S"
     joiner = next((tag[1] for tag in sorted(tag_set) if len(tag) > 1), "-")
-    faults = first_fault = 0
-    for number, given in enumerate(sentences, 1):
-        if all(map(is_legal, ["O", *given], [*given, "O"])):
-            yield given
-            continue
-        faults += 1
-        first_fault = first_fault or number
-        tags, chunks = ["O"] * len(given), chunks_of(given)
+
+    def tag(mark: str, kind: str) -> str:
+        return f"{mark}{joiner}{kind}" if kind else mark
+
+    def rewritten(given: list[str]) -> list[Reference]:
+        tags: list[Reference] = ["O"] * len(given)
+        chunks = chunks_of(given)
         starts = {(kind, start) for kind, start, _ in chunks}
         ends = {(kind, end) for kind, _, end in chunks}
         for kind, start, end in chunks:
@@ -138,8 +187,29 @@ def mended(sentences: Iterable[list[Any]], scheme: str, tag_set: set[Any]) -> It
                 marks[0] = "B"
             if scheme in ("ioe2", "bioes") or (scheme == "ioe1" and (kind, end) in starts):
                 marks[-1] = single if marks[-1] == "B" else last
-            tags[start:end] = [f"{mark}{joiner}{kind}" if kind else mark for mark in marks]
-        yield tags
+            tags[start:end] = [tag(mark, kind) for mark in marks]
+        return tags
+
+    def in_any_role(reference: Reference) -> Reference:
+        marks = {"iob": ["B", inside], "ioe": [inside, last], "bio": ["B", inside, last, single]}
+        allowed = set(allowed_by(reference))
+        kinds = {role_and_type(str(label))[1] for label in allowed - {"O"}}
+        allowed.update(tag(mark, kind) for kind in kinds for mark in marks[scheme[:3]])
+        return frozenset(allowed) if kinds else reference
+
+    faults = first_fault = 0
+    for number, given in enumerate(sentences, 1):
+        legal = list(map(is_legal, ["O", *given], [*given, "O"]))
+        if all(legal):
+            yield given
+            continue
+        faults += 1
+        first_fault = first_fault or number
+        if any(map(is_partial, given)):
+            sides = pairwise(legal)
+            yield [x if all(both) else in_any_role(x) for x, both in zip(given, sides, strict=True)]
+        else:
+            yield rewritten(given)
     if faults:
         warn(
             f"mended ill-formed {scheme.upper()} tags in {faults} of the sentences, first in "
@@ -158,6 +228,7 @@ def without_strays(sentences: Iterable[list[Any]], strays: set[str]) -> Iterator
             named.add(label)
             warn(
                 f"took the label {label!r}, first in sentence {number}, as O, since it is not a "
-                "chunk tag; to learn it, set the scheme to none"
+                "chunk tag; to learn it, set the scheme to none, and if it marks a label that is "
+                "missing, name it as the unknown label"
             )
         yield ["O" if label in strays else label for label in given]

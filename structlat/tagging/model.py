@@ -11,13 +11,14 @@ from structlat.io.model_file import Contents, all_of, require
 from structlat.io.sentences import Sentences
 from structlat.kernels.tagging import PADDING, Layout, Tokens
 from structlat.limits import check_cells
-from structlat.losses import Hamming, LabelLoss, SequenceLoss
+from structlat.losses import Hamming
 from structlat.parallel import slices
 from structlat.ragged import Array, Ragged, offsets_of
 from structlat.search.chain import padded_width
 from structlat.tagging.encoders import Encoder
-from structlat.tagging.label_states import Label, LabelStates
-from structlat.tagging.structure import ChainStructure, ScoredSentences
+from structlat.tagging.label_states import LabelStates
+from structlat.tagging.partial_labels import Reference
+from structlat.tagging.structure import ChainLoss, ChainStructure, ScoredSentences
 
 # Attributes get a weight for every state, the most frequent first, until this many are spent. The
 # rest, and those seen once, get weights only for the states that they were seen with.
@@ -38,9 +39,9 @@ class ChainModel:
         self,
         tokens: Tokens,
         gold: Ragged,
-        loss: LabelLoss | SequenceLoss,
+        loss: ChainLoss,
         has_transitions: bool,
-        unknown_labels: tuple[Label, ...] = (),
+        other_references: tuple[Reference, ...] = (),
     ) -> ChainStructure:
         dimension = len(self.weights)
         return ChainStructure(
@@ -51,7 +52,7 @@ class ChainModel:
             gold,
             loss,
             has_transitions,
-            unknown_labels,
+            other_references,
         )
 
     def score(self, sentences: Sentences, has_transitions: bool) -> ScoredSentences:
@@ -88,7 +89,7 @@ class ChainModel:
         encoder: Encoder,
         label_states: LabelStates,
         encoded: Iterable[Tokens],
-        golds: Iterable[Ragged],
+        golds: Iterable[tuple[Ragged, tuple[Reference, ...]]],
         old: "ChainModel | None",
     ) -> tuple["ChainModel", Array]:
         """A model for parts of a corpus, which are read twice, with `old`'s weights.
@@ -102,10 +103,10 @@ class ChainModel:
         seen = np.zeros(0, np.int64)
         for tokens, gold in zip(encoded, golds, strict=True):
             rare = np.flatnonzero(is_rare[tokens.attributes])
-            gold_states = label_states.first_states(gold)
-            its_state = gold_states[tokens.offsets.searchsorted(rare, "right") - 1]
+            its_token = tokens.offsets.searchsorted(rare, "right") - 1
+            which, its_state = label_states.states_seen(*gold, its_token)
             seen = _distinct(
-                np.append(seen, tokens.attributes[rare] * np.int64(states) + its_state)
+                np.append(seen, tokens.attributes[rare[which]] * np.int64(states) + its_state)
             )
         pairs = [(seen[:, None] + np.arange(label_states.substates)).ravel()]
         if old:

@@ -1,23 +1,30 @@
 """The chain structure: a label for each token, with the sub-state of each label latent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from structlat.errors import StructlatError
 from structlat.kernels import tagging as kernels
+from structlat.kernels.chunks import ReferenceChunks
 from structlat.kernels.tagging import Layout, Tokens
 from structlat.kernels.trellis import Trellis
 from structlat.limits import check_cells
-from structlat.losses import LabelLoss, SequenceLoss
+from structlat.losses import ChunkF, Function, LabelLoss, SequenceLoss
 from structlat.ragged import Array, Ragged
 from structlat.search import paths
 from structlat.search.chain import ChainMarginals, Transitions, padded, padded_width, path_sums
+from structlat.search.k_best import Example, Judge, KBestLists, or_reference
 from structlat.search.structure import Answer, Directions, Noise
-from structlat.tagging.label_states import Label, LabelStates
+from structlat.tagging.chunk_search import ChunkSearch
+from structlat.tagging.label_states import LabelStates
+from structlat.tagging.partial_labels import Reference, allowed_by, completed, is_partial
+
+ChainLoss = LabelLoss | SequenceLoss | ChunkF | Function
 
 _SEARCH_BUDGET = 20_000  # nodes, for a loss between whole strings
+_LOWEST_LEVEL = 0.1
 _NEGLIGIBLE = 1e-4  # differences of marginals below this give no gradient
 
 
@@ -27,22 +34,34 @@ class ChainStructure:
     layout: Layout
     dimension: int
     tokens: Tokens
-    gold: Ragged  # each sentence's labels, numbered as the model's and then `unknown_labels`
-    loss: LabelLoss | SequenceLoss
+    gold: Ragged  # each sentence's labels, as indices of `references`
+    loss: ChainLoss
     has_transitions: bool = True  # whether transitions have weights
-    unknown_labels: tuple[Label, ...] = ()  # in the references, but not in the model
+    other_references: tuple[Reference, ...] = ()  # partial labels, and those that the model lacks
+    f_level: float = 0.5  # for `ChunkF`: the F that the model is expected to reach
+    token_share: float = 0.0  # for `ChunkF`: the share of Hamming loss in the search
+    example_name: str = "sentence"  # for messages, as is the next
+    first_example: int = 0
 
     @property
     def size(self) -> int:
         return self.gold.size
 
+    @property
+    def references(self) -> list[Reference]:
+        return [*self.label_states.labels, *self.other_references]
+
     @cached_property
     def label_costs(self) -> Array:
-        """(gold labels, predicted labels)"""
-        assert isinstance(self.loss, LabelLoss)
-        labels = self.label_states.labels
-        more_rows = [self.loss._row(label, labels) for label in self.unknown_labels]
-        return np.vstack([self.loss.matrix(labels), *more_rows])
+        """(references, predicted labels). A partial label costs as its kindest member does."""
+        loss, labels, numbers = self.loss, self.label_states.labels, self.label_states.numbers
+        assert isinstance(loss, LabelLoss)
+        costs, more_rows = loss.matrix(labels), []
+        for reference in self.other_references:
+            allowed = allowed_by(reference, labels)
+            rows = [costs[numbers[x]] if x in numbers else loss._row(x, labels) for x in allowed]
+            more_rows.append(np.min(rows, 0))
+        return np.vstack([costs, *more_rows])
 
     @cached_property
     def state_costs(self) -> Array:
@@ -50,20 +69,41 @@ class ChainStructure:
 
     @cached_property
     def state_masks(self) -> Array:
-        """For each label, 0 at its states and -inf elsewhere."""
-        labels = np.arange(len(self.label_states.labels) + len(self.unknown_labels))
-        is_its_state = labels[:, None] == self.label_states.label_of
-        return padded(np.where(is_its_state, 0, -np.inf).astype(np.float32))
+        """For each reference, 0 at the states that it allows and -inf elsewhere."""
+        allowed = self.label_states.allowed_states(self.other_references)
+        return padded(np.where(allowed, 0, -np.inf).astype(np.float32))
+
+    @cached_property
+    def chunk_search(self) -> ChunkSearch:
+        return ChunkSearch(self.label_states, self.references)
 
     @cached_property
     def zero_row(self) -> Array:
         return padded(np.zeros((1, self.layout.states), np.float32))
 
     @cached_property
+    def judge(self) -> Judge | None:
+        """For a loss that is searched over k-best lists."""
+        loss, has_partial = self.loss, any(map(is_partial, self.other_references))
+        if isinstance(loss, SequenceLoss) and has_partial:  # its search needs plain references
+            loss = Function(loss)
+        if not isinstance(loss, Function):
+            return None
+        references = Ragged(np.array(self.references, object)[self.gold.values], self.gold.offsets)
+        examples = [
+            Example(f"{self.example_name} {number}", [reference])
+            for number, reference in enumerate(references.lists(), self.first_example)
+        ]
+        judge = Judge(loss.function, loss.k, self.label_states.labels, examples)
+        return replace(judge, completed=completed if has_partial else None).calibrated(
+            self.label_states.is_legal
+        )
+
+    @cached_property
     def gold_states(self) -> Array | None:
         """The references' states, where nothing about them is latent."""
-        has_unknown_label = self.gold.values.max(initial=0) >= len(self.label_states.labels)
-        if self.label_states.substates > 1 or has_unknown_label:
+        has_others = self.gold.values.max(initial=0) >= len(self.label_states.labels)
+        if self.label_states.substates > 1 or has_others:
             return None
         return self.label_states.first_states(self.gold).astype(np.int32)
 
@@ -71,6 +111,12 @@ class ChainStructure:
     def max_features(self) -> int:
         """Of one state at one step."""
         return int(np.diff(self.tokens.offsets).max(initial=0)) + self.tokens.vectors.shape[1] + 2
+
+    def expecting(self, loss: float) -> "ChainStructure":
+        if not isinstance(self.loss, ChunkF):
+            return self
+        # At a level of 0 spurious chunks would be free, and a bias for chunks would run away.
+        return replace(self, f_level=max(1 - loss, _LOWEST_LEVEL))
 
     def loss_limits(self) -> Array:
         labels = self.label_states.labels
@@ -97,7 +143,7 @@ class ScoredSentences:
     def __init__(
         self, data: ChainStructure, examples: Array, weights: Array, noise: Noise | None
     ) -> None:
-        self._data = data
+        self._data, self._examples = data, examples
         self._positions, self.spans = data.gold.positions(examples)
         self._gold = data.gold.values[self._positions]
         check_cells(len(self._gold) * padded_width(data.layout.states), "tokens times states")
@@ -140,9 +186,19 @@ class ScoredSentences:
         return emission
 
     def best(self, scale: float = 0.0) -> Answer:
-        if isinstance(self._data.loss, SequenceLoss):
+        loss = self._data.loss
+        if isinstance(loss, ChunkF):
+            return self._best_by_chunks(loss, scale)
+        if self._data.judge:
+            found = self._k_best_lists.best(scale)
+            found = found._replace(parts=self.trellis.column[found.parts])
+            if scale < 0:
+                given = self.best_given()
+                found = or_reference(found, given.scores, given.parts, scale, self.spans)
+            return found
+        if isinstance(loss, SequenceLoss):
             references = paths.terminated(Ragged(self._gold, self.spans))
-            found = self._data.loss._search(self.trellis, references, scale, _SEARCH_BUDGET)
+            found = loss._search(self.trellis, references, scale, _SEARCH_BUDGET)
             return found._replace(parts=self.trellis.column[found.parts])
         costs, emission = self._data.state_costs, self._emission
         if scale:
@@ -151,6 +207,32 @@ class ScoredSentences:
         path, objectives = self._transitions.viterbi(emission, self.spans)
         losses = path_sums(costs, self._gold, path, self.spans)
         return Answer(objectives - scale * losses, losses, path)
+
+    @cached_property
+    def _k_best_lists(self) -> KBestLists:
+        assert self._data.judge
+        return KBestLists(self._data.judge, self.trellis, self._examples)
+
+    @cached_property
+    def _reference_chunks(self) -> ReferenceChunks:
+        return self._data.chunk_search.reference_chunks(Ragged(self._gold, self.spans))
+
+    def _best_by_chunks(self, loss: ChunkF, scale: float) -> Answer:
+        data, reference = self._data, self._reference_chunks
+        search, share = data.chunk_search, data.token_share
+        missed, spurious = (1 - share) * np.array(loss._chunk_costs(data.f_level))
+        token_costs = np.where(data.state_masks < 0, np.float32(share), np.float32(0))
+        if scale:
+            emission = self._emission + (np.float32(scale) * token_costs).take(self._gold, 0)
+            chain = emission, self.spans, self._transitions.scores
+            path, objectives = search.best(*chain, reference, scale * missed, scale * spurious)
+        else:
+            path, objectives = self._transitions.viterbi(self._emission, self.spans)
+        counts = search.count(path, self.spans, reference)
+        losses = missed * counts.missed + spurious * counts.spurious
+        losses += path_sums(token_costs, self._gold, path, self.spans)
+        ratios = np.column_stack(loss._ratio(*counts))
+        return Answer(objectives - scale * losses, losses, path, ratios=ratios)
 
     def best_given(self) -> Answer:
         if self._data.gold_states is None:

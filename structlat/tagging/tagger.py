@@ -10,25 +10,27 @@ import numpy as np
 
 from structlat import losses
 from structlat.arguments import as_list, check_count
+from structlat.chunk_tags import are_chunk_tags
 from structlat.cluster import parallel_map
-from structlat.errors import StructlatError, note, warn
+from structlat.errors import StructlatError, warn
 from structlat.io.model_file import Contents
 from structlat.io.sentences import Sentences, Token
 from structlat.io.spool import Spool
 from structlat.io.text import PathLike
-from structlat.learn.certifiable import Certifiable
+from structlat.learn.certifiable import Certifiable, check_countable
 from structlat.learn.estimator import interruptible
 from structlat.learn.loading import initial_model
 from structlat.learn.predictions import Predictions
-from structlat.learn.training_set import InMemory, TrainingSet
+from structlat.learn.stacking import Stackable
+from structlat.learn.training_set import TrainingSet
 from structlat.limits import MAX_K_BEST, MAX_STATES
 from structlat.metrics.chunks import TaggingScores, tagging_scores
 from structlat.parallel import slices
 from structlat.ragged import Array, Ragged
 from structlat.search import paths
 from structlat.search.structure import Structure
-from structlat.tagging import defaults
-from structlat.tagging.corpus import EncodedCorpus, LabelOptions, Parts, ShardedCorpus, batch_size
+from structlat.tagging import defaults, unmarked
+from structlat.tagging.corpus import EncodedCorpus, LabelOptions, Parts, ShardedCorpus, spooled
 from structlat.tagging.inputs import (
     LabelledSentences,
     LabelsLike,
@@ -38,27 +40,31 @@ from structlat.tagging.inputs import (
     in_shards,
     one_for_each_token,
 )
-from structlat.tagging.label_states import Label
 from structlat.tagging.model import ChainModel
-from structlat.tagging.structure import ChainStructure, ScoredSentences
+from structlat.tagging.partial_labels import Label, Reference, allowed_by, scorable
+from structlat.tagging.stacking_terms import stacking_plan
+from structlat.tagging.structure import ChainLoss, ChainStructure, ScoredSentences
 
 Result = TypeVar("Result")
 FixedLabels = Iterable[Iterable[Label | None]]
-Example = tuple[list[Token], list[Label]]
+Example = tuple[list[Token], list[Reference]]
 
 _PREDICTION_BATCH = 512  # sentences
 
 
 @dataclass(kw_only=True, eq=False)
-class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
+class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable):
     """Labels sequences of tokens. See docs/tagging.md.
 
     A token is a string, a tuple of strings (the word and further columns), a dict or list of
     features as sklearn-crfsuite takes them, or a vector. Labels are all strings or all numbers.
 
     Args:
-        loss: "hamming" (the default), "edit", an object of `structlat.losses`, or the table that
-            `losses.Costs` takes.
+        loss: "hamming" (the default); "f1", "f2" or "f0.5" over chunks; "edit"; an object of
+            `structlat.losses`; a function of (reference, prediction); or a table of costs.
+        unknown_label: A label that means "not known", as None and -100 always do.
+        incomplete: True if an O may be an entity that nobody marked. Without a complete `dev`, give
+            instead the rough share of entities that were missed. The default loss is then "f1".
         template: CRF++ templates in place of the default features: a path, or their text.
         substates: The latent states of each label.
         scheme: Of chunk tags: "auto", "iob2", "iob1", "ioe2", "ioe1", "bioes", or None for plain
@@ -75,7 +81,9 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
         [['B-PER', 'O']]
     """
 
-    loss: str | losses.Loss[Hashable] | losses.CostTable | None = None
+    loss: str | losses.Loss[Hashable] | losses.LossFunction | losses.CostTable | None = None
+    unknown_label: Label | None = None
+    incomplete: bool | float = False
     template: PathLike | None = None
     substates: int = 1
     scheme: str | None = "auto"
@@ -116,33 +124,63 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
         Args:
             sentences: Lists of tokens; or, without `labels`, pairs (tokens, labels). With `shards`,
                 iterators are read once and never held whole.
-            labels: For each sentence, a label for each token.
-            dev: A pair (sentences, labels) that chooses when to stop. By default, part of the data.
+            labels: For each sentence, a label for each token; or None if it is unknown; or the set
+                of labels that it may be.
+            dev: A pair (sentences, labels) that chooses when to stop, and joins the folds of
+                any stacking stage. By default, part of the data.
             init: A Tagger or its path, to continue from. It is left as it is.
 
         Returns:
             This tagger.
         """
         start = None if init is None else initial_model(init, type(self))
-        stages = self._plan_stages(defaults.STAGES)
+        stacks = self._stacks(isinstance(self._task_loss(), losses.ChunkF | losses.Function))
+        stages = self._plan_stages(defaults.STAGES, stacks)
+        dev_given = None if dev is None else LabelledSentences.of(*dev, self.unknown_label)
+        token_share = defaults.TOKEN_SHARE if stacks else 0.0
         examples: TrainingSet
         if self.shards is None:
-            corpus = self._encode([LabelledSentences.of(sentences, labels)], start)
-            examples = self._in_memory(corpus)
+            given = LabelledSentences.of(sentences, labels, self.unknown_label)
+            if self.incomplete:
+                given = self._with_unmarked_entities(given, dev_given, start)
+            corpus = self._encode([given], start)
+            examples = corpus.in_memory(self._task_loss(), self._has_transitions, token_share)
         else:
-            parts, size = Spool[LabelledSentences](self.shards), 0
-            for part in in_shards(sentences, labels):
-                parts.append(part)
-                size += len(part.sentences)
-            note(f"Encoding {size:,} sentences as {len(parts):,} shards.")
-            corpus = self._encode(parts, start)
-            structure_of = partial(self._structure_of, corpus.model)
-            examples = ShardedCorpus(parts, corpus, size, structure_of, self.shards)
-        dev_data = None
-        if dev is not None and (given := LabelledSentences.of(*dev)).labels:
-            dev_data = self._structure_of(corpus.model, given)
-        self._model: ChainModel = corpus.model.compacted(self._train(stages, examples, dev_data))
+            corpus, examples = self._on_disk(sentences, labels, start, self.shards)
+            examples = replace(examples, token_share=token_share)
+        model, dev_data = corpus.model, None
+        if dev_given is not None and dev_given.labels:
+            dev_data = replace(self._structure_of(model, dev_given), example_name="dev sentence")
+        weights = self._train(stages, examples, dev_data)
+        if stacks and self._has_transitions:
+            plan = stacking_plan(model.label_states)
+            weights = self._stack(plan, weights, stages, examples, dev_data)
+        elif stacks:
+            warn("left out the stacking stage, whose biases are transitions: add B to the template")
+        self._model: ChainModel = model.compacted(weights)
         return self
+
+    def _on_disk(
+        self,
+        sentences: SentencesLike | Pairs,
+        labels: LabelsLike | None,
+        start: "Tagger | None",
+        folder: PathLike,
+    ) -> tuple[EncodedCorpus, ShardedCorpus]:
+        if self.incomplete:
+            raise StructlatError("incomplete labels are filled in in memory, and so take no shards")
+        parts, size = spooled(in_shards(sentences, labels, self.unknown_label), folder)
+        corpus = self._encode(parts, start)
+        structure_of = partial(self._structure_of, corpus.model)
+        return corpus, ShardedCorpus(parts, corpus, size, structure_of, folder)
+
+    def _with_unmarked_entities(
+        self, given: LabelledSentences, dev: LabelledSentences | None, start: "Tagger | None"
+    ) -> LabelledSentences:
+        share = unmarked.missed_share(self.incomplete, given.labels, dev.labels if dev else None)
+        corpus = self._encode([given], start)
+        examples = corpus.in_memory(losses.ChunkF(), self._has_transitions)
+        return given._replace(labels=unmarked.filled_in(examples, share, self.seed, self.jobs))
 
     def _encode(
         self, parts: Parts, start: "Tagger | None", few_features: bool = False
@@ -164,6 +202,10 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
         model, loss = corpus.model, self._task_loss()
         if isinstance(loss, losses.LabelLoss):
             loss.matrix(model.label_states.labels)  # refuses bad costs before the training
+        if isinstance(loss, losses.ChunkF) and not are_chunk_tags(model.label_states.labels):
+            raise StructlatError(
+                f"the loss {loss.name} counts chunks, so it needs tags such as B-PER, I-PER and O"
+            )
         if model.label_states.substates > 1 and start is None:
             # Sub-states that start alike would stay alike.
             rng = np.random.default_rng(self.seed)
@@ -171,23 +213,18 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
         self._temperature = 1.0
         return corpus
 
-    def _in_memory(self, corpus: EncodedCorpus) -> InMemory:
-        [(tokens, gold)] = corpus
-        data = corpus.model.structure(tokens, gold, self._task_loss(), self._has_transitions)
-        token_count = len(gold.values)
-        refit = token_count < defaults.SMALL_CORPUS
-        return InMemory(data, corpus.model.weights, batch_size(data.size, token_count), refit)
-
-    def _task_loss(self) -> losses.LabelLoss | losses.SequenceLoss:
+    def _task_loss(self) -> ChainLoss:
+        if self.loss is None and self.incomplete:
+            return losses.ChunkF()
         if self.loss is None or isinstance(self.loss, str) or callable(self.loss):
             return defaults.LOSSES.resolve(self.loss)
         return losses.Costs(self.loss)
 
     def _structure_of(self, model: ChainModel, data: LabelledSentences) -> ChainStructure:
-        unknown = model.label_states.unknown_in(data.labels)
-        gold = model.label_states.encode(data.labels, unknown)
+        others = model.label_states.others_in(data.labels)
+        gold = model.label_states.encode(data.labels, others)
         tokens = model.encoder.encode(data.sentences)
-        return model.structure(tokens, gold, self._task_loss(), self._has_transitions, unknown)
+        return model.structure(tokens, gold, self._task_loss(), self._has_transitions, others)
 
     def _calibrate(self, dev: Structure, weights: Array) -> None:
         """Choose the temperature at which marginals best predict the held-out labels."""
@@ -334,7 +371,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
 
         Args:
             sentences: As for `predict`.
-            labels: The true labels.
+            labels: The true labels, as for `fit`. Tokens whose labels are unknown are left out.
             strict: Count only well-formed chunks.
             scheme: The one in which they must be well formed. By default, as the labels look.
 
@@ -344,7 +381,8 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
         """
         predicted = self.predict(sentences)
         gold = one_for_each_token(labels, list(map(len, predicted)))
-        return tagging_scores(gold, predicted, strict=strict, scheme=scheme)
+        scored = scorable(gold, predicted, self.unknown_label)
+        return tagging_scores(*scored, strict=strict, scheme=scheme)
 
     def score(self, sentences: SentencesLike, labels: LabelsLike) -> float:
         """Token accuracy, from 0 to 1. The arguments are as for `evaluate`."""
@@ -376,7 +414,12 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
     # What `Certifiable` needs.
 
     def _examples(self, inputs: SentencesLike | Pairs, outputs: LabelsLike | None) -> list[Example]:
-        return list(zip(*LabelledSentences.of(inputs, outputs), strict=True))
+        return list(zip(*LabelledSentences.of(inputs, outputs, self.unknown_label), strict=True))
+
+    def _check_measurable(self) -> None:
+        if self.incomplete:
+            raise StructlatError("incomplete labels cannot measure a loss: give complete ones")
+        check_countable(self._task_loss())
 
     def _split_for_prior(
         self, examples: list[Example], share: float | None, zero: bool
@@ -384,7 +427,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
         parts, loss = super()._split_for_prior(examples, share, zero), self._task_loss()
         if isinstance(loss, losses.Costs):
             # The costs declare these labels, so the prior may have them without having seen them.
-            written = {label for _, labels in examples for label in labels}
+            written = {label for _, row in examples for x in row for label in allowed_by(x)}
             self._labels_in_costs = frozenset(loss._named_among(written))
         return parts
 
@@ -405,6 +448,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example]):
         loss = self._task_loss()
         if isinstance(loss, losses.LabelLoss):
             return loss._in_words(self.classes_)
+        assert isinstance(loss, losses.SequenceLoss)
         return f"{loss._UNITS} over tokens"
 
     def _get_weights(self) -> Array:

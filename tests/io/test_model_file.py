@@ -46,8 +46,18 @@ def test_format_2_models_open_whole():
     assert found == expected
 
 
+def test_a_format_3_model_opens_whole():
+    model = structlat.load(FIXTURES / "format3-tag.model")
+    params = model.get_params()
+    assert [params[name] for name in ("incomplete", "unknown_label", "folds")] == [0.2, "_", 2]
+    assert model.loss == structlat.losses.ChunkF(2) and model.history_[-1]["stacking"]
+    [[best]] = model.predict_nbest([[("the", "DT"), ("Zoë", "NN"), ("purrs", "VB")]], 1)
+    assert best == (["B-NP", "I-NP", "B-VP"], pytest.approx(4.5858, abs=1e-3))
+
+
 def test_a_model_takes_the_oldest_format_that_holds_it(tmp_path):
-    for name, version in [("format2-tag.model", 2), ("format2-header-as-array.model", 1)]:
+    versions = {"format3-tag.model": 3, "format2-tag.model": 2, "format2-header-as-array.model": 1}
+    for name, version in versions.items():
         structlat.load(FIXTURES / name).save(tmp_path / "model")
         assert b'{\\"format\\": %d,' % version in (tmp_path / "model").read_bytes()[:100]
 

@@ -1,6 +1,7 @@
 """Small random problems of each structure, with all their pairs (y, z) listed."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -11,17 +12,28 @@ from structlat.g2p import templates as layout
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.structure import Transducer
 from structlat.kernels.tagging import PADDING, Layout, Tokens
+from structlat.learn.stack import Adjustable, Fold, Stack, Term
 from structlat.ragged import Ragged, offsets_of
+from structlat.search.k_best import Example, Judge
+from structlat.search.structure import Subset
 from structlat.speech.boundaries import BoundaryStructure, Candidates
 from structlat.speech.hmm import Hmm
 from structlat.speech.structure import FrameFeatures, SpeechExample, SpeechStructure
 from structlat.tagging.label_states import LabelStates
 from structlat.tagging.structure import ChainStructure
-from tests.oracle import Pair, levenshtein
+from tests.oracle import Pair, chunk_errors, levenshtein
 from tests.search.transducer_oracle import transducer_features
 
+UNKNOWN = frozenset()
+IOB, BIOES = ("B-X", "B-Y", "I-X", "I-Y", "O"), ("B-X", "E-X", "I-X", "O", "S-X", "S-Y")
 
-def transducer(rng, hamming=False):
+
+def edit_function():
+    """Its lists hold every output of these small problems, so its search must be exact."""
+    return losses.Function(lambda true, found: levenshtein(tuple(true), tuple(found)), k=1000)
+
+
+def transducer(rng, hamming=False, function=False):
     def text(symbols, least, most):
         return list(rng.choice(list(symbols), rng.integers(least, most + 1)))
 
@@ -68,10 +80,17 @@ def transducer(rng, hamming=False):
         losses.Hamming() if hamming else losses.Edit(),
         alignment=alignment,
     )
+    if function:
+        examples = [Example(word, right) for word, right in zip(inputs, references, strict=True)]
+        judge = Judge(edit_function().function, 1000, model.alphabet.phones, examples, True)
+        data = replace(data, loss=judge)
     return data, listing
 
 
-def chain(rng, loss="hamming", substates=1, labels=("p", "q", "r"), scheme=None, vectors=False):
+def chain(
+    rng, loss="hamming", substates=1, labels=("p", "q", "r"), scheme=None, vectors=False, others=()
+):
+    """`others` are partial labels, or labels that the model lacks, for half of the tokens."""
     space = LabelStates(list(labels), scheme, scheme == "iob2", substates)
     states, lengths = len(space.label_of), [3, 0, 1, 3]
     spans, width = offsets_of(lengths), 0 if vectors else 3
@@ -87,6 +106,15 @@ def chain(rng, loss="hamming", substates=1, labels=("p", "q", "r"), scheme=None,
     )
     gold = Ragged.of(rng.integers(len(labels), size=n) for n in lengths)
     gold.values[-1] = len(labels) - rng.integers(2)  # at times, a label that the model lacks
+    if others:
+        drawn = len(labels) + 1 + rng.integers(len(others), size=spans[-1])
+        gold.values[:] = np.where(rng.random(spans[-1]) < 0.5, drawn, gold.values)
+    lacking = "B-Z" if loss == "f" else "unseen"
+    options = [
+        x or labels if isinstance(x, frozenset) else [x] for x in (*labels, lacking, *others)
+    ]
+    beta, share = (rng.choice([0.5, 1, 2]), rng.choice([0, 0.25])) if loss == "f" else (1, 0)
+    level = 0.4
     costs = 1 - np.eye(len(labels) + 1, len(labels))
     costs[:-1] *= rng.integers(1, 5, costs[:-1].shape) / 2 if loss == "costs" else 1
     index = {(a, s): (states + 2 + a) * states + s for a in range(4) for s in range(states)}
@@ -96,10 +124,23 @@ def chain(rng, loss="hamming", substates=1, labels=("p", "q", "r"), scheme=None,
     def is_legal(path):
         tags = [labels[space.label_of[state]] for state in path]
         goes_on = [
-            tag != "O" and "last" not in space.names[s] for s, tag in zip(path, tags, strict=True)
+            tag != "O" and "last" not in space.names[s] and tag[2:]
+            for s, tag in zip(path, tags, strict=True)
         ]
-        inside = [tag[0] == "I" for tag in tags]
+        inside = [tag[0] == "I" and tag[2:] for tag in tags]
         return scheme is None or [False, *goes_on] == [*inside, False]
+
+    def errors_of(tags, completions):
+        if loss == "f":
+            missed, spurious = chunk_errors(tags, completions)
+            chunks = 2 * ((1 + beta**2 - level) * missed + level * spurious) / (1 + beta**2)
+            tokens = min(sum(map(str.__ne__, tags, true)) for true in completions)
+            return share * tokens + (1 - share) * chunks
+        if loss in ("edit", "function"):
+            return min(levenshtein(tags, true) for true in completions)
+        number = [*labels, lacking].index
+        pairs = (zip(map(number, true), map(number, tags), strict=True) for true in completions)
+        return min(sum(costs[pair] for pair in row) for row in pairs)
 
     listing = []
     for first, reference in zip(spans, gold.lists(), strict=False):
@@ -116,20 +157,26 @@ def chain(rng, loss="hamming", substates=1, labels=("p", "q", "r"), scheme=None,
                     if (attribute, state) in index:
                         features[index[attribute, state]] += float(value)
             output = tuple(space.label_of[list(path)].tolist())
-            errors = sum(costs[pair] for pair in zip(reference, output, strict=True))
-            errors = levenshtein(output, tuple(reference)) if loss == "edit" else errors
-            listing[-1].append(Pair(output, features, errors, errors == 0))
+            tags = tuple(labels[label] for label in output)
+            completions = list(product(*(options[label] for label in reference)))
+            listing[-1].append(
+                Pair(output, features, errors_of(tags, completions), tags in completions)
+            )
     dimension = max(index.values()) + 1 + PADDING
     task_loss = {
         "hamming": losses.Hamming(),
         "costs": losses.Costs(costs[:-1]),
         "edit": losses.Edit(),
+        "f": losses.ChunkF(beta),
+        "function": edit_function(),
     }
     parts = space, layout, dimension, tokens, gold, task_loss[loss]
-    return ChainStructure(*parts, unknown_labels=("unseen",)), listing
+    return ChainStructure(
+        *parts, other_references=(lacking, *others), f_level=level, token_share=share
+    ), listing
 
 
-def utterance(rng, words=False, by_frame=False, substates=2, skips=False):
+def utterance(rng, words=False, by_frame=False, substates=2, skips=False, function=False):
     """Every way to cut a few frames into tokens, variants, sub-states and silences."""
     variants = [[[0], [1, 0]], [[1]]] if words else [[[0]], [[1]]]
     bigrams = [[0, 1], [1, 2], [2, 0]]
@@ -191,7 +238,11 @@ def utterance(rng, words=False, by_frame=False, substates=2, skips=False):
     ]:
         frames = rng.standard_normal((size, width + columns)).astype(np.float32)
         phones = np.sort(rng.integers(2, size=size)) if by_frame else None
-        examples.append(SpeechExample(frames, np.array(reference, int), phones))
+        examples.append(
+            SpeechExample(
+                frames, np.array(reference, int), phones, "", ["xyz"[t] for t in reference]
+            )
+        )
         listing.append([])
         for tokens, said, links in onward(edge, False, size):
             features = Counter(links)
@@ -208,6 +259,7 @@ def utterance(rng, words=False, by_frame=False, substates=2, skips=False):
         return FrameFeatures(frames[:, :width], frames[:, width:])
 
     task_loss = losses.Costs(costs) if by_frame else losses.Edit()
+    task_loss = edit_function() if function else task_loss
     return SpeechStructure(hmm, frame_features, bigram + 3, examples, task_loss), listing
 
 
@@ -246,6 +298,21 @@ def enumerated(rng):
     ]
 
 
+def stack(rng):
+    """Two folds of one chain problem, under models of their own that are zero but for the terms."""
+    data, listing = chain(rng, "costs")
+    bases = rng.standard_normal((2, 3, data.dimension)) * (rng.random((2, 3, data.dimension)) < 0.5)
+    zeros, folds, stacked = np.zeros(data.dimension, np.float32), [], []
+    for basis, examples in zip(bases, ([3, 1], [2, 0]), strict=True):
+        model = Adjustable(zeros, [Term.of(row) for row in basis])
+        folds.append(Fold(Subset(data, np.array(examples)), model))
+        stacked += [
+            [p._replace(features=dict(enumerate(map(p.score, basis)))) for p in listing[example]]
+            for example in examples
+        ]
+    return Stack(folds), stacked
+
+
 CASES = {
     "enumerated": enumerated,
     "phones": utterance,
@@ -259,6 +326,19 @@ CASES = {
     "chain-edit-latent": lambda rng: chain(rng, "edit", substates=2),
     "chain-chunks": lambda rng: chain(rng, labels=("B-X", "I-X", "O"), scheme="iob2"),
     "chain-vectors": lambda rng: chain(rng, vectors=True),
+    "chain-partial": lambda rng: chain(rng, "costs", 2, others=(UNKNOWN, frozenset("pr"))),
+    "chain-function": lambda rng: chain(rng, "function", substates=2),
+    "chain-f-iob2": lambda rng: chain(rng, "f", labels=IOB, scheme="iob2"),
+    "chain-f-iob2-partial": lambda rng: chain(
+        rng, "f", labels=IOB, scheme="iob2", others=(UNKNOWN, frozenset(["B-X", "I-X"]))
+    ),
+    "chain-f-latent": lambda rng: chain(rng, "f", 2, ("E-X", "I-X", "O"), others=(UNKNOWN,)),
+    "chain-f-any-tags": lambda rng: chain(
+        rng, "f", labels=BIOES, others=(UNKNOWN, frozenset(["O", "S-X"]), "I-Z")
+    ),
+    "stack": stack,
+    "words-function": lambda rng: utterance(rng, words=True, substates=1, function=True),
+    "transducer-function": lambda rng: transducer(rng, function=True),
     "transducer": transducer,
     "transducer-hamming": lambda rng: transducer(rng, hamming=True),
 }

@@ -1,0 +1,97 @@
+"""Labels that are unknown, or known only to be one of a few. Training keeps them latent."""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Sequence, Set
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+
+from structlat.chunk_tags import Bigrams
+from structlat.errors import StructlatError
+
+Label = str | int | float
+Reference = Label | frozenset[Label]  # what is known of one token's label
+GivenLabel = Label | Set[Label] | None
+Plain = TypeVar("Plain", bound=Label)
+
+UNKNOWN = frozenset[Label]()  # any label at all
+_IGNORE_INDEX = -100  # PyTorch's mark for a token without a label
+
+
+def unknown_marks(unknown_label: Label | None) -> set[Label | None]:
+    return {None, _IGNORE_INDEX, str(_IGNORE_INDEX), unknown_label}
+
+
+def as_references(
+    sentences: Sequence[Sequence[GivenLabel]], unknown_label: Label | None, first: int = 0
+) -> list[list[Reference]]:
+    """Each token's label, set of several labels, or UNKNOWN. `first` numbers the first sentence."""
+    marks = unknown_marks(unknown_label)
+    try:
+        if not any(isinstance(x, Set) or x in marks for x in set(chain.from_iterable(sentences))):
+            return sentences  # type: ignore[return-value]
+    except TypeError:  # a set cannot be hashed
+        pass
+
+    def reference(given: GivenLabel, sentence: int) -> Reference:
+        options = given if isinstance(given, Set) else [given]
+        if given == UNKNOWN and isinstance(given, frozenset):
+            return UNKNOWN
+        if not options or not all(isinstance(option, Hashable) for option in options):
+            raise StructlatError(
+                f"sentence {sentence} has the label {given!r:.60}. Give a label, a set of the "
+                "labels that it may be, or None if it is unknown"
+            )
+        labels = frozenset(option for option in options if option is not None)
+        if not marks.isdisjoint(options):
+            return UNKNOWN
+        return labels if len(labels) > 1 else next(iter(labels))
+
+    return [[reference(x, n) for x in labels] for n, labels in enumerate(sentences, first)]
+
+
+def is_partial(reference: object) -> bool:
+    return isinstance(reference, frozenset)
+
+
+def allowed_by(reference: Reference, labels: Collection[Label] = ()) -> Collection[Label]:
+    """The labels that a token may have: all of `labels`, if nothing is known of it."""
+    return (reference or labels) if isinstance(reference, frozenset) else (reference,)
+
+
+def plain_bigrams(bigrams: Bigrams) -> Bigrams:
+    """For telling the scheme. A label with an unsure neighbour counts as following itself.
+
+    Every scheme that is told by its faults allows that, so such a label favours none.
+    """
+    plain = Counter({pair: n for pair, n in bigrams.items() if not any(map(is_partial, pair))})
+    for before, after in bigrams.keys() - plain.keys():
+        for label in allowed_by(after):
+            plain[label, label] += bigrams[before, after]
+    return plain
+
+
+def completed(references: Iterable[Reference], prediction: Iterable[Label]) -> list[Label]:
+    """The reference, with each open label as the prediction has it wherever that is allowed."""
+    return [
+        label if label in (allowed := allowed_by(reference, [label])) else min(allowed)
+        for reference, label in zip(references, prediction, strict=True)
+    ]
+
+
+def scorable(
+    labels: Sequence[Sequence[Plain | Set[Plain] | None]],
+    predictions: list[list[Plain]],
+    unknown_label: Label | None,
+) -> tuple[list[list[Plain]], list[list[Plain]]]:
+    """Plain references and their predictions, without the tokens whose labels are unknown."""
+    references = as_references(labels, unknown_label)
+    if references is labels:
+        return references, predictions  # type: ignore[return-value]
+    kept_references, kept_predictions = [], []
+    for known, predicted in zip(references, predictions, strict=True):
+        places = np.flatnonzero([reference != UNKNOWN for reference in known])
+        kept_predictions.append([predicted[place] for place in places])
+        kept_references.append(completed((known[p] for p in places), kept_predictions[-1]))
+    return kept_references, kept_predictions  # type: ignore[return-value]

@@ -1,0 +1,125 @@
+"""Finding the entities that nobody marked, for training on incomplete labels.
+
+A model learns its training set by heart, gaps and all. So each fold's gaps are filled by a model of
+the other folds, which is made just eager enough to find as many entities as are missing. Where a
+more eager one would disagree with it, the label is left unknown.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from structlat.chunk_tags import chunks_of
+from structlat.errors import StructlatError, note, warn
+from structlat.learn.stack import Adjustable
+from structlat.learn.stage import Stage
+from structlat.learn.trainer import Trainer
+from structlat.learn.training_set import InMemory
+from structlat.parallel import slices
+from structlat.ragged import Array, Ragged
+from structlat.tagging.partial_labels import UNKNOWN, Reference, is_partial
+from structlat.tagging.stacking_terms import biases_of
+from structlat.tagging.structure import ChainStructure
+
+Labels = Sequence[Sequence[Reference]]
+
+_ASSUMED_SHARE = 0.3
+_FOLDS, _ROUNDS = 5, 3
+_STAGE = Stage("hinge", 3, "arow", 0.1)
+# In the first round most spurious chunks are real, so they cost little.
+_FIRST_LEVEL = 0.15
+# As multiples of the number of missing entities: how many to mark, and how many to suspect.
+_MARKED, _SUSPECTED = 0.3, 1.4
+_HALVINGS, _LARGEST_BIAS = 9, 8.0
+_BLOCK = 512  # sentences decoded at a time
+
+
+def count_entities(labels: Labels) -> int:
+    return sum(len(chunks_of(["O" if is_partial(x) else str(x) for x in row])) for row in labels)
+
+
+def missed_share(given: bool | float, labels: Labels, dev_labels: Labels | None) -> float:
+    """The share of the training set's entities that are not marked."""
+    if given is not True:
+        if not isinstance(given, Real) or not 0 < given < 1:
+            raise StructlatError(
+                f"incomplete is True, or the share of entities that were missed, not {given!r}"
+            )
+        return given
+    if not dev_labels or not count_entities(dev_labels):
+        warn(
+            f"assuming that {_ASSUMED_SHARE:.0%} of the entities are not marked. Give the share "
+            "that was missed, or a dev set whose labels are complete"
+        )
+        return _ASSUMED_SHARE
+    marked, true = (count_entities(rows) / sum(map(len, rows)) for rows in (labels, dev_labels))
+    share = float(np.clip(1 - marked / true, 0, 0.95))
+    note(f"By the dev set, about {share:.0%} of the training set's entities are not marked.")
+    return share
+
+
+class _Fold(NamedTuple):
+    sentences: Array
+    model: Adjustable  # trained on the other folds; its one coefficient is a bias for each chunk
+
+
+def filled_in(examples: InMemory, share: float, seed: int, jobs: int) -> list[list[Reference]]:
+    """The labels of the examples, in which some O's have become chunk tags or UNKNOWN."""
+    data, rng = examples.data, np.random.default_rng(seed)
+    assert isinstance(data, ChainStructure)
+    label_states, marked = data.label_states, data.gold
+    if label_states.scheme is None or "O" not in label_states.labels:
+        raise StructlatError("incomplete labels must be chunk tags, such as B-PER, I-PER and O")
+    if data.size < 2:
+        raise StructlatError("incomplete labels need at least two sentences")
+    data = replace(data, other_references=(*data.other_references, UNKNOWN))
+    references = np.array(data.references, object)
+    entities = count_entities(Ragged(references[marked.values], marked.offsets).lists())
+    missing = entities * share / (1 - share)
+    labels, everything = marked.values, np.arange(data.size)
+    for number in range(_ROUNDS):
+        note(f"Looking for about {missing:,.0f} unmarked entities: round {number + 1}.")
+        so_far = replace(_with_gold(data, labels), f_level=data.f_level if number else _FIRST_LEVEL)
+        folds = []
+        for sentences in np.array_split(rng.permutation(data.size), min(_FOLDS, data.size)):
+            train, _, initial, batch_size = replace(examples, data=so_far).split(
+                sentences, np.setdiff1d(everything, sentences)
+            )
+            weights = Trainer(train, None, batch_size, seed, jobs).run_whole([_STAGE], initial)
+            folds.append(_Fold(sentences, Adjustable(weights, biases_of(label_states).overall[:1])))
+        likely, possible = (_with_more(n * missing, data, folds) for n in (_MARKED, _SUSPECTED))
+        labels = np.where(likely == possible, likely, len(references) - 1)
+    return Ragged(references[labels], marked.offsets).lists()
+
+
+def _with_gold(data: ChainStructure, labels: Array) -> ChainStructure:
+    return replace(data, gold=Ragged(labels.astype(np.int32), data.gold.offsets))
+
+
+def _with_more(entities: float, data: ChainStructure, folds: list[_Fold]) -> Array:
+    """The labels with at most this many new entities, by bisection on the bias."""
+    states, marked = data.label_states, data.gold.values
+    is_gap = marked == states.numbers["O"]
+    gaps_open = _with_gold(data, np.where(is_gap, len(data.references) - 1, marked))
+    is_first = np.diff(data.gold.row_indices(), prepend=-1) > 0
+    labels, low, high = marked, -_LARGEST_BIAS, _LARGEST_BIAS
+    for _ in range(_HALVINGS):
+        bias, path = (low + high) / 2, np.empty_like(marked)
+        for sentences, model in folds:
+            weights = model.at(np.array([bias]))
+            for block in slices(len(sentences), _BLOCK):
+                found = gaps_open.score(sentences[block], weights).best_given()
+                path[data.gold.positions(sentences[block])[0]] = found.parts
+        opens = is_first | ~states.continues_chunk[np.roll(path, 1), path]
+        chunk = np.cumsum(opens)
+        # A chunk that holds a marked token is not new, and stays as it was marked.
+        is_new = np.bincount(chunk, ~is_gap)[chunk] == 0
+        is_new &= states.label_of[path] != states.numbers["O"]
+        if np.count_nonzero(opens & is_new) > entities:
+            high = bias
+        else:
+            labels, low = np.where(is_new, states.label_of[path], marked), bias
+    return labels
