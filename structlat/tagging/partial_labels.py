@@ -36,16 +36,16 @@ def as_references(
 
     def reference(given: GivenLabel, sentence: int) -> Reference:
         options = given if isinstance(given, Set) else [given]
-        if given == UNKNOWN and isinstance(given, frozenset):
+        if isinstance(given, frozenset) and given == UNKNOWN:
             return UNKNOWN
         if not options or not all(isinstance(option, Hashable) for option in options):
             raise StructlatError(
                 f"sentence {sentence} has the label {given!r:.60}. Give a label, a set of the "
                 "labels that it may be, or None if it is unknown"
             )
-        labels = frozenset(option for option in options if option is not None)
         if not marks.isdisjoint(options):
             return UNKNOWN
+        labels = frozenset(option for option in options if option is not None)
         return labels if len(labels) > 1 else next(iter(labels))
 
     return [[reference(x, n) for x in labels] for n, labels in enumerate(sentences, first)]

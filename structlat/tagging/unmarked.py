@@ -105,6 +105,7 @@ def _with_more(entities: float, data: ChainStructure, folds: list[_Fold]) -> Arr
     is_gap = marked == states.numbers["O"]
     gaps_open = _with_gold(data, np.where(is_gap, len(data.references) - 1, marked))
     is_first = np.diff(data.gold.row_indices(), prepend=-1) > 0
+    outside = states.label_of.searchsorted(states.numbers["O"])
     labels, low, high = marked, -_LARGEST_BIAS, _LARGEST_BIAS
     for _ in range(_HALVINGS):
         bias, path = (low + high) / 2, np.empty_like(marked)
@@ -112,7 +113,9 @@ def _with_more(entities: float, data: ChainStructure, folds: list[_Fold]) -> Arr
             weights = model.at(np.array([bias]))
             for block in slices(len(sentences), _BLOCK):
                 found = gaps_open.score(sentences[block], weights).best_given()
-                path[data.gold.positions(sentences[block])[0]] = found.parts
+                positions, spans = data.gold.positions(sentences[block])
+                has_path = np.isfinite(found.scores).repeat(np.diff(spans))
+                path[positions] = np.where(has_path, found.parts, outside)
         opens = is_first | ~states.continues_chunk[np.roll(path, 1), path]
         chunk = np.cumsum(opens)
         # A chunk that holds a marked token is not new, and stays as it was marked.
