@@ -1,8 +1,8 @@
 """Sequence labelling with latent alignments, trained on the loss that it is judged by.
 
 The public interface is what `__all__` lists, here, in the modules that it names, and in
-`structlat.nltk`. Names load on first use, so that commands which need no kernel do not
-wait for numba.
+`structlat.nltk` and `structlat.torch`. Names load on first use, so that commands which need no
+kernel do not wait for numba.
 """
 
 import importlib
@@ -76,7 +76,7 @@ old_pickles.install_aliases()
 def __getattr__(name: str) -> object:
     if name in _MODULE_OF:
         return getattr(importlib.import_module(f"structlat.{_MODULE_OF[name]}"), name)
-    if name in __all__:
+    if name in (*__all__, "torch"):
         return importlib.import_module(f"structlat.{name}")
     raise AttributeError(f"module 'structlat' has no attribute {name!r}")
 

@@ -402,7 +402,8 @@ class AcceptedLosses(NamedTuple):
             return Function(given)
         if ChunkF in self.kinds and re.fullmatch(r"f\d*\.?\d+", str(given)):
             return ChunkF(float(str(given)[1:]))
-        check_choice("loss", given or self.default, self.names)
+        if given and given != self.default:
+            check_choice("loss", given, self.names)
         return registry.resolve(registry.LOSSES[str(given or self.default)])()
 
 

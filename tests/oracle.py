@@ -2,6 +2,7 @@
 
 import math
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 from seqeval.metrics.sequence_labeling import get_entities
@@ -50,3 +51,17 @@ def log_sum(scores):
 
 def merged(path):
     return tuple(label for i, label in enumerate(path) if i == 0 or label != path[i - 1])
+
+
+def collapsed(path, blank):
+    return tuple(label for label in merged(tuple(path)) if label != blank)
+
+
+def ctc_strings(log_probs, blank):
+    """For each label string, the score of each of its alignments."""
+    steps, labels = log_probs.shape
+    strings = {}
+    for path in product(range(labels), repeat=steps):
+        if (score := sum(float(log_probs[pair]) for pair in enumerate(path))) > -math.inf:
+            strings.setdefault(collapsed(path, blank), {})[path] = score
+    return strings

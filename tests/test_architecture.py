@@ -18,9 +18,10 @@ LAYERS = [
     {"cluster", "io", "kernels"},
     {"metrics", "search"},
     {"losses"},
-    {"learn", "decode"},
+    {"learn", "ctc"},
+    {"decode"},
     DOMAINS,
-    {"nltk", "cli"},
+    {"nltk", "torch", "cli"},
 ]
 
 
@@ -81,6 +82,6 @@ def test_commands_use_no_private_members(path):
 
 
 def test_recipes_use_only_public_names():
-    public = {"structlat", *(f"structlat.{name}" for name in structlat.__all__)}
+    public = {"structlat", *(f"structlat.{name}" for name in [*structlat.__all__, "torch"])}
     for path in [*ROOT.glob("recipes/**/*.py"), *ROOT.glob("corpora/*.py")]:
         assert {name for name in imports(path) if name.startswith("structlat")} <= public, path

@@ -58,7 +58,7 @@ def test_viterbi(seed):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("labels", [17, 33, 70, 130])
+@pytest.mark.parametrize("labels", [15, 16, 17, 33, 70, 130])
 def test_viterbi_with_many_labels(labels, dtype):
     rng = np.random.default_rng(labels)
     emissions, transitions = (
@@ -77,24 +77,23 @@ def test_viterbi_with_many_labels(labels, dtype):
     assert found.score == approx(best.max()) == rescored
 
 
-@pytest.mark.parametrize("kind", ["hamming", "costs", "edit"])
+@pytest.mark.parametrize("kind", ["hamming", "costs", "edit", "tag edit"])
 @given(seed=seeds, scale=st.sampled_from([1.0, -1.0, 0.0, 3.0, -0.3]))
 def test_loss_augmented(kind, seed, scale):
     problem = Problem(seed)
-    length = problem.rng.integers(5) if kind == "edit" else problem.steps
+    length = problem.rng.integers(5) if "edit" in kind else problem.steps
     reference = tuple(problem.rng.integers(problem.labels, size=length))
     costs = (
         problem.rng.random((problem.labels,) * 2) if kind == "costs" else 1 - np.eye(problem.labels)
     )
 
     def loss(path):
-        if kind == "edit":
-            return levenshtein(merged(path), reference)
+        if "edit" in kind:
+            return levenshtein(merged(path) if kind == "edit" else path, reference)
         return sum(costs[pair] for pair in zip(reference, path, strict=True))
 
-    if found := problem.run(
-        decode.loss_augmented, reference, costs if kind == "costs" else kind, scale
-    ):
+    named, more = costs if kind == "costs" else kind.split()[-1], {"merge": kind != "tag edit"}
+    if found := problem.run(decode.loss_augmented, reference, named, scale, **more):
         objective = {path: score + scale * loss(path) for path, score in problem.paths.items()}
         assert found.score == approx(max(objective.values())) == objective[tuple(found.path)]
         assert found.exact and found.loss == approx(loss(tuple(found.path)))
@@ -198,6 +197,57 @@ def test_batches():
     assert decode.viterbi([], zeros) == []
 
 
+@given(seeds, st.sampled_from([np.float32, np.float64]))
+def test_viterbi_on_plain_arrays_of_few_labels(seed, dtype):
+    problem = Problem(seed)
+    problem.given = problem.given[0].astype(dtype), problem.given[1]
+    problem.options["allowed"][:] = True
+    problem.paths = {
+        p: problem.score(p) for p in product(range(problem.labels), repeat=problem.steps)
+    }
+    del problem.options["allowed"]
+    best = max(problem.paths.values())
+    if found := problem.run(decode.viterbi, possible=best > -np.inf):
+        assert found.score == approx(best, abs=1e-5) == problem.paths[tuple(found.path)]
+
+
+def test_a_mask_with_holes_leaves_steps_out():
+    rng = np.random.default_rng(0)
+    emissions, transitions = rng.standard_normal((3, 6, 4)), rng.standard_normal((4, 4))
+    mask = np.array([[0, 1, 1, 0, 1, 0], [1, 1, 1, 1, 1, 1], [0, 0, 0, 0, 0, 0]])
+    tags, allowed = rng.integers(4, size=(3, 6)), rng.random((3, 6, 4)) < 0.9
+    kept = [
+        [row[m == 1] for row, m in zip(x, mask, strict=True)] for x in (emissions, tags, allowed)
+    ]
+    emissions[mask == 0] = np.nan
+    for decoder in (decode.viterbi, decode.marginals, decode.log_partition):
+        found = decoder(emissions, transitions, mask=mask, allowed=allowed)
+        assert repr(found) == repr(decoder(kept[0], transitions, allowed=kept[2]))
+    for options in ({"loss": "hamming"}, {"loss": "edit", "merge": False}):
+        expected = repr(decode.loss_augmented(kept[0], transitions, kept[1], **options))
+        assert (
+            repr(decode.loss_augmented(emissions, transitions, tags, mask=mask, **options))
+            == expected
+        )
+        skipping = np.where(mask, tags, -100)
+        assert repr(decode.loss_augmented(emissions, transitions, skipping, **options)) == expected
+    assert len(decode.viterbi(emissions[0], transitions, mask=mask[0]).path) == 3
+
+
+def test_no_transitions():
+    emissions = np.random.default_rng(0).standard_normal((2, 5, 3))
+    assert decode.viterbi(emissions[0]).path.tolist() == emissions[0].argmax(1).tolist()
+    assert [p.path.tolist() for p in decode.viterbi(emissions)] == emissions.argmax(2).tolist()
+    assert decode.log_partition(emissions[0]) == approx(np.log(np.exp(emissions[0]).sum(1)).sum())
+    assert decode.viterbi([]) == []
+
+
+def test_a_perfect_tag_path_has_no_edits():
+    emissions, tags = 9 * np.eye(3)[[0, 0, 1, 2, 2]], [0, 0, 1, 2, 2]
+    assert decode.loss_augmented(emissions, None, tags, "edit", merge=False).loss == 0
+    assert decode.loss_augmented(emissions, None, tags, "edit").loss == 2
+
+
 def test_tag_constraints():
     transitions, start, end = decode.tag_constraints(["O", "B-X", "I-X"])
     found = decode.viterbi([[0, 1, 9], [5, 0, 0], [0, 1, 2]], transitions, start=start, end=end)
@@ -208,6 +258,12 @@ def test_tag_constraints():
     ("call", "message"),
     [
         (lambda: decode.viterbi([[0, np.nan]], np.eye(2)), "NaN"),
+        (lambda: decode.viterbi(np.array([[0, np.nan]]), np.eye(2)), "NaN"),
+        (lambda: decode.viterbi(np.zeros((1, 2)), np.full((2, 2), np.inf)), "transitions must not"),
+        (lambda: decode.viterbi(np.zeros((1, 2)), end=np.array([0, np.nan])), "end must not"),
+        (lambda: decode.viterbi([[[0, 0]], [[0, np.nan]]]), "of sequence 1 must not hold NaN"),
+        (lambda: decode.viterbi([[[0, 0]], [[0, 0, 0]]]), "of sequence 1 must have the shape"),
+        (lambda: decode.viterbi(np.zeros((2, 3, 2)), mask=np.ones((2, 4))), "mask of sequence 0"),
         (lambda: decode.viterbi([[0, 0, 0]], np.eye(2)), "shape"),
         (lambda: decode.viterbi([[0, 0]], np.ones((2, 3))), "square"),
         (lambda: decode.viterbi(np.zeros((1, 2, 2)), np.eye(2), lengths=[3]), "lengths"),

@@ -50,14 +50,18 @@ def quickest(
     return list(map(min, zip(*runs, strict=True)))
 
 
-def interleaved(*calls: Callable[[], object], rounds: int = 3) -> list[float]:
-    """The least CPU time of each call, taking turns so that the machine's moods hit all alike."""
+def interleaved(*calls: Callable[[], object], rounds: int = 3, repeats: int = 1) -> list[float]:
+    """The least CPU time of each call, taking turns so that the machine's moods hit all alike.
+
+    A call that takes little longer than reading the clock needs `repeats`.
+    """
     least = [float("inf")] * len(calls)
     for _ in range(rounds):
         for index, call in enumerate(calls):
             started = time.process_time()
-            call()
-            least[index] = min(least[index], time.process_time() - started)
+            for _ in range(repeats):
+                call()
+            least[index] = min(least[index], (time.process_time() - started) / repeats)
     return least
 
 

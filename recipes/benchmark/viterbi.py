@@ -38,13 +38,15 @@ def compare(labels: int, sequences: int, steps: int) -> list[float]:
     crf.transitions[:] = torch.from_numpy(transitions)
     crf.start_transitions[:] = crf.end_transitions[:] = 0
     calls = (
-        lambda: [found.path for found in decode.viterbi(emissions, transitions)],
+        lambda: decode.viterbi(emissions if sequences > 1 else emissions[0], transitions),
         lambda: librosa.sequence.viterbi(by_label if sequences > 1 else by_label[0], moves),
         lambda: crf.decode(tensor),
     )
-    ours, *theirs = (np.ravel(call()) for call in calls)
+    ours = np.ravel([found.path for found in decode.viterbi(list(emissions), transitions)])
+    theirs = [np.ravel(call()) for call in calls[1:]]
     assert all(np.mean(ours == peer) > 0.99 for peer in theirs)  # rounding can flip a near tie
-    return interleaved(*calls, rounds=3 if sequences * steps * labels > 100_000 else 30)
+    cells = sequences * steps * labels
+    return interleaved(*calls, rounds=3 if cells > 100_000 else 20, repeats=1 + 10_000 // cells)
 
 
 def main(folder: Path) -> None:
@@ -59,6 +61,6 @@ def main(folder: Path) -> None:
             share = sequences * (steps - 1) * labels**2 / ours / peak
             ratios = " | ".join(f"{peer / ours:.1f}x" for peer in theirs)
             print(
-                f"| {labels} | {sequences} × {steps} | {1e3 * ours:.2f} | {ratios} | {share:.0%} |"
+                f"| {labels} | {sequences} × {steps} | {1e3 * ours:.3g} | {ratios} | {share:.0%} |"
             )
     print(f"\nThe peak is {peak / 1e9:.1f} billion pairs of labels a second.")

@@ -7,9 +7,20 @@ import math
 
 import numpy as np
 
-from structlat.kernels.intrinsics import add_to, first_equal, largest, max_plus
+from structlat.kernels.intrinsics import (
+    add_to,
+    copy_blocks,
+    first_equal,
+    flat,
+    largest,
+    max_plus,
+    narrow_max_plus,
+    sum_product,
+)
 from structlat.kernels.jit import inline, inner, kernel
 from structlat.ragged import Array
+
+LARGEST_SCORE = 1e30
 
 _EXTREME = 200.0  # a gap in scores past which probabilities could underflow
 
@@ -93,6 +104,53 @@ def viterbi(
 
 
 @kernel
+def narrow_viterbi(
+    emission: Array,
+    transitions: Array,
+    start: Array,
+    end: Array,
+    scratch: Array,
+    pointers: Array,
+    paths: Array,
+) -> bool:
+    """Viterbi over at most NARROW states, for (sequences, steps, states) as a caller gave them.
+
+    An empty `start` or `end` is zeros. `scratch` has a row for each state and one more, and then
+    one for each sequence, which gets its score. Returns False if a score is bad or a path lacking.
+    """
+    sequences, steps, states = emission.shape
+    row, is_valid = scratch[states], True
+    scratch[:states] = -np.inf
+    for source in range(states):
+        for state in range(states):
+            scratch[source, state] = transitions[source, state]
+    for scores in (flat(transitions), start, end):
+        for place in range(len(scores)):
+            is_valid &= scores[place] < LARGEST_SCORE
+    given, limit = flat(emission), emission.dtype.type(LARGEST_SCORE)
+    for place in range(len(given)):
+        is_valid &= given[place] < limit
+    for sequence in range(sequences if is_valid else 0):
+        for state in range(states):
+            row[state] = start[state] if len(start) else 0.0
+        for step in range(steps - 1):
+            narrow_max_plus(row, emission[sequence, step], scratch, pointers[step + 1])
+        best, chosen = -np.inf, 0
+        for state in range(states):
+            value = row[state] + emission[sequence, steps - 1, state]
+            value += end[state] if len(end) else 0.0
+            if value > best:
+                best, chosen = value, state
+        scratch[states + 1 + sequence, 0] = best
+        is_valid &= best > -np.inf
+        for step in range(steps - 1, 0, -1):
+            paths[sequence, step] = chosen
+            chosen = pointers[step, chosen]
+        paths[sequence, 0] = chosen
+    return is_valid
+
+
+@kernel
 def path_sums(table: Array, rows: Array, path: Array, spans: Array, sums: Array) -> None:
     """Add table[rows[t], path[t]] over each example's steps."""
     for example in range(len(sums)):
@@ -109,6 +167,7 @@ def forward_backward(
     start: Array,
     end: Array,
     scratch: Array,
+    by_state: Array,
     scales: Array,
     log_totals: Array,
     posteriors: Array,
@@ -116,58 +175,52 @@ def forward_backward(
 ) -> None:
     """The scaled recursions, on the exponentials of transitions, start and end scores.
 
-    `posteriors` holds the forward probabilities until the backward pass. `pairs[example]`, if there
-    is room, gets the expected transition counts over `factors`. An example whose numbers are too
-    extreme to trust gets a log-partition of NaN.
+    Those are padded with zeros, and `scratch` starts as zeros. `posteriors` holds the forward
+    probabilities until the backward pass. `pairs[example]`, if there is room, gets the expected
+    transition counts; for those, `by_state` holds the forward probabilities transposed. An example
+    whose numbers are too extreme to trust gets a log-partition of NaN.
     """
-    states = len(factors)
-    later, weighted = scratch[-1], scratch[-2]
+    states, forward, later = posteriors.shape[1], scratch[-1], scratch[-2]
+    even = states + states % 2
     for example in range(len(log_totals)):
-        first, last = spans[example], spans[example + 1]
-        total = 0.0
-        for step in range(first, last):
-            row, seen, top = posteriors[step], scratch[step - first], largest(emission[step])
+        first, steps = spans[example], spans[example + 1] - spans[example]
+        total, row = 0.0, scratch[-3]
+        for step in range(steps):
+            scored, seen, kept = emission[first + step], scratch[step], posteriors[first + step]
+            if step:
+                sum_product(row, forward[:even], factors)
+            else:
+                copy_blocks(row, start)
+            top, scale = np.float64(largest(scored)), 0.0
             for state in range(states):
-                gap = np.float64(emission[step, state]) - top
-                seen[state] = math.exp(gap)
-                row[state] = start[state] if step == first else 0.0
+                gap = scored[state] - top
+                seen[state] = math.exp(gap) * (end[state] if step == steps - 1 else 1.0)
+                scale += row[state] * seen[state]
                 if -np.inf < gap < -_EXTREME:
                     total = np.nan
-            for source in range(states if step > first else 0):
-                mass, leaving = posteriors[step - 1, source], factors[source]
-                for state in range(states if mass else 0):
-                    row[state] += mass * leaving[state]
-            scale = 0.0
             for state in range(states):
-                row[state] *= seen[state] * (end[state] if step == last - 1 else 1.0)
-                scale += row[state]
-            for state in range(states):
-                row[state] /= scale
-            scales[step - first] = scale
+                forward[state] = kept[state] = row[state] * seen[state] / scale
+            scales[step] = scale
             total += math.log(scale) + top if scale > 1e-40 else np.nan
         later[:] = 1.0
-        for step in range(last - 1, first, -1):
-            seen, before = scratch[step - first], posteriors[step - 1]
+        for step in range(steps - 1, -1, -1):
+            weighted, kept, scale = scratch[step], posteriors[first + step], scales[step]
+            for state in range(states if len(pairs) else 0):
+                by_state[state, step] = kept[state] if step < steps - 1 else 0.0
             for state in range(states):
-                closing = end[state] if step == last - 1 else 1.0
-                weighted[state] = later[state] * seen[state] * closing / scales[step - first]
-                posteriors[step, state] *= later[state]
-                if later[state] > 1e40:
-                    total = np.nan
-            for source in range(states if len(pairs) else 0):
-                counts, mass = pairs[example, source], before[source]
-                for state in range(states if mass else 0):
-                    counts[state] += mass * weighted[state]
-            later[:] = 0.0
-            for state in range(states):
-                mass, entering = weighted[state], arriving[state]
-                for source in range(states if mass else 0):
-                    later[source] += mass * entering[source]
-        for state in range(states if last > first else 0):
-            posteriors[first, state] *= later[state]
-            if later[state] > 1e40:
+                weighted[state] *= later[state] / scale
+                kept[state] *= later[state]
+            if not largest(later) < 1e40:
                 total = np.nan
+            sum_product(later, weighted[:even], arriving)
+        scratch[steps] = 0.0
+        for source in range(states if len(pairs) else 0):
+            sum_product(row, by_state[source, : steps - steps % 2], scratch[1:])
+            for state in range(states):
+                pairs[example, source, state] = row[state] * factors[source, state]
         log_totals[example] = total
+        if not math.isfinite(total):
+            scratch[:] = 0.0
 
 
 @kernel

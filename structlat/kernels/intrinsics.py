@@ -28,6 +28,7 @@ def has_expand_load() -> bool:
 
 BLOCK_BYTES = 128  # of the blocks that whole rows are worked in
 LANES = 32  # the float32 values of a block
+NARROW = 16  # and the float64 values
 
 
 def _splat(builder: ir.IRBuilder, value: ir.Value, lanes: int) -> ir.Value:
@@ -300,6 +301,72 @@ def _max_plus(
 
 
 @intrinsic
+def _narrow_max_plus(
+    context: TypingContext,
+    row: types.Type,
+    scored: types.Type,
+    matrix: types.Type,
+    pointers: types.Type,
+) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
+        row, scored, matrix, pointers = _arrays(context, builder, signature, arguments)
+        real, byte, zero = ir.DoubleType(), ir.IntType(8), row.nitems.type(0)
+        vector, small = ir.VectorType(real, NARROW), ir.VectorType(byte, NARROW)
+        best = cgutils.alloca_once_value(builder, vector([float("-inf")] * NARROW))
+        chosen = cgutils.alloca_once_value(builder, small(None))
+        with cgutils.for_range(builder, scored.nitems) as loop:
+            before, score = (builder.load(builder.gep(x.data, [loop.index])) for x in (row, scored))
+            reached = _splat(builder, builder.fadd(before, builder.fpext(score, real)), NARROW)
+            leaving = _load(builder, matrix, builder.mul(loop.index, zero.type(NARROW)), vector)
+            value, source = builder.fadd(leaving, reached), builder.trunc(loop.index, byte)
+            is_better = builder.fcmp_ordered(">", value, builder.load(best))
+            sources = _splat(builder, source, NARROW), builder.load(chosen)
+            builder.store(builder.select(is_better, *sources), chosen)
+            builder.store(_maximum(builder, value, builder.load(best)), best)
+        builder.store(builder.load(best), _vector_at(builder, row, zero, vector), align=4)
+        builder.store(builder.load(chosen), _vector_at(builder, pointers, zero, small), align=1)
+        return context.get_dummy_value()
+
+    return types.void(row, scored, matrix, pointers), generate
+
+
+@intrinsic
+def _sum_product(
+    context: TypingContext, row: types.Type, masses: types.Type, matrix: types.Type
+) -> Lowering:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
+    ) -> ir.Value:
+        row, masses, matrix = _arrays(context, builder, signature, arguments)
+        vector = _block(context, signature.args[0])
+        one, count = masses.nitems.type(1), masses.nitems
+        # Two sums, from even and from odd rows, hide the latency of one.
+        sums = [cgutils.alloca_once(builder, vector) for _ in range(2)]
+        with _strides(builder, row.nitems, vector.count) as (at, _):
+            for total in sums:
+                builder.store(vector(None), total)
+            with _strides(builder, count, 2) as (even, _):
+                for total, source in zip(sums, (even, builder.add(even, one)), strict=True):
+                    mass = builder.load(builder.gep(masses.data, [source]))
+                    start = builder.add(builder.mul(source, row.nitems), at)
+                    factors = (
+                        _load(builder, matrix, start, vector),
+                        _splat(builder, mass, vector.count),
+                    )
+                    term = builder.fmul(*factors, flags=["contract"])
+                    builder.store(
+                        builder.fadd(builder.load(total), term, flags=["contract"]), total
+                    )
+            both = builder.fadd(*map(builder.load, sums))
+            builder.store(both, _vector_at(builder, row, at, vector), align=4)
+        return context.get_dummy_value()
+
+    return types.void(row, masses, matrix), generate
+
+
+@intrinsic
 def _first_equal(context: TypingContext, row: types.Type, value: types.Type) -> Lowering:
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
@@ -363,9 +430,15 @@ add_scaled: Callable[[Array, Array, int, int, np.float32], None] = _add_scaled
 # (array): `ravel` of a contiguous array, which compiles much sooner
 flat: Callable[[Array], Array] = _flat
 
+# (row, scored, matrix, pointers): row = max over i of row[i] + scored[i] + matrix[i], and pointers
+# gets each first argmax as a byte. All but `scored` are NARROW wide, and the scores are float64.
+narrow_max_plus: Callable[[Array, Array, Array, Array], None] = _narrow_max_plus
+
 # These take rows of whole blocks, in float32 or float64.
 # (row, before, matrix, sources, bonus): row = bonus + max over sources i of before[i] + matrix[i]
 max_plus: Callable[[Array, Array, Array, Array, Array], None] = _max_plus
+# (row, masses, matrix): row = masses @ matrix, for an even number of masses
+sum_product: Callable[[Array, Array, Array], None] = _sum_product
 copy_blocks: Callable[[Array, Array], None] = _copy_blocks  # (sink, source)
 add_to: Callable[[Array, Array | float], None] = _add_to  # (row, a number or another row)
 first_equal: Callable[[Array, float], int] = _first_equal  # (row, value): its first place, or 0

@@ -1,13 +1,12 @@
 """Viterbi and forward-backward over a linear chain, for the tagger and the public decoders."""
 
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from structlat.kernels import chain as kernels
-from structlat.kernels.intrinsics import BLOCK_BYTES
+from structlat.kernels.intrinsics import BLOCK_BYTES, NARROW
 from structlat.limits import check_cells
 from structlat.ragged import Array, cache_aligned
 from structlat.search import paths
@@ -19,6 +18,8 @@ _FEW_STATES = 64  # up to here, skipping sources saves less than it costs
 _LARGEST_TO_EXPONENTIATE = 100.0
 _LARGEST_PRECISE = 1e9  # past this, float64 loses the differences between paths' scores
 _WORTH_ALIGNING = 2000  # cells
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
+_NO_SCORES = np.zeros(0)
 
 
 class ChainMarginals(NamedTuple):
@@ -46,6 +47,43 @@ def path_sums(table: Array, rows: Array, path: Array, spans: Array) -> Array:
     sums = np.zeros(len(spans) - 1)
     kernels.path_sums(table, rows, path, spans, sums)
     return sums
+
+
+def narrow_viterbi(
+    emission: object, transitions: object, start: object, end: object
+) -> tuple[Array, list[float]] | None:
+    """The best path or paths, and a list of their scores, for a caller's arrays of few labels.
+
+    There, checking and padding would cost more than the search, so one kernel does all three.
+    Returns None for any other input, and for a bad one.
+    """
+    if type(emission) is not np.ndarray or emission.dtype not in _FLOATS or not emission.size:
+        return None
+    batch = emission[None] if emission.ndim == 2 else emission
+    if batch.ndim != 3 or batch.shape[2] > NARROW:
+        return None
+    sequences, steps, states = batch.shape
+    between = (
+        np.zeros((states, states)) if transitions is None else _plain(transitions, states, states)
+    )
+    first = _NO_SCORES if start is None else _plain(start, states)
+    last = _NO_SCORES if end is None else _plain(end, states)
+    if between is None or first is None or last is None:
+        return None
+    scratch, pointers = (
+        np.empty((states + 1 + sequences, NARROW)),
+        np.empty((steps, NARROW), np.uint8),
+    )
+    paths, batch = np.empty((sequences, steps), np.int32), np.ascontiguousarray(batch)
+    if not kernels.narrow_viterbi(batch, between, first, last, scratch, pointers, paths):
+        return None
+    return paths[0] if emission.ndim == 2 else paths, scratch[states + 1 :, 0].tolist()
+
+
+def _plain(scores: object, *shape: int) -> Array | None:
+    """As float64, if they are an array of floats with this shape."""
+    is_plain = type(scores) is np.ndarray and scores.shape == shape and scores.dtype in _FLOATS
+    return np.ascontiguousarray(scores, np.float64) if is_plain else None
 
 
 class Transitions:
@@ -109,26 +147,28 @@ class Transitions:
         for sequence in np.flatnonzero(~np.isfinite(found.log_totals)).tolist():
             self._fill_in_log_space(found, sequence, emission, slice(*spans[sequence:][:2]))
         if transitions:
-            for sequence, (first, last) in enumerate(pairwise(spans)):
-                ends = found.states[[first, last - 1]] if last > first else 0
-                found.transitions[sequence, START:] = ends
+            full = np.flatnonzero(lengths)
+            found.transitions[full, START] = found.states[spans[full]]
+            found.transitions[full, END] = found.states[spans[full + 1] - 1]
         return found
 
     def _fill_scaled(self, found: ChainMarginals, emission: Array, spans: Array) -> None:
-        factors, longest = np.exp(self.scores, dtype=np.float64), np.diff(spans).max(initial=0)
+        states, longest = self.states, np.diff(spans).max(initial=0)
+        factors = padded(np.exp(self.scores, dtype=np.float64), 0)
+        leaving, arriving = cache_aligned((2, states + 1, factors.shape[1]), np.float64, np.zeros)
+        leaving[:states], arriving[:states, :states] = factors[:START], factors[:START, :states].T
         kernels.forward_backward(
             emission,
             spans,
-            factors[:START],
-            np.ascontiguousarray(factors[:START].T),
+            leaving,
+            arriving,
             factors[START],
             factors[END],
-            np.empty((longest + 2, self.states)),
+            cache_aligned((longest + 4, factors.shape[1]), np.float64, np.zeros),
+            np.empty((states, longest if len(found.transitions) else 0)),
             np.empty(longest),
             *found,
         )
-        with np.errstate(invalid="ignore"):
-            found.transitions[:] *= factors
 
     def _fill_in_log_space(
         self, found: ChainMarginals, sequence: int, emission: Array, steps: slice

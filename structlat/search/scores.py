@@ -1,25 +1,35 @@
-"""A caller's own emission and transition scores, checked and laid out for the kernels."""
+"""A caller's own scores, checked and laid out for the kernels."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 
-from structlat.arguments import check_count
+from structlat.arguments import IGNORE_INDEX, check_count
 from structlat.errors import StructlatError
+from structlat.kernels.chain import LARGEST_SCORE
 from structlat.limits import MAX_STATES, check_cells
 from structlat.ragged import Array, Ragged
-from structlat.search.chain import END, START, Transitions, padded, padded_width
+from structlat.search.chain import END, START, ChainMarginals, Transitions, padded, padded_width
 
 Result = TypeVar("Result")
 Unchecked = Any  # what a caller passed: an array, a tensor or nested lists
 
 
-def real_array(values: Unchecked, name: str, shape: tuple[int | None, ...]) -> Array:
-    """Scores as float32 if they are so already, or else as float64. -inf is allowed."""
+def from_tensor(values: Unchecked) -> Unchecked:
+    """A tensor of any device as an array, with half precision as float32. Others are unchanged."""
+    if not hasattr(values, "detach"):
+        return values
+    if values.element_size() < 4 and values.is_floating_point():
+        values = values.detach().float()
+    return values.numpy(force=True)
+
+
+def _as_floats(values: Unchecked, name: str, shape: tuple[int | None, ...]) -> Array:
     try:
-        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+        array = np.asarray(from_tensor(values))
         if array.dtype.char not in "fd" or not array.dtype.isnative:
             array = array.astype(np.float64)
     except (ValueError, TypeError):
@@ -32,118 +42,271 @@ def real_array(values: Unchecked, name: str, shape: tuple[int | None, ...]) -> A
     if not fits:
         wanted = ", ".join("any" if n is None else str(n) for n in shape)
         raise StructlatError(f"{name} must have the shape ({wanted}), not {array.shape}")
-    # `argmax` finds a NaN too, and on a small array takes a third of the time of `max`.
-    if array.size and not array.item(array.argmax()) < 1e30:
-        raise StructlatError(f"{name} must not hold NaN, +inf, or numbers above 1e30")
     return array
 
 
-def _label_array(values: Unchecked, name: str, labels: int) -> Array:
-    array = np.asarray(values)
+def _not_scores(name: str) -> StructlatError:
+    return StructlatError(f"{name} must not hold NaN, +inf, or numbers above 1e30")
+
+
+def real_array(values: Unchecked, name: str, shape: tuple[int | None, ...]) -> Array:
+    """Scores as float32 if they are so already, or else as float64. -inf is allowed."""
+    array = _as_floats(values, name, shape)
+    # `argmax` finds a NaN too, and on a small array takes a third of the time of `max`.
+    if array.size and not array.item(array.argmax()) < LARGEST_SCORE:
+        raise _not_scores(name)
+    return array
+
+
+def whole_numbers(values: Unchecked, name: str) -> Array:
+    try:
+        array = np.asarray(from_tensor(values))
+    except (ValueError, TypeError):
+        array = np.array(None)
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
-        raise StructlatError(f"{name} must be a list of label numbers for each sequence")
-    if array.size and not 0 <= array.min() <= array.max() < labels:
-        raise StructlatError(f"{name} must hold labels from 0 to {labels - 1}")
-    return array.astype(np.int32)
+        raise StructlatError(f"{name} must be a list of whole numbers, not {values!r:.60}")
+    return array.astype(np.int64, copy=False)
 
 
-def _is_batch(emissions: Unchecked) -> bool:
-    if hasattr(emissions, "ndim"):
-        return emissions.ndim == 3
-    if not isinstance(emissions, list | tuple):
-        raise StructlatError("emissions must be an array (steps, labels), or a list of them")
-    return not emissions or np.ndim(emissions[0]) != 1 or not len(emissions[0])
+def _is_batch(scores: Unchecked, name: str) -> bool:
+    if hasattr(scores, "ndim"):
+        return scores.ndim == 3
+    if not isinstance(scores, list | tuple):
+        raise StructlatError(f"{name} must be an array (steps, labels), or a list of them")
+    first = from_tensor(scores[0]) if scores else []
+    return np.ndim(first) != 1 or not len(first)
 
 
-class ChainScores:
-    """One sequence or a batch, as `emission` rows end to end, their `spans`, and `transitions`."""
+class Steps:
+    """One sequence or a batch, as `rows` of scores end to end, and their `spans`.
+
+    Steps past `lengths`, those where `mask` is false, and those whose `tags` are IGNORE_INDEX are
+    left out, and their scores are not read.
+    """
 
     def __init__(
         self,
-        emissions: Unchecked,
-        transitions: Unchecked,
-        start: Unchecked,
-        end: Unchecked,
-        allowed: Unchecked,
-        lengths: Unchecked,
+        scores: Unchecked,
+        name: str,
+        labels: int | None = None,
+        *,
+        lengths: Unchecked = None,
+        mask: Unchecked = None,
+        tags: Unchecked = None,
+        item: str = "sequence",
     ) -> None:
-        transitions = real_array(transitions, "transitions", (None, None))
-        self.labels = labels = len(transitions)
-        if not labels or transitions.shape != (labels, labels):
-            raise StructlatError(f"transitions must be square, not {transitions.shape}")
-        if labels > MAX_STATES:
-            check_count("the number of labels", labels, 1, MAX_STATES)
-        self.batched = _is_batch(emissions)
-        sequences = emissions if self.batched else [emissions]
-        self._count = len(sequences)
-        self._lengths = None if lengths is None else _checked_lengths(lengths, sequences)
-        sequences = self._trimmed(sequences)
-        if hasattr(sequences, "ndim"):
-            whole = real_array(sequences, "emissions", (None, None, labels))
-            rows, sizes = [whole.reshape(-1, labels)], [whole.shape[1]] * len(whole)
+        scores, self._item = from_tensor(scores), item
+        self.batched = _is_batch(scores, name)
+        if self.batched and hasattr(scores, "ndim"):
+            given = _as_floats(scores, name, (None, None, labels))
+            self._sizes = [given.shape[1]] * len(given)
         else:
-            rows = [real_array(sequence, "emissions", (None, labels)) for sequence in sequences]
-            sizes = list(map(len, rows))
-        self._offsets = [0, *accumulate(sizes)]
+            given = self._joined(scores if self.batched else [scores], name, labels)
+        self.size, self.labels = len(self._sizes), given.shape[-1]
+        self._offsets = self._given_offsets = [0, *accumulate(self._sizes)]
+        self.kept = self._kept_steps(lengths, mask, tags)
+        if self.kept is None:
+            self.rows = np.ascontiguousarray(given).reshape(self._offsets[-1], self.labels)
+        else:
+            self.rows = np.ascontiguousarray(given[self.kept.reshape(given.shape[:-1])])
+            self._offsets = np.flatnonzero(self.kept).searchsorted(self._offsets).tolist()
         self.spans = np.array(self._offsets, np.int64)
-        check_cells(self._offsets[-1] * padded_width(labels), "steps times labels")
-        joined = rows[0] if len(rows) == 1 else np.concatenate(rows or [transitions[:0]])
-        self.emission = padded(joined)
-        if allowed is not None:
-            self._forbid_all_but(allowed)
-        scores = np.zeros((labels + 2, labels), self.emission.dtype)
-        scores[:labels] = transitions
-        if start is not None:
-            scores[START] = real_array(start, "start", (labels,))
-        if end is not None:
-            scores[END] = real_array(end, "end", (labels,))
-        self.transitions = Transitions(scores)
+        place = int(self.rows.argmax()) if self.rows.size else None  # or that of a NaN
+        self.largest = -np.inf if place is None else self.rows.item(place)
+        if place is not None and not self.largest < LARGEST_SCORE:
+            raise _not_scores(self.of(name, self.sequence_at(place // self.labels)))
 
-    def _forbid_all_but(self, allowed: Unchecked) -> None:
-        masks = self._trimmed(self._for_each_sequence(allowed, "allowed"))
-        for mask, emission in zip(masks, self.split(self.emission), strict=True):
-            forbidden = real_array(mask, "allowed", (len(emission), self.labels)) == 0
-            emission[:, : self.labels][forbidden] = -np.inf
+    def _joined(self, sequences: Sequence[Unchecked], name: str, labels: int | None) -> Array:
+        rows = []
+        for index, sequence in enumerate(sequences):
+            rows.append(_as_floats(sequence, self.of(name, index), (None, labels)))
+            labels = rows[-1].shape[1] or None
+        self._sizes = list(map(len, rows))
+        if len(rows) == 1:
+            return rows[0]
+        return np.concatenate([row for row in rows if len(row)] or [np.zeros((0, labels or 0))])
 
-    def _trimmed(self, sequences: Sequence[Unchecked]) -> Sequence[Unchecked]:
-        """Without the padding that `lengths` marks."""
-        if self._lengths is None:
-            return sequences
-        return [steps[:length] for steps, length in zip(sequences, self._lengths, strict=True)]
+    def _kept_steps(self, lengths: Unchecked, mask: Unchecked, tags: Unchecked) -> Array | None:
+        offsets, sizes = self._given_offsets, self._sizes
+        lengths = sizes if lengths is None else self.counts(lengths, "lengths", sizes)
+        if lengths == sizes and mask is None and tags is None:
+            return None
+        kept = np.ones(offsets[-1], bool)
+        for index, length in enumerate(lengths if lengths != sizes else []):
+            kept[offsets[index] + length : offsets[index + 1]] = False
+        if mask is not None and self._is_table(mask := self.each(mask, "mask"), "biuf"):
+            kept &= np.ravel(mask) != 0
+        elif mask is not None:
+            for index, flags in enumerate(mask):
+                flags = _as_floats(flags, self.of("the mask", index), (sizes[index],))
+                kept[offsets[index] : offsets[index + 1]] &= flags != 0
+        if tags is not None and self._is_table(tags := self.each(tags, "the reference"), "iu"):
+            kept &= np.ravel(tags) != IGNORE_INDEX
+        elif tags is not None:
+            for index, row in enumerate(tags):
+                row = whole_numbers(row, self.of("the reference", index))
+                if len(row) == sizes[index]:
+                    kept[offsets[index] : offsets[index + 1]] &= row != IGNORE_INDEX
+        return None if kept.all() else kept
 
-    def _for_each_sequence(self, values: Unchecked, name: str) -> list[Unchecked]:
-        items = list(values) if self.batched else [values]
-        if len(items) != self._count:
-            raise StructlatError(f"{self._count} sequences but {len(items)} items in {name}")
+    def _is_table(self, values: Unchecked, kinds: str) -> bool:
+        """Whether an argument is one array with a number for each step, and so needs no loop."""
+        is_array = (
+            isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in kinds
+        )
+        return is_array and self._sizes == [values.shape[1]] * len(values)
+
+    def name(self, index: int) -> str:
+        return f"{self._item} {index}" if self.batched else "the sequence"
+
+    def of(self, what: str, index: int) -> str:
+        return f"{what} of {self.name(index)}" if self.batched else what
+
+    def sequence_at(self, row: int) -> int:
+        return int(self.spans.searchsorted(row, "right")) - 1
+
+    def each(self, values: Unchecked, name: str) -> list[Unchecked] | Array:
+        """An argument that has an item for each sequence."""
+        items = from_tensor(values) if self.batched else [values]
+        try:
+            items = items if isinstance(items, np.ndarray) and items.ndim else list(items)
+        except TypeError:
+            raise StructlatError(f"{name} must have an item for each {self._item}") from None
+        if len(items) != self.size:
+            raise StructlatError(f"the batch has {self.size} items, but {name} has {len(items)}")
         return items
 
-    def references(self, reference: Unchecked, stepwise: bool) -> Ragged:
-        """Each sequence's reference labels; if `stepwise`, one for each of its steps."""
-        items = self._for_each_sequence(reference, "reference")
-        found = Ragged.of(
-            _label_array(labels, "reference", self.labels)
-            for labels in (self._trimmed(items) if stepwise else items)
-        )
-        if stepwise and (found.offsets != self.spans).any():
-            raise StructlatError("with this loss, the reference needs one label for each step")
-        return found
+    def counts(self, values: Unchecked, name: str, limits: Sequence[int]) -> list[int]:
+        """An argument that has a length for each sequence."""
+        counts = whole_numbers(np.asarray(from_tensor(values)).ravel(), name).tolist()
+        if len(counts) != self.size:
+            raise StructlatError(f"the batch has {self.size} items, but {name} has {len(counts)}")
+        for index, (count, limit) in enumerate(zip(counts, limits, strict=True)):
+            if not 0 <= count <= limit:
+                raise StructlatError(
+                    f"{name} gives {self.name(index)} the length {count}, but it has {limit}"
+                )
+        return counts
+
+    def at_kept_steps(self, values: Array, index: int) -> Array:
+        """From an array with a row for each of a sequence's steps, or already for the kept ones."""
+        if self.kept is None:
+            return values
+        kept = self.kept[self._given_offsets[index] : self._given_offsets[index + 1]]
+        if len(values) == np.count_nonzero(kept) or kept[len(values) :].any():
+            return values
+        return values[: len(kept)][kept[: len(values)]]
+
+    def references(
+        self, values: Unchecked, name: str, stepwise: bool, lengths: Unchecked = None
+    ) -> Ragged:
+        """Each sequence's labels, less any IGNORE_INDEX. If `stepwise`, only at the kept steps."""
+        items = self.each(values, name)
+        if stepwise and self._is_table(items, "iu"):
+            labels = np.ravel(items).astype(np.int64, copy=False)
+            labels, offsets = labels if self.kept is None else labels[self.kept], self.spans
+        else:
+            if isinstance(items, np.ndarray) and items.ndim == 2 and items.dtype.kind == "i":
+                rows = list(items.astype(np.int64, copy=False))
+            else:
+                rows = [whole_numbers(row, self.of(name, index)) for index, row in enumerate(items)]
+            if stepwise:
+                rows = [self.at_kept_steps(row, index) for index, row in enumerate(rows)]
+            if lengths is not None:
+                counts = self.counts(lengths, "target_lengths", list(map(len, rows)))
+                rows = [row[:count] for row, count in zip(rows, counts, strict=True)]
+            labels = rows[0] if len(rows) == 1 else np.concatenate([self.spans[:0], *rows])
+            offsets = np.array([0, *accumulate(map(len, rows))], np.int64)
+        if labels.view(np.uint64).max(initial=0) >= self.labels:  # a negative one wraps round
+            places = np.flatnonzero(labels != IGNORE_INDEX)
+            labels, offsets = labels[places], places.searchsorted(offsets)
+            for place in np.flatnonzero(labels.view(np.uint64) >= self.labels)[:1]:
+                where = self.of(name, offsets.searchsorted(place, "right") - 1)
+                raise StructlatError(
+                    f"{where} must hold labels from 0 to {self.labels - 1}, not {labels[place]}"
+                )
+        return Ragged(labels.astype(np.int32), offsets)
+
+    def check_one_for_each_step(self, references: Ragged, name: str) -> None:
+        for index in np.flatnonzero(references.lengths != np.diff(self.spans))[:1]:
+            raise StructlatError(f"{self.of(name, index)} must have one label for each step")
 
     def split(self, by_step: Array) -> list[Array]:
         """Views of each sequence's rows."""
         return [by_step[first:last] for first, last in pairwise(self._offsets)]
 
-    def results(self, scores: Array, make: Callable[[int], Result]) -> Result | list[Result]:
-        """One result, or a list for a batch, once every sequence is known to have a path."""
-        for index, score in enumerate(scores.tolist()):
+    def check_paths(self, scores: Sequence[float] | Array) -> None:
+        for index, score in enumerate(scores):
             if not score > -np.inf:
-                which = f"sequence {index}" if self.batched else "the sequence"
-                raise StructlatError(f"{which} has no legal path")
+                raise StructlatError(f"{self.name(index)} has no legal path")
+
+    def results(
+        self, scores: Sequence[float] | Array, make: Callable[[int], Result]
+    ) -> Result | list[Result]:
+        """One result, or a list for a batch, once every sequence is known to have a path."""
+        self.check_paths(scores)
         return [make(index) for index in range(len(scores))] if self.batched else make(0)
 
 
-def _checked_lengths(given: Unchecked, sequences: Sequence[Unchecked]) -> list[int]:
-    lengths = _label_array(np.reshape(given, -1), "lengths", 1 << 30).tolist()
-    pairs = zip(lengths, sequences, strict=False)
-    if len(lengths) != len(sequences) or any(length > len(steps) for length, steps in pairs):
-        raise StructlatError("lengths must give each sequence at most its number of steps")
-    return lengths
+class ChainScores(Steps):
+    """With the rows as a `padded` `emission`, and the `transitions`."""
+
+    def __init__(
+        self,
+        emissions: Unchecked,
+        transitions: Unchecked,
+        start: Unchecked = None,
+        end: Unchecked = None,
+        allowed: Unchecked = None,
+        **selection: Unchecked,
+    ) -> None:
+        if transitions is not None:
+            transitions = real_array(transitions, "transitions", (None, None))
+            if not 0 < len(transitions) == transitions.shape[1]:
+                raise StructlatError(f"transitions must be square, not {transitions.shape}")
+        labels = None if transitions is None else len(transitions)
+        super().__init__(emissions, "emissions", labels, **selection)
+        if not self.rows.size:
+            self.labels = self.labels or 1
+            self.rows = self.rows.reshape(-1, self.labels)
+        labels = self.labels
+        if labels > MAX_STATES:
+            check_count("the number of labels", labels, 1, MAX_STATES)
+        check_cells(len(self.rows) * padded_width(labels), "steps times labels")
+        if allowed is not None:
+            self.rows = np.where(self._allowed(allowed), self.rows, -np.inf)
+        self.scores = np.zeros((labels + 2, labels), self.rows.dtype)  # as `Transitions` takes them
+        if transitions is not None:
+            self.scores[:labels] = transitions
+        if start is not None:
+            self.scores[START] = real_array(start, "start", (labels,))
+        if end is not None:
+            self.scores[END] = real_array(end, "end", (labels,))
+
+    def _allowed(self, allowed: Unchecked) -> Array:
+        flags = np.empty(self.rows.shape, bool)
+        pairs = zip(self.split(flags), self.each(allowed, "allowed"), strict=True)
+        for index, (rows, given) in enumerate(pairs):
+            name = self.of("allowed", index)
+            given = self.at_kept_steps(_as_floats(given, name, (None, self.labels)), index)
+            rows[:] = real_array(given, name, rows.shape) != 0
+        return flags
+
+    @cached_property
+    def emission(self) -> Array:
+        return padded(self.rows)
+
+    @cached_property
+    def transitions(self) -> Transitions:
+        return Transitions(self.scores)
+
+    def marginals(self, transitions: bool = False) -> ChainMarginals:
+        found = self.transitions.marginals(self.emission, self.spans, transitions)
+        self.check_paths(found.log_totals.tolist())
+        for row in np.flatnonzero(np.isnan(found.states[:, 0]))[:1]:
+            raise StructlatError(
+                f"every likely path of {self.name(self.sequence_at(row))} has a score of more than "
+                "1e9 in size, at which probabilities are lost in rounding. Use -inf to forbid, and "
+                "leave some path allowed"
+            )
+        return found

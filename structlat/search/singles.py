@@ -1,10 +1,11 @@
 """A batch of examples that are each heavy enough to be answered alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from structlat.parallel import Map
 from structlat.ragged import Array, offsets_of
 from structlat.search.structure import Answer, Directions
 
@@ -35,7 +36,7 @@ class Single(Protocol):
 
 
 def _answer(found: list[SingleAnswer]) -> Answer:
-    scores, losses, parts, gaps, reported = zip(*found, strict=True)
+    scores, losses, parts, gaps, reported = zip(*found, strict=True) if found else [()] * 5
     ratios = None if None in reported else np.column_stack([reported, np.ones(len(found))])
     return Answer(np.array(scores, float), np.array(losses, float), parts, np.array(gaps), ratios)
 
@@ -50,17 +51,20 @@ def _directions(rows: list[tuple[Array, Array]]) -> Directions:
 
 
 class Singles:
-    def __init__(self, items: Sequence[Single]) -> None:
-        self.items = items
+    def __init__(self, items: Sequence[Single], mapper: Map = map) -> None:
+        self.items, self._mapper = items, mapper
+
+    def _ask(self, question: Callable[[Single], SingleAnswer]) -> Answer:
+        return _answer(list(self._mapper(question, self.items)))
 
     def best(self, scale: float = 0.0) -> Answer:
-        return _answer([item.best(scale) for item in self.items])
+        return self._ask(lambda item: item.best(scale))
 
     def best_given(self) -> Answer:
-        return _answer([item.best_given() for item in self.items])
+        return self._ask(lambda item: item.best_given())
 
     def total(self, given: bool) -> Answer:
-        return _answer([item.total(given) for item in self.items])
+        return self._ask(lambda item: item.total(given))
 
     def difference(self, up: Answer, down: Answer) -> Directions:
         usable, nothing = np.isfinite(up.scores) & np.isfinite(down.scores), np.zeros(0)

@@ -23,12 +23,13 @@ from structlat.learn.shards import Part, Shards, sample_of
 from structlat.learn.training_set import InMemory, Split
 from structlat.ragged import Array, Ragged
 from structlat.tagging import defaults
+from structlat.tagging.chain_search import ChainLoss
 from structlat.tagging.encoders import Encoder
 from structlat.tagging.inputs import LabelledSentences
 from structlat.tagging.label_states import LabelStates, mended, sorted_labels, without_strays
 from structlat.tagging.model import ChainModel, renumber
 from structlat.tagging.partial_labels import Label, Reference, allowed_by, plain_bigrams
-from structlat.tagging.structure import ChainLoss, ChainStructure
+from structlat.tagging.structure import ChainStructure
 
 Parts = list[LabelledSentences] | Spool[LabelledSentences]
 

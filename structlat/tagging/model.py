@@ -15,10 +15,11 @@ from structlat.losses import Hamming
 from structlat.parallel import slices
 from structlat.ragged import Array, Ragged, offsets_of
 from structlat.search.chain import padded_width
+from structlat.tagging.chain_search import ChainLoss
 from structlat.tagging.encoders import Encoder
 from structlat.tagging.label_states import LabelStates
 from structlat.tagging.partial_labels import Reference
-from structlat.tagging.structure import ChainLoss, ChainStructure, ScoredSentences
+from structlat.tagging.structure import ChainStructure, ScoredSentences
 
 # Attributes get a weight for every state, the most frequent first, until this many are spent. The
 # rest, and those seen once, get weights only for the states that they were seen with.
@@ -46,13 +47,13 @@ class ChainModel:
         dimension = len(self.weights)
         return ChainStructure(
             self.label_states,
-            self.layout,
-            dimension,
-            tokens,
             gold,
             loss,
-            has_transitions,
             other_references,
+            layout=self.layout,
+            dimension=dimension,
+            tokens=tokens,
+            has_transitions=has_transitions,
         )
 
     def score(self, sentences: Sentences, has_transitions: bool) -> ScoredSentences:

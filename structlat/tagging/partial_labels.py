@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from structlat.arguments import IGNORE_INDEX
 from structlat.chunk_tags import Bigrams
 from structlat.errors import StructlatError
 
@@ -16,11 +17,10 @@ GivenLabel = Label | Set[Label] | None
 Plain = TypeVar("Plain", bound=Label)
 
 UNKNOWN = frozenset[Label]()  # any label at all
-_IGNORE_INDEX = -100  # PyTorch's mark for a token without a label
 
 
 def unknown_marks(unknown_label: Label | None) -> set[Label | None]:
-    return {None, _IGNORE_INDEX, str(_IGNORE_INDEX), unknown_label}
+    return {None, IGNORE_INDEX, str(IGNORE_INDEX), unknown_label}
 
 
 def as_references(

@@ -30,6 +30,7 @@ from structlat.ragged import Array, Ragged
 from structlat.search import paths
 from structlat.search.structure import Structure
 from structlat.tagging import defaults, unmarked
+from structlat.tagging.chain_search import ChainLoss
 from structlat.tagging.corpus import EncodedCorpus, LabelOptions, Parts, ShardedCorpus, spooled
 from structlat.tagging.inputs import (
     LabelledSentences,
@@ -43,7 +44,7 @@ from structlat.tagging.inputs import (
 from structlat.tagging.model import ChainModel
 from structlat.tagging.partial_labels import Label, Reference, allowed_by, scorable
 from structlat.tagging.stacking_terms import stacking_plan
-from structlat.tagging.structure import ChainLoss, ChainStructure, ScoredSentences
+from structlat.tagging.structure import ChainStructure, ScoredSentences
 
 Result = TypeVar("Result")
 FixedLabels = Iterable[Iterable[Label | None]]

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from structlat import losses
+from structlat.ctc.structure import CtcStructure
 from structlat.custom.enumerated import Enumerated
 from structlat.g2p import templates as layout
 from structlat.g2p.model import TransducerModel
@@ -19,9 +20,10 @@ from structlat.search.structure import Subset
 from structlat.speech.boundaries import BoundaryStructure, Candidates
 from structlat.speech.hmm import Hmm
 from structlat.speech.structure import FrameFeatures, SpeechExample, SpeechStructure
+from structlat.tagging.given_scores import GivenChain
 from structlat.tagging.label_states import LabelStates
 from structlat.tagging.structure import ChainStructure
-from tests.oracle import Pair, chunk_errors, levenshtein
+from tests.oracle import Pair, chunk_errors, collapsed, levenshtein
 from tests.search.transducer_oracle import transducer_features
 
 UNKNOWN = frozenset()
@@ -170,10 +172,8 @@ def chain(
         "f": losses.ChunkF(beta),
         "function": edit_function(),
     }
-    parts = space, layout, dimension, tokens, gold, task_loss[loss]
-    return ChainStructure(
-        *parts, other_references=(lacking, *others), f_level=level, token_share=share
-    ), listing
+    references = space, gold, task_loss[loss], (lacking, *others), level, share
+    return ChainStructure(*references, layout=layout, dimension=dimension, tokens=tokens), listing
 
 
 def utterance(rng, words=False, by_frame=False, substates=2, skips=False, function=False):
@@ -263,6 +263,32 @@ def utterance(rng, words=False, by_frame=False, substates=2, skips=False, functi
     return SpeechStructure(hmm, frame_features, bigram + 3, examples, task_loss), listing
 
 
+def ctc(rng, function=False):
+    blank, sizes = int(rng.integers(3)), [4, 0, 3, 2, 1]
+    a, b = (label for label in range(3) if label != blank)
+    targets, spans, listing = [(a, b, a), (), (b, b), (a, a), ()], offsets_of(sizes), []
+    for first, size, target in zip(spans, sizes, targets, strict=False):
+        listing.append([])
+        for path in product(range(3), repeat=size):
+            features = {(first + t) * 3 + label: 1 for t, label in enumerate(path)}
+            loss = levenshtein(collapsed(path, blank), target)
+            listing[-1].append(Pair(collapsed(path, blank), features, loss, loss == 0))
+    task_loss = edit_function() if function else losses.Edit()
+    return CtcStructure(spans, 3, blank, Ragged.of(targets), task_loss), listing
+
+
+def given_chain(rng):
+    gold, listing = Ragged.of(rng.integers(3, size=n) for n in (3, 0, 1, 2)), []
+    for first, reference in zip(gold.offsets, gold.lists(), strict=False):
+        listing.append([])
+        for path in product(range(3), repeat=len(reference)):
+            cells = [(5 + first + t, label) for t, label in enumerate(path)]
+            cells += [*zip((3, *path), path, strict=False), *((4, label) for label in path[-1:])]
+            loss = sum(a != b for a, b in zip(path, reference, strict=True))
+            listing[-1].append(Pair(path, Counter(3 * r + c for r, c in cells), loss, loss == 0))
+    return GivenChain(LabelStates([0, 1, 2]), gold, losses.Hamming()), listing
+
+
 def boundaries(rng):
     examples, listing = [], []
     for count, end in [(3, 0.1), (1, 0.1), (3, 0.02)]:
@@ -336,6 +362,9 @@ CASES = {
     "chain-f-any-tags": lambda rng: chain(
         rng, "f", labels=BIOES, others=(UNKNOWN, frozenset(["O", "S-X"]), "I-Z")
     ),
+    "given-chain": given_chain,
+    "ctc": ctc,
+    "ctc-function": lambda rng: ctc(rng, function=True),
     "stack": stack,
     "words-function": lambda rng: utterance(rng, words=True, substates=1, function=True),
     "transducer-function": lambda rng: transducer(rng, function=True),

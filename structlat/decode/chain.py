@@ -1,51 +1,29 @@
-"""Decoders for your own scores, from a neural network for instance. See docs/decoding.md.
-
-With T steps and K labels, a path y scores
+"""Decoders for a linear chain. With T steps and K labels, a path y scores
 
     start[y[0]] + sum of emissions[t, y[t]] + sum of transitions[y[t - 1], y[t]] + end[y[-1]]
 
 and -inf forbids. Every function here that takes `emissions` has the arguments that `viterbi`
-describes, returns one result for one sequence and a list for a batch, and raises StructlatError
-for a sequence that has no legal path.
+describes.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack, overload
+from typing import TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from structlat import losses
-from structlat.arguments import check_count
+from structlat.arguments import check_count, check_finite, in_order_of_number
 from structlat.chunk_tags import are_chunk_tags, can_follow, scheme_named
+from structlat.decode.results import Batch, Emissions, Path, Posterior, Segmentation, Single
 from structlat.errors import StructlatError
-from structlat.kernels.chain import best_segments
-from structlat.limits import MAX_K_BEST, check_cells
+from structlat.limits import MAX_K_BEST
 from structlat.ragged import Array, Ragged
 from structlat.search import paths
-from structlat.search.chain import END, START, padded
+from structlat.search.chain import END, START, narrow_viterbi, padded
 from structlat.search.graph import EPSILON, Graph
 from structlat.search.scores import ChainScores, real_array
 
-__all__ = [
-    "Path",
-    "Posterior",
-    "Segmentation",
-    "forced_alignment",
-    "k_best",
-    "log_partition",
-    "loss_augmented",
-    "marginals",
-    "semi_markov",
-    "tag_constraints",
-    "viterbi",
-]
-
-# For the overloads: emissions that a type checker can tell to be one sequence, or a batch.
-Single = np.ndarray[tuple[int, int], np.dtype[Any]] | Sequence[Sequence[float]]
-Batch = np.ndarray[tuple[int, int, int], np.dtype[Any]] | Sequence[Single]
-Emissions = ArrayLike | Batch
 LossLike = str | losses.Loss[Hashable] | ArrayLike
 
 _LOSSES = losses.AcceptedLosses("hamming", (losses.LabelLoss, losses.SequenceLoss))
@@ -56,90 +34,43 @@ class _Options(TypedDict, total=False):
     end: ArrayLike | None
     allowed: ArrayLike | None
     lengths: ArrayLike | None
+    mask: ArrayLike | None
 
 
-@dataclass(frozen=True)
-class Path:
-    """A label for each step.
-
-    Attributes:
-        path: The labels, (T,).
-        score: The maximum found, with any loss term.
-        loss: The path's loss, from `loss_augmented`.
-        exact: Whether it is proven that nothing scores higher.
-        gap: If not, how much higher the optimum can be.
-    """
-
-    path: Array
-    score: float
-    loss: float = 0.0
-    exact: bool = True
-    gap: float = 0.0
-
-
-@dataclass(frozen=True)
-class Posterior:
-    """The distribution over paths whose probabilities are in proportion to exp(score).
-
-    Attributes:
-        log_partition: The log of the sum of exp(score) over all paths.
-        labels: The probability of each label at each step, (T, K).
-        transitions: The expected count of each transition, (K, K).
-    """
-
-    log_partition: float
-    labels: Array
-    transitions: Array
-
-
-@dataclass(frozen=True)
-class Segmentation:
-    """The steps, cut into labelled runs.
-
-    Attributes:
-        segments: (start, stop, label) in order; `stop` is exclusive.
-        score: The score of the whole.
-    """
-
-    segments: list[tuple[int, int, int]]
-    score: float
-
-    @property
-    def path(self) -> Array:
-        """The label of each step, (T,)."""
-        labels = [label for start, stop, label in self.segments for _ in range(start, stop)]
-        return np.array(labels, np.int32)
-
-
-@overload
-def viterbi(emissions: Single, transitions: ArrayLike, **options: Unpack[_Options]) -> Path: ...
 @overload
 def viterbi(
-    emissions: Batch, transitions: ArrayLike, **options: Unpack[_Options]
+    emissions: Single, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
+) -> Path: ...
+@overload
+def viterbi(
+    emissions: Batch, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
 ) -> list[Path]: ...
 @overload
 def viterbi(
-    emissions: Emissions, transitions: ArrayLike, **options: Unpack[_Options]
+    emissions: Emissions, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
 ) -> Path | list[Path]: ...
 def viterbi(
     emissions: Emissions,
-    transitions: ArrayLike,
+    transitions: ArrayLike | None = None,
     *,
     start: ArrayLike | None = None,
     end: ArrayLike | None = None,
     allowed: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
 ) -> Path | list[Path]:
     """The best path.
 
     Args:
         emissions: (T, K) for one sequence. A batch is (B, T, K), or a list of arrays (T, K).
             Tensors are converted.
-        transitions: (K, K), indexed by [from, to].
+        transitions: (K, K), indexed by [from, to], or None for zeros.
         start: (K,), added for the first label.
         end: (K,), added for the last label.
         allowed: A mask with the shape of `emissions`; False forbids a label at a step.
         lengths: (B,), the steps of each sequence of a padded batch.
+        mask: (B, T), or (T,) for one sequence. False leaves a step out, wherever it is. Its
+            neighbours are then adjacent, and the results have only the steps that are kept.
 
     Returns:
         A Path, or a list of them for a batch.
@@ -148,67 +79,77 @@ def viterbi(
         >>> viterbi([[2.0, 0.0], [0.0, 1.0]], [[0.0, -3.0], [0.0, 0.0]]).path.tolist()
         [0, 0]
     """
-    given = ChainScores(emissions, transitions, start, end, allowed, lengths)
+    is_plain = allowed is None and lengths is None and mask is None
+    if is_plain and (quick := narrow_viterbi(emissions, transitions, start, end)):
+        path, totals = quick
+        return Path(path, totals[0]) if path.ndim == 1 else list(map(Path, path, totals))
+    given = ChainScores(emissions, transitions, start, end, allowed, lengths=lengths, mask=mask)
     path, scores = given.transitions.viterbi(given.emission, given.spans)
     found = given.split(path)
-    return given.results(scores, lambda i: Path(found[i], float(scores[i])))
+    return given.results(scores.tolist(), lambda i: Path(found[i], float(scores[i])))
 
 
 @overload
 def loss_augmented(
     emissions: Single,
-    transitions: ArrayLike,
+    transitions: ArrayLike | None,
     reference: ArrayLike,
     loss: LossLike = ...,
     scale: float = ...,
     *,
+    merge: bool = ...,
     budget: int = ...,
     **options: Unpack[_Options],
 ) -> Path: ...
 @overload
 def loss_augmented(
     emissions: Batch,
-    transitions: ArrayLike,
+    transitions: ArrayLike | None,
     reference: ArrayLike,
     loss: LossLike = ...,
     scale: float = ...,
     *,
+    merge: bool = ...,
     budget: int = ...,
     **options: Unpack[_Options],
 ) -> list[Path]: ...
 @overload
 def loss_augmented(
     emissions: Emissions,
-    transitions: ArrayLike,
+    transitions: ArrayLike | None,
     reference: ArrayLike,
     loss: LossLike = ...,
     scale: float = ...,
     *,
+    merge: bool = ...,
     budget: int = ...,
     **options: Unpack[_Options],
 ) -> Path | list[Path]: ...
 def loss_augmented(
     emissions: Emissions,
-    transitions: ArrayLike,
+    transitions: ArrayLike | None,
     reference: ArrayLike,
     loss: LossLike = "hamming",
     scale: float = 1.0,
     *,
+    merge: bool = True,
     budget: int = 200_000,
     start: ArrayLike | None = None,
     end: ArrayLike | None = None,
     allowed: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
 ) -> Path | list[Path]:
     """The path that maximises score + scale * loss. Other arguments are as for `viterbi`.
 
     Args:
         reference: Label numbers, (T,), or a list of them for a batch. For edit distance it may
-            have any length.
+            have any length. -100 leaves a step out, as `mask` does; with `merge`, it is padding.
         loss: "hamming"; a matrix (K, K) of costs [reference label, path label]; "edit", the
-            distance from the reference to the path with repeated labels merged; or the same as an
-            object of `structlat.losses`.
+            distance from the reference to the path; or the same as an object of `structlat.losses`.
         scale: Positive for a bad path that scores well, and negative for a good one.
+        merge: For edit distance, merge the path's repeated labels first. That suits frames of
+            speech. For tags, pass False.
         budget: The nodes after which A* gives up, for edit distance with a positive scale.
 
     Returns:
@@ -218,15 +159,17 @@ def loss_augmented(
         >>> loss_augmented([[0.5, 0.0]], np.zeros((2, 2)), reference=[0]).path.tolist()
         [1]
     """
-    given = ChainScores(emissions, transitions, start, end, allowed, lengths)
-    if not np.isfinite(scale):
-        raise StructlatError(f"scale must be finite, not {scale}")
+    check_finite("scale", scale)
     if isinstance(loss, str | losses.Loss):
         loss = _LOSSES.resolve(loss)
+    stepwise = not (merge and isinstance(loss, losses.SequenceLoss))
+    selection = {"lengths": lengths, "mask": mask, "tags": reference if stepwise else None}
+    given = ChainScores(emissions, transitions, start, end, allowed, **selection)
+    references = given.references(reference, "the reference", stepwise)
     if isinstance(loss, losses.SequenceLoss):
         check_count("budget", budget)
-        references = paths.terminated(given.references(reference, stepwise=False))
-        graph = given.transitions.graph(np.arange(given.labels), merge=True)
+        references = paths.terminated(references)
+        graph = given.transitions.graph(np.arange(given.labels), merge)
         answer = loss._search(graph.trellis(given.emission, given.spans), references, scale, budget)
         path = np.append(graph.column, 0)[answer.parts]  # an arc of -1 means that there is no path
         scores, errors, gaps = answer.scores + scale * answer.losses, answer.losses, answer.gaps
@@ -235,7 +178,8 @@ def loss_augmented(
         costs = real_array(costs, "the cost matrix", (given.labels, given.labels))
         if not np.isfinite(costs).all():
             raise StructlatError("the cost matrix must be finite")
-        gold = given.references(reference, stepwise=True).values
+        given.check_one_for_each_step(references, "with this loss, the reference")
+        gold = references.values
         extra = padded((scale * costs).astype(given.emission.dtype), 0)
         path, scores = given.transitions.viterbi(given.emission + extra[gold], given.spans)
         errors, gaps = Ragged(costs[gold, path], given.spans).sums(), None
@@ -250,25 +194,35 @@ def loss_augmented(
 
 @overload
 def forced_alignment(
-    emissions: Single, transitions: ArrayLike, reference: ArrayLike, **options: Unpack[_Options]
+    emissions: Single,
+    transitions: ArrayLike | None,
+    reference: ArrayLike,
+    **options: Unpack[_Options],
 ) -> Segmentation: ...
 @overload
 def forced_alignment(
-    emissions: Batch, transitions: ArrayLike, reference: ArrayLike, **options: Unpack[_Options]
+    emissions: Batch,
+    transitions: ArrayLike | None,
+    reference: ArrayLike,
+    **options: Unpack[_Options],
 ) -> list[Segmentation]: ...
 @overload
 def forced_alignment(
-    emissions: Emissions, transitions: ArrayLike, reference: ArrayLike, **options: Unpack[_Options]
+    emissions: Emissions,
+    transitions: ArrayLike | None,
+    reference: ArrayLike,
+    **options: Unpack[_Options],
 ) -> Segmentation | list[Segmentation]: ...
 def forced_alignment(
     emissions: Emissions,
-    transitions: ArrayLike,
+    transitions: ArrayLike | None,
     reference: ArrayLike,
     *,
     start: ArrayLike | None = None,
     end: ArrayLike | None = None,
     allowed: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
 ) -> Segmentation | list[Segmentation]:
     """The best way to give each reference label, in order, one or more steps.
 
@@ -283,13 +237,13 @@ def forced_alignment(
         >>> forced_alignment([[1, 0], [1, 0], [0, 1]], np.zeros((2, 2)), [0, 1]).segments
         [(0, 2, 0), (2, 3, 1)]
     """
-    given = ChainScores(emissions, transitions, start, end, allowed, lengths)
-    references = given.references(reference, stepwise=False)
+    given = ChainScores(emissions, transitions, start, end, allowed, lengths=lengths, mask=mask)
+    references = given.references(reference, "the reference", stepwise=False)
     found = [
         _force(emission, given.transitions.scores, references.row(index))
         for index, emission in enumerate(given.split(given.emission))
     ]
-    return given.results(np.array([item.score for item in found]), found.__getitem__)
+    return given.results([item.score for item in found], found.__getitem__)
 
 
 def _force(emission: Array, transitions: Array, labels: Array) -> Segmentation:
@@ -309,7 +263,7 @@ def _force(emission: Array, transitions: Array, labels: Array) -> Segmentation:
 @overload
 def k_best(
     emissions: Single,
-    transitions: ArrayLike,
+    transitions: ArrayLike | None,
     k: int,
     *,
     merge: bool = ...,
@@ -318,7 +272,7 @@ def k_best(
 @overload
 def k_best(
     emissions: Batch,
-    transitions: ArrayLike,
+    transitions: ArrayLike | None,
     k: int,
     *,
     merge: bool = ...,
@@ -327,7 +281,7 @@ def k_best(
 @overload
 def k_best(
     emissions: Emissions,
-    transitions: ArrayLike,
+    transitions: ArrayLike | None,
     k: int,
     *,
     merge: bool = ...,
@@ -335,7 +289,7 @@ def k_best(
 ) -> list[Path] | list[list[Path]]: ...
 def k_best(
     emissions: Emissions,
-    transitions: ArrayLike,
+    transitions: ArrayLike | None,
     k: int,
     *,
     merge: bool = False,
@@ -343,6 +297,7 @@ def k_best(
     end: ArrayLike | None = None,
     allowed: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
 ) -> list[Path] | list[list[Path]]:
     """The k best paths. Other arguments are as for `viterbi`.
 
@@ -358,7 +313,7 @@ def k_best(
         [2.0, 1.0]
     """
     check_count("k", k, 1, MAX_K_BEST)
-    given = ChainScores(emissions, transitions, start, end, allowed, lengths)
+    given = ChainScores(emissions, transitions, start, end, allowed, lengths=lengths, mask=mask)
     graph = given.transitions.graph(np.arange(given.labels), merge)
     trellis = graph.trellis(given.emission, given.spans)
     found = [
@@ -368,30 +323,31 @@ def k_best(
         ]
         for index in range(len(given.spans) - 1)
     ]
-    best_scores = np.array([ranked[0].score if ranked else -np.inf for ranked in found])
+    best_scores = [ranked[0].score if ranked else -np.inf for ranked in found]
     return given.results(best_scores, found.__getitem__)
 
 
 @overload
 def log_partition(
-    emissions: Single, transitions: ArrayLike, **options: Unpack[_Options]
+    emissions: Single, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
 ) -> float: ...
 @overload
 def log_partition(
-    emissions: Batch, transitions: ArrayLike, **options: Unpack[_Options]
+    emissions: Batch, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
 ) -> list[float]: ...
 @overload
 def log_partition(
-    emissions: Emissions, transitions: ArrayLike, **options: Unpack[_Options]
+    emissions: Emissions, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
 ) -> float | list[float]: ...
 def log_partition(
     emissions: Emissions,
-    transitions: ArrayLike,
+    transitions: ArrayLike | None = None,
     *,
     start: ArrayLike | None = None,
     end: ArrayLike | None = None,
     allowed: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
 ) -> float | list[float]:
     """The log of the sum of exp(score) over all paths. The arguments are as for `viterbi`.
 
@@ -402,31 +358,32 @@ def log_partition(
         >>> round(log_partition(np.zeros((3, 2)), np.zeros((2, 2))), 3)  # log 8
         2.079
     """
-    given = ChainScores(emissions, transitions, start, end, allowed, lengths)
+    given = ChainScores(emissions, transitions, start, end, allowed, lengths=lengths, mask=mask)
     totals = given.transitions.marginals(given.emission, given.spans).log_totals
     return given.results(totals, lambda i: float(totals[i]))
 
 
 @overload
 def marginals(
-    emissions: Single, transitions: ArrayLike, **options: Unpack[_Options]
+    emissions: Single, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
 ) -> Posterior: ...
 @overload
 def marginals(
-    emissions: Batch, transitions: ArrayLike, **options: Unpack[_Options]
+    emissions: Batch, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
 ) -> list[Posterior]: ...
 @overload
 def marginals(
-    emissions: Emissions, transitions: ArrayLike, **options: Unpack[_Options]
+    emissions: Emissions, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
 ) -> Posterior | list[Posterior]: ...
 def marginals(
     emissions: Emissions,
-    transitions: ArrayLike,
+    transitions: ArrayLike | None = None,
     *,
     start: ArrayLike | None = None,
     end: ArrayLike | None = None,
     allowed: ArrayLike | None = None,
     lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
 ) -> Posterior | list[Posterior]:
     """The log-partition, and its gradients by the scores. The arguments are as for `viterbi`.
 
@@ -437,63 +394,12 @@ def marginals(
         >>> marginals(np.zeros((1, 2)), np.zeros((2, 2))).labels.tolist()
         [[0.5, 0.5]]
     """
-    given = ChainScores(emissions, transitions, start, end, allowed, lengths)
-    totals, states, counts = given.transitions.marginals(given.emission, given.spans, True)
-    if np.isnan(states[:, 0]).any() and (totals > -np.inf).all():
-        raise StructlatError(
-            "every likely path has a score of more than 1e9 in size, at which probabilities are "
-            "lost in rounding. Use -inf to forbid, and leave some path allowed"
-        )
+    given = ChainScores(emissions, transitions, start, end, allowed, lengths=lengths, mask=mask)
+    totals, states, counts = given.marginals(transitions=True)
     labels = given.split(states)
     return given.results(
         totals, lambda i: Posterior(float(totals[i]), labels[i], counts[i, :START])
     )
-
-
-def semi_markov(
-    segments: ArrayLike, transitions: ArrayLike | None = None
-) -> Segmentation | list[Segmentation]:
-    """The best segmentation, where each segment is scored as a whole.
-
-    Args:
-        segments: (T, D, K), where `segments[s, d, k]` scores label k on the steps s to s + d.
-            Entries that pass the end are not read. A batch is (B, T, D, K), or a list of arrays.
-        transitions: (K, K), between the labels of neighbouring segments.
-
-    Returns:
-        A Segmentation, or a list of them for a batch.
-
-    Example:
-        >>> semi_markov([[[1.0], [3.0]], [[1.0], [0.0]]]).segments
-        [(0, 2, 0)]
-    """
-    is_list_of_arrays = isinstance(segments, list) and segments and np.ndim(segments[0]) == 3
-    if is_list_of_arrays or getattr(segments, "ndim", 0) == 4:
-        return [_best_segments(item, transitions) for item in segments]  # type: ignore[union-attr]
-    return _best_segments(segments, transitions)
-
-
-def _best_segments(segments: ArrayLike, transitions: ArrayLike | None) -> Segmentation:
-    scores = np.ascontiguousarray(real_array(segments, "segments", (None, None, None)), np.float64)
-    steps, _, labels = scores.shape
-    if transitions is None:
-        transitions = np.zeros((labels, labels))
-    between = real_array(transitions, "transitions", (labels, labels))
-    check_cells(steps * labels, "steps times labels")
-    values, choices = np.empty((2, steps + 1, labels)), np.zeros((2, steps + 1, labels), np.int32)
-    best_segments(scores, np.ascontiguousarray(between, np.float64), values, choices)
-    if not steps:
-        return Segmentation([], 0.0)
-    score = values[0, steps].max(initial=-np.inf)
-    if score == -np.inf:
-        raise StructlatError("the sequence has no legal segmentation")
-    lengths, previous_labels = choices
-    found, stop, label = [], steps, int(values[0, steps].argmax())
-    while stop:
-        first = stop - int(lengths[stop, label])
-        found.append((first, stop, label))
-        stop, label = first, int(previous_labels[first, label])
-    return Segmentation(found[::-1], float(score))
 
 
 def tag_constraints(
@@ -514,25 +420,10 @@ def tag_constraints(
         >>> start.tolist()
         [0.0, 0.0, -inf]
     """
-    tags, scheme = _in_order_of_number(tags), scheme_named(scheme)
+    tags, scheme = in_order_of_number(tags, "tags"), scheme_named(scheme)
     if not are_chunk_tags(tags):
         raise StructlatError(f"expected chunk tags such as B-PER, not {tags!r:.80}")
     with_edge = [*tags, "O"]  # the edges of a sentence count as O
     legal = [[can_follow(scheme, before, after) for after in with_edge] for before in with_edge]
     scores = np.where(legal, 0.0, -np.inf)
     return scores[:-1, :-1], scores[-1, :-1], scores[:-1, -1]
-
-
-def _in_order_of_number(tags: Sequence[str] | Mapping[Any, Any]) -> list[str]:
-    if isinstance(tags, set | frozenset):
-        raise StructlatError(
-            "a set of tags has no order: give a list, or a mapping to their numbers"
-        )
-    if not isinstance(tags, Mapping):
-        return list(tags)
-    is_id2label = all(isinstance(value, str) for value in tags.values())
-    pairs = tags.items() if is_id2label else zip(tags.values(), tags, strict=True)
-    by_number = {str(number): tag for number, tag in pairs}  # JSON turns the numbers into strings
-    if by_number.keys() != set(map(str, range(len(tags)))):
-        raise StructlatError(f"the numbers of the tags must be 0 to {len(tags) - 1}, once each")
-    return [by_number[str(number)] for number in range(len(tags))]

@@ -1,0 +1,360 @@
+"""Decoders for a CTC model's scores.
+
+An alignment gives each of T frames one of K labels, of which one is the blank, and scores the sum
+of their `log_probs`. Its label string is what is left once repeats are merged and blanks dropped.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypedDict, TypeVar, Unpack, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from structlat import losses
+from structlat.arguments import as_list, check_count, check_finite
+from structlat.ctc import alignments
+from structlat.ctc.beam_search import BeamSearch
+from structlat.ctc.scores import CtcScores
+from structlat.ctc.structure import CtcStructure
+from structlat.ctc.vocabulary import Vocabulary
+from structlat.decode.results import Batch, CtcSegmentation, Emissions, Hypothesis, Path, Single
+from structlat.errors import StructlatError
+from structlat.limits import MAX_K_BEST
+from structlat.parallel import thread_map
+from structlat.ragged import Array
+
+Result = TypeVar("Result")
+HotWords = Iterable[str] | Mapping[str, float]
+
+_HOT_WORD_BONUS = 1.5
+_WORD_BONUS = 2.0
+
+
+class _Options(TypedDict, total=False):
+    lengths: ArrayLike | None
+    mask: ArrayLike | None
+    jobs: int
+
+
+class _TargetOptions(_Options, total=False):
+    target_lengths: ArrayLike | None
+
+
+class _LossOptions(_TargetOptions, total=False):
+    scale: float
+    budget: int
+
+
+class _BeamOptions(_Options, total=False):
+    vocabulary: Vocabulary | None
+    hot_words: HotWords
+    lm_weight: float
+    word_bonus: float | None
+
+
+def _for_each(given: CtcScores, search: Callable[[int, Array], Result], jobs: int) -> list[Result]:
+    """`search` takes a sequence's number and its frames."""
+    if jobs == 1 and given.size == 1:
+        return [search(0, given.rows)]
+    with thread_map(jobs) as mapper:
+        return list(mapper(search, range(given.size), given.split(given.rows)))
+
+
+def _segmentation(
+    frames: Array, labels: Array, found: alignments.ForcedAlignment, blank: int
+) -> CtcSegmentation:
+    segments = zip(found.starts.tolist(), found.stops.tolist(), labels.tolist(), strict=True)
+    return CtcSegmentation(list(segments), found.score, found.confidences, len(frames), blank)
+
+
+@overload
+def ctc_best_path(
+    log_probs: Single, blank: int = ..., **options: Unpack[_Options]
+) -> CtcSegmentation: ...
+@overload
+def ctc_best_path(
+    log_probs: Batch, blank: int = ..., **options: Unpack[_Options]
+) -> list[CtcSegmentation]: ...
+@overload
+def ctc_best_path(
+    log_probs: Emissions, blank: int = ..., **options: Unpack[_Options]
+) -> CtcSegmentation | list[CtcSegmentation]: ...
+def ctc_best_path(
+    log_probs: Emissions,
+    blank: int = 0,
+    *,
+    lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    jobs: int = 1,
+) -> CtcSegmentation | list[CtcSegmentation]:
+    """The best alignment of any label string, which is also called greedy decoding.
+
+    Args:
+        log_probs: (T, K) for one sequence. A batch is (B, T, K), or a list of arrays (T, K).
+            Tensors are converted.
+        blank: The blank's label; -1 is the last.
+        lengths: (B,), the frames of each sequence of a padded batch.
+        mask: (B, T); false leaves a frame out, and the results count only those that are kept.
+        jobs: The threads among which a batch is shared.
+
+    Returns:
+        A CtcSegmentation, or a list of them for a batch. Its `labels` are the label string.
+
+    Example:
+        >>> ctc_best_path(np.log([[0.1, 0.9], [0.8, 0.2], [0.3, 0.7], [0.4, 0.6]])).segments
+        [(0, 1, 1), (2, 4, 1)]
+    """
+    given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
+
+    def search(_: int, frames: Array) -> CtcSegmentation:
+        labels, found = alignments.best_path(frames, given.blank)
+        return _segmentation(frames, labels, _normalised(found, given, frames, labels), given.blank)
+
+    found = _for_each(given, search, jobs)
+    return given.results([item.score for item in found], found.__getitem__)
+
+
+def _normalised(
+    found: alignments.ForcedAlignment, given: CtcScores, frames: Array, labels: Array
+) -> alignments.ForcedAlignment:
+    """Scores above 0 are logits, and their confidences need a softmax."""
+    if given.largest <= 0 or found.score == -np.inf:
+        return found
+    return found.with_confidences(alignments.softmax(frames)[0], labels)
+
+
+@overload
+def ctc_align(
+    log_probs: Single, targets: ArrayLike, blank: int = ..., **options: Unpack[_TargetOptions]
+) -> CtcSegmentation: ...
+@overload
+def ctc_align(
+    log_probs: Batch, targets: ArrayLike, blank: int = ..., **options: Unpack[_TargetOptions]
+) -> list[CtcSegmentation]: ...
+@overload
+def ctc_align(
+    log_probs: Emissions, targets: ArrayLike, blank: int = ..., **options: Unpack[_TargetOptions]
+) -> CtcSegmentation | list[CtcSegmentation]: ...
+def ctc_align(
+    log_probs: Emissions,
+    targets: ArrayLike,
+    blank: int = 0,
+    *,
+    lengths: ArrayLike | None = None,
+    target_lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    jobs: int = 1,
+) -> CtcSegmentation | list[CtcSegmentation]:
+    """Forced alignment, exact at any length. Other arguments are as for `ctc_best_path`.
+
+    Args:
+        targets: Label numbers, or a list of them for a batch. -100 is skipped, as padding.
+        target_lengths: (B,), for targets that are padded with anything else.
+
+    Returns:
+        A CtcSegmentation with one segment for each target label, or a list of them.
+
+    Example:
+        >>> found = ctc_align(np.log([[0.1, 0.9], [0.8, 0.2], [0.7, 0.3]]), [1, 1])
+        >>> found.segments, found.confidences.round(2).tolist()
+        ([(0, 1, 1), (2, 3, 1)], [0.9, 0.3])
+    """
+    given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
+    strings = given.targets(targets, target_lengths)
+
+    def search(index: int, frames: Array) -> CtcSegmentation:
+        labels = strings.row(index)
+        found = _normalised(alignments.align(frames, labels, given.blank), given, frames, labels)
+        return _segmentation(frames, labels, found, given.blank)
+
+    found = _for_each(given, search, jobs)
+    scores = [item.score for item in found]
+    if -np.inf in scores:
+        given.too_short_for(strings)
+    return given.results(scores, found.__getitem__)
+
+
+@overload
+def ctc_log_likelihood(
+    log_probs: Single, targets: ArrayLike, blank: int = ..., **options: Unpack[_TargetOptions]
+) -> float: ...
+@overload
+def ctc_log_likelihood(
+    log_probs: Batch, targets: ArrayLike, blank: int = ..., **options: Unpack[_TargetOptions]
+) -> list[float]: ...
+@overload
+def ctc_log_likelihood(
+    log_probs: Emissions, targets: ArrayLike, blank: int = ..., **options: Unpack[_TargetOptions]
+) -> float | list[float]: ...
+def ctc_log_likelihood(
+    log_probs: Emissions,
+    targets: ArrayLike,
+    blank: int = 0,
+    *,
+    lengths: ArrayLike | None = None,
+    target_lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    jobs: int = 1,
+) -> float | list[float]:
+    """The log of the sum of exp(score) over a target's alignments. See `ctc_align`.
+
+    Returns:
+        A float, or a list of them for a batch.
+
+    Example:
+        >>> round(math.exp(ctc_log_likelihood(np.log([[0.6, 0.4], [0.6, 0.4]]), [1])), 2)
+        0.64
+    """
+    given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
+    strings = given.targets(targets, target_lengths)
+    totals = _for_each(
+        given, lambda i, frames: alignments.log_sum(frames, strings.row(i), given.blank), jobs
+    )
+    if -np.inf in totals:
+        given.too_short_for(strings)
+    return given.results(totals, totals.__getitem__)
+
+
+@overload
+def ctc_loss_augmented(
+    log_probs: Single, targets: ArrayLike, blank: int = ..., **options: Unpack[_LossOptions]
+) -> Path: ...
+@overload
+def ctc_loss_augmented(
+    log_probs: Batch, targets: ArrayLike, blank: int = ..., **options: Unpack[_LossOptions]
+) -> list[Path]: ...
+@overload
+def ctc_loss_augmented(
+    log_probs: Emissions, targets: ArrayLike, blank: int = ..., **options: Unpack[_LossOptions]
+) -> Path | list[Path]: ...
+def ctc_loss_augmented(
+    log_probs: Emissions,
+    targets: ArrayLike,
+    blank: int = 0,
+    *,
+    scale: float = 1.0,
+    budget: int = 200_000,
+    lengths: ArrayLike | None = None,
+    target_lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    jobs: int = 1,
+) -> Path | list[Path]:
+    """The alignment that maximises score + scale * edit distance. See `ctc_align`.
+
+    Args:
+        scale: Positive for a bad alignment that scores well, and negative for a good one.
+        budget: The nodes after which A* gives up, with a positive scale.
+
+    Returns:
+        A Path, or a list of them. Its `path` has a label or the blank for each frame, and its
+        `loss` is its label string's distance to the target. `exact` is False where A* gave up.
+
+    Example:
+        >>> found = ctc_loss_augmented(np.log([[0.4, 0.6], [0.9, 0.1]]), [1])
+        >>> found.path.tolist(), found.loss
+        ([0, 0], 1.0)
+    """
+    given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
+    strings = given.targets(targets, target_lengths)
+    check_finite("scale", scale)
+    check_count("budget", budget)
+    with thread_map(jobs) as mapper:
+        shape = given.spans, given.labels, given.blank
+        data = CtcStructure(*shape, strings, losses.Edit(), budget, mapper)
+        found = data.score(np.arange(given.size), given.rows.ravel()).best(scale)
+    assert found.gaps is not None
+    scores, gaps = (found.scores + scale * found.losses).tolist(), found.gaps.tolist()
+    return given.results(
+        scores,
+        lambda i: Path(found.parts[i], scores[i], float(found.losses[i]), not gaps[i], gaps[i]),
+    )
+
+
+@overload
+def ctc_beam_search(
+    log_probs: Single,
+    k: int = ...,
+    blank: int = ...,
+    beam: int = ...,
+    **options: Unpack[_BeamOptions],
+) -> list[Hypothesis]: ...
+@overload
+def ctc_beam_search(
+    log_probs: Batch,
+    k: int = ...,
+    blank: int = ...,
+    beam: int = ...,
+    **options: Unpack[_BeamOptions],
+) -> list[list[Hypothesis]]: ...
+@overload
+def ctc_beam_search(
+    log_probs: Emissions,
+    k: int = ...,
+    blank: int = ...,
+    beam: int = ...,
+    **options: Unpack[_BeamOptions],
+) -> list[Hypothesis] | list[list[Hypothesis]]: ...
+def ctc_beam_search(
+    log_probs: Emissions,
+    k: int = 1,
+    blank: int = 0,
+    beam: int = 100,
+    *,
+    vocabulary: Vocabulary | None = None,
+    hot_words: HotWords = (),
+    lm_weight: float = 0.5,
+    word_bonus: float | None = None,
+    lengths: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    jobs: int = 1,
+) -> list[Hypothesis] | list[list[Hypothesis]]:
+    """The k most probable label strings, each summed over its alignments. See `ctc_best_path`.
+
+    Args:
+        k: How many, at most.
+        beam: The prefixes that are kept after each frame; k, if that is more.
+        vocabulary: The labels' text, with any lexicon and language model.
+        hot_words: Words or phrases to favour, by 1.5 for each of their characters. A mapping gives
+            each its own bonus. They need a `vocabulary`.
+        lm_weight: Multiplies the language model's natural-log probability.
+        word_bonus: Added for each word. The default is 2 with a language model, and 0 without.
+
+    Returns:
+        A list of Hypotheses, best first, or a list of such lists for a batch. They are `exact` if
+        the beam always had room to spare.
+
+    Example:
+        >>> [found.path.tolist() for found in ctc_beam_search(np.log([[0.6, 0.4], [0.6, 0.4]]), 2)]
+        [[1], []]
+    """
+    check_count("k", k, 1, MAX_K_BEST)
+    check_count("beam", beam)
+    given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
+    if not isinstance(hot_words, Mapping):
+        hot_words = dict.fromkeys(as_list(hot_words, "hot words"), _HOT_WORD_BONUS)
+    if word_bonus is None:
+        word_bonus = _WORD_BONUS if getattr(vocabulary, "_model", None) else 0.0
+    for name, value in [("lm_weight", lm_weight), ("word_bonus", word_bonus), *hot_words.items()]:
+        check_finite(name, value)
+    if not isinstance(vocabulary, Vocabulary) and (
+        vocabulary is not None or hot_words or word_bonus
+    ):
+        raise StructlatError(
+            "to know of words, the search needs vocabulary=decode.Vocabulary(labels)"
+        )
+    if vocabulary and given.size and len(vocabulary.labels) != given.labels:
+        raise StructlatError(
+            f"the vocabulary has {len(vocabulary.labels)} labels, but log_probs has "
+            f"{given.labels}. It must list the blank too"
+        )
+    searcher = BeamSearch(given.labels, given.blank, vocabulary, hot_words, lm_weight, word_bonus)
+
+    def search(_: int, frames: Array) -> list[Hypothesis]:
+        return [
+            Hypothesis(labels, score, 0.0, exact, 0.0 if exact else math.inf, acoustic, text)
+            for labels, score, acoustic, text, exact in searcher.search(frames, k, max(beam, k))
+        ]
+
+    found = _for_each(given, search, jobs)
+    return given.results([row[0].score if row else -np.inf for row in found], found.__getitem__)

@@ -1,0 +1,215 @@
+"""The best alignment of a label string under CTC, and the sum over all its alignments."""
+
+import math
+
+import numpy as np
+
+from structlat.kernels.jit import inline, inner, int64, kernel, unsigned
+from structlat.ragged import Array
+
+LABEL, BLANK = 0, 1  # a frame is in label j, or in the blank after it
+
+Wide = tuple[Array, Array]  # mantissas and exponents
+
+_NEGLIGIBLE = 1e-20  # a posterior
+_NEVER = -(1 << 50)  # the exponent that stands for a probability of 0
+_LOG2_E = math.log2(math.e)
+
+
+@inner
+def _advance(
+    frames: Array, labels: Array, blank: int, checkpoint: Array, low: int, table: Array
+) -> int:
+    """Viterbi over the labels from `low` on, in a ring of rows. Returns the row of the last frame.
+
+    in_label[j] = frame[label j] + max(in_label[j], in_blank[j - 1], in_label[j - 1] if it differs)
+    in_blank[j] = frame[blank] + max(in_blank[j], in_label[j])
+
+    Paths from below `low` are lost, which spoils one more label with each frame.
+    """
+    width, row = len(labels), 0
+    for j in range(width):
+        table[0, LABEL, j] = checkpoint[LABEL, low + j]
+        table[0, BLANK, j] = checkpoint[BLANK, low + j]
+    for step in range(len(frames)):
+        frame, was_label, was_blank = frames[step], table[row, LABEL], table[row, BLANK]
+        row = row + 1 if row + 1 < len(table) else 0
+        in_label, in_blank, pause = table[row, LABEL], table[row, BLANK], frame[blank]
+        for j in range(width):
+            in_label[j] = frame[unsigned(labels[j])]
+        in_label[0] = -np.inf
+        for j in range(width - 1):
+            stay, after_blank, after_label = was_label[j + 1], was_blank[j], was_label[j]
+            best = stay if stay > after_blank else after_blank
+            can_skip = (after_label > best) & (labels[j] != labels[j + 1])
+            in_label[j + 1] += after_label if can_skip else best
+        for j in range(width):
+            in_blank[j] = pause + (was_blank[j] if was_blank[j] > was_label[j] else was_label[j])
+    return row
+
+
+@kernel
+def align(
+    frames: Array,
+    labels: Array,
+    checkpoints: Array,
+    ring: Array,
+    table: Array,
+    starts: Array,
+    stops: Array,
+    chances: Array,
+) -> float:
+    """The best alignment's score, with each label's frames and the sum of its probabilities there.
+
+    `labels[0]` is the blank, and the target follows. A first pass keeps only a checkpoint before
+    each block of frames. The traceback then fills `table` for one block at a time, over the few
+    labels from which the path's known place at the end of that block can be reached.
+    """
+    steps, last, block, blank = len(frames), len(labels) - 1, len(table) - 1, int64(labels[0])
+    checkpoints[:] = -np.inf
+    checkpoints[0, BLANK, 0] = 0.0
+    for number in range(len(checkpoints) - 1):
+        first = number * block
+        low, high = max(last - (steps - first) - 1, 0), min(last, first + block) + 1
+        row = _advance(
+            frames[first : first + block], labels[low:high], blank, checkpoints[number], low, ring
+        )
+        for j in range(high - low):
+            checkpoints[number + 1, LABEL, low + j] = ring[row, LABEL, j]
+            checkpoints[number + 1, BLANK, low + j] = ring[row, BLANK, j]
+    place, kind, score = last, LABEL, 0.0
+    for number in range(len(checkpoints) - 1, -1, -1):
+        first, low = number * block, max(place - block - 1, 0)
+        part = frames[first : first + block]
+        row = _advance(part, labels[low : place + 1], blank, checkpoints[number], low, table)
+        if number == len(checkpoints) - 1:
+            kind = (
+                BLANK if table[row, BLANK, place - low] > table[row, LABEL, place - low] else LABEL
+            )
+            if table[row, kind, place - low] == -np.inf:
+                return -np.inf
+        for step in range(len(part) - 1, -1, -1):
+            was, j = table[step], place - low
+            if kind == BLANK:
+                score += part[step, blank]
+                kind = LABEL if was[LABEL, j] > was[BLANK, j] else BLANK
+                continue
+            score += part[step, labels[place]]
+            chances[place - 1] += math.exp(part[step, labels[place]])
+            starts[place - 1], stops[place - 1] = (
+                first + step,
+                max(stops[place - 1], first + step + 1),
+            )
+            skip = was[LABEL, j - 1] if labels[place] != labels[place - 1] else -np.inf
+            if max(skip, was[BLANK, j - 1]) > was[LABEL, j]:
+                place, kind = place - 1, LABEL if skip > was[BLANK, j - 1] else BLANK
+    return score
+
+
+@inline
+def _power_of_two(exponent: int) -> float:
+    """For an exponent of at most 0. Below -100 a term is lost in rounding anyway."""
+    return np.int64((max(exponent, -100) + 1023) << 52).view(np.float64)
+
+
+@inline
+def _split(value: float) -> tuple[float, np.int64]:
+    """`frexp` of a normal number, in a form that compiles to vector instructions."""
+    bits = np.float64(value).view(np.int64)
+    return np.int64(bits & ((1 << 52) - 1) | (1023 << 52)).view(np.float64), (bits >> 52) - 1023
+
+
+@inner
+def _step(before: Wide, chances: Wide, skips: Array, after: Wide, shares: Array) -> None:
+    """One frame of `log_sum`. Its rows of alpha start with two states that are never reached."""
+    (mantissas, exponents), (stays, moves, skipped) = before, (shares[0], shares[1], shares[2])
+    for state in range(len(skips)):
+        stay, move, skip = (
+            exponents[state + 2],
+            exponents[state + 1],
+            exponents[state] + skips[state],
+        )
+        top = max(stay, move, skip)
+        staying = mantissas[state + 2] * _power_of_two(stay - top)
+        moving = mantissas[state + 1] * _power_of_two(move - top)
+        skipping = mantissas[state] * _power_of_two(skip - top)
+        total = staying + moving + skipping
+        stays[state], moves[state], skipped[state] = (
+            staying / total,
+            moving / total,
+            skipping / total,
+        )
+        after[0][state + 2], carry = _split(total * chances[0][state])
+        after[1][state + 2] = max(top + carry + chances[1][state], _NEVER)
+
+
+@kernel
+def log_sum(
+    frames: Array, labels: Array, columns: Array, mantissas: Array, exponents: Array, shares: Array
+) -> float:
+    """alpha[t, s] = P(label of s at t) * the sum of alpha[t - 1] at s, s - 1 and s - 2.
+
+    The states are the target with a blank on both sides of each label, and state s has the label
+    `labels[columns[s]]`. The last term counts only if the two labels differ. Given room for each
+    frame and one more, `shares` keeps each term's share of its sum.
+
+    The states of one frame can differ by more than a float's range, and logarithms are slow. So
+    each probability is a mantissa and a whole exponent of 2. Both have five rows of scratch.
+    """
+    size, steps = len(columns), len(frames)
+    mantissas[:], exponents[:] = 1.0, _NEVER
+    before, after = (mantissas[0], exponents[0]), (mantissas[1], exponents[1])
+    by_state, by_label = (mantissas[2], exponents[2]), (mantissas[3], exponents[3])
+    skips, before[1][2] = exponents[4, :size], 0
+    for state in range(2, size):
+        skips[state] = 0 if columns[state] != columns[state - 2] else _NEVER
+    # One more frame, of a sure blank, gathers both ways to end in the last state.
+    for step in range(steps + 1):
+        for column in range(len(labels)):
+            score = frames[step, labels[column]] if step < steps else 0.0
+            bits = min(max(score * _LOG2_E, _NEVER), -_NEVER)
+            by_label[1][column] = math.floor(bits)
+            by_label[0][column] = math.exp((bits - by_label[1][column]) / _LOG2_E)
+        for state in range(size):
+            column = unsigned(columns[state])
+            by_state[0][state], by_state[1][state] = by_label[0][column], by_label[1][column]
+        _step(before, by_state, skips, after, shares[step if step < len(shares) else 0])
+        before, after = after, before
+    mantissa, exponent = before[0][size + 1], before[1][size + 1]
+    return math.log(mantissa) + exponent / _LOG2_E if exponent > _NEVER // 2 else -np.inf
+
+
+@kernel
+def add_posteriors(states: Array, shares: Array, masses: Array, factor: float, sums: Array) -> None:
+    """Add factor * P(label at frame | target) to `sums`. `states` holds each state's label.
+
+    Going backward, each state passes its posterior to its sources, by the shares that `log_sum`
+    kept. `masses` is three rows of zeros, each with two more cells than there are states.
+    """
+    size = len(states)
+    here, moving, skipping = masses[0], masses[1], masses[2]
+    here[size - 1] = 1.0
+    for step in range(len(sums), 0, -1):
+        stays, moves, skips, row = shares[step, 0], shares[step, 1], shares[step, 2], sums[step - 1]
+        for state in range(size):
+            moving[state], skipping[state] = here[state] * moves[state], here[state] * skips[state]
+        for state in range(size):
+            mass = here[state] * stays[state] + moving[state + 1] + skipping[state + 2]
+            here[state] = mass if mass > _NEGLIGIBLE else 0.0
+        in_blanks = here[0]
+        for state in range(1, size, 2):
+            row[unsigned(states[state])] += factor * here[state]
+            in_blanks += here[state + 1]
+        row[states[0]] += factor * in_blanks
+
+
+@kernel
+def number_labels(states: Array, places: Array, labels: Array, columns: Array) -> int:
+    """List the distinct labels, and each state's place among them. `places` starts as zeros."""
+    count = 0
+    for state in range(len(states)):
+        if not places[states[state]]:
+            labels[count], count = states[state], count + 1
+            places[states[state]] = count
+        columns[state] = places[states[state]] - 1
+    return count

@@ -1,0 +1,96 @@
+"""Surrogates that are worked out on arrays, joined to PyTorch's graph."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.autograd.function import FunctionCtx, once_differentiable
+
+from structlat.arguments import check_finite
+from structlat.errors import StructlatError
+from structlat.learn.surrogates import Surrogate
+from structlat.ragged import Array
+from structlat.search.scores import Steps
+from structlat.search.structure import Noise, Structure
+
+ITEM = "batch item"
+
+
+class Losses(NamedTuple):
+    values: Array  # (B,); inf where the reference is out of reach
+    # From a factor for each value, the gradient of their weighted sum by each input.
+    gradients: Callable[[Array], Sequence[Array]]
+
+
+class _Joined(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: FunctionCtx, losses: Losses, *inputs: torch.Tensor | None) -> torch.Tensor:
+        ctx.gradients = losses.gradients
+        ctx.kinds = [None if x is None else (x.device, x.dtype) for x in inputs]
+        device, dtype = ctx.kinds[0]
+        # Half precision cannot hold the loss of a long sequence.
+        values = losses.values.astype(np.float64 if dtype == torch.float64 else np.float32)
+        return torch.from_numpy(values).to(device)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: FunctionCtx, factors: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        gradients = ctx.gradients(factors.numpy(force=True))
+        return None, *(
+            torch.from_numpy(gradient).to(*kind) if is_needed else None
+            for gradient, kind, is_needed in zip(
+                gradients, ctx.kinds, ctx.needs_input_grad[1:], strict=True
+            )
+        )
+
+
+def as_tensor(losses: Losses, *inputs: torch.Tensor | None) -> torch.Tensor:
+    return _Joined.apply(losses, *inputs)
+
+
+def needs_gradient(*inputs: torch.Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in inputs)
+
+
+def check_scores(name: str, scores: object, *dimensions: str) -> None:
+    if not isinstance(scores, torch.Tensor) or not scores.is_floating_point():
+        kind = scores.dtype if isinstance(scores, torch.Tensor) else type(scores).__name__
+        raise StructlatError(f"{name} must be a tensor of floats, not {kind}")
+    if scores.dim() != len(dimensions):
+        wanted = ", ".join(dimensions)
+        raise StructlatError(f"{name} must have the shape ({wanted}), not {tuple(scores.shape)}")
+
+
+def by_surrogate(
+    surrogate: Surrogate, data: Structure, weights: Array, loss_scale: float, noise: float
+) -> Losses:
+    """With one gradient, which is by the weights. PyTorch's generator draws the noise."""
+    for name, value in [("loss_scale", loss_scale), ("noise", noise)]:
+        check_finite(name, value)
+        if value <= 0:
+            raise StructlatError(f"{name} must be positive, not {value}")
+    if not data.size:
+        return Losses(np.zeros(0), lambda factors: [np.zeros(data.dimension)])
+    examples = np.arange(data.size)
+    if surrogate.noisy_step:
+        draws = torch.randn(data.dimension, dtype=torch.float32, device="cpu").numpy()
+        step = surrogate.noisy_step(data, examples, weights, Noise(draws, noise), loss_scale)
+    else:
+        step = surrogate.step(data.score(examples, weights), loss_scale)
+    offsets, indices, values = step.directions
+
+    def gradients(factors: Array) -> list[Array]:
+        downhill = values * (factors * step.factors).repeat(np.diff(offsets))
+        return [np.bincount(indices, -downhill, data.dimension).astype(np.float64, copy=False)]
+
+    return Losses(step.values, gradients)
+
+
+def at_every_step(rows: Array, given: Steps, shape: Sequence[int]) -> Array:
+    """The rows of the kept steps, as (B, T, K) with zeros at the others."""
+    if given.kept is None:
+        return rows.reshape(shape)
+    every = np.zeros((len(given.kept), given.labels), rows.dtype)
+    every[given.kept] = rows
+    return every.reshape(shape)

@@ -1,0 +1,122 @@
+"""CTC's surrogates, as a function of tensors."""
+
+from collections.abc import Hashable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import torch
+
+from structlat import losses
+from structlat.arguments import check_choice
+from structlat.ctc.scores import CtcScores
+from structlat.ctc.structure import CtcStructure
+from structlat.errors import StructlatError
+from structlat.learn.surrogates import LOG, surrogate_named
+from structlat.parallel import thread_map
+from structlat.ragged import Array, Ragged
+from structlat.search.scores import from_tensor, whole_numbers
+from structlat.torch import autograd
+from structlat.torch.autograd import Losses
+
+Lengths: TypeAlias = torch.Tensor | Sequence[int] | int
+
+_LOSSES = losses.AcceptedLosses("edit", (losses.SequenceLoss, losses.Function))
+
+
+@torch.compiler.disable
+def ctc_loss(
+    log_probs: torch.Tensor,
+    targets: torch.Tensor,
+    input_lengths: Lengths,
+    target_lengths: Lengths,
+    blank: int = 0,
+    reduction: str = "mean",
+    surrogate: str = "log",
+    loss: str | losses.Loss[Hashable] | losses.LossFunction = "edit",
+    *,
+    zero_infinity: bool = False,
+    loss_scale: float = 1.0,
+    noise: float = 0.3,
+    jobs: int = 1,
+) -> torch.Tensor:
+    """`torch.nn.functional.ctc_loss`, or another surrogate in its place.
+
+    Args:
+        log_probs: (T, B, K), or (T, K) for one sequence. Logits give the same result.
+        targets: (B, S), padded; or all the targets end to end. -100 is skipped.
+        input_lengths: (B,), the frames of each sequence.
+        target_lengths: (B,), the labels of each target.
+        blank: The blank's label; -1 is the last.
+        reduction: "none"; "sum"; or "mean", of each loss over the length of its target.
+        surrogate: "log" is the usual CTC loss. Any other of structlat's may be named, such as
+            "hinge", "ramp", "ramp-both" or "probit".
+        loss: What the surrogate stands for: "edit", or a function of (reference, prediction), two
+            lists of label numbers. "log" does not use it.
+        zero_infinity: Give a loss and a gradient of 0, and not an error, where a target is longer
+            than its input or otherwise out of reach.
+        loss_scale: The score that one error is worth.
+        noise: For probit, the deviation of the noise on each score.
+        jobs: The threads among which the batch is shared.
+
+    Returns:
+        A scalar, or (B,) without reduction, on the device of `log_probs`. It is float32 where they
+        are in half precision.
+
+    Example:
+        >>> log_probs = torch.tensor([[0.6, 0.4], [0.6, 0.4]]).log()
+        >>> ctc_loss(log_probs, torch.tensor([1]), 2, 1).neg().exp()
+        tensor(0.6400)
+    """
+    is_single = isinstance(log_probs, torch.Tensor) and log_probs.dim() == 2
+    autograd.check_scores("log_probs", log_probs, "frames", *["batch"] * (not is_single), "labels")
+    check_choice("reduction", reduction, ("none", "mean", "sum"))
+    method, task_loss = surrogate_named(surrogate), _LOSSES.resolve(loss)
+    scores = from_tensor(log_probs)
+    by_item = scores[None] if is_single else scores.swapaxes(0, 1)
+    given = CtcScores(by_item, blank, lengths=input_lengths, item=autograd.ITEM)
+    strings = _targets(given, targets, target_lengths, is_single)
+    with thread_map(jobs) as mapper:
+        shape = given.spans, given.labels, given.blank
+        data = CtcStructure(*shape, strings, task_loss, mapper=mapper, example_name=autograd.ITEM)
+        if method is LOG:
+            values, rows = data.log_loss(given.rows, autograd.needs_gradient(log_probs))
+            found = Losses(
+                values, lambda factors: [rows * factors.repeat(np.diff(given.spans))[:, None]]
+            )
+        else:
+            found = autograd.by_surrogate(method, data, given.rows.ravel(), loss_scale, noise)
+    is_unusable = found.values == np.inf
+    if method is not LOG or is_unusable.any():
+        is_unusable |= given.too_short_for(strings, refuse=not zero_infinity)
+        if is_unusable.any() and not zero_infinity:
+            name = given.name(int(is_unusable.argmax()))
+            raise StructlatError(f"the target of {name} is forbidden by scores of -inf")
+    # The reduction is done here, since each node of PyTorch's graph costs as much as a sequence.
+    shares = ~is_unusable / (
+        np.maximum(strings.lengths, 1) * given.size if reduction == "mean" else 1
+    )
+    values = np.where(is_unusable, 0, found.values) * shares
+
+    def gradients(factors: Array) -> list[Array]:
+        [rows] = found.gradients((factors * shares).astype(scores.dtype))
+        every = autograd.at_every_step(rows.reshape(-1, given.labels), given, by_item.shape)
+        return [every[0] if is_single else every.swapaxes(0, 1)]
+
+    reduced = values if reduction == "none" and not is_single else np.array(values.sum())
+    return autograd.as_tensor(Losses(reduced, gradients), log_probs)
+
+
+def _targets(given: CtcScores, targets: torch.Tensor, lengths: Lengths, is_single: bool) -> Ragged:
+    targets = from_tensor(targets)
+    if not isinstance(targets, np.ndarray):
+        return given.targets([targets] if is_single else targets, lengths)
+    if targets.dtype.kind == "f" and (targets == targets.round()).all():  # PyTorch takes these too
+        targets = targets.astype(np.int64)
+    if targets.ndim != 1 or is_single:
+        return given.targets(np.atleast_2d(targets), lengths)
+    ends = np.cumsum(given.counts(lengths, "target_lengths", [len(targets)] * given.size))
+    if len(targets) != (total := ends[-1] if given.size else 0):
+        raise StructlatError(
+            f"target_lengths add up to {total}, but there are {len(targets)} labels"
+        )
+    return given.targets(np.split(whole_numbers(targets, "targets"), ends)[:-1], None)
