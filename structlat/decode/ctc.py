@@ -313,7 +313,8 @@ def ctc_beam_search(
 
     Args:
         k: How many, at most.
-        beam: The prefixes that are kept after each frame; k, if that is more.
+        beam: The prefixes that are kept after each frame; k, if that is more. With k = 1, a beam
+            that has been full also drops those that are over 12 nats behind the best.
         vocabulary: The labels' text, with any lexicon and language model.
         hot_words: Words or phrases to favour, by 1.5 for each of their characters. A mapping gives
             each its own bonus. They need a `vocabulary`.

@@ -32,7 +32,8 @@ def members_of(cls):
 
 def public_names():
     """For each dotted name, its parameters, or None if it is not called."""
-    found, modules = {}, [structlat, importlib.import_module("structlat.nltk")]
+    extras = [importlib.import_module(f"structlat.{name}") for name in ("nltk", "torch")]
+    found, modules = {}, [structlat, *extras]
     for module in modules:
         for name in module.__all__:
             value, path = getattr(module, name), f"{module.__name__}.{name}"
