@@ -1,8 +1,8 @@
 """Sequence labelling with latent alignments, trained on the loss that it is judged by.
 
 The public interface is what `__all__` lists, here, in the modules that it names, and in
-`structlat.nltk` and `structlat.torch`. Names load on first use, so that commands which need no
-kernel do not wait for numba.
+`structlat.nltk`, `structlat.spacy` and `structlat.torch`. Names load on first use, so that commands
+which need no kernel do not wait for numba.
 """
 
 import importlib
@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from structlat.g2p.g2p import G2P
     from structlat.io.alignments import Alignment
     from structlat.io.columns import read_columns
+    from structlat.io.documents import Document, Span
     from structlat.io.lexicon import read_lexicon
     from structlat.io.recordings import Recording, read_recordings
+    from structlat.io.span_files import read_spans
     from structlat.learn.certificate import Certificate
     from structlat.learn.loading import load
     from structlat.learn.stage import Stage
@@ -33,10 +35,12 @@ __all__ = [
     "Aligner",
     "Alignment",
     "Certificate",
+    "Document",
     "InputError",
     "NotFittedError",
     "Recognizer",
     "Recording",
+    "Span",
     "Stage",
     "StructlatError",
     "StructlatWarning",
@@ -50,6 +54,7 @@ __all__ = [
     "read_columns",
     "read_lexicon",
     "read_recordings",
+    "read_spans",
     "sweep",
 ]
 
@@ -58,8 +63,10 @@ _MODULE_OF = {
     "Aligner": "speech.aligner",
     "Alignment": "io.alignments",
     "Certificate": "learn.certificate",
+    "Document": "io.documents",
     "Recognizer": "speech.recognizer",
     "Recording": "io.recordings",
+    "Span": "io.documents",
     "Stage": "learn.stage",
     "StructuredModel": "custom.model",
     "Tagger": "tagging.tagger",
@@ -67,6 +74,7 @@ _MODULE_OF = {
     "read_columns": "io.columns",
     "read_lexicon": "io.lexicon",
     "read_recordings": "io.recordings",
+    "read_spans": "io.span_files",
     "sweep": "learn.sweeps",
 }
 

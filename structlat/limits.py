@@ -2,6 +2,7 @@
 
 from structlat.errors import StructlatError
 
+MAX_GAZETTEER_TYPES = 200
 MAX_K_BEST = 10_000
 MAX_STATES = 4096  # of a chain
 MAX_CELLS = 1 << 29  # of one search's table

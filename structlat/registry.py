@@ -51,6 +51,13 @@ ENCODERS = {
     "features": "tagging.encoders:NamedEncoder",
 }
 
+# What may be added to those, and what joins them.
+FEATURES = {
+    "gazetteers": "tagging.gazetteers:GazetteerEncoder",
+    "pretrained": "tagging.pretrained:PretrainedEncoder",
+    "combined": "tagging.combined_encoder:CombinedEncoder",
+}
+
 FRONT_ENDS = {
     "mfcc": "speech.frontend:Mfcc",
     "fbank": "speech.frontend:Fbank",

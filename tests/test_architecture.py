@@ -21,7 +21,7 @@ LAYERS = [
     {"learn", "ctc"},
     {"decode"},
     DOMAINS,
-    {"nltk", "torch", "cli"},
+    {"nltk", "spacy", "torch", "cli"},
 ]
 
 

@@ -12,6 +12,7 @@ JOBS = (
     "g2p",
     "tagging",
     "epochs",
+    "spans",
     "speech",
     "scoring",
     "viterbi",

@@ -26,7 +26,7 @@ Frames = NDArray[np.float32]
 Decoder = Callable[[list[Frames]], list[str]]
 
 LABELS = ["", "<s>", "</s>", "<unk>", *" etaonihsrdlumwcfgypbvk'xjqz"]
-WEIGHTS = list(product([0.25, 0.5, 1.0, 1.5], [-1.5, 0.0, 1.5, 3.0]))
+WEIGHTS = list(product([0.125, 0.25, 0.5, 1.0], [-4.5, -3.0, -1.5, 0.0, 1.5]))
 _DISCOUNT = 0.75
 
 

@@ -10,10 +10,9 @@ from structlat.arguments import check_count
 from structlat.cli import options
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import error_lines
-from structlat.cli.task_commands import TaskCommands
+from structlat.cli.task_commands import TaskCommands, in_parallel
 from structlat.cli.terminal import Failures, emit, tell
 from structlat.cli.training import Job, certify_command, train_command
-from structlat.cluster import parallel_map
 from structlat.errors import HeldWarning, InputError, StructlatError, collected_warnings, warn
 from structlat.g2p.defaults import CERTIFIED_LOSSES, LOSSES
 from structlat.io.atomic import write_atomically
@@ -53,9 +52,7 @@ class _Predicted(NamedTuple):
 def predict(
     model: "G2P", source: str, *, nbest: int | None, search: str | None, encoding: str | None
 ) -> None:
-    # The work is shared out here, so that threads and workers also format their own lines.
-    jobs, scheduler = model.jobs, model.scheduler
-    model.set_params(search=search or model.search, jobs=1, scheduler=None)
+    model.set_params(search=search or model.search)
 
     def lines_of(words: list[str]) -> list[str]:
         if nbest is None:
@@ -89,7 +86,7 @@ def predict(
     size = 16 if model.search == "exact" else max(1024 // (nbest or 1), 1)
     blocks = read_words(source, encoding, failures)
     batches = (batch for words in blocks for batch in batched(words, size))
-    for predicted in parallel_map(predict_batch, batches, jobs, scheduler):
+    for predicted in in_parallel(model, predict_batch, batches):
         for message, subject in predicted.warnings:
             if subject not in reported:
                 reported.add(subject)

@@ -36,6 +36,17 @@ _noisy = click.option(
     metavar="SEED",
     help="Use a draw of the certified predictor.",
 )
+_encoder = click.option("--encoder", metavar="NAME", help="Where a tagger's encoder is now.")
+_raw_text = options.combined(
+    click.option("--text", is_flag=True, help="INPUT is one raw text. Print its spans as JSON."),
+    click.option("--lines", is_flag=True, help="The same, with a text on each line."),
+    click.option(
+        "--least-sure",
+        type=options.positive,
+        metavar="N",
+        help="Print only the N texts that are most worth annotating.",
+    ),
+)
 _running = options.combined(options.encoding, options.jobs, options.scheduler)
 
 
@@ -91,7 +102,7 @@ def _run(
 @click.argument("model")
 @click.argument("source", metavar="INPUT")
 @click.option("--nbest", type=options.positive, metavar="K", help="The K best, with scores.")
-@options.combined(_search, _noisy, options.file_format, _running)
+@options.combined(_raw_text, _encoder, _search, _noisy, options.file_format, _running)
 def predict(model: str, source: str, **flags: Any) -> None:
     """Print a model's output for INPUT, which may be - for standard input."""
     estimator, commands = _open(model, flags)
@@ -102,6 +113,7 @@ def predict(model: str, source: str, **flags: Any) -> None:
 @click.argument("model")
 @click.argument("data")
 @options.combined(report_options, options.strict, options.scheme, options.fold, options.transcripts)
+@options.combined(options.tag_names, _encoder)
 @options.combined(_search, _noisy, options.file_format, options.probabilities, _running)
 def evaluate(model: str, data: str, **flags: Any) -> None:
     """Score a model on labelled DATA."""

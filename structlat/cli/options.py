@@ -10,6 +10,7 @@ from structlat.chunk_tags import SCHEME_NAMES
 from structlat.io.atomic import check_writable
 from structlat.io.column_dialect import COLUMN_FORMATS
 from structlat.io.separators import SEPARATORS
+from structlat.io.span_files import SPAN_FORMATS
 from structlat.io.transcripts import TRANSCRIPT_FORMATS
 from structlat.learn.stage import OPTIMISERS
 
@@ -93,10 +94,16 @@ column_reading = combined(
 file_format = combined(
     click.option(
         "--format",
-        type=click.Choice(COLUMN_FORMATS),
-        help="Of the column file or lexicon.  [default: as it looks]",
+        type=click.Choice([*COLUMN_FORMATS, *SPAN_FORMATS]),
+        help="Of the columns, spans or lexicon.  [default: as it looks]",
     ),
     column_reading,
+)
+tag_names = click.option(
+    "--tag-names",
+    type=lambda text: [name.strip() for name in text.split(",")],
+    metavar="O,B-X,…",
+    help="What numbers in ner_tags stand for.",
 )
 probabilities = click.option(
     "--probabilities/--no-probabilities",

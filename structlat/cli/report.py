@@ -3,11 +3,13 @@
 import html
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 import click
 
 from structlat.cli import options
+from structlat.cli.span_page import STYLE, MarkedText, span_section
 from structlat.cli.summaries import tagging_lines
 from structlat.cli.terminal import emit_json, show, visible
 from structlat.errors import StructlatError
@@ -38,10 +40,10 @@ body {{ font: 15px system-ui, sans-serif; max-width: 60em; margin: 2em auto; pad
 td, th {{ padding: 0 1em 0 0; text-align: left }} h3 {{ font-size: 1em; margin: 1em 0 .2em }}
 span {{ display: inline-grid; padding: .1em .3em; vertical-align: top; white-space: pre }}
 .wrong {{ background: #fde8e8 }} del {{ color: #a00; text-decoration: none }}
-ins {{ color: #05a; text-decoration: none }}
-</style>
+ins {{ color: #05a; text-decoration: none }}{span_style}</style>
 <h1>Errors</h1><pre>{summary}</pre>
 <h2>Commonest errors</h2><table><tr><th>count<th>reference<th>hypothesis{confusions}</table>
+{texts}
 <h2>Wrong utterances</h2><p>Where they differ, the reference is above the hypothesis.{utterances}
 </html>
 """
@@ -65,7 +67,8 @@ class Display(NamedTuple):
         return bool(self.alignments or self.confusions or self.interval or self.page)
 
 
-class Outcome(NamedTuple):
+@dataclass
+class Outcome:
     """The scores of one system, with its utterances if they were kept."""
 
     result: Mapping[str, object]  # for `--json`
@@ -73,6 +76,8 @@ class Outcome(NamedTuple):
     ids: Sequence[str] = ()
     compared: Sequence[Comparison] = ()
     rival: Sequence[Comparison] = ()  # a second system's
+    _: KW_ONLY
+    texts: Iterable[MarkedText] = ()  # read once, and only for a page
 
 
 def tagging_outcome(
@@ -120,6 +125,8 @@ def _page(lines: list[str], outcome: Outcome, wrong: list[tuple[str, Comparison]
         return f'<span class="wrong"><del>{above}</del><ins>{below}</ins></span>'
 
     return _PAGE.format(
+        span_style=STYLE,
+        texts=span_section(outcome.texts),
         summary=html.escape("\n".join(lines)),
         confusions="".join(
             f"\n<tr><td>{count}<td>{html.escape(_shown(a))}<td>{html.escape(_shown(b))}"

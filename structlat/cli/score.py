@@ -13,7 +13,9 @@ from structlat.cli.summaries import boundary_lines, error_lines, speaker_lines
 from structlat.errors import InputError, warn
 from structlat.io import scored_files
 from structlat.io.column_dialect import COLUMN_FORMATS, CONLLU_FIELDS, ColumnOptions
+from structlat.io.documents import spans_in
 from structlat.io.scored_files import UTTERANCE_FORMATS, Row, Utterances
+from structlat.io.span_files import SPAN_FORMATS, matched_documents, span_format
 from structlat.io.speakers import speakers_of
 from structlat.io.text import name_of
 from structlat.io.transcripts import TranscriptOptions
@@ -94,12 +96,15 @@ def _score_tags(
 @click.argument("reference", metavar="REF")
 @click.argument("hypothesis", metavar="HYP")
 @click.option(
-    "--unit", type=click.Choice([*_RATES, "tag", "boundary"]), default="word", show_default=True
+    "--unit",
+    type=click.Choice([*_RATES, "tag", "span", "boundary"]),
+    default="word",
+    help="[default: word; span for files of spans]",
 )
 @click.option(
     "--format",
-    type=click.Choice([*UTTERANCE_FORMATS, *COLUMN_FORMATS]),
-    help="From tsv on, for --unit tag.  [default: as it looks]",
+    type=click.Choice([*UTTERANCE_FORMATS, *COLUMN_FORMATS, *SPAN_FORMATS]),
+    help="From tsv on, for tags or spans.  [default: as it looks]",
 )
 @click.option(
     "--ref", "more", multiple=True, metavar="FILE", help="A further reference; the closest counts."
@@ -122,7 +127,7 @@ def _score_tags(
 @options.fold
 @click.option("--ignore-case", is_flag=True)
 @click.option("--ignore-punctuation", is_flag=True)
-@options.combined(options.strict, options.scheme, options.column_reading)
+@options.combined(options.strict, options.scheme, options.column_reading, options.tag_names)
 @click.option(
     "--field", type=click.Choice(list(CONLLU_FIELDS)), default="upos", help="CoNLL-U's tag."
 )
@@ -149,6 +154,7 @@ def score(
     header: bool | None,
     comments: bool | None,
     columns: list[int] | None,
+    tag_names: list[str] | None,
     field: str,
     rate: int,
     transcript_format: str | None,
@@ -159,6 +165,10 @@ def score(
     """Score the hypotheses in HYP against the references in REF. Either may be -."""
     display = Display.taken_from(flags)
     systems = [hypothesis, against] if against else [hypothesis]
+    source_of = click.get_current_context().get_parameter_source
+    may_be_spans = unit == "tag" or source_of("unit") is ParameterSource.DEFAULT
+    if may_be_spans and span_format(reference, format, encoding):
+        unit = "span"
     by_speaker = by_speaker or bool(utt2spk)
     keep = bool(against) or by_speaker or display.needs_utterances
     has_edit_option = more or weights != "unit" or fold or ignore_case or ignore_punctuation
@@ -169,13 +179,23 @@ def score(
         unit != "boundary" and (tier or transcript_format)
     ):
         raise click.UsageError(f"an option for another kind of file was given with --unit {unit}")
-    formats = {"tag": COLUMN_FORMATS, "boundary": ()}.get(unit, UTTERANCE_FORMATS)
+    formats = {"tag": COLUMN_FORMATS, "span": SPAN_FORMATS, "boundary": ()}.get(
+        unit, UTTERANCE_FORMATS
+    )
     if format is not None and format not in formats:
         raise click.UsageError(f"--format {format} does not apply to --unit {unit}")
 
     if unit == "tag":
         reading = ColumnOptions(encoding, format, header, comments, columns)
         outcome = _score_tags([reference, *systems], reading, field, strict, scheme, keep)
+    elif unit == "span":
+        from structlat.cli.spans import span_outcome  # its tokeniser is slow to import
+
+        rows = list(matched_documents([reference, *systems], format, encoding, tag_names))
+        if not rows:
+            raise InputError(name_of(reference), "no texts to score")
+        documents, *found = zip(*rows, strict=True)
+        outcome = span_outcome(documents, *(list(map(spans_in, system)) for system in found))
     elif unit == "boundary":
         transcripts = TranscriptOptions(False, encoding, transcript_format, tier)
         result = boundary_scores(
@@ -187,8 +207,7 @@ def score(
         files = scored_files.match_utterances(
             [*references, *systems], format, encoding, sentence_marks
         )
-        source = click.get_current_context().get_parameter_source("weights")
-        if files.format == "stm" and source is ParameterSource.DEFAULT:
+        if files.format == "stm" and source_of("weights") is ParameterSource.DEFAULT:
             weights = "sclite"
         edit_options = EditOptions(
             unit=unit,

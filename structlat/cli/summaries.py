@@ -11,21 +11,28 @@ def tagging_lines(result: Mapping[str, Any]) -> list[str]:
         f"accuracy {result['accuracy']:.2%} ({result['errors']} errors, {result['tokens']} tokens)"
     ]
     if "types" in result:
-        rows = {
-            "all": result,
-            **{f"  {kind or '(untyped)'}": row for kind, row in result["types"].items()},
-        }
-        width = max(map(len, rows))
-        lines += [
-            f"chunks, by the {result['rule']} rule:",
-            f"{'':{width}} precision  recall      F1  chunks",
-        ]
-        lines += [
+        lines += [f"chunks, by the {result['rule']} rule:", *_table_of_types(result, "chunks")]
+    return lines
+
+
+def span_lines(result: Mapping[str, Any]) -> list[str]:
+    return ["spans, by exact match:", *_table_of_types(result, "spans")]
+
+
+def _table_of_types(result: Mapping[str, Any], unit: str) -> list[str]:
+    rows = {
+        "all": result,
+        **{f"  {kind or '(untyped)'}": row for kind, row in result["types"].items()},
+    }
+    width = max(map(len, rows))
+    return [
+        f"{'':{width}} precision  recall      F1 {unit:>7}",
+        *(
             f"{name:{width}} {row['precision']:9.2%} {row['recall']:7.2%} "
             f"{row['f1']:7.2%} {row['reference_chunks']:7}"
             for name, row in rows.items()
-        ]
-    return lines
+        ),
+    ]
 
 
 def error_lines(result: Mapping[str, Any], name: str) -> list[str]:

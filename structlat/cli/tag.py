@@ -1,22 +1,26 @@
 """The commands for taggers."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import structlat
 from structlat.chunk_tags import SCHEME_NAMES
-from structlat.cli import options
+from structlat.cli import options, spans
 from structlat.cli.report import Outcome, tagging_outcome
-from structlat.cli.task_commands import TaskCommands
+from structlat.cli.span_page import MarkedText
+from structlat.cli.task_commands import TaskCommands, in_parallel
 from structlat.cli.terminal import emit_text
 from structlat.cli.training import Job, certify_command, train_command
-from structlat.cluster import parallel_map
 from structlat.errors import InputError, StructlatError
 from structlat.io.column_dialect import CONLLU_FIELDS, ColumnOptions, Dialect
 from structlat.io.columns import ColumnFile, LabelledFile
 from structlat.io.costs import read_costs
+from structlat.io.documents import spans_of_tags
+from structlat.io.gazetteers import read_gazetteer
 from structlat.io.sentences import Sentences, token_width
+from structlat.io.span_files import read_spans, span_format
 from structlat.io.text import Block
 from structlat.metrics.chunks import tagging_scores
 from structlat.tagging.defaults import CERTIFIED_LOSSES, LOSSES
@@ -27,9 +31,17 @@ if TYPE_CHECKING:
 
 _model_options = options.combined(
     options.file_format,
+    options.tag_names,
     click.option("--costs", metavar="FILE", help="The loss, as lines of: gold predicted cost."),
     click.option("--unknown-label", metavar="LABEL", help="Marks a label that is not known."),
     click.option("--template", metavar="FILE", help="CRF++ feature templates."),
+    click.option(
+        "--gazetteer", "gazetteers", multiple=True, metavar="FILE", help="Names, one on each line."
+    ),
+    click.option(
+        "--encoder", metavar="NAME", help="A frozen transformer, from the hub or a folder."
+    ),
+    click.option("--encoder-cache", metavar="FILE", help="Keeps its vectors from run to run."),
     click.option(
         "--substates", type=options.positive, default=1, help="Latent states for each label."
     ),
@@ -66,6 +78,8 @@ def prepare(
     field: str,
     costs: str | None,
     scheme: str,
+    tag_names: list[str] | None,
+    gazetteers: tuple[str, ...],
     missed_share: float | None = None,
     **params: Any,
 ) -> Job:
@@ -75,15 +89,22 @@ def prepare(
         params["loss"] = read_costs(costs, encoding)
     if missed_share:
         params["incomplete"] = missed_share
+    if gazetteers:
+        params["gazetteers"] = [read_gazetteer(path, encoding) for path in gazetteers]
     model = structlat.Tagger(
         scheme=None if scheme == "none" else scheme, conllu_field=field, **params
     )
     reading = ColumnOptions(encoding, format, header, comments, columns)
     unknown = unknown_marks(model.unknown_label)
-    file = LabelledFile(data, reading, field, unknown)
-    training_data = (file,) if model.shards else file.read()
-    dev_data = LabelledFile(dev, reading, field, unknown).read() if dev else None
-    return Job(model, training_data, dev_data, init)
+
+    def read(path: str, as_stream: bool = False) -> tuple[object, ...]:
+        if kind := span_format(path, format, encoding):
+            return (read_spans(path, format=kind, encoding=encoding, tag_names=tag_names),)
+        file = LabelledFile(path, reading, field, unknown)
+        return (file,) if as_stream else file.read()
+
+    training_data, dev_data = read(data, bool(model.shards)), read(dev) if dev else (None,)
+    return Job(model, training_data, dev_data if dev_data[1:] else dev_data[0], init)
 
 
 def _columns_of(model: "Tagger") -> int:
@@ -121,23 +142,49 @@ def predict(
     source: str,
     *,
     nbest: int | None,
+    text: bool,
+    lines: bool,
+    least_sure: int | None,
+    encoder: str | None,
     encoding: str | None,
     format: str | None,
     header: bool | None,
     comments: bool | None,
     columns: list[int] | None,
 ) -> None:
-    # The work is shared out here, so that threads and workers also split and join their own rows.
-    jobs, scheduler = model.jobs, model.scheduler
-    model.set_params(jobs=1, scheduler=None)
-    reading = ColumnOptions(encoding, format, header, comments, columns)
+    model.encoder = encoder or model.encoder
+    kind = None if text or lines else span_format(source, format, encoding)
+    if nbest and (text or lines or kind):
+        raise click.UsageError("--nbest is for column files")
+    if lines or kind:
+        blocks = (
+            spans.record_blocks(source, kind, encoding)
+            if kind
+            else spans.line_blocks(source, encoding)
+        )
+        if least_sure:
+            spans.predict_least_sure(model, blocks, least_sure)
+        else:
+            spans.predict_records(model, blocks)
+    elif least_sure:
+        raise click.UsageError("--least-sure chooses among texts: give JSON lines, or --lines")
+    elif text:
+        spans.predict_text(model, source, encoding)
+    else:
+        reading = ColumnOptions(encoding, format, header, comments, columns)
+        _predict_columns(model, source, reading, nbest)
+
+
+def _predict_columns(
+    model: "Tagger", source: str, reading: ColumnOptions, nbest: int | None
+) -> None:
     file = ColumnFile(source, reading, one_column_fits=_columns_of(model) == 1)
 
     def label_block(part: tuple[Dialect, Block]) -> str:
         return _labelled_text(model, *part, nbest)
 
     parts = ((file.dialect, block) for block in file.blocks())
-    for text in parallel_map(label_block, parts, jobs, scheduler):
+    for text in in_parallel(model, label_block, parts):
         emit_text(text)
 
 
@@ -147,12 +194,18 @@ def evaluate(
     *,
     strict: bool,
     scheme: str | None,
+    tag_names: list[str] | None,
+    encoder: str | None,
     encoding: str | None,
     format: str | None,
     header: bool | None,
     comments: bool | None,
     columns: list[int] | None,
 ) -> Outcome:
+    model.encoder = encoder or model.encoder
+    if kind := span_format(data, format, encoding):
+        documents = read_spans(data, format=kind, encoding=encoding, tag_names=tag_names)
+        return spans.span_outcome(documents, model.predict_spans(d.to_tag for d in documents))
     reading = ColumnOptions(encoding, format, header, comments, columns)
     field, unknown = model.conllu_field or "upos", unknown_marks(model.unknown_label)
     sentences, written = LabelledFile(data, reading, field, unknown).read()
@@ -161,10 +214,17 @@ def evaluate(
         cause = f"expected {expected + 1} columns, the last the label, but found {found + 1}"
         raise InputError(data, cause)
     predicted = [list(map(str, tags)) for tags in model.predict(sentences)]
-    labels, predicted = scorable(written, predicted, model.unknown_label)
-    return tagging_outcome(
-        tagging_scores(labels, predicted, strict=strict, scheme=scheme), labels, predicted
-    )
+    scored = scorable(written, predicted, model.unknown_label)
+    outcome = tagging_outcome(tagging_scores(*scored, strict=strict, scheme=scheme), *scored)
+    outcome.texts = _marked_texts(sentences, written, predicted)
+    return outcome
+
+
+def _marked_texts(sentences: Sentences, *taggings: list[list[str]]) -> Iterator[MarkedText]:
+    for number, (tokens, *sides) in enumerate(zip(sentences, *taggings, strict=True), 1):
+        words = [str(token[0] if isinstance(token, tuple) else token) for token in tokens]
+        marked = (spans_of_tags(words, tags) for tags in sides)
+        yield MarkedText(f"sentence {number}", " ".join(words), *marked)
 
 
 COMMANDS = TaskCommands(
@@ -175,7 +235,7 @@ COMMANDS = TaskCommands(
         _incomplete_options,
         options.stacking,
         options.shards,
-        help="Learn to tag from columns, with the label last, or from CoNLL-U.",
+        help="Learn to tag from columns, with the label last, CoNLL-U, or texts with spans.",
     ),
     certify=certify_command(
         prepare,

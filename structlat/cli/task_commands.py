@@ -1,11 +1,18 @@
 """What a task gives the command line."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import click
 
 from structlat.cli.report import Outcome
+from structlat.cluster import parallel_map
+
+if TYPE_CHECKING:
+    from structlat.learn.estimator import Estimator
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class TaskCommands(NamedTuple):
@@ -20,3 +27,12 @@ class TaskCommands(NamedTuple):
     evaluate: Callable[..., Outcome]
     align: Callable[..., None] | None = None
     certify: click.Command | None = None
+
+
+def in_parallel(
+    model: "Estimator", work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
+    """The work is shared out here, so that threads and workers also read and write their rows."""
+    jobs, scheduler = model.jobs, model.scheduler
+    model.set_params(jobs=1, scheduler=None)
+    return parallel_map(work, items, jobs, scheduler)

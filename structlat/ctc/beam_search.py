@@ -15,9 +15,9 @@ from structlat.limits import MAX_K_BEST, check_cells
 from structlat.ragged import Array
 
 # A word's score in context can be above the unigram guess that its prefix was given.
-_HEADROOM = 3.0
+_HEADROOM = 2.0
 # Where only the best string is wanted, a prefix this far behind is not worth its time.
-_MARGIN = 12.0
+_MARGIN = 10.0
 
 
 class LabelString(NamedTuple):

@@ -28,7 +28,6 @@ Result = TypeVar("Result")
 HotWords = Iterable[str] | Mapping[str, float]
 
 _HOT_WORD_BONUS = 1.5
-_WORD_BONUS = 2.0
 
 
 class _Options(TypedDict, total=False):
@@ -50,7 +49,7 @@ class _BeamOptions(_Options, total=False):
     vocabulary: Vocabulary | None
     hot_words: HotWords
     lm_weight: float
-    word_bonus: float | None
+    word_bonus: float
 
 
 def _for_each(given: CtcScores, search: Callable[[int, Array], Result], jobs: int) -> list[Result]:
@@ -304,7 +303,7 @@ def ctc_beam_search(
     vocabulary: Vocabulary | None = None,
     hot_words: HotWords = (),
     lm_weight: float = 0.5,
-    word_bonus: float | None = None,
+    word_bonus: float = 0.0,
     lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     jobs: int = 1,
@@ -314,12 +313,12 @@ def ctc_beam_search(
     Args:
         k: How many, at most.
         beam: The prefixes that are kept after each frame; k, if that is more. With k = 1, a beam
-            that has been full also drops those that are over 12 nats behind the best.
+            that has been full also drops those that are over 10 nats behind the best.
         vocabulary: The labels' text, with any lexicon and language model.
         hot_words: Words or phrases to favour, by 1.5 for each of their characters. A mapping gives
             each its own bonus. They need a `vocabulary`.
         lm_weight: Multiplies the language model's natural-log probability.
-        word_bonus: Added for each word. The default is 2 with a language model, and 0 without.
+        word_bonus: Added for each word.
 
     Returns:
         A list of Hypotheses, best first, or a list of such lists for a batch. They are `exact` if
@@ -334,8 +333,6 @@ def ctc_beam_search(
     given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
     if not isinstance(hot_words, Mapping):
         hot_words = dict.fromkeys(as_list(hot_words, "hot words"), _HOT_WORD_BONUS)
-    if word_bonus is None:
-        word_bonus = _WORD_BONUS if getattr(vocabulary, "_model", None) else 0.0
     for name, value in [("lm_weight", lm_weight), ("word_bonus", word_bonus), *hot_words.items()]:
         check_finite(name, value)
     if not isinstance(vocabulary, Vocabulary) and (

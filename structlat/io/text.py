@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain
@@ -69,22 +69,57 @@ def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[tuple[in
 
 def read_blocks(path: PathLike, encoding: str | None = None) -> Iterator[Block]:
     """The same lines, up to some thousands at a time. It does not wait for a pipe to fill."""
-    name, line = name_of(path), 1
+    line = 1
+    with _decoded(path, encoding, lambda: line) as (texts, encoding):
+        for text in _whole_lines(texts):
+            readable, fault = _up_to_fault(text, encoding)
+            if readable:
+                yield Block(line, _trimmed(readable))
+                line += readable.count("\n")
+            if fault:
+                raise InputError(name_of(path), fault, line)
+
+
+def read_text(path: PathLike, encoding: str | None = None) -> Iterator[str]:
+    """The text just as it is, but for a byte-order mark, in parts that may end anywhere."""
+    line = 1
+    with _decoded(path, encoding, lambda: line) as (texts, encoding):
+        for text in texts:
+            if found := _NOT_TEXT.search(text):
+                yield text[: found.start()]
+                line += text.count("\n", 0, found.start())
+                raise InputError(name_of(path), _not_text("\0" in text, encoding), line)
+            yield text
+            line += text.count("\n")
+
+
+def first_text(path: PathLike, encoding: str | None = None) -> str:
+    """A little of the text, which is left to be read. A named pipe gives none."""
+    if path == "-" and isinstance(sys.stdin.buffer, io.BufferedReader):
+        head = sys.stdin.buffer.peek(_BLOCK)
+        return head.decode(_encoding_of(head, encoding), "replace")
+    if path == "-" or not os.path.isfile(path):
+        return ""
+    with _decoded(path, encoding, lambda: 1) as (texts, _):
+        return next(texts, "")
+
+
+@contextmanager
+def _decoded(
+    path: PathLike, encoding: str | None, line: Callable[[], int]
+) -> Iterator[tuple[Iterator[str], str]]:
+    """The parts of the text, and its encoding. `line` says where the reader is, for an error."""
+    name = name_of(path)
     try:
         with _open_bytes(path) as file:
             encoding = _encoding_of(file.peek(4), encoding)
             pieces = iter(partial(file.read1, _BLOCK), b"")
-            for text in _whole_lines(codecs.iterdecode(pieces, encoding, "surrogateescape")):
-                readable, fault = _up_to_fault(text, encoding)
-                if readable:
-                    yield Block(line, _trimmed(readable))
-                    line += readable.count("\n")
-                if fault:
-                    raise InputError(name, fault, line)
+            yield codecs.iterdecode(pieces, encoding, "surrogateescape"), encoding
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(name, f"damaged gzip data ({error})", line) from None
+        raise InputError(name, f"damaged gzip data ({error})", line()) from None
     except UnicodeError as error:
-        raise InputError(name, f"not {encoding} text, here or further on ({error})", line) from None
+        cause = f"not {encoding} text, here or further on ({error})"
+        raise InputError(name, cause, line()) from None
     except OSError as error:
         raise InputError(name, error.strerror or str(error)) from None
 
@@ -136,15 +171,17 @@ def _up_to_fault(text: str, encoding: str) -> tuple[str, str | None]:
     if (text.isascii() and "\0" not in text) or not (found := _NOT_TEXT.search(text)):
         return text, None
     start = text.rfind("\n", 0, found.start()) + 1
-    if "\0" in text[start : text.index("\n", start)]:
-        return text[:start], (
+    return text[:start], _not_text("\0" in text[start : text.index("\n", start)], encoding)
+
+
+def _not_text(has_nul: bool, encoding: str) -> str:
+    if has_nul:
+        return (
             "this is not plain text (it has a NUL byte). Save a spreadsheet as CSV or text; "
             "for UTF-16 without a byte-order mark, pass --encoding utf-16-le"
         )
     name = encoding.removesuffix("-sig")
-    return text[
-        :start
-    ], f"not valid {name}. Name the file's encoding, for example --encoding latin-1"
+    return f"not valid {name}. Name the file's encoding, for example --encoding latin-1"
 
 
 def _trimmed(text: str) -> str:

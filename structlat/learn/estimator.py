@@ -36,9 +36,12 @@ Method = TypeVar("Method", bound=Callable[..., object])
 _FEWEST_TO_HOLD_OUT = 40
 _MOST_HELD_OUT = 1000
 # These say how to run, and are not part of a model.
-RUN_OPTIONS = ("jobs", "scheduler", "shards", "progress", "checkpoint")
-# A model needs format 3 only if one of these is set, so they are saved only then.
-_FORMAT_3_OPTIONS = ("stacking", "folds", "incomplete", "unknown_label")
+RUN_OPTIONS = ("jobs", "scheduler", "shards", "progress", "checkpoint", "encoder_cache")
+# A model needs the later format only if one of its options is set, so they are saved only then.
+_FORMAT_OF_OPTION = {
+    **dict.fromkeys(["stacking", "folds", "incomplete", "unknown_label"], 3),
+    **dict.fromkeys(["gazetteers", "encoder"], 4),
+}
 
 
 def interruptible(fit: Method) -> Method:
@@ -162,11 +165,11 @@ class Estimator:
         self._check_fitted()
         task_header, arrays = self._export()
         params = self._saved_params()
-        for name in params.keys() & _FORMAT_3_OPTIONS:
+        for name in params.keys() & _FORMAT_OF_OPTION.keys():
             if params[name] is getattr(type(self), name):
                 del params[name]
             else:
-                task_header["format"] = 3
+                task_header["format"] = max(task_header.get("format", 1), _FORMAT_OF_OPTION[name])
         header: dict[str, object] = {
             "task": self.task,
             "written_by": structlat.__version__,

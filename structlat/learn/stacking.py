@@ -120,6 +120,9 @@ class Stackable(Estimator):
             weights = self._fit(plan.defaults, Adjustable(weights, plan.terms_for_dev), [], dev)
         return weights
 
+    def _calibrate_on_folds(self, folds: list[tuple[Structure, Array]]) -> None:
+        """As `_calibrate`, where there is no dev set. Each fold has its own stacked weights."""
+
     def _sample(self, data: Structure, most: int) -> Structure:
         if data.size <= most:
             return data
@@ -199,6 +202,8 @@ class Stackable(Estimator):
             record.update({"stage": number, "epoch": epoch, "dev_loss": dev_loss, "best": helps})
             records.append(record | {"stacking": True})
         self.history_ = [*self.history_, *records]
+        if dev is None:
+            self._calibrate_on_folds([(held_out, fold.at(kept)) for held_out, fold in folds])
         return model.at(kept)
 
 

@@ -4,6 +4,7 @@ from structlat.metrics.boundaries import boundary_scores
 from structlat.metrics.chunks import tagging_scores
 from structlat.metrics.edits import align_tokens, confusions, error_rates
 from structlat.metrics.folding import fold_phones
+from structlat.metrics.spans import span_scores
 from structlat.metrics.uncertainty import bootstrap_interval, paired_test
 
 __all__ = [
@@ -14,5 +15,6 @@ __all__ = [
     "error_rates",
     "fold_phones",
     "paired_test",
+    "span_scores",
     "tagging_scores",
 ]

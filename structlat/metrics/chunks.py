@@ -40,7 +40,7 @@ class TaggingScores(ChunkScores, total=False):
     types: dict[str, ChunkScores]
 
 
-class _ChunkCounts:
+class ChunkCounts:
     """Chunks by type."""
 
     def __init__(self) -> None:
@@ -53,6 +53,16 @@ class _ChunkCounts:
             self.predicted[kind] += 1
         for kind, _, _ in set(gold).intersection(predicted):
             self.correct[kind] += 1
+
+    def scores(self, rule: str) -> TaggingScores:
+        return {
+            "rule": rule,
+            **_chunk_scores(self.correct.total(), self.predicted.total(), self.gold.total()),
+            "types": {
+                kind: _chunk_scores(self.correct[kind], self.predicted[kind], self.gold[kind])
+                for kind in sorted(self.predicted | self.gold)
+            },
+        }
 
 
 def _chunk_scores(correct: int, predicted: int, gold: int) -> ChunkScores:
@@ -107,7 +117,7 @@ def tally_tags(
     """`tagging_scores` in one pass. Only the end shows the scheme, so each has its own counts."""
     scheme = None if scheme is None else scheme_named(scheme)
     rules: Sequence[str | None] = [None] if not strict else [scheme] if scheme else SCHEMES
-    counts_by_rule = {rule: _ChunkCounts() for rule in rules}
+    counts_by_rule = {rule: ChunkCounts() for rule in rules}
     tokens = right_tokens = sentences = right_sentences = 0
     gold_bigrams, predicted_bigrams = Bigrams(), Bigrams()
     for batch in batched(rows, 1024):
@@ -139,19 +149,11 @@ def tally_tags(
     for label in stray_labels(tag_counts(gold_bigrams)):
         warn(f"{place_of(label)}: the label {label!r} is not a chunk tag, and counts as outside")
     counts = counts_by_rule[scheme if strict else None]
-    return {
-        **result,
-        "rule": f"strict {scheme.upper()}" if strict else "conlleval",
-        **_chunk_scores(counts.correct.total(), counts.predicted.total(), counts.gold.total()),
-        "types": {
-            kind: _chunk_scores(counts.correct[kind], counts.predicted[kind], counts.gold[kind])
-            for kind in sorted(counts.predicted | counts.gold)
-        },
-    }
+    return result | counts.scores(f"strict {scheme.upper()}" if strict else "conlleval")
 
 
 def _count_chunks(
-    gold: Sequence[str], predicted: Sequence[str], counts_by_rule: dict[str | None, _ChunkCounts]
+    gold: Sequence[str], predicted: Sequence[str], counts_by_rule: dict[str | None, ChunkCounts]
 ) -> None:
     expected, found = chunks_of(gold), chunks_of(predicted)
     for rule, counts in counts_by_rule.items():

@@ -35,7 +35,8 @@ class ChunkSearch:
         tags = list(dict.fromkeys([*label_states.labels, *(t for row in allowed for t in row)]))
         roles = np.array([role_and_type(str(tag))[0] for tag in tags])
         names = [role_and_type(str(tag))[1] for tag in tags]
-        type_of = np.where(roles == "O", 0, np.unique(names, return_inverse=True)[1] + 1)
+        self._names = np.unique(names)
+        type_of = np.where(roles == "O", 0, self.type_numbers(names))
         # A tag continues the chunk of the one before if that stays open, and it joins.
         stays_open, joins = np.isin(roles, ["B", "I"]), np.isin(roles, ["I", "E"])
 
@@ -55,6 +56,10 @@ class ChunkSearch:
         self._may_join, self._must_join = may(joins), must(joins)
         self._may_begin, self._may_end = may(~joins), may(~stays_open)
         self._may_be_outside = may_be @ (type_of == 0)
+
+    def type_numbers(self, names: list[str]) -> Array:
+        """As `ReferenceChunks` has them. 0 is outside."""
+        return self._names.searchsorted(names) + 1
 
     def reference_chunks(self, gold: Ragged) -> ReferenceChunks:
         here, sentence = gold.values, gold.row_indices()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from numbers import Real
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -21,32 +21,24 @@ from structlat.ragged import Array, offsets_of
 _NAME_AND_VALUE = re.compile(r"[\w\])][=:]\S")
 
 
-class Encoder(Protocol):
-    """Turns tokens into numbered attributes. List a new one in `registry.ENCODERS`."""
+class Features(Protocol):
+    """Turns tokens into numbered attributes."""
 
-    kind: ClassVar[str]  # its name there
-    is_dense: ClassVar[bool]  # whether every token has every attribute
-
-    @classmethod
-    def for_token(cls, token: Token, few_features: bool) -> Self | None:
-        """An encoder that has no attributes yet, or None if it cannot read tokens like this one."""
+    kind: ClassVar[str]  # its name in the registry
 
     @property
     def size(self) -> int:
         """The number of attributes."""
 
     @property
-    def columns(self) -> int | None:
-        """The number of strings in a token, if a column file can give its tokens."""
+    def dense_size(self) -> int:
+        """How many of the first attributes every token has, as a vector."""
 
     def encode(self, sentences: Sentences) -> Tokens:
         """Attributes that were not seen in training are left out."""
 
     def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
         """An encoder that also has these sentences' attributes, and the sentences encoded by it."""
-
-    def reordered(self, order: Array) -> Self:
-        """An encoder with only these attributes, numbered in this order."""
 
     def name(self, attribute: int) -> str:
         """For people to read."""
@@ -55,6 +47,27 @@ class Encoder(Protocol):
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self: ...
+
+
+@runtime_checkable
+class Encoder(Features, Protocol):
+    """Features that can serve a model alone.
+
+    List a new one in `registry.ENCODERS`, with a class method `for_token(token, few_features)`.
+    That gives one with no attributes yet, or None if it cannot read tokens like this one.
+    """
+
+    @property
+    def columns(self) -> int | None:
+        """The number of strings in a token, if a column file can give its tokens."""
+
+    def reordered(self, order: Array) -> Self:
+        """An encoder with only these attributes, numbered in this order."""
+
+
+def dense_tokens(vectors: Array) -> Tokens:
+    offsets = np.zeros(len(vectors) + 1, np.int64)
+    return Tokens(offsets, np.zeros(0, np.int32), np.zeros(0, np.float32), vectors)
 
 
 def _named(features: object, prefix: str = "") -> Iterator[tuple[str, float]]:
@@ -116,7 +129,7 @@ class NamedEncoder:
     names: list[str] = field(default_factory=list)
 
     kind: ClassVar[str] = "features"
-    is_dense: ClassVar[bool] = False
+    dense_size: ClassVar[int] = 0
     columns: ClassVar[None] = None
 
     @classmethod
@@ -184,7 +197,6 @@ class VectorEncoder:
     scale: float = 0.0
 
     kind: ClassVar[str] = "vectors"
-    is_dense: ClassVar[bool] = True
     columns: ClassVar[None] = None
 
     @classmethod
@@ -196,6 +208,8 @@ class VectorEncoder:
     @property
     def size(self) -> int:
         return self.width + 1  # the last is a bias
+
+    dense_size = size
 
     def _matrix(self, tokens: Sequence[Token]) -> Array:
         try:
@@ -210,12 +224,7 @@ class VectorEncoder:
         tokens = sentences.tokens
         vectors = np.ones((len(tokens), self.size), np.float32)
         np.multiply(self._matrix(tokens), self.scale, out=vectors[:, :-1])
-        return Tokens(
-            np.zeros(len(tokens) + 1, np.int64),
-            np.zeros(0, np.int32),
-            np.zeros(0, np.float32),
-            vectors,
-        )
+        return dense_tokens(vectors)
 
     def extended(self, sentences: Sentences) -> tuple["VectorEncoder", Tokens]:
         tokens = sentences.tokens

@@ -1,22 +1,32 @@
 """From what a caller passes to a tagger's sentences, labels and encoder."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from structlat import registry
 from structlat.arguments import as_iterator, as_list
 from structlat.errors import StructlatError
+from structlat.io.documents import Document
 from structlat.io.sentences import Sentences, Token, token_width
+from structlat.io.span_records import Record, as_documents
 from structlat.io.text import PathLike, read_lines
-from structlat.tagging.encoders import Encoder
+from structlat.metrics.spans import SpanLike
+from structlat.tagging.combined_encoder import STRINGS, WORD, CombinedEncoder, Part, leading_strings
+from structlat.tagging.encoders import Encoder, Features
+from structlat.tagging.gazetteers import Gazetteer, GazetteerEncoder
 from structlat.tagging.partial_labels import GivenLabel, Label, Reference, as_references
+from structlat.tagging.pretrained import PretrainedEncoder, Source
+from structlat.tagging.span_labels import tagged_sentences
 from structlat.tagging.template_encoder import TemplateEncoder
 from structlat.tagging.templates import parse_templates
+from structlat.tagging.tokenizer import Tokenizer
 
+DocumentLike = Document | Record | tuple[str, object]  # the last is a text and its spans
 SentencesLike = Iterable[Iterable[Token]]
 LabelsLike = Iterable[Iterable[GivenLabel]]
+SpansLike = Sequence[Sequence[SpanLike]]
 Pairs = Iterable[tuple[Iterable[Token], Iterable[GivenLabel]]]  # a sentence with its labels
 
 _SHARD_TOKENS = 100_000
@@ -41,6 +51,18 @@ class LabelledSentences(NamedTuple):
         checked = Sentences.of(sentences)  # type: ignore[arg-type]
         rows = one_for_each_token(labels, checked.lengths.tolist(), first)
         return cls(checked, as_references(rows, unknown_label, first))
+
+
+def dev_sentences(
+    dev: Sequence[object], tokenizer: Tokenizer | None, unknown_label: Label | None
+) -> LabelledSentences:
+    """From documents, or from a pair as `fit` takes its first two arguments."""
+    dev = as_list(dev, "dev documents, or a pair (sentences, labels)")
+    documents = as_documents(dev) if len(dev) != 2 else as_documents(*dev) or as_documents(dev)
+    pair = dev if documents is None else tagged_sentences(documents, tokenizer)
+    if len(pair) != 2:
+        raise StructlatError("dev must be a list of documents, or a pair (sentences, labels)")
+    return LabelledSentences.of(*pair, unknown_label)  # type: ignore[call-arg]
 
 
 def one_for_each_token(
@@ -93,9 +115,41 @@ def in_shards(
 
 
 def encoder_for(
-    token: Token, template: PathLike | None, few_features: bool = False
+    token: Token,
+    template: PathLike | None,
+    few_features: bool = False,
+    gazetteers: Sequence[Gazetteer] | None = None,
+    source: Source | None = None,
 ) -> tuple[Encoder, bool]:
     """A new encoder for tokens like this one, and whether transitions are to have weights."""
+    strings, items = leading_strings(token), token if isinstance(token, tuple) else (token,)
+    if (gazetteers or source) and not strings:
+        raise StructlatError(
+            "gazetteers and an encoder need each token's word. Put it first in a tuple, as in "
+            '("Ada", {"your": "features"})'
+        )
+    of_words: list[Features] = []
+    if gazetteers:
+        of_words.append(GazetteerEncoder.of(gazetteers))
+    if source:
+        of_words.append(PretrainedEncoder.of(source))
+    if not of_words and strings in (0, len(items)):
+        return _plain_encoder(token, template, few_features)
+    built_in, has_transitions = _plain_encoder(items[:strings], template, few_features)
+    parts = [Part.new(built_in, STRINGS), *(Part.new(features, WORD) for features in of_words)]
+    for index, item in enumerate(items[strings:], strings):
+        if isinstance(item, str | tuple) or not hasattr(item, "__iter__"):
+            raise StructlatError(
+                f"a token's columns must be strings, not {items[strings]!r:.60}. Only dicts, "
+                "lists of features and vectors may follow them"
+            )
+        parts.append(Part.new(_plain_encoder(item, None, few_features)[0], index))
+    return CombinedEncoder.of(parts, token), has_transitions
+
+
+def _plain_encoder(
+    token: Token, template: PathLike | None, few_features: bool
+) -> tuple[Encoder, bool]:
     if template is None:
         kinds = map(registry.resolve, registry.ENCODERS.values())
         return next(filter(None, (kind.for_token(token, few_features) for kind in kinds))), True

@@ -86,6 +86,22 @@ class LabelStates:
         continues = (types[:, None] == types) & stays_open[:, None] & joins
         return np.vstack([continues, np.zeros(len(tags), bool)])
 
+    @cached_property
+    def chunk_types(self) -> tuple[list[str], Array]:
+        """Their names, and the number of each state's, or -1 outside a chunk."""
+        tags = [role_and_type(str(self.labels[label])) for label in self.label_of]
+        names = sorted({kind for role, kind in tags if role != "O"})
+        return names, np.array([-1 if role == "O" else names.index(kind) for role, kind in tags])
+
+    def chunks_in(self, path: Array, spans: Array) -> Array:
+        """Rows of (first token, one past the last, type), for sentences that lie end to end."""
+        types, continues = self.chunk_types[1][path], np.zeros(len(path) + 1, bool)
+        continues[1:-1] = self.continues_chunk[path[:-1], path[1:]]
+        continues[spans] = False
+        starts = np.flatnonzero((types >= 0) & ~continues[:-1])
+        lasts = np.flatnonzero((types >= 0) & ~continues[1:])
+        return np.column_stack([starts, lasts + 1, types[starts]])
+
     def is_legal(self, labels: Sequence[Label]) -> bool:
         pairs = pairwise(["O", *map(str, labels), "O"])
         return self.scheme is None or all(can_follow(self.scheme, *pair) for pair in pairs)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from structlat.tagging.encoders import Encoder
 from structlat.tagging.label_states import LabelStates
 from structlat.tagging.partial_labels import Reference
 from structlat.tagging.structure import ChainStructure, ScoredSentences
+from structlat.tagging.tying import TiedStructure, Tying
 
 # Attributes get a weight for every state, the most frequent first, until this many are spent. The
 # rest, and those seen once, get weights only for the states that they were seen with.
@@ -33,6 +35,7 @@ class ChainModel:
     label_states: LabelStates
     layout: Layout
     weights: Array  # as `kernels/tagging.py` lays them out
+    tying: Tying | None = None  # only in training
 
     __setstate__ = old_pickles.restore_state
 
@@ -45,7 +48,8 @@ class ChainModel:
         other_references: tuple[Reference, ...] = (),
     ) -> ChainStructure:
         dimension = len(self.weights)
-        return ChainStructure(
+        make = partial(TiedStructure, tying=self.tying) if self.tying else ChainStructure
+        return make(
             self.label_states,
             gold,
             loss,
@@ -55,6 +59,11 @@ class ChainModel:
             tokens=tokens,
             has_transitions=has_transitions,
         )
+
+    def tied(self) -> "ChainModel":
+        tying = Tying.of(self.label_states, self.layout, len(self.weights))
+        weights = np.append(self.weights, np.zeros(tying.size, np.float32))
+        return replace(self, weights=weights, tying=tying)
 
     def score(self, sentences: Sentences, has_transitions: bool) -> ScoredSentences:
         """Sentences to predict. They have no references, so none of their losses means anything."""
@@ -76,8 +85,8 @@ class ChainModel:
         is_full = np.zeros(encoder.size, bool)
         is_full[full] = True
         attributes, row_states = np.divmod(_distinct(pairs[~is_full[pairs // states]]), states)
-        partial, lengths = np.unique(attributes, return_counts=True)
-        order = np.concatenate([full, partial])
+        rare, lengths = np.unique(attributes, return_counts=True)
+        order = np.concatenate([full, rare])
         numbers = np.full(encoder.size + 1, -1, np.int32)
         numbers[order] = np.arange(len(order))
         layout = Layout(states, len(full), offsets_of(lengths), row_states.astype(np.uint16))
@@ -150,11 +159,13 @@ class ChainModel:
 
     def compacted(self, weights: Array) -> "ChainModel":
         """The same scores from trained weights, without the attributes that have none."""
-        trained = replace(self, weights=weights)
-        if self.encoder.is_dense:
+        weights = self.tying.folded(weights) if self.tying else weights
+        trained = replace(self, weights=weights, tying=None)
+        if self.encoder.dense_size == self.encoder.size:
             return trained
         attributes, states, values = trained.nonzero()
         counts = np.bincount(attributes, minlength=self.encoder.size)
+        counts[: self.encoder.dense_size] = self.layout.states + 2
         full = np.flatnonzero(counts >= max(self.layout.states // 16, 2))
         pairs = attributes * self.layout.states + states
         model, numbers = self._zeros(self.encoder, self.label_states, full, pairs)
@@ -182,7 +193,9 @@ class ChainModel:
     @classmethod
     def from_contents(cls, contents: Contents) -> "ChainModel":
         header, arrays = contents
-        encoder_class = registry.resolve(registry.ENCODERS[header["encoder"]["kind"]])
+        encoder_class = registry.resolve(
+            (registry.ENCODERS | registry.FEATURES)[header["encoder"]["kind"]]
+        )
         encoder = encoder_class.from_contents(Contents(header["encoder"], arrays))
         label_states = LabelStates(**header["space"])
         lengths = arrays["row_lengths"].astype(np.uint16)
@@ -195,7 +208,7 @@ class ChainModel:
         )
         require(label_states.scheme in (None, *SCHEMES) and label_states.constraints.size, "scheme")
         require(layout.full_rows + len(lengths) == encoder.size, "attribute count")
-        require(not (encoder.is_dense and len(lengths)), "rows")
+        require(encoder.dense_size <= layout.full_rows, "rows")
         require(row_states.shape == (layout.row_start[-1],) and (row_states < states).all(), "rows")
         require(arrays["nonzero"].shape == (-(-_dimension(layout) // 8),), "weight count")
         require(np.isfinite(arrays["weights"]).all(), "weights")
@@ -215,10 +228,12 @@ def _attributes_with_full_rows(
     counts = counts[1:]
     if old is not None:
         counts[: old.layout.full_rows] += 2
+    counts[: encoder.dense_size] = np.iinfo(np.int64).max
     order = np.argsort(-counts, kind="stable")
-    if encoder.is_dense or len(order) * states <= _ALL_ROWS_FULL_UP_TO:
+    if len(order) * states <= _ALL_ROWS_FULL_UP_TO:
         return order
-    return order[: min(int(np.count_nonzero(counts > 1)), _FULL_ROW_BUDGET // states)]
+    affordable = min(int(np.count_nonzero(counts > 1)), _FULL_ROW_BUDGET // states)
+    return order[: max(affordable, encoder.dense_size)]
 
 
 def renumber(tokens: Tokens, numbers: Array) -> Tokens:

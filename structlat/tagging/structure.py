@@ -5,18 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
+from structlat.chunk_tags import are_chunk_tags
 from structlat.errors import StructlatError
 from structlat.kernels import tagging as kernels
+from structlat.kernels.chunk_posteriors import FLOOR, chunk_posteriors
 from structlat.kernels.tagging import Layout, Tokens
 from structlat.limits import check_cells
 from structlat.losses import ChunkF, LabelLoss
 from structlat.ragged import Array, Ragged
-from structlat.search.chain import ChainMarginals, Transitions, padded, padded_width
+from structlat.search.chain import START, ChainMarginals, Transitions, padded, padded_width
 from structlat.search.k_best import Judge
 from structlat.search.structure import Answer, Directions, Noise
 from structlat.tagging.chain_search import ChainReferences, ChainSearch
 
 _LOWEST_LEVEL = 0.1
+_WIDE = 256  # from here on, a matrix product is quicker than the kernel for vectors
 _NEGLIGIBLE = 1e-4  # differences of marginals below this give no gradient
 
 
@@ -78,12 +81,21 @@ class ScoredSentences(ChainSearch):
         scores = data.label_states.constraints
         terms = [(weights, 1.0)] if noise is None else [(weights, 1.0), (noise.draws, noise.sigma)]
         for vector, factor in terms:
-            kernels.add_emissions(
-                data.layout, data.tokens, self._positions, vector, factor, self._emission
-            )
+            self._add_emissions(vector, factor)
             if data.has_transitions:
                 scores = scores + np.float32(factor) * vector[: scores.size].reshape(scores.shape)
         self._transitions = Transitions(scores)
+
+    def _add_emissions(self, weights: Array, factor: float) -> None:
+        self._add_to(self._emission, self._data.layout, weights, factor)
+
+    def _add_to(self, emission: Array, layout: Layout, weights: Array, factor: float) -> None:
+        tokens, states = self._data.tokens, layout.states
+        if (width := tokens.vectors.shape[1]) >= _WIDE:
+            rows = weights[(states + 2) * states :][: width * states].reshape(width, states)
+            emission[:, :states] += np.float32(factor) * (tokens.vectors[self._positions] @ rows)
+            tokens = tokens._replace(vectors=np.zeros((0, 0), np.float32))
+        kernels.add_emissions(layout, tokens, self._positions, weights, factor, emission)
 
     def fix_labels(self, labels: Array) -> None:
         """Allow only the given label wherever it is not negative."""
@@ -101,22 +113,58 @@ class ScoredSentences(ChainSearch):
         transitions = Transitions(self._transitions.scores / np.float32(temperature))
         return transitions.marginals(self._emission / np.float32(temperature), self.spans).states
 
+    def label_marginals(self, temperature: float) -> Array:
+        """(tokens, labels)"""
+        states = self._data.label_states
+        first_states = states.label_of.searchsorted(np.arange(len(states.labels)))
+        return np.add.reduceat(self.marginals(temperature), first_states, 1)
+
+    def best_chunks(self) -> Array:
+        """Those of the prediction, as `LabelStates.chunks_in` gives them."""
+        path, _ = self._transitions.viterbi(self._emission, self.spans)
+        return self._data.label_states.chunks_in(path, self.spans)
+
+    def judged_chunks(self) -> tuple[Array, Array]:
+        """The best chunks, and whether the reference allows each."""
+        if not are_chunk_tags(self._data.label_states.labels):
+            return np.zeros((0, 3), np.int64), np.zeros(0, bool)
+        chunks = self.best_chunks()
+        reference, names = self._reference_chunks, self._data.label_states.chunk_types[0]
+        starts, ends, kinds = chunks.T
+        column = self._data.chunk_search.type_numbers(names)[kinds]
+        breaks = (~reference.may_continue).cumsum(0)
+        is_whole = breaks[ends - 1, column] == breaks[starts, column]
+        has_edges = reference.may_open[starts, column] & reference.may_close[ends - 1, column]
+        return chunks, is_whole & has_edges
+
+    def chunk_posteriors(self, chunks: Array, temperature: float) -> Array:
+        """The probability of each, with every score divided by the temperature."""
+        states, scores = self._data.label_states, self._transitions.scores.astype(np.float64)
+        exponents = np.maximum((scores - scores.max()) / temperature, FLOOR)
+        factors = np.where(scores > -np.inf, np.exp(exponents), 0)
+        between, stays = factors[:START], states.continues_chunk[:-1]
+        tables = np.empty((3, np.diff(self.spans).max(initial=0) + 1, len(between)))
+        found = np.empty(len(chunks))
+        chunk_posteriors(
+            *(self._emission, 1 / temperature, self.spans),
+            *(factors, between.T.copy(), between * stays, between * ~stays),
+            *(states.chunk_types[1], chunks, tables, found),
+        )
+        return found
+
     def difference(self, up: Answer, down: Answer) -> Directions:
         if isinstance(up.parts, ChainMarginals):
             states = up.parts.states - down.parts.states
             transitions = up.parts.transitions - down.parts.transitions
             return self._expected_features(_significant(states), _significant(transitions))
-        data, both = self._data, np.array([up.parts, down.parts])
-        differing_tokens = int(np.count_nonzero(both[0] != both[1]))
-        found = self._allocate(2 * differing_tokens * (data.max_features + 1))
+        paths = np.array([up.parts, down.parts])
+        return self._path_difference(self._data.layout, paths, self._data.has_transitions)
+
+    def _path_difference(self, layout: Layout, paths: Array, has_transitions: bool) -> Directions:
+        differing_tokens = int(np.count_nonzero(paths[0] != paths[1]))
+        found = self._allocate(2 * differing_tokens * (self._data.max_features + 1))
         kernels.path_difference(
-            data.layout,
-            data.tokens,
-            self._positions,
-            self.spans,
-            both,
-            data.has_transitions,
-            *found,
+            layout, self._data.tokens, self._positions, self.spans, paths, has_transitions, *found
         )
         return _trimmed(found)
 

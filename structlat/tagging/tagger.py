@@ -1,20 +1,23 @@
 """Tagging: a label for each token."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
+import heapq
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
 from structlat import losses
 from structlat.arguments import as_list, check_count
-from structlat.chunk_tags import are_chunk_tags
+from structlat.chunk_tags import are_chunk_tags, scheme_of, tag_bigrams
 from structlat.cluster import parallel_map
 from structlat.errors import StructlatError, warn
-from structlat.io.model_file import Contents
+from structlat.io.documents import Span
+from structlat.io.model_file import Contents, require
 from structlat.io.sentences import Sentences, Token
+from structlat.io.span_records import as_documents
 from structlat.io.spool import Spool
 from structlat.io.text import PathLike
 from structlat.learn.certifiable import Certifiable, check_countable
@@ -25,26 +28,38 @@ from structlat.learn.stacking import Stackable
 from structlat.learn.training_set import TrainingSet
 from structlat.limits import MAX_K_BEST, MAX_STATES
 from structlat.metrics.chunks import TaggingScores, tagging_scores
+from structlat.metrics.spans import span_scores
 from structlat.parallel import slices
 from structlat.ragged import Array, Ragged
 from structlat.search import paths
 from structlat.search.structure import Structure
-from structlat.tagging import defaults, unmarked
+from structlat.tagging import confidence, defaults, unmarked, weights_by_label
 from structlat.tagging.chain_search import ChainLoss
+from structlat.tagging.combined_encoder import built_in_features, located, source_of
+from structlat.tagging.confidence import Calibration
 from structlat.tagging.corpus import EncodedCorpus, LabelOptions, Parts, ShardedCorpus, spooled
+from structlat.tagging.encoders import Encoder
+from structlat.tagging.gazetteers import Gazetteer, listed
 from structlat.tagging.inputs import (
+    DocumentLike,
     LabelledSentences,
     LabelsLike,
     Pairs,
     SentencesLike,
+    SpansLike,
+    dev_sentences,
     encoder_for,
     in_shards,
     one_for_each_token,
 )
 from structlat.tagging.model import ChainModel
-from structlat.tagging.partial_labels import Label, Reference, allowed_by, scorable
+from structlat.tagging.partial_labels import Label, Reference, allowed_by, plain_bigrams, scorable
+from structlat.tagging.pretrained import TEMPORARY, Source
+from structlat.tagging.span_finder import Piece, SpanFinder, piece_batches
+from structlat.tagging.span_labels import tagged_sentences, tokenizer_for
 from structlat.tagging.stacking_terms import stacking_plan
 from structlat.tagging.structure import ChainStructure, ScoredSentences
+from structlat.tagging.tokenizer import Tokenizer
 
 Result = TypeVar("Result")
 FixedLabels = Iterable[Iterable[Label | None]]
@@ -58,7 +73,9 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
     """Labels sequences of tokens. See docs/tagging.md.
 
     A token is a string, a tuple of strings (the word and further columns), a dict or list of
-    features as sklearn-crfsuite takes them, or a vector. Labels are all strings or all numbers.
+    features as sklearn-crfsuite takes them, or a vector. A tuple may end in dicts and vectors,
+    which add to its word's features. Labels are all strings or all numbers. For raw text and
+    character spans, see docs/entities.md.
 
     Args:
         loss: "hamming" (the default); "f1", "f2" or "f0.5" over chunks; "edit"; an object of
@@ -72,6 +89,11 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
             labels. Sequences that break it are never predicted.
         chunk_ends: Learn IOB2 tags as BIOES.
         shards: A folder for the encoded corpus, which then stays on disk.
+        gazetteers: Lists of names, whose matches become features: files with one on each line, or
+            mappings from a type to its names. The model keeps them.
+        encoder: A frozen transformer whose vectors become features: its name in the model hub, or
+            its folder. It needs the `encoder` extra. The default loss for chunks is then "f1".
+        encoder_cache: A file that keeps the encoder's vectors from run to run.
         conllu_field: The field of CoNLL-U that `structlat predict` fills. By default, UPOS.
 
     It also takes the options of every task, which docs/training.md lists.
@@ -90,11 +112,17 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
     scheme: str | None = "auto"
     chunk_ends: bool = True
     shards: PathLike | None = None
+    gazetteers: Sequence[Gazetteer] | None = None
+    encoder: PathLike | None = None
+    encoder_cache: PathLike | None = None
     conllu_field: str = ""
 
     task = "tag"
     _EXAMPLE_NAME = "sentence"
     _has_transitions = True
+    _tokenizer = cast(Tokenizer | None, None)  # of a model that was trained on raw text
+    _fitted_encoder = cast(PathLike | None, None)  # `encoder`, as it was in training
+    _span_calibration = cast(Calibration | None, None)
     _labels_in_costs = frozenset[Label]()  # while a prior is made from part of the data
 
     @property
@@ -114,44 +142,87 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
     @interruptible
     def fit(
         self,
-        sentences: SentencesLike | Pairs,
-        labels: LabelsLike | None = None,
+        sentences: SentencesLike | Pairs | Sequence[DocumentLike],
+        labels: LabelsLike | SpansLike | None = None,
         *,
-        dev: tuple[SentencesLike, LabelsLike] | None = None,
+        dev: tuple[SentencesLike, LabelsLike | SpansLike] | Sequence[DocumentLike] | None = None,
         init: "Tagger | PathLike | None" = None,
     ) -> Self:
         """Train.
 
         Args:
             sentences: Lists of tokens; or, without `labels`, pairs (tokens, labels). With `shards`,
-                iterators are read once and never held whole.
+                iterators are read once and never held whole. Or raw text, for which the default
+                loss is "f1": a list of Documents, of records as in a JSONL file, or of strings.
             labels: For each sentence, a label for each token; or None if it is unknown; or the set
-                of labels that it may be.
-            dev: A pair (sentences, labels) that chooses when to stop, and joins the folds of
-                any stacking stage. By default, part of the data.
+                of labels that it may be. For each string, its spans as (start, end, label).
+            dev: A pair (sentences, labels), or documents. It chooses when to stop, calibrates
+                confidences, and joins any stacking stage's folds. By default, part of the data.
             init: A Tagger or its path, to continue from. It is left as it is.
 
         Returns:
             This tagger.
         """
         start = None if init is None else initial_model(init, type(self))
-        stacks = self._stacks(isinstance(self._task_loss(), losses.ChunkF | losses.Function))
-        stages = self._plan_stages(defaults.STAGES, stacks)
-        dev_given = None if dev is None else LabelledSentences.of(*dev, self.unknown_label)
+        tokenizer, is_raw_text = start._tokenizer if start else None, False
+        if (documents := as_documents(sentences, labels)) is not None:
+            made = tokenizer_for(documents)
+            is_raw_text = made is not None
+            tokenizer = start._text_tokenizer() if start and made else tokenizer or made
+            sentences, labels = tagged_sentences(documents, tokenizer)
+        dev_given = None if dev is None else dev_sentences(dev, tokenizer, self.unknown_label)
+        parts, size = self._parts(sentences, labels)  # type: ignore[arg-type]
+        loss = self._task_loss()
+        if self.loss is None and (is_raw_text or (self.encoder and self._has_chunks(parts[0]))):
+            loss = losses.ChunkF()
+        self._fit_parts(parts, size, dev_given, start, loss)
+        self._tokenizer = tokenizer
+        return self
+
+    def _parts(
+        self, sentences: SentencesLike | Pairs, labels: LabelsLike | None
+    ) -> tuple[Parts, int]:
+        """The corpus, in memory or on disk, and the number of its sentences."""
+        if self.shards is None:
+            given = LabelledSentences.of(sentences, labels, self.unknown_label)
+            return [given], len(given.labels)
+        if self.incomplete:
+            raise StructlatError("incomplete labels are filled in in memory, and so take no shards")
+        return spooled(in_shards(sentences, labels, self.unknown_label), self.shards)
+
+    def _has_chunks(self, part: LabelledSentences) -> bool:
+        return bool(self.scheme and scheme_of(plain_bigrams(tag_bigrams(part.labels))))
+
+    def _fit_parts(
+        self,
+        parts: Parts,
+        size: int,
+        dev: LabelledSentences | None,
+        start: "Tagger | None",
+        loss: ChainLoss,
+    ) -> None:
+        stacks = self._stacks(isinstance(loss, losses.ChunkF | losses.Function))
+        encoder = self._first_encoder(parts, start)
+        # The smaller steps go with tied weights, and a chosen surrogate or stage gets neither.
+        tied_stages = defaults.tied_stages(encoder, len(parts[0].sentences.tokens))
+        if tied_stages and (self.surrogate or self.stages or not self._has_chunks(parts[0])):
+            tied_stages = None
+        stages = self._plan_stages(tied_stages or defaults.STAGES, stacks)
+        if self.incomplete:
+            parts = [self._with_unmarked_entities(parts[0], dev, encoder, start)]
+        corpus = self._encode(parts, encoder, start, loss)
+        if tied_stages and corpus.model.label_states.scheme:
+            corpus.model = corpus.model.tied()
+        model, dev_data = corpus.model, None
+        structure_of = partial(self._structure_of, model, loss=loss)
         token_share = defaults.TOKEN_SHARE if stacks else 0.0
         examples: TrainingSet
         if self.shards is None:
-            given = LabelledSentences.of(sentences, labels, self.unknown_label)
-            if self.incomplete:
-                given = self._with_unmarked_entities(given, dev_given, start)
-            corpus = self._encode([given], start)
-            examples = corpus.in_memory(self._task_loss(), self._has_transitions, token_share)
+            examples = corpus.in_memory(loss, self._has_transitions, token_share)
         else:
-            corpus, examples = self._on_disk(sentences, labels, start, self.shards)
-            examples = replace(examples, token_share=token_share)
-        model, dev_data = corpus.model, None
-        if dev_given is not None and dev_given.labels:
-            dev_data = replace(self._structure_of(model, dev_given), example_name="dev sentence")
+            examples = ShardedCorpus(parts, corpus, size, structure_of, self.shards, token_share)
+        if dev is not None and dev.labels:
+            dev_data = replace(structure_of(dev), example_name="dev sentence")
         weights = self._train(stages, examples, dev_data)
         if stacks and self._has_transitions:
             plan = stacking_plan(model.label_states)
@@ -159,48 +230,54 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
         elif stacks:
             warn("left out the stacking stage, whose biases are transitions: add B to the template")
         self._model: ChainModel = model.compacted(weights)
-        return self
-
-    def _on_disk(
-        self,
-        sentences: SentencesLike | Pairs,
-        labels: LabelsLike | None,
-        start: "Tagger | None",
-        folder: PathLike,
-    ) -> tuple[EncodedCorpus, ShardedCorpus]:
-        if self.incomplete:
-            raise StructlatError("incomplete labels are filled in in memory, and so take no shards")
-        parts, size = spooled(in_shards(sentences, labels, self.unknown_label), folder)
-        corpus = self._encode(parts, start)
-        structure_of = partial(self._structure_of, corpus.model)
-        return corpus, ShardedCorpus(parts, corpus, size, structure_of, folder)
+        self._fitted_encoder = self.encoder
 
     def _with_unmarked_entities(
-        self, given: LabelledSentences, dev: LabelledSentences | None, start: "Tagger | None"
+        self,
+        given: LabelledSentences,
+        dev: LabelledSentences | None,
+        encoder: Encoder,
+        start: "Tagger | None",
     ) -> LabelledSentences:
         share = unmarked.missed_share(self.incomplete, given.labels, dev.labels if dev else None)
-        corpus = self._encode([given], start)
+        corpus = self._encode([given], encoder, start, self._task_loss())
         examples = corpus.in_memory(losses.ChunkF(), self._has_transitions)
         return given._replace(labels=unmarked.filled_in(examples, share, self.seed, self.jobs))
 
-    def _encode(
+    def _first_encoder(
         self, parts: Parts, start: "Tagger | None", few_features: bool = False
-    ) -> EncodedCorpus:
-        check_count("substates", self.substates, 1, MAX_STATES)
+    ) -> Encoder:
+        """The one to extend by the corpus's attributes."""
         first_token = list(parts[0].sentences.tokens[:1])
         if not first_token:
             raise StructlatError("there are no tokens to train on")
+        # Sweeps, folds and shards meet the same sentences again.
+        cache = self.encoder_cache or TEMPORARY
         if start is None:
+            source = None if self.encoder is None else Source.of(self.encoder, cache, self.progress)
             encoder, self._has_transitions = encoder_for(
-                first_token[0], self.template, few_features
+                first_token[0], self.template, few_features, self.gazetteers, source
             )
-        else:
-            encoder, self._has_transitions = start._model.encoder, start._has_transitions
+            return encoder
+        encoder, self._has_transitions = start._model.encoder, start._has_transitions
+        if self.gazetteers or (self.encoder and not source_of(encoder)):
+            warn("the initial model's features are used, and no other gazetteers or encoder")
+        return located(encoder, self.encoder, cache, self.progress)
+
+    def _encode(
+        self,
+        parts: Parts,
+        encoder: Encoder,
+        start: "Tagger | None",
+        loss: ChainLoss,
+        few_features: bool = False,
+    ) -> EncodedCorpus:
+        check_count("substates", self.substates, 1, MAX_STATES)
         chunk_ends = self.chunk_ends and not few_features
         options = LabelOptions(self.scheme, chunk_ends, self.substates, self._labels_in_costs)
         folder = self.shards if isinstance(parts, Spool) else None
         corpus = EncodedCorpus(parts, encoder, options, start._model if start else None, folder)
-        model, loss = corpus.model, self._task_loss()
+        model = corpus.model
         if isinstance(loss, losses.LabelLoss):
             loss.matrix(model.label_states.labels)  # refuses bad costs before the training
         if isinstance(loss, losses.ChunkF) and not are_chunk_tags(model.label_states.labels):
@@ -211,7 +288,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
             # Sub-states that start alike would stay alike.
             rng = np.random.default_rng(self.seed)
             model.weights[:] = 0.002 * rng.standard_normal(len(model.weights), np.float32)
-        self._temperature = 1.0
+        self._temperature, self._span_calibration = 1.0, None
         return corpus
 
     def _task_loss(self) -> ChainLoss:
@@ -221,25 +298,20 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
             return defaults.LOSSES.resolve(self.loss)
         return losses.Costs(self.loss)
 
-    def _structure_of(self, model: ChainModel, data: LabelledSentences) -> ChainStructure:
+    def _structure_of(
+        self, model: ChainModel, data: LabelledSentences, loss: ChainLoss
+    ) -> ChainStructure:
         others = model.label_states.others_in(data.labels)
         gold = model.label_states.encode(data.labels, others)
         tokens = model.encoder.encode(data.sentences)
-        return model.structure(tokens, gold, self._task_loss(), self._has_transitions, others)
+        return model.structure(tokens, gold, loss, self._has_transitions, others)
 
     def _calibrate(self, dev: Structure, weights: Array) -> None:
-        """Choose the temperature at which marginals best predict the held-out labels."""
-        scored = dev.score(np.arange(min(dev.size, 100)), weights)
-        assert isinstance(scored, ScoredSentences)
-        is_right = scored.constrained_emission() > -np.inf
+        self._temperature = confidence.token_temperature(dev, weights)
+        self._calibrate_on_folds([(dev, weights)])
 
-        def negative_log_likelihood(temperature: float) -> float:
-            marginals = scored.marginals(temperature)
-            right = (marginals * is_right[:, : marginals.shape[1]]).sum(1)
-            return -float(np.log(right + 1e-4).sum())
-
-        temperatures = (2.0 ** (n / 2) for n in range(2, -7, -1))
-        self._temperature = min(temperatures, key=negative_log_likelihood)
+    def _calibrate_on_folds(self, folds: list[tuple[Structure, Array]]) -> None:
+        self._span_calibration = Calibration.fitted(folds)
 
     # Prediction.
 
@@ -292,8 +364,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
         def probabilities(scored: ScoredSentences) -> list[list[dict[Label, float]]]:
             states = self._model.label_states
             scored.best_labels()  # refuses a sentence that has none
-            first_states = states.label_of.searchsorted(np.arange(len(states.labels)))
-            rows = np.add.reduceat(scored.marginals(self._temperature), first_states, 1).tolist()
+            rows = scored.label_marginals(self._temperature).tolist()
             by_token = [dict(zip(states.labels, row, strict=True)) for row in rows]
             return [by_token[start:end] for start, end in pairwise(scored.spans.tolist())]
 
@@ -329,14 +400,80 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
         """`predict_marginals` for one sentence, as sklearn-crfsuite has it."""
         return self.predict_marginals([sentence])[0]
 
+    def predict_spans(self, texts: Iterable[str | list[str]]) -> list[list[Span]]:
+        """The entities, or other chunks, of raw texts.
+
+        Args:
+            texts: Strings of any length. A list of tokens is taken as one sentence, and its
+                offsets are those of the tokens joined by spaces.
+
+        Returns:
+            For each text, its Spans in order. Their confidences are calibrated on the dev data.
+
+        Example:
+            >>> tagger = Tagger().fit(["Ada left.", "We left."], [[(0, 3, "PER")], []])
+            >>> [[span]] = tagger.predict_spans(["We left. Ada left."])
+            >>> span.start, span.end, span.label, span.text
+            (9, 12, 'PER', 'Ada')
+        """
+        given = as_list(texts, "texts")
+        spans: list[list[Span]] = [[] for _ in given]
+        for number, span in self._over_texts(self._span_finder().spans, given):
+            spans[number].append(span)
+        return spans
+
+    def least_sure(self, texts: Iterable[str | list[str]], count: int) -> list[tuple[int, float]]:
+        """The texts that are most worth annotating next.
+
+        Args:
+            texts: As for `predict_spans`.
+            count: How many, at most.
+
+        Returns:
+            Pairs of a text's index and the model's confidence in its most doubtful token, whether
+            that is in a span or not. The lowest is first.
+        """
+        check_count("count", count)
+        given = as_list(texts, "texts")
+        lowest = [1.0] * len(given)
+        for number, value in self._over_texts(self._span_finder().lowest_confidences, given):
+            lowest[number] = min(lowest[number], value)
+        return heapq.nsmallest(count, enumerate(lowest), key=lambda pair: pair[1])
+
+    def _over_texts(
+        self, find: Callable[[list[Piece]], list[Result]], texts: Iterable[str | list[str]]
+    ) -> Iterator[Result]:
+        batches = parallel_map(find, piece_batches(texts), self.jobs, self.scheduler)
+        return chain.from_iterable(batches)
+
+    def _span_finder(self) -> SpanFinder:
+        model, tokenizer = self._ready_model(), self._text_tokenizer()
+        if not are_chunk_tags(model.label_states.labels):
+            raise StructlatError("this model finds no spans: its labels are not tags such as B-PER")
+        calibration = self._span_calibration or Calibration(self._temperature)
+        return SpanFinder(model, self._has_transitions, tokenizer, calibration)
+
+    def _text_tokenizer(self) -> Tokenizer:
+        words = built_in_features(self._model.encoder)
+        if words is None or self.n_columns_ != 1:
+            raise StructlatError(
+                "this model needs more than each token's word, and so cannot read raw text"
+            )
+        return self._tokenizer or words.tokenizer
+
+    def _ready_model(self) -> ChainModel:
+        """With its network looked for where `encoder` now says."""
+        self._check_fitted()
+        name = None if self.encoder == self._fitted_encoder else self.encoder
+        return replace(self._model, encoder=located(self._model.encoder, name, self.encoder_cache))
+
     def _predict_batches(
         self,
         sentences: SentencesLike,
         fixed: FixedLabels | None,
         decode: Callable[[ScoredSentences], Result],
     ) -> Iterator[Result]:
-        self._check_fitted()
-        model = self._model
+        model = self._ready_model()
         given = sentences if isinstance(sentences, Sentences) else as_list(sentences, "sentences")
         kept = None if fixed is None else as_list(fixed, "lists of fixed labels")
         if kept is not None and len(kept) != len(given):
@@ -362,8 +499,8 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
 
     def evaluate(
         self,
-        sentences: SentencesLike,
-        labels: LabelsLike,
+        sentences: SentencesLike | Sequence[DocumentLike],
+        labels: LabelsLike | SpansLike | None = None,
         *,
         strict: bool = False,
         scheme: str | None = None,
@@ -371,23 +508,42 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
         """Score the predictions against known labels.
 
         Args:
-            sentences: As for `predict`.
+            sentences: As for `predict`; or raw text, as for `fit`.
             labels: The true labels, as for `fit`. Tokens whose labels are unknown are left out.
             strict: Count only well-formed chunks.
             scheme: The one in which they must be well formed. By default, as the labels look.
 
         Returns:
             What `structlat.metrics.tagging_scores` gives: `accuracy` and, for chunk tags,
-            `precision`, `recall` and `f1`, as fractions.
+            `precision`, `recall` and `f1`, as fractions. For raw text, what `span_scores` gives.
         """
-        predicted = self.predict(sentences)
-        gold = one_for_each_token(labels, list(map(len, predicted)))
+        if (documents := as_documents(sentences, labels)) is not None:
+            found = self.predict_spans(document.to_tag for document in documents)
+            return span_scores([document.spans for document in documents], found)
+        predicted = self.predict(cast(SentencesLike, sentences))
+        gold = one_for_each_token(cast(LabelsLike, labels), list(map(len, predicted)))
         scored = scorable(gold, predicted, self.unknown_label)
         return tagging_scores(*scored, strict=strict, scheme=scheme)
 
     def score(self, sentences: SentencesLike, labels: LabelsLike) -> float:
-        """Token accuracy, from 0 to 1. The arguments are as for `evaluate`."""
-        return self.evaluate(sentences, labels)["accuracy"]
+        """Token accuracy, or F1 for raw text, from 0 to 1. The arguments are as for `evaluate`."""
+        scores = self.evaluate(sentences, labels)
+        return scores["accuracy"] if "accuracy" in scores else scores["f1"]
+
+    @property
+    def transition_features_(self) -> dict[tuple[Label, Label], float]:
+        """`{(from, to): weight}`, as in sklearn-crfsuite, for the pairs that the scheme allows.
+
+        Where a label has several states, as with `chunk_ends`, it is their mean.
+        """
+        self._check_fitted()
+        return weights_by_label.transitions(self._model)
+
+    @property
+    def state_features_(self) -> dict[tuple[str, Label], float]:
+        """`{(attribute, label): weight}`, likewise. `top_features` gives each state's own."""
+        self._check_fitted()
+        return weights_by_label.attributes(self._model)
 
     def top_features(
         self, count: int = 20, label: Label | None = None
@@ -415,6 +571,10 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
     # What `Certifiable` needs.
 
     def _examples(self, inputs: SentencesLike | Pairs, outputs: LabelsLike | None) -> list[Example]:
+        if as_documents(inputs, outputs) is not None:
+            raise StructlatError(
+                "certificates and `losses` are over independent sentences: give tokens and tags"
+            )
         return list(zip(*LabelledSentences.of(inputs, outputs, self.unknown_label), strict=True))
 
     def _check_measurable(self) -> None:
@@ -436,14 +596,17 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
         try:
             if zero:
                 parts = [LabelledSentences.of(examples, None)]
-                self._model, self.history_ = self._encode(parts, None, few_features=True).model, []
+                encoder = self._first_encoder(parts, None, few_features=True)
+                corpus = self._encode(parts, encoder, None, self._task_loss(), few_features=True)
+                self._model, self.history_, self._tokenizer = corpus.model, [], None
             else:
                 self.fit(examples)
         finally:
             self._labels_in_costs = frozenset()
 
     def _measurable(self, examples: list[Example], keep_references: bool) -> ChainStructure:
-        return self._structure_of(self._model, LabelledSentences.of(examples, None))
+        given = LabelledSentences.of(examples, None)
+        return self._structure_of(self._ready_model(), given, self._task_loss())
 
     def _loss_in_words(self) -> str:
         loss = self._task_loss()
@@ -463,6 +626,13 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
     def _saved_params(self) -> dict[str, Any]:
         params = super()._saved_params()
         del params["conllu_field"]  # the header has it, as `field`
+        if source := source_of(self._ready_model().encoder):
+            params["encoder"] = source.name
+        if self.gazetteers:  # the encoder has the names themselves
+            given = listed(self.gazetteers)
+            params["gazetteers"] = [
+                x for g in given for x in (g if isinstance(g, Mapping) else [g])
+            ]
         return params
 
     def _export(self) -> Contents:
@@ -481,10 +651,20 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable)
             "temperature": self._temperature,
             "field": self.conllu_field,
         }
-        return Contents(header | model_header, arrays)
+        header |= model_header
+        if self._span_calibration:
+            header["span_calibration"] = self._span_calibration
+        if self._tokenizer:
+            header |= {"tokenizer": asdict(self._tokenizer), "format": 4}
+        return Contents(header, arrays)
 
     def _import(self, contents: Contents) -> None:
         self._model = ChainModel.from_contents(contents)
         self._has_transitions = bool(contents.header["linked"])
         self._temperature = float(contents.header["temperature"])
         self.conllu_field = contents.header["field"]
+        if numbers := contents.header.get("span_calibration"):
+            self._span_calibration = Calibration(*map(float, numbers))
+            require(np.isfinite(numbers).all() and numbers[0] > 0, "calibration")
+        if patterns := contents.header.get("tokenizer"):
+            self._tokenizer = Tokenizer.from_patterns(**patterns)

@@ -24,6 +24,7 @@ from structlat.tagging.templates import (
     lower_of,
     shape_of,
 )
+from structlat.tagging.tokenizer import Tokenizer
 
 _BLOCK = 8192  # tokens hashed at a time
 _ASCII = 128
@@ -42,7 +43,7 @@ class TemplateEncoder:
     identifiers: list[int] | None = None  # templates with the same one share their attributes
 
     kind: ClassVar[str] = "tokens"
-    is_dense: ClassVar[bool] = False
+    dense_size: ClassVar[int] = 0
 
     @classmethod
     def for_token(cls, token: Token, few_features: bool) -> Self | None:
@@ -58,6 +59,11 @@ class TemplateEncoder:
     @cached_property
     def _table(self) -> Array:
         return _table_of(self.keys, self.size)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        """For raw text, where training was on tokens."""
+        return Tokenizer.like(self.strings)
 
     def encode(self, sentences: Sentences) -> Tokens:
         hasher = _Hasher(self, TokenColumns.of(sentences.tokens, self.columns), sentences)

@@ -32,7 +32,7 @@ def members_of(cls):
 
 def public_names():
     """For each dotted name, its parameters, or None if it is not called."""
-    extras = [importlib.import_module(f"structlat.{name}") for name in ("nltk", "torch")]
+    extras = [importlib.import_module(f"structlat.{name}") for name in ("nltk", "spacy", "torch")]
     found, modules = {}, [structlat, *extras]
     for module in modules:
         for name in module.__all__:

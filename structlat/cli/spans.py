@@ -1,0 +1,110 @@
+"""`predict`, `evaluate` and `score` on raw text and character spans."""
+
+import heapq
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from structlat.cli.report import Outcome
+from structlat.cli.span_page import MarkedText
+from structlat.cli.summaries import span_lines
+from structlat.cli.task_commands import in_parallel
+from structlat.cli.terminal import emit, emit_text
+from structlat.errors import StructlatError
+from structlat.io.documents import Document, Span, spans_in, tags_of_spans
+from structlat.io.span_files import json_text, row_blocks
+from structlat.io.span_records import Record, words_of
+from structlat.io.text import read_blocks, read_text
+from structlat.metrics.spans import compare_spans, span_scores
+from structlat.tagging.tokenizer import pieces
+
+if TYPE_CHECKING:
+    from structlat.tagging.tagger import Tagger
+
+Input = tuple[Record, str]  # with its text
+
+
+def _as_json(span: Span, offset: int = 0) -> dict[str, object]:
+    return {
+        "start": offset + span.start,
+        "end": offset + span.end,
+        "label": span.label,
+        "text": span.text,
+        "confidence": span.confidence,
+    }
+
+
+def line_blocks(source: str, encoding: str | None) -> Iterator[list[Input]]:
+    for block in read_blocks(source, encoding):
+        yield [({}, line) for _, line in block.lines()]
+
+
+def record_blocks(source: str, format: str, encoding: str | None) -> Iterator[list[Input]]:
+    for rows in row_blocks(source, format, encoding):
+        block: list[Input] = []
+        try:
+            block.extend(row.with_text() for row in rows)
+        except StructlatError:
+            yield block  # the rows before a fault still get their output
+            raise
+        yield block
+
+
+def _to_tag(block: list[Input]) -> list[str | list[str]]:
+    return [words_of(record) or text for record, text in block]
+
+
+def _labelled(model: "Tagger", block: list[Input]) -> list[str]:
+    lines = []
+    for (record, text), spans in zip(block, model.predict_spans(_to_tag(block)), strict=True):
+        filled = {**record, "text": text, "spans": list(map(_as_json, spans))}
+        if (words := words_of(record)) is not None:
+            filled["ner_tags"] = tags_of_spans(words, spans)
+        lines.append(json_text(filled))
+    return lines
+
+
+def predict_records(model: "Tagger", blocks: Iterable[list[Input]]) -> None:
+    for lines in in_parallel(model, partial(_labelled, model), blocks):
+        emit(lines)
+
+
+def predict_least_sure(model: "Tagger", blocks: Iterable[list[Input]], count: int) -> None:
+    def least_sure(block: list[Input]) -> list[Input]:
+        found = model.least_sure(_to_tag(block), count)
+        return [({**block[n][0], "confidence": value}, block[n][1]) for n, value in found]
+
+    candidates = (row for rows in in_parallel(model, least_sure, blocks) for row in rows)
+    chosen = heapq.nsmallest(count, candidates, key=lambda row: row[0]["confidence"])  # type: ignore[arg-type,return-value]
+    emit(_labelled(model, chosen))
+
+
+def predict_text(model: "Tagger", source: str, encoding: str | None) -> None:
+    """One line of JSON. The text goes out as it is tagged, while its spans wait on disk."""
+
+    def tagged(piece: str) -> tuple[str, list[Span]]:
+        return piece, model.predict_spans([piece])[0]
+
+    opening, separator, offset = '{"text": "', "", 0
+    with tempfile.SpooledTemporaryFile(1 << 20, "w+", encoding="utf-8") as waiting:
+        for piece, spans in in_parallel(model, tagged, pieces(read_text(source, encoding))):
+            emit_text(opening + json_text(piece)[1:-1])
+            if spans:
+                waiting.write(separator + json_text([_as_json(s, offset) for s in spans])[1:-1])
+                separator = ", "
+            opening, offset = "", offset + len(piece)
+        emit_text('", "spans": [')
+        waiting.seek(0)
+        while part := waiting.read(1 << 20):
+            emit_text(part)
+        emit_text("]}\n")
+
+
+def span_outcome(documents: Sequence[Document], *systems: Sequence[list[Span]]) -> Outcome:
+    references = list(map(spans_in, documents))
+    result = span_scores(references, systems[0])
+    compared = (list(map(compare_spans, references, found)) for found in systems)
+    rows = zip(documents, references, systems[0], strict=True)
+    texts = (MarkedText(document.name, document.text, *sides) for document, *sides in rows)
+    return Outcome(result, span_lines(result), [d.name for d in documents], *compared, texts=texts)

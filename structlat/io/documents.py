@@ -1,0 +1,88 @@
+"""Raw text with labelled spans of its characters."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
+
+from structlat.chunk_tags import chunks_of
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A labelled run of characters. Offsets count code points, so it is `text[start:end]`.
+
+    Attributes:
+        start: Of its first character.
+        end: One past its last.
+        label: Its type, such as "PER".
+        text: Its characters.
+        confidence: For a prediction, the probability that both its place and its label are right.
+    """
+
+    start: int
+    end: int
+    label: str
+    text: str = ""
+    confidence: float | None = None
+
+
+class TaggedWords(NamedTuple):
+    words: list[str]
+    tags: list[str]
+
+
+@dataclass(frozen=True)
+class Document:
+    """A text and its spans.
+
+    Attributes:
+        text: Of any length.
+        spans: Each is a Span or (start, end, label).
+        name: For messages, such as a file and line.
+        tokens: For a row that came as tokens, those and their tags. It is not tokenised again.
+
+    Example:
+        >>> Document("Ada left", [(0, 3, "PER")]).text
+        'Ada left'
+    """
+
+    text: str
+    spans: Sequence[Span | tuple[int, int, str]] = ()
+    name: str = ""
+    tokens: TaggedWords | None = None
+
+    @property
+    def to_tag(self) -> str | list[str]:
+        """What `Tagger.predict_spans` takes for it: its text, or the tokens that it came as."""
+        return self.tokens.words if self.tokens else self.text
+
+
+def spans_in(document: Document) -> list[Span]:
+    """Of a document that has been read or checked, and so has no bare triples."""
+    return [span for span in document.spans if isinstance(span, Span)]
+
+
+def _starts(words: Sequence[str]) -> list[int]:
+    return [0, *accumulate(len(word) + 1 for word in words)]
+
+
+def spans_of_tags(words: Sequence[str], tags: Sequence[str]) -> list[Span]:
+    """Their places in the words, joined by spaces."""
+    starts, text = _starts(words), " ".join(words)
+    places = ((starts[first], starts[last] - 1, kind) for kind, first, last in chunks_of(tags))
+    return [Span(start, end, kind, text[start:end]) for start, end, kind in places]
+
+
+def tags_of_spans(words: Sequence[str], spans: Sequence[Span]) -> list[str]:
+    """The reverse, in IOB2."""
+    starts, tags = _starts(words), ["O"] * len(words)
+    for span in spans:
+        first, last = bisect_left(starts, span.start), bisect_left(starts, span.end + 1)
+        tags[first:last] = iob2_tags(span.label, last - first)
+    return tags
+
+
+def iob2_tags(label: str, length: int) -> list[str]:
+    return [f"{role}-{label}" if label else role for role in "B".ljust(length, "I")]

@@ -1,0 +1,123 @@
+"""A spaCy component that sets `doc.ents`. spaCy finds it by its entry point, as "structlat"."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+try:
+    from spacy.language import Language
+    from spacy.tokens import Doc, Span
+    from spacy.util import filter_spans
+except ImportError as error:
+    raise ImportError(
+        "structlat.spacy needs spaCy: install structlat with its `spacy` extra"
+    ) from error
+
+from structlat.errors import StructlatError
+from structlat.learn.loading import load
+
+if TYPE_CHECKING:  # spaCy imports this module for every pipeline, and numba is slow to import
+    from structlat.tagging.tagger import Tagger
+
+__all__ = ["EntityRecognizer"]
+
+_FILE = "tagger.model"
+
+
+class EntityRecognizer:
+    """Made by `nlp.add_pipe("structlat", config={"model": PATH})`. See docs/entities.md.
+
+    Args:
+        model: The path of a tagger. A pipeline that is saved holds its own copy.
+        overwrite: Drop the entities that earlier components set. By default they win any overlap.
+    """
+
+    def __init__(self, model: str | None = None, overwrite: bool = False) -> None:
+        self._path, self._overwrite = model, overwrite
+        self._tagger: Tagger | None = None
+
+    @property
+    def tagger(self) -> "Tagger":
+        """It is opened on first use, and may be set instead."""
+        # `spacy.load` makes the component before it reads the copy, when the path may be long gone.
+        if self._tagger is None:
+            if self._path is None:
+                raise StructlatError('give the component a tagger: config={"model": PATH}')
+            self._tagger = _tagger_at(Path(self._path))
+        return self._tagger
+
+    @tagger.setter
+    def tagger(self, tagger: "Tagger") -> None:
+        self._tagger = tagger
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The types of entity, once the tagger is open."""
+        tags = self._tagger.classes_ if self._tagger else []
+        return tuple(sorted({str(tag)[2:] for tag in tags if tag != "O"}))
+
+    def __call__(self, doc: Doc) -> Doc:
+        return next(self.pipe([doc]))
+
+    def pipe(self, docs: Iterable[Doc], batch_size: int = 1000) -> Iterator[Doc]:
+        """The docs, with their entities. One that cuts a token of spaCy's takes in all of it."""
+        if not Span.has_extension("confidence"):
+            Span.set_extension("confidence", default=None)
+        stream = iter(docs)
+        while batch := list(islice(stream, batch_size)):
+            found = self.tagger.predict_spans([doc.text for doc in batch])
+            for doc, spans in zip(batch, found, strict=True):
+                earlier, entities = [] if self._overwrite else list(doc.ents), []
+                taken = {token.i for entity in earlier for token in entity}
+                for span in spans:
+                    entity = doc.char_span(
+                        span.start, span.end, span.label, alignment_mode="expand"
+                    )
+                    if entity and taken.isdisjoint(range(entity.start, entity.end)):
+                        entity._.confidence = span.confidence
+                        entities.append(entity)
+                doc.ents = [*earlier, *filter_spans(entities)]
+                yield doc
+
+    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
+        """Write the tagger into this folder."""
+        Path(path).mkdir(parents=True, exist_ok=True)
+        self.tagger.save(Path(path, _FILE))
+
+    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
+        """Read what `to_disk` wrote."""
+        self._tagger = _tagger_at(Path(path, _FILE))
+        return self
+
+    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
+        """The tagger's file."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.to_disk(folder)
+            return Path(folder, _FILE).read_bytes()
+
+    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
+        """Read what `to_bytes` gave."""
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, _FILE).write_bytes(data)
+            return self.from_disk(folder)
+
+
+def _tagger_at(path: Path) -> "Tagger":
+    from structlat.tagging.tagger import Tagger
+
+    if not isinstance(model := load(path), Tagger):
+        raise StructlatError(f"{path} is a {model.task} model, and not a tagger")
+    return model
+
+
+@Language.factory(
+    "structlat",
+    default_config={"model": None, "overwrite": False},
+    assigns=["doc.ents", "token.ent_iob", "token.ent_type"],
+)
+def make_component(
+    nlp: Language, name: str, model: str | None, overwrite: bool
+) -> EntityRecognizer:
+    return EntityRecognizer(model, overwrite)

@@ -1,0 +1,165 @@
+"""A frozen transformer, from the model hub or a folder, that gives each word a vector."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from structlat.errors import InputError, StructlatError
+from structlat.extras import optional
+from structlat.parallel import batched
+from structlat.ragged import Array, offsets_of
+
+Bands = tuple[tuple[int, ...], ...]  # layers, from 1; a word's vector joins the mean of each band
+
+_BAND_EDGES = 1 / 3, 7 / 12, 5 / 6  # as shares of the depth: 5 to 7 and 8 to 10, of 12 layers
+_WINDOW = 256  # pieces, or fewer if the network takes fewer
+_MOST_PIECES = 12  # of one word; the rest of a URL says nothing more
+_BATCH = 1024  # pieces
+_SORTED_AT_A_TIME = 2048  # sentences
+
+
+class Window(NamedTuple):
+    sentence: int
+    start: int  # the pieces that the network sees
+    end: int
+    first_kept: int  # those for which no other window has more context
+    last_kept: int
+
+
+def windows(sentence: int, length: int, size: int) -> Iterator[Window]:
+    margin, first = size // 8, 0
+    while first < length:
+        start = max(min(first - margin, length - size), 0)
+        end = min(start + size, length)
+        last = end if end == length else end - margin
+        yield Window(sentence, start, end, first, last)
+        first = last
+
+
+class Network:
+    """By default, the bands follow from its depth. Later layers are not run."""
+
+    def __init__(self, name: str, bands: Bands | None) -> None:
+        self._torch = optional("torch", "encoder")
+        self._lock = threading.Lock()  # a tokenizer cannot be shared, and torch has its own threads
+        try:
+            with _quietly():
+                self._load(name, bands)
+        except StructlatError:
+            raise
+        except Exception as error:  # the hub, the files and torch each have their own
+            raise InputError(name, _why_not_loaded(name, error)) from None
+
+    def _load(self, name: str, bands: Bands | None) -> None:
+        transformers = optional("transformers", "encoder")
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        edges = pairwise(round(share * config.num_hidden_layers) for share in _BAND_EDGES)
+        default = (tuple(range(low + 1, high + 1)) for low, high in edges if low < high)
+        self.bands = bands or tuple(default)
+        config.num_hidden_layers = max(map(max, self.bands))
+        model = transformers.AutoModel.from_pretrained(name, config=config, trust_remote_code=False)
+        self._model = (model.get_encoder() if config.is_encoder_decoder else model).float().eval()
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(
+            name, add_prefix_space=True, trust_remote_code=False
+        )
+        if len(self._tokenizer) <= len(self._tokenizer.all_special_ids):
+            raise ValueError("it has no tokenizer's files")
+        marked = self._tokenizer("a", return_special_tokens_mask=True)
+        ids, is_special = marked["input_ids"], marked["special_tokens_mask"]
+        self._before = ids[: is_special.index(0)]
+        self._after = ids[len(ids) - is_special[::-1].index(0) :]
+        # RoBERTa keeps two of its positions for padding.
+        longest = min(_WINDOW, getattr(config, "max_position_embeddings", _WINDOW) - 2)
+        self._window = longest - len(self._before) - len(self._after)
+        [self.probe] = next(self.vectors([["London"]]))
+
+    def vectors(self, sentences: Sequence[Sequence[str]]) -> Iterator[Array]:
+        """For each sentence, (words, width) in half precision: each word's mean over its pieces."""
+        for group in batched(sentences, _SORTED_AT_A_TIME):
+            with self._lock:
+                found = self._vectors(group)
+            yield from found
+
+    def _vectors(self, sentences: list[Sequence[str]]) -> list[Array]:
+        pieces_of = self._pieces(list(dict.fromkeys(chain(*sentences))))
+        ids = [[piece for word in words for piece in pieces_of[word]] for words in sentences]
+        every = chain(*(windows(n, len(row), self._window) for n, row in enumerate(ids)))
+        kept: list[dict[int, Array]] = [{} for _ in sentences]
+        for batch in _batches(sorted(every, key=lambda window: window.start - window.end)):
+            hidden = self._hidden([ids[w.sentence][w.start : w.end] for w in batch])
+            for w, rows in zip(batch, hidden, strict=True):
+                kept[w.sentence][w.start] = rows[w.first_kept - w.start : w.last_kept - w.start]
+        vectors = []
+        for words, parts in zip(sentences, kept, strict=True):
+            counts = np.array([len(pieces_of[word]) for word in words])
+            rows = np.concatenate([parts.pop(start) for start in sorted(parts)])
+            sums = np.add.reduceat(rows, offsets_of(counts)[:-1], dtype=np.float32)
+            vectors.append((sums / counts[:, None].astype(np.float32)).astype(np.float16))
+        return vectors
+
+    def _pieces(self, words: list[str]) -> dict[str, list[int]]:
+        # A lone surrogate would stop the tokenizer, and a word such as [SEP] is only text.
+        rows = [[word[:200].encode(errors="replace").decode()] for word in words]
+        found = self._tokenizer(
+            rows, is_split_into_words=True, add_special_tokens=False, split_special_tokens=True
+        )["input_ids"]
+        unknown = [self._tokenizer.unk_token_id or 0]
+        return {word: ids[:_MOST_PIECES] or unknown for word, ids in zip(words, found, strict=True)}
+
+    def _hidden(self, rows: list[list[int]]) -> Array:
+        """(rows, pieces, width), from each row's first piece on."""
+        torch, rows = self._torch, [[*self._before, *row, *self._after] for row in rows]
+        longest = max(map(len, rows))
+        padding = [self._tokenizer.pad_token_id or 0] * longest
+        ids = torch.tensor([row + padding[len(row) :] for row in rows])
+        mask = torch.arange(longest) < torch.tensor(list(map(len, rows)))[:, None]
+        with torch.inference_mode():
+            output = self._model(ids, attention_mask=mask.long(), output_hidden_states=True)
+            means = [sum(output.hidden_states[n] for n in band) / len(band) for band in self.bands]
+            hidden = torch.cat(means, 2)
+            return hidden[:, len(self._before) :].clamp(-6e4, 6e4).half().numpy()
+
+
+@lru_cache(maxsize=2)
+def network_named(name: str, bands: Bands | None) -> Network:
+    return Network(name, bands)
+
+
+def _batches(longest_first: list[Window]) -> Iterator[list[Window]]:
+    first = 0
+    while first < len(longest_first):
+        count = max(_BATCH // (longest_first[first].end - longest_first[first].start + 2), 1)
+        yield longest_first[first : first + count]
+        first += count
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """transformers would list each weight of the head and of the layers that are left unused."""
+    logging = optional("transformers", "encoder").utils.logging
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
+def _why_not_loaded(name: str, error: Exception) -> str:
+    detail = f"{str(error).strip().partition(chr(10))[0]:.200}"
+    if os.path.isdir(name):
+        return f"this folder is not a text encoder that transformers can load ({detail})"
+    return (
+        "could not load this encoder: it is not a folder, and either the model hub has no text "
+        "encoder of that name or the network cannot be reached. Check the name, or download the "
+        f"model elsewhere and give its folder as --encoder ({detail})"
+    )

@@ -1,0 +1,85 @@
+"""Tagging raw text: from characters to tokens, and from chunks back to characters."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from structlat.errors import StructlatError
+from structlat.io.documents import Span
+from structlat.io.sentences import Sentences
+from structlat.ragged import Array, offsets_of
+from structlat.tagging.confidence import Calibration
+from structlat.tagging.model import ChainModel
+from structlat.tagging.tokenizer import PARAGRAPH_BREAK, PIECE, Tokenised, Tokenizer, pieces
+
+Text = str | list[str]  # raw, or the tokens of one sentence, which stand joined by spaces
+
+
+class Piece(NamedTuple):
+    number: int  # of its text
+    offset: int
+    text: Text
+
+
+def piece_batches(texts: Iterable[Text]) -> Iterator[list[Piece]]:
+    batch, size = list[Piece](), 0
+    for number, text in enumerate(texts):
+        is_tokens = isinstance(text, list) and all(isinstance(word, str) for word in text)
+        if not is_tokens and not isinstance(text, str):
+            raise StructlatError(f"text {number} must be a string, not {text!r:.60}")
+        offset = 0
+        for part in pieces([text]) if isinstance(text, str) and len(text) > PIECE else [text]:
+            if size >= PIECE or (batch and isinstance(batch[0].text, list) != is_tokens):
+                yield batch
+                batch, size = [], 0
+            batch.append(Piece(number, offset, part))
+            offset, size = offset + len(part), size + (len(part) + 2) * (5 if is_tokens else 1)
+    if batch:
+        yield batch
+
+
+@dataclass(frozen=True)
+class SpanFinder:
+    model: ChainModel
+    has_transitions: bool
+    tokenizer: Tokenizer
+    calibration: Calibration
+
+    def _tokenised(self, batch: list[Piece]) -> tuple[str, Array, Tokenised]:
+        """The pieces as one text, since each call of the tokeniser has a cost; and their starts."""
+        texts = [p.text if isinstance(p.text, str) else " ".join(p.text) for p in batch]
+        text = PARAGRAPH_BREAK.join(texts)
+        firsts = offsets_of([len(part) + len(PARAGRAPH_BREAK) for part in texts])
+        if isinstance(batch[0].text, str):
+            return text, firsts, self.tokenizer(text)
+        given = Sentences.of(piece.text for piece in batch)
+        words: list[str] = given.tokens  # type: ignore[assignment]
+        lengths = np.fromiter(map(len, words), np.int64, len(words))
+        starts = offsets_of(lengths + 1)
+        starts = starts[:-1] + (firsts - starts[given.spans])[:-1].repeat(given.lengths)
+        return text, firsts, Tokenised(words, starts, starts + lengths, given.spans)
+
+    def spans(self, batch: list[Piece]) -> list[tuple[int, Span]]:
+        """Each with the number of its text."""
+        text, firsts, tokens = self._tokenised(batch)
+        scored = self.model.score(tokens.sentences, self.has_transitions)
+        chunks, names = scored.best_chunks(), self.model.label_states.chunk_types[0]
+        confidences = self.calibration.confidences(scored, chunks).round(4).tolist()
+        starts, ends = tokens.starts[chunks[:, 0]], tokens.ends[chunks[:, 1] - 1]
+        which = firsts.searchsorted(starts, "right") - 1
+        shifts = (np.array([piece.offset for piece in batch]) - firsts[:-1])[which]
+        columns = np.column_stack([which, shifts, starts, ends, chunks[:, 2]]).tolist()
+        return [
+            (batch[n].number, Span(start + shift, end + shift, names[kind], text[start:end], sure))
+            for (n, shift, start, end, kind), sure in zip(columns, confidences, strict=True)
+        ]
+
+    def lowest_confidences(self, batch: list[Piece]) -> list[tuple[int, float]]:
+        """For each piece, the probability of the likeliest label at its most doubtful token."""
+        _, firsts, tokens = self._tokenised(batch)
+        scored = self.model.score(tokens.sentences, self.has_transitions)
+        lowest, which = np.ones(len(batch)), firsts.searchsorted(tokens.starts, "right") - 1
+        np.minimum.at(lowest, which, scored.label_marginals(self.calibration.temperature).max(1))
+        return list(zip((piece.number for piece in batch), lowest.round(4).tolist(), strict=True))

@@ -1,0 +1,153 @@
+"""Cutting raw text into tokens and sentences, with exact offsets."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import regex
+
+from structlat.io.documents import Span
+from structlat.io.sentences import Sentences
+from structlat.ragged import Array
+
+PARAGRAPH_BREAK = "\n\n"
+PIECE = 1 << 16  # characters that are tagged at a time
+
+# Scripts that put no spaces between words have a token for each character.
+_UNSPACED = r"\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Line_Break=Complex_Context}"
+_MARK = r"[\p{M}\u200c\u200d\xad]"
+_PLAIN = r"[A-Za-z]++(?=[ ,])|[.,](?= )"  # most tokens, found quickly
+_URL = r"(?:https?://|www\.)[!#-;=?-~]*[\w/](?<=[!-~])"
+_NUMBER = r"\d++(?:[.,:]\d++)++(?!\p{M})"
+_CLITIC = rf"['’](?<=\p{{L}}{_MARK}*.)[a-z]{{1,2}}\b"
+_ANY_OTHER = r"\.{2,}|-{2,}|(?![\s\p{Cc}\u200b\ufeff])\X"
+
+_CLOSERS = r"""[\p{Pe}\p{Pf}"']*+"""
+_LINE_END = r"(?:\r\n?+|(?<!\r)\n)"
+_LINE_RULES = {
+    "always": _LINE_END,
+    "short": rf"(?=[\r\n])(?<![^\r\n]{{40}}){_LINE_END}",  # headings and lists, not wrapped text
+    "never": r"\u2029",
+}
+# A missed break costs little, and a false one can cut a name. So initials, "Mr." and "3." go on.
+_LIKE_ABBREVIATIONS = r"\p{L}", r"\p{Lu}\p{Ll}{1,2}", r"\d\d?", r"(?<=\.)\p{L}{2}", "Prof", "Corp"
+_MOST_ABBREVIATIONS = 500
+_WORD_AND_STOP = r"\b(\p{L}{2,8})\.(?=\s+\p{Ll}|,)"
+
+_SURE_STOP = r"\p{Ll}{5} ?[.!?]\s(?=\s*\p{Lu})|[。।]"
+_PLACES_TO_CUT = r"\n\r?\n", _SURE_STOP, r"\n", r"\s", r"\P{M}(?=\P{M})"  # the best first
+
+
+class Tokenised(NamedTuple):
+    words: list[str]
+    starts: Array
+    ends: Array
+    sentence_spans: Array  # as `Sentences` has them
+
+    @property
+    def sentences(self) -> Sentences:
+        return Sentences(self.words, self.sentence_spans)
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """Two patterns for the `regex` package. A model keeps them, and so its tokens never change."""
+
+    token: str
+    sentence_end: str
+
+    @classmethod
+    def for_spans(cls, texts: Collection[str], spans: Collection[Span]) -> Self:
+        """Small tokens, so that few spans cut one. The data shows what does not end a sentence."""
+        going_on = Counter(word for text in texts for word in regex.findall(_WORD_AND_STOP, text))
+        abbreviations = [word for word, count in going_on.most_common() if count > 2]
+        for span in spans:
+            abbreviations += regex.findall(r"\b(\p{L}{2,8})\.\s", span.text)
+        crossings = sum("\n" in span.text for span in spans)
+        lines = sum(len(regex.findall(r"\S[ \r]*\n *\S", text)) for text in texts)
+        rule = "never" if 200 * crossings > lines else "always" if lines >= 200 else "short"
+        # Korean joins particles to names.
+        word = _word(_UNSPACED + r"\p{Hangul}")
+        return cls(_token(word), _sentence_end(abbreviations, rule))
+
+    @classmethod
+    def like(cls, words: Collection[str]) -> Self:
+        """One that gives such tokens as a model was trained on."""
+        text, often = "\n".join(words), len(words) // 1000
+
+        def common(pattern: str) -> list[str]:
+            counts = Counter(regex.findall(pattern, text, regex.MULTILINE))
+            return sorted(mark for mark, count in counts.items() if count > often)
+
+        joiners = common(r"\p{L}([-_.&/'’])\p{L}")
+        word = part = _word(_UNSPACED)
+        if joiners:
+            possessive = r"(?!['’]s\b)" if "'s" in words else ""
+            word += rf"(?:{possessive}{_any_of(joiners)}{part})*+"
+        if marks := common(r"^([@#])\w"):
+            word = f"{_any_of(marks)}?{word}"
+        abbreviations = regex.findall(r"^(\p{L}[\p{L}.]{0,7})\.$", text, regex.MULTILINE)
+        if abbreviations:
+            word += rf"(?:\.(?<=\b{_any_of(abbreviations)}\.))?"
+        return cls(_token(word), _sentence_end(abbreviations, "short"))
+
+    @classmethod
+    def from_patterns(cls, token: str, sentence_end: str) -> Self:
+        """Those of a model file, checked."""
+        tokenizer = cls(token, sentence_end)
+        with suppress(regex.error):
+            if tokenizer.patterns[0].groups == 1:
+                return tokenizer
+        raise ValueError("bad tokeniser")
+
+    @cached_property
+    def patterns(self) -> tuple[regex.Pattern[str], regex.Pattern[str]]:
+        return regex.compile(f"(?V1)({self.token})"), regex.compile(f"(?V1){self.sentence_end}")
+
+    def __call__(self, text: str) -> Tokenised:
+        token, sentence_end = self.patterns
+        parts = token.split(text, concurrent=False)  # gaps and tokens in turn
+        edges = np.fromiter(map(len, parts), np.int64, len(parts)).cumsum()
+        starts, ends = edges[:-1:2], edges[1::2]
+        breaks = starts.searchsorted([match.end() for match in sentence_end.finditer(text)])
+        return Tokenised(parts[1::2], starts, ends, np.unique([0, *breaks, len(starts)]))
+
+
+def _any_of(strings: Iterable[str]) -> str:
+    kept = list(dict.fromkeys(strings))[:_MOST_ABBREVIATIONS]
+    return f"(?:{'|'.join(map(regex.escape, kept))})"
+
+
+def _word(unspaced: str) -> str:
+    letter = rf"[[\p{{L}}\p{{N}}]--[{unspaced}]]"
+    return rf"(?:[A-Za-z0-9]++|(?![\0-~]){letter})(?:[A-Za-z0-9]++|(?![\0-~])[{letter}{_MARK}])*+"
+
+
+def _token(word: str) -> str:
+    return f"(?! )(?:{'|'.join([_PLAIN, _URL, _NUMBER, word, _CLITIC, _ANY_OTHER])})"
+
+
+def _sentence_end(abbreviations: list[str], line_rule: str) -> str:
+    unfinished = "|".join([*_LIKE_ABBREVIATIONS, *([_any_of(abbreviations)] * bool(abbreviations))])
+    stop = rf"\p{{Sentence_Terminal}}(?<!\b(?:{unfinished})\.){_CLOSERS}(?=\s++[^\p{{Ll}},;:])"
+    blank_line = rf"{_LINE_END}[^\S\r\n]*+{_LINE_END}"
+    return "|".join([stop, rf"[。！？]++{_CLOSERS}", blank_line, _LINE_RULES[line_rule]])
+
+
+def pieces(stream: Iterable[str]) -> Iterator[str]:
+    """A long text in pieces that end where sentences do, however the stream has cut it."""
+    pending = ""
+    for text in stream:
+        pending, start = pending + text, 0
+        while len(pending) - start > PIECE:
+            window = start + PIECE // 2, start + PIECE
+            places = (regex.search(p, pending, regex.REVERSE, *window) for p in _PLACES_TO_CUT)
+            end = next((place.end() for place in places if place), start + PIECE)
+            yield pending[start:end]
+            start = end
+        pending = pending[start:]
+    yield pending

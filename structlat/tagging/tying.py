@@ -1,0 +1,92 @@
+"""Weights that chunk states share in training: one for each type, and one for each role.
+
+So what is learned of B-PER also serves I-PER, and what is learned of where any chunk starts serves
+every type. After training they are added to the states' own weights, and the model is no larger.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from structlat.chunk_tags import role_and_type
+from structlat.kernels.tagging import PADDING, Layout
+from structlat.ragged import Array
+from structlat.search.chain import padded_width
+from structlat.search.structure import Answer, Directions, Noise
+from structlat.tagging.label_states import LabelStates
+from structlat.tagging.structure import ChainStructure, ScoredSentences
+
+
+class Tying(NamedTuple):
+    """The shared weights follow the others, as a chain whose states are the groups."""
+
+    start: int
+    layout: Layout  # only the attributes with full rows have any
+    groups: Array  # (2, states): the type's group, and the role's
+
+    @classmethod
+    def of(cls, states: LabelStates, layout: Layout, start: int) -> Self:
+        types = states.chunk_types[1] + 1
+        # A role is a tag's letter, and whether its chunk can go on.
+        can_go_on = (states.continues_chunk[:-1] & (states.constraints[:-2] == 0)).any(1)
+        letters = [ord(role_and_type(str(states.labels[n]))[0]) for n in states.label_of]
+        roles = np.unique(2 * np.array(letters) + can_go_on, return_inverse=True)[1]
+        groups = np.array([types, types.max() + 1 + roles], np.int32)
+        no_rows = np.zeros_like(layout.row_start), layout.row_states[:0]
+        return cls(start, Layout(int(groups.max()) + 1, layout.full_rows, *no_rows), groups)
+
+    @property
+    def size(self) -> int:
+        return (self.layout.states + 2 + self.layout.full_rows) * self.layout.states + PADDING
+
+    def folded(self, weights: Array) -> Array:
+        """The states' own weights, with the shared ones added."""
+        groups, states, own = self.layout.states, self.groups.shape[1], weights[: self.start].copy()
+        shared = weights[self.start + (groups + 2) * groups : -PADDING].reshape(-1, groups)
+        rows = own[(states + 2) * states :][: len(shared) * states].reshape(-1, states)
+        for group in self.groups:
+            rows += shared[:, group]
+        return own
+
+
+@dataclass(frozen=True, kw_only=True)
+class TiedStructure(ChainStructure):
+    """For the surrogates that subtract two paths."""
+
+    tying: Tying
+
+    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> "TiedSentences":
+        return TiedSentences(self, examples, weights, noise)
+
+
+class TiedSentences(ScoredSentences):
+    _data: TiedStructure
+
+    def _add_emissions(self, weights: Array, factor: float) -> None:
+        super()._add_emissions(weights, factor)
+        start, layout, groups = self._data.tying
+        shared = np.zeros((len(self._emission), padded_width(layout.states)), np.float32)
+        self._add_to(shared, layout, weights[start:], factor)
+        self._emission[:, : groups.shape[1]] += shared[:, groups[0]] + shared[:, groups[1]]
+
+    def difference(self, up: Answer, down: Answer) -> Directions:
+        tying = self._data.tying
+        paths = np.array([up.parts, down.parts])
+        shared = [self._path_difference(tying.layout, g[paths], False) for g in tying.groups]
+        for part in shared:
+            part.indices[:] += tying.start
+        return _concatenated([super().difference(up, down), *shared])
+
+
+def _concatenated(parts: list[Directions]) -> Directions:
+    runs = [
+        (part, slice(part.offsets[example], part.offsets[example + 1]))
+        for example in range(len(parts[0].offsets) - 1)
+        for part in parts
+    ]
+    return Directions(
+        np.sum([part.offsets for part in parts], 0),
+        np.concatenate([part.indices[run] for part, run in runs]),
+        np.concatenate([part.values[run] for part, run in runs]),
+    )
