@@ -1,9 +1,9 @@
 """The shapes in which annotation tools write a text and its spans."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
-from numbers import Integral
 
 from structlat.chunk_tags import is_in_chunk
 from structlat.errors import InputError, StructlatError
@@ -13,6 +13,7 @@ Record = Mapping[str, object]
 
 # Prodigy's and our own first, so that a prediction wins over what its input held.
 SPAN_KEYS = "spans", "entities", "ents", "label", "labels"
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,18})(?:\.0)?")
 _SPACES = re.compile(r"\s+|\\n")  # Label Studio quotes a line break as \n
 
 
@@ -142,13 +143,18 @@ def _fields(item: object) -> tuple[int, int, list[str], str]:
         values = start, end, item.get("label", item.get("labels")), item.get("text")
     elif isinstance(item, list | tuple) and len(item) == 3:
         values = *item, None
-    if values and isinstance(values[0], Integral) and isinstance(values[1], Integral):
+    if values and (first := _offset(values[0])) and (last := _offset(values[1])):
         labels = values[2] if isinstance(values[2], list) else [values[2]]
         if labels and all(isinstance(x, str | int) and str(x).strip() for x in labels):
             quoted = values[3] if isinstance(values[3], str) else ""
-            names = [" ".join(str(label).split()) for label in labels]
-            return int(values[0]), int(values[1]), names, quoted
+            names = [unicodedata.normalize("NFC", " ".join(str(x).split())) for x in labels]
+            return int(first[1]), int(last[1]), names, quoted
     raise StructlatError(f"a span needs a start, an end and a label, unlike {item!r:.100}")
+
+
+def _offset(value: object) -> re.Match[str] | None:
+    """A data frame may have made 3 into 3.0 or "3"."""
+    return _WHOLE_NUMBER.fullmatch(str(value))
 
 
 def _is_quoted(found: str, quoted: str) -> bool:

@@ -11,7 +11,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from structlat.arguments import as_list, check_count
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, warn
 from structlat.io.gazetteers import read_gazetteer
 from structlat.io.model_file import Contents, all_of, require
 from structlat.io.sentences import Sentences
@@ -114,7 +114,13 @@ class GazetteerEncoder:
         )
 
     def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
-        return self, self.encode(sentences)
+        tokens = self.encode(sentences)
+        if not len(tokens.attributes):
+            warn(
+                "no name of the gazetteers is in the training text, so nothing is learned of them. "
+                "A file should have one name on each line, and any type after a tab"
+            )
+        return self, tokens
 
     def name(self, attribute: int) -> str:
         kind, place, case = np.unravel_index(

@@ -76,7 +76,8 @@ def test_a_gazetteer_marks_the_longest_match_of_each_type(folder):
         'New York,LOC\nYork,LOC\nYork,PER\n"St. Louis, Mo",LOC\n北京,LOC\n', "utf-8"
     )
     words = ["NEW", "York", "St", ".", "Louis", ",", "Mo", "北", "京", "New"]
-    model = Tagger(gazetteers=["g.csv"]).fit([["a"]], [["O"]])
+    with pytest.warns(structlat.StructlatWarning, match="no name of the gazetteers is in"):
+        model = Tagger(gazetteers=["g.csv"]).fit([["a"]], [["O"]])
     [marker] = [p.features for p in model._model.encoder.parts if p.features.kind == "gazetteers"]
     matches = marker._matches([*words, "York"], np.array([0, 10, 11]))
     assert sorted(matches) == [(0, 0, 2), (0, 2, 7), (0, 7, 9), (0, 10, 11), (1, 1, 2), (1, 10, 11)]

@@ -36,6 +36,7 @@ RECORDS = {
     "label studio": task(studio()),
     "label studio in UTF-16 units": task(studio(shift=1)),
     "label studio's JSON-MIN": {"text": TEXT, "label": studio()},
+    "through pandas": {"text": TEXT, "label": [(float(a), str(b), x) for a, b, x in SPANS]},
     "spaCy 2": [TEXT, {"entities": SPANS}],
     "twice, with spaces": {"text": TEXT, "spans": [*SPANS, (1, 6, "PER")]},
 }
