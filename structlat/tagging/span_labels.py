@@ -24,13 +24,12 @@ def tokenizer_for(documents: Sequence[Document]) -> Tokenizer | None:
             f"none of the {len(documents):,} texts has a span to learn from. They are looked for "
             f"under the keys {', '.join(SPAN_KEYS)}"
         )
-    spans = [span for document in raw for span in spans_in(document)]
-    return Tokenizer.for_spans([document.text for document in raw], spans) if raw else None
+    return Tokenizer.for_spans(raw) if raw else None
 
 
 def tagged_sentences(documents: Sequence[Document], tokenizer: Tokenizer | None) -> Tagged:
     """A warning counts and names the spans that the tags cannot give exactly."""
-    tokenizer = tokenizer or Tokenizer.for_spans([], [])
+    tokenizer = tokenizer or Tokenizer.for_spans([])
     faults: dict[str, list[str]] = {_CUT: [], _OVERLAP: [], _BLANK: []}
     sentences, labels = [], []
     for document in documents:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import regex
 
-from structlat.io.documents import Span
+from structlat.io.documents import Document, spans_in
 from structlat.io.sentences import Sentences
 from structlat.ragged import Array
 
@@ -36,6 +36,9 @@ _LINE_RULES = {
 # A missed break costs little, and a false one can cut a name. So initials, "Mr." and "3." go on.
 _LIKE_ABBREVIATIONS = r"\p{L}", r"\p{Lu}\p{Ll}{1,2}", r"\d\d?", r"(?<=\.)\p{L}{2}", "Prof", "Corp"
 _MOST_ABBREVIATIONS = 500
+_STEM = r"\p{L}[\p{L}.]{0,7}"  # an abbreviation without its last stop
+_INNER_MARK = r"\p{L}([-_.&/'’])\p{L}"
+_COST_OF_A_CUT = 20  # a span that cuts a token is lost, where a needless split costs little
 _WORD_AND_STOP = r"\b(\p{L}{2,8})\.(?=\s+\p{Ll}|,)"
 
 _SURE_STOP = r"\p{Ll}{5} ?[.!?]\s(?=\s*\p{Lu})|[。।]"
@@ -61,17 +64,31 @@ class Tokenizer:
     sentence_end: str
 
     @classmethod
-    def for_spans(cls, texts: Collection[str], spans: Collection[Span]) -> Self:
-        """Small tokens, so that few spans cut one. The data shows what does not end a sentence."""
+    def for_spans(cls, documents: Collection[Document]) -> Self:
+        """A mark stays in its word only if spans hold it, and hardly ever end at it."""
+        texts = [document.text for document in documents]
+        joining, stopped = Counter[str](), Counter[str]()  # evidence for, less evidence against
+        crossings = 0
+        for text, span in ((d.text, span) for d in documents for span in spans_in(d)):
+            joining.update(regex.findall(_INNER_MARK, span.text))
+            stopped.update(regex.findall(rf"\b({_STEM})\.(?!\p{{L}})", span.text))
+            for edge in (
+                text[max(span.start - 2, 0) : span.start + 1],
+                text[span.end - 1 : span.end + 2],
+            ):
+                if not edge.endswith(("'s", "’s")):
+                    joining.subtract(regex.findall(_INNER_MARK, edge) * _COST_OF_A_CUT)
+            if text.startswith(".", span.end):
+                stopped.subtract(regex.findall(rf"\b({_STEM})$", span.text))
+            crossings += "\n" in span.text
+        joiners = sorted(mark for mark, count in joining.items() if count >= 3)
+        in_names = [stem for stem, count in stopped.most_common() if count > 0]
         going_on = Counter(word for text in texts for word in regex.findall(_WORD_AND_STOP, text))
-        abbreviations = [word for word, count in going_on.most_common() if count > 2]
-        for span in spans:
-            abbreviations += regex.findall(r"\b(\p{L}{2,8})\.\s", span.text)
-        crossings = sum("\n" in span.text for span in spans)
+        abbreviations = in_names + [word for word, count in going_on.most_common() if count > 2]
         lines = sum(len(regex.findall(r"\S[ \r]*\n *\S", text)) for text in texts)
         rule = "never" if 200 * crossings > lines else "always" if lines >= 200 else "short"
         # Korean joins particles to names.
-        word = _word(_UNSPACED + r"\p{Hangul}")
+        word = _word(_UNSPACED + r"\p{Hangul}", joiners, in_names, splits_possessive=True)
         return cls(_token(word), _sentence_end(abbreviations, rule))
 
     @classmethod
@@ -83,16 +100,10 @@ class Tokenizer:
             counts = Counter(regex.findall(pattern, text, regex.MULTILINE))
             return sorted(mark for mark, count in counts.items() if count > often)
 
-        joiners = common(r"\p{L}([-_.&/'’])\p{L}")
-        word = part = _word(_UNSPACED)
-        if joiners:
-            possessive = r"(?!['’]s\b)" if "'s" in words else ""
-            word += rf"(?:{possessive}{_any_of(joiners)}{part})*+"
+        abbreviations = regex.findall(rf"^({_STEM})\.$", text, regex.MULTILINE)
+        word = _word(_UNSPACED, common(_INNER_MARK), abbreviations, "'s" in words)
         if marks := common(r"^([@#])\w"):
             word = f"{_any_of(marks)}?{word}"
-        abbreviations = regex.findall(r"^(\p{L}[\p{L}.]{0,7})\.$", text, regex.MULTILINE)
-        if abbreviations:
-            word += rf"(?:\.(?<=\b{_any_of(abbreviations)}\.))?"
         return cls(_token(word), _sentence_end(abbreviations, "short"))
 
     @classmethod
@@ -122,9 +133,14 @@ def _any_of(strings: Iterable[str]) -> str:
     return f"(?:{'|'.join(map(regex.escape, kept))})"
 
 
-def _word(unspaced: str) -> str:
+def _word(
+    unspaced: str, joiners: list[str], abbreviations: list[str], splits_possessive: bool
+) -> str:
     letter = rf"[[\p{{L}}\p{{N}}]--[{unspaced}]]"
-    return rf"(?:[A-Za-z0-9]++|(?![\0-~]){letter})(?:[A-Za-z0-9]++|(?![\0-~])[{letter}{_MARK}])*+"
+    part = rf"(?:[A-Za-z0-9]++|(?![\0-~]){letter})(?:[A-Za-z0-9]++|(?![\0-~])[{letter}{_MARK}])*+"
+    possessive = r"(?!['’]s\b)" * splits_possessive
+    joined = rf"(?:{possessive}{_any_of(joiners)}{part})*+" * bool(joiners)
+    return part + joined + rf"(?:\.(?<=\b{_any_of(abbreviations)}\.))?" * bool(abbreviations)
 
 
 def _token(word: str) -> str:

@@ -34,7 +34,7 @@ AWKWARD = [
 TEXTS = st.lists(
     st.sampled_from([*PEOPLE, *PLACES, *AWKWARD, " ", " went to "]) | st.text(max_size=2)
 )
-PLAIN = Tokenizer.for_spans([], [])
+PLAIN = Tokenizer.for_spans([])
 
 
 def cut(tokenizer, text):
@@ -85,8 +85,16 @@ def test_the_data_shapes_the_tokeniser():
         cut(like_columns, "O'Neil's low-cost Acme Inc. Won.")
         == "O'Neil 's low-cost Acme Inc. Won ."
     )
-    spans = [structlat.Span(0, 9, "PER", "Capt. A\nB")]
-    assert cut(Tokenizer.for_spans([], spans), "Capt. Jo\nLi") == "Capt . Jo Li"
+
+    def trained_on(text, *names):
+        spans = [structlat.Span(n := text.index(x), n + len(x), "X", x) for x in names]
+        return Tokenizer.for_spans([Document(text, spans)])
+
+    assert cut(trained_on("Capt. A\nB", "Capt. A\nB"), "Capt. Jo\nLi") == "Capt. Jo Li"
+    names = "Coca-Cola", "Rolls-Royce", "Jay-Z"
+    assert cut(trained_on(" ".join(names), *names), "Wal-Mart's") == "Wal-Mart 's"
+    with_cut = trained_on(" ".join(names) + " Oslo-based", *names, "Oslo")
+    assert cut(with_cut, "Wal-Mart") == "Wal - Mart"
     assert cut(PLAIN, "Capt. Jo\nLi") == "Capt . | Jo | Li"
 
 
