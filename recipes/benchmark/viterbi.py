@@ -42,7 +42,8 @@ def compare(labels: int, sequences: int, steps: int) -> list[float]:
         lambda: librosa.sequence.viterbi(by_label if sequences > 1 else by_label[0], moves),
         lambda: crf.decode(tensor),
     )
-    ours = np.ravel([found.path for found in decode.viterbi(list(emissions), transitions)])
+    found = calls[0]()
+    ours = np.ravel([item.path for item in found] if sequences > 1 else found.path)
     theirs = [np.ravel(call()) for call in calls[1:]]
     assert all(np.mean(ours == peer) > 0.99 for peer in theirs)  # rounding can flip a near tie
     cells = sequences * steps * labels
