@@ -184,8 +184,14 @@ def _predict_columns(
         return _labelled_text(model, *part, nbest)
 
     parts = ((file.dialect, block) for block in file.blocks())
-    for text in in_parallel(model, label_block, parts):
-        emit_text(text)
+    try:
+        for text in in_parallel(model, label_block, parts):
+            emit_text(text)
+    except InputError as error:
+        if model.n_columns_ != 1 or "columns" not in error.cause:
+            raise
+        cause = f"{error.cause}. For raw text, pass --text or --lines"
+        raise InputError(error.source, cause, error.line) from None
 
 
 def evaluate(

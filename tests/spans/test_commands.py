@@ -51,6 +51,11 @@ def test_a_text_file_keeps_its_offsets(folder, copies):
     assert sum(span["text"] == "北京" for span in found["spans"]) == copies
 
 
+def test_raw_text_without_its_flag():
+    with pytest.raises(structlat.InputError, match="pass --text"):
+        run("predict", "model", "-", stdin="Alan went to London.\n")
+
+
 def test_lines_and_the_least_sure():
     lines = "Ask Alan.\n\nThen Xu Quux Blorp saw Zim\nAlan went to London.\n"
     found = rows_of(printed("predict", "model", "-", "--lines", stdin=lines))
