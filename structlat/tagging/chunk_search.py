@@ -35,11 +35,11 @@ class ChunkSearch:
         tags = list(dict.fromkeys([*label_states.labels, *(t for row in allowed for t in row)]))
         roles = np.array([role_and_type(str(tag))[0] for tag in tags])
         names = [role_and_type(str(tag))[1] for tag in tags]
-        self._names = np.unique(names)
-        type_of = np.where(roles == "O", 0, self.type_numbers(names))
+        type_of = np.where(roles == "O", 0, np.unique(names, return_inverse=True)[1] + 1)
         # A tag continues the chunk of the one before if that stays open, and it joins.
         stays_open, joins = np.isin(roles, ["B", "I"]), np.isin(roles, ["I", "E"])
 
+        self._label_states = label_states
         self._types, self._continues = type_of[label_states.label_of], label_states.continues_chunk
 
         # Each table below is (references + 1, types). The last row is the edge of a sentence.
@@ -57,10 +57,6 @@ class ChunkSearch:
         self._may_begin, self._may_end = may(~joins), may(~stays_open)
         self._may_be_outside = may_be @ (type_of == 0)
 
-    def type_numbers(self, names: list[str]) -> Array:
-        """As `ReferenceChunks` has them. 0 is outside."""
-        return self._names.searchsorted(names) + 1
-
     def reference_chunks(self, gold: Ragged) -> ReferenceChunks:
         here, sentence = gold.values, gold.row_indices()
         before = np.where(np.diff(sentence, prepend=-1) == 0, np.roll(here, 1), -1)
@@ -74,18 +70,20 @@ class ChunkSearch:
             must_open=~self._may_be_outside[here] & ~may_continue.any(1),
         )
 
-    def count(self, path: Array, spans: Array, reference: ReferenceChunks) -> ChunkCounts:
-        types, steps, sentences = self._types[path], np.arange(len(path)), len(spans) - 1
-        continues = np.zeros(len(path) + 1, bool)
-        continues[1:-1] = self._continues[path[:-1], path[1:]]
-        continues[spans] = False
-        firsts, lasts = (np.flatnonzero((types > 0) & ~c) for c in (continues[:-1], continues[1:]))
-        faults = np.cumsum(continues[:-1] & ~reference.may_continue[steps, types])
-        is_right = (
+    def judge(self, path: Array, spans: Array, reference: ReferenceChunks) -> tuple[Array, Array]:
+        """The path's chunks, as `LabelStates.chunks_in` gives them, and whether each is right."""
+        chunks, types = self._label_states.chunks_in(path, spans), self._types[path]
+        firsts, lasts = chunks[:, 0], chunks[:, 1] - 1
+        faults = np.cumsum(~reference.may_continue[np.arange(len(path)), types])
+        return chunks, (
             reference.may_open[firsts, types[firsts]]
             & reference.may_close[lasts, types[lasts]]
             & (faults[lasts] == faults[firsts])
         )
+
+    def count(self, path: Array, spans: Array, reference: ReferenceChunks) -> ChunkCounts:
+        chunks, is_right = self.judge(path, spans, reference)
+        firsts, sentences = chunks[:, 0], len(spans) - 1
         sentence = spans.searchsorted(firsts, "right") - 1
         found = np.bincount(sentence, is_right & reference.must_open[firsts], sentences)
         return ChunkCounts(

@@ -128,14 +128,8 @@ class ScoredSentences(ChainSearch):
         """The best chunks, and whether the reference allows each."""
         if not are_chunk_tags(self._data.label_states.labels):
             return np.zeros((0, 3), np.int64), np.zeros(0, bool)
-        chunks = self.best_chunks()
-        reference, names = self._reference_chunks, self._data.label_states.chunk_types[0]
-        starts, ends, kinds = chunks.T
-        column = self._data.chunk_search.type_numbers(names)[kinds]
-        breaks = (~reference.may_continue).cumsum(0)
-        is_whole = breaks[ends - 1, column] == breaks[starts, column]
-        has_edges = reference.may_open[starts, column] & reference.may_close[ends - 1, column]
-        return chunks, is_whole & has_edges
+        path, _ = self._transitions.viterbi(self._emission, self.spans)
+        return self._data.chunk_search.judge(path, self.spans, self._reference_chunks)
 
     def chunk_posteriors(self, chunks: Array, temperature: float) -> Array:
         """The probability of each, with every score divided by the temperature."""
