@@ -1,6 +1,8 @@
 """Imports run one way, and each layer keeps to the public names of the one below."""
 
 import ast
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 
 import pytest
@@ -85,3 +87,8 @@ def test_recipes_use_only_public_names():
     public = {"structlat", *(f"structlat.{name}" for name in [*structlat.__all__, "torch"])}
     for path in [*ROOT.glob("recipes/**/*.py"), *ROOT.glob("corpora/*.py")]:
         assert {name for name in imports(path) if name.startswith("structlat")} <= public, path
+
+
+def test_the_taggers_help_does_not_wait_for_numba():
+    program = "import sys, structlat.cli.tag; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0

@@ -2,8 +2,6 @@
 
 from structlat.learn.stage import Defaults, StackingDefaults, Stage
 from structlat.losses import AcceptedLosses, ChunkF, Function, LabelLoss, SequenceLoss
-from structlat.tagging.combined_encoder import source_of
-from structlat.tagging.encoders import Encoder, NamedEncoder
 
 LOSSES = AcceptedLosses("hamming", (LabelLoss, SequenceLoss, ChunkF, Function))
 CERTIFIED_LOSSES = AcceptedLosses("hamming", (LabelLoss, SequenceLoss))
@@ -15,19 +13,12 @@ STAGES = Defaults(
 )
 
 # A small corpus holds out too little to tell one epoch from the next, so later ones are preferred.
-_TIED = Defaults(
+TIED_STAGES = Defaults(
     warm=Stage("hinge", 8, "arow", 0.01, tolerance=0.1),
     final=Stage("probit", 8, "arow", 0.01, noise=0.3, tolerance=0.1),
     gradient_rate=0.1,
 )
-_FEW_TOKENS = 100_000
-
-
-def tied_stages(encoder: Encoder, tokens: int) -> Defaults | None:
-    """For chunks, where tying helped on dev. The built-in features alone gained nothing."""
-    is_small_and_own = isinstance(encoder, NamedEncoder) and tokens < _FEW_TOKENS
-    return _TIED if is_small_and_own or source_of(encoder) else None
-
+FEW_TOKENS = 100_000  # below this, a user's own features get tied weights
 
 STACKING = StackingDefaults(
     Stage("ramp-both", 3, "adagrad", 0.05, loss_scale=0.5), folds=3, enough=4000

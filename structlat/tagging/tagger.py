@@ -29,7 +29,7 @@ from structlat.tagging.chain_search import ChainLoss
 from structlat.tagging.combined_encoder import located, source_of
 from structlat.tagging.confidence import Calibration
 from structlat.tagging.corpus import EncodedCorpus, LabelOptions, Parts, ShardedCorpus, spooled
-from structlat.tagging.encoders import Encoder
+from structlat.tagging.encoders import Encoder, NamedEncoder
 from structlat.tagging.gazetteers import Gazetteer, listed
 from structlat.tagging.inputs import (
     DocumentLike,
@@ -160,6 +160,12 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
     def _has_chunks(self, part: LabelledSentences) -> bool:
         return bool(self.scheme and scheme_of(plain_bigrams(tag_bigrams(part.labels))))
 
+    def _ties_weights(self, encoder: Encoder, part: LabelledSentences) -> bool:
+        """Where it helped on dev. It needs its own stages, so chosen ones turn it off."""
+        is_small = len(part.sentences.tokens) < defaults.FEW_TOKENS
+        helps = source_of(encoder) or (is_small and isinstance(encoder, NamedEncoder))
+        return bool(helps) and not (self.surrogate or self.stages) and self._has_chunks(part)
+
     def _fit_parts(
         self,
         parts: Parts,
@@ -170,15 +176,12 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
     ) -> None:
         stacks = self._stacks(isinstance(loss, losses.ChunkF | losses.Function))
         encoder = self._first_encoder(parts, start)
-        # The smaller steps go with tied weights, and a chosen surrogate or stage gets neither.
-        tied_stages = defaults.tied_stages(encoder, len(parts[0].sentences.tokens))
-        if tied_stages and (self.surrogate or self.stages or not self._has_chunks(parts[0])):
-            tied_stages = None
-        stages = self._plan_stages(tied_stages or defaults.STAGES, stacks)
+        is_tied = self._ties_weights(encoder, parts[0])
+        stages = self._plan_stages(defaults.TIED_STAGES if is_tied else defaults.STAGES, stacks)
         if self.incomplete:
             parts = [self._with_unmarked_entities(parts[0], dev, encoder, start)]
         corpus = self._encode(parts, encoder, start, loss)
-        if tied_stages and corpus.model.label_states.scheme:
+        if is_tied and corpus.model.label_states.scheme:
             corpus.model = corpus.model.tied()
         model, dev_data = corpus.model, None
         structure_of = partial(self._structure_of, model, loss=loss)
