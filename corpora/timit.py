@@ -47,10 +47,10 @@ CORE_TEST = (
 )
 
 
-def _read(folder: Path) -> list[structlat.Recording]:
+def _read(folder: Path, words: bool = False) -> list[structlat.Recording]:
     return [
         replace(recording, speaker=Path(recording.name).parent.name.lower()[-5:])
-        for recording in structlat.read_recordings(folder, on_error=print)
+        for recording in structlat.read_recordings(folder, words=words, on_error=print)
         if not Path(recording.name).name.lower().startswith("sa")
     ]
 
@@ -63,6 +63,11 @@ def sample() -> Splits:
         "dev": [r for r in recordings if r.speaker in SAMPLE_DEV],
         "test": [r for r in recordings if r.speaker in SAMPLE_TEST],
     }
+
+
+def sample_words() -> list[structlat.Recording]:
+    """All 128 recordings, with their words and the marked times of those."""
+    return _read(nltk_corpora.folder("timit"), words=True)
 
 
 def full(root: Path) -> Splits:

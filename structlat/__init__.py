@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from structlat.io.lexicon import read_lexicon
     from structlat.io.recordings import Recording, read_recordings
     from structlat.io.span_files import read_spans
+    from structlat.io.turns import Turn
     from structlat.learn.certificate import Certificate
     from structlat.learn.loading import load
     from structlat.learn.stage import Stage
@@ -46,6 +47,7 @@ __all__ = [
     "StructlatWarning",
     "StructuredModel",
     "Tagger",
+    "Turn",
     "bounds",
     "decode",
     "load",
@@ -70,6 +72,7 @@ _MODULE_OF = {
     "Stage": "learn.stage",
     "StructuredModel": "custom.model",
     "Tagger": "tagging.tagger",
+    "Turn": "io.turns",
     "load": "learn.loading",
     "read_columns": "io.columns",
     "read_lexicon": "io.lexicon",

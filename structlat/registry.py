@@ -5,6 +5,7 @@ An entry is `module:attribute`, imported on first use. See "Extending" in docs/i
 
 import functools
 import importlib
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -61,7 +62,12 @@ FEATURES = {
 FRONT_ENDS = {
     "mfcc": "speech.frontend:Mfcc",
     "fbank": "speech.frontend:Fbank",
+    "floored-mfcc": "speech.frontend:FlooredMfcc",
 }
+
+_MODELS = Path(__file__).parent / "models"
+ENGLISH_G2P = _MODELS / "english-g2p.model"
+READY_MODELS = {"english": _MODELS / "english.model"}
 
 
 @functools.cache

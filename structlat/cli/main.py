@@ -21,6 +21,7 @@ from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_json, show, tell, visible
 from structlat.errors import StructlatError
 from structlat.io.model_file import damaged, read_model
+from structlat.learn.loading import located
 
 if TYPE_CHECKING:
     from structlat.learn.estimator import Estimator
@@ -129,9 +130,20 @@ def evaluate(model: str, data: str, **flags: Any) -> None:
     "-o", "--output", metavar="DIR", help="Where to write.  [default for speech: aligned]"
 )
 @click.option("--plot", is_flag=True, help="Draw each spectrogram with its boundaries.")
-@options.combined(options.pronunciations, options.transcripts, _running)
+@click.option("--keep-folders", is_flag=True, help="Write into sub-folders like those of DATA.")
+@click.option(
+    "--clean-labels/--no-clean-labels",
+    default=None,
+    help="Strip punctuation from words.  [default: for an aligner trained on words]",
+)
+@click.option("--fail-if-flagged", is_flag=True, help="Exit with 1 if any file needs checking.")
+@click.option("--quiet", is_flag=True, help="Show no progress bar.")
+@options.combined(options.pronunciations, options.language, options.transcripts, _running)
 def align(model: str, data: str, **flags: Any) -> None:
-    """Align the inputs of DATA with their known outputs."""
+    """Align the inputs of DATA with their known outputs.
+
+    MODEL may be `english`, which needs no training and no lexicon.
+    """
     estimator, commands = _open(model, flags)
     if commands.align is None:
         raise StructlatError(f"a {estimator.task} model has nothing to align: use `predict`")
@@ -143,6 +155,7 @@ def align(model: str, data: str, **flags: Any) -> None:
 @options.as_json
 def info(model: str, as_json: bool) -> None:
     """Describe a model and how it was trained."""
+    model = os.fspath(located(model))
     header = read_model(model).header
     try:
         facts = {"task": header["task"], "format": header.get("format", 1), **header["summary"]}

@@ -50,7 +50,9 @@ stacking = combined(
         "--folds", type=click.IntRange(min=0), help="Of DATA, to stack on; 0 for --dev alone."
     ),
 )
-tier = click.option("--tier", metavar="NAME", help="Of TextGrids.  [default: phones or words]")
+tier = click.option(
+    "--tier", metavar="NAME", help="Of TextGrids; several with commas.  [default: phones or words]"
+)
 transcript_format = click.option(
     "--transcript-format",
     type=click.Choice(list(TRANSCRIPT_FORMATS)),
@@ -104,6 +106,9 @@ tag_names = click.option(
     type=lambda text: [name.strip() for name in text.split(",")],
     metavar="O,B-X,…",
     help="What numbers in ner_tags stand for.",
+)
+language = click.option(
+    "--language", metavar="CODE", help="Such as de, to read numbers; en also brings a lexicon."
 )
 probabilities = click.option(
     "--probabilities/--no-probabilities",

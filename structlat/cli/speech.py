@@ -2,24 +2,28 @@
 
 import os
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import click
 
 from structlat import registry
 from structlat.cli import options
+from structlat.cli.align import align
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import boundary_lines, error_lines
 from structlat.cli.task_commands import TaskCommands
-from structlat.cli.terminal import Failures, emit, tell
+from structlat.cli.terminal import Failures, emit
 from structlat.cli.training import Job, certify_command, train_command
-from structlat.errors import StructlatError
-from structlat.extras import optional
-from structlat.io.atomic import write_atomically
 from structlat.io.audio import RATE, load_audio
 from structlat.io.lexicon import read_lexicon
-from structlat.io.recordings import OnError, Recording, leave_out_of_training, read_recordings
+from structlat.io.recordings import (
+    OnError,
+    Recording,
+    leave_out_of_training,
+    read_recordings,
+    timed_phones,
+)
+from structlat.io.transcripts import TranscriptOptions
 from structlat.learn.loading import initial_model
 from structlat.metrics.edits import compare_each, summarise
 from structlat.speech import defaults
@@ -92,8 +96,11 @@ def prepare(
     model: SpeechEstimator = registry.resolve(registry.TASKS[task].estimator)(**params)
     start = None if init is None else initial_model(init, type(model))
     frame_shift = start.frame_shift_ if start else model.frame_shift
-    # An aligner is trained on phones, whatever lexicon it keeps for later.
-    words = task == "speech" and bool(model.lexicon or model.g2p or (start and start.lexicon_))
+    words = bool(model.lexicon or model.g2p or (start and start.lexicon_))
+    if task == "aligner":
+        as_phones = TranscriptOptions(False, encoding, transcript_format, tier)
+        labels = timed_phones(data, transcripts or True, as_phones)
+        words = cast("Aligner", model).reads_words(labels, cast("Aligner | None", start))
     reading = _Reading(encoding, transcripts, transcript_format, tier)
 
     def read(folder: str) -> list[Recording]:
@@ -155,56 +162,6 @@ def evaluate_aligner(
     return Outcome(result, boundary_lines(result))
 
 
-def align(
-    model: "SpeechEstimator",
-    data: str,
-    *,
-    output: str | None,
-    lexicon: str | None,
-    g2p: str | None,
-    transcripts: str | None,
-    transcript_format: str | None,
-    tier: str | None,
-    plot: bool,
-    probabilities: bool | None,
-    format: str | None,
-    header: bool | None,
-    encoding: str | None,
-) -> None:
-    if plot:
-        optional("matplotlib", "plot")  # fails now, and not after the aligning
-    model.g2p = g2p
-    if lexicon:
-        model.lexicon = read_lexicon(
-            lexicon, encoding=encoding, probabilities=probabilities, format=format, header=header
-        )
-    words = bool(lexicon or g2p or model.lexicon_)
-    failures, folder = Failures("recordings"), Path(output or "aligned")
-    reading = _Reading(encoding, transcripts, transcript_format, tier)
-    recordings = reading.read(data, model.frame_shift_, words, failures)
-    for recording in recordings:
-        marked = folder / f"{recording.id}.TextGrid"
-        if marked.exists() and marked.parent.samefile(Path(recording.name).parent):
-            raise StructlatError(f"{marked} would be overwritten: choose another folder with -o")
-    folder.mkdir(parents=True, exist_ok=True)
-
-    alignments = model.align(recordings, on_error=failures)
-    for alignment in alignments:
-        stem = folder / alignment.recording.id
-        stem.parent.mkdir(parents=True, exist_ok=True)
-        alignment.write_textgrid(f"{stem}.TextGrid")
-        if plot:
-            alignment.plot(f"{stem}.png")
-        if not alignment.exact:
-            tell(f"{alignment.recording.name}: long, so searched in a beam")
-    alignments.sort(key=lambda alignment: alignment.recording.id)  # as sclite needs
-    for tier in ["phones", "words"] if words else ["phones"]:
-        text = "".join(alignment.ctm(words=tier == "words") for alignment in alignments)
-        write_atomically(folder / f"{tier}.ctm", text.encode())
-    tell(f"Wrote {len(alignments)} TextGrids, and CTM, to {folder}")
-    failures.finish(len(alignments))
-
-
 RECOGNIZER_COMMANDS = TaskCommands(
     train=train_command(
         partial(prepare, "speech", leave_out_of_training),
@@ -231,7 +188,9 @@ ALIGNER_COMMANDS = TaskCommands(
         defaults.ALIGNER_LOSSES.names,
         _model_options,
         click.option("--tau", type=float, metavar="SECONDS", help="The loss's tolerance."),
-        help="Learn to place boundaries from a folder of audio and timed phones.",
+        options.language,
+        click.option("--flat-start", is_flag=True, help="On words, borrow nothing from english."),
+        help="Learn to align from a folder of audio, with words or with timed phones.",
     ),
     predict=predict,
     evaluate=evaluate_aligner,

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from structlat.extras import optional
-from structlat.io.atomic import replacing, write_figure
+from structlat.io.atomic import write_figure
 from structlat.io.audio import RATE, load_audio, load_frames
 from structlat.io.fonts import families_for
 from structlat.io.recordings import Recording
 from structlat.io.text import PathLike
+from structlat.io.textgrid import Interval, Tier, write_tiers
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,39 +33,84 @@ class Segment(NamedTuple):
     confidence: float
 
 
+class Tiers(NamedTuple):
+    """One speaker's segments."""
+
+    phones: list[Segment]
+    words: list[Segment]
+
+
+class Quality(NamedTuple):
+    """How well a transcript fits its audio.
+
+    Attributes:
+        flag: Why the recording should be checked; empty if all is well.
+        fit: Of the worst few seconds of words: 1 if each frame has its likeliest phone, and below
+            0 if speech with no transcript would explain them better.
+        untranscribed: The seconds of speech that no word accounts for.
+        worst_at: Where to listen first, in seconds.
+    """
+
+    flag: str = ""
+    fit: float = 1.0
+    untranscribed: float = 0.0
+    worst_at: float = 0.0
+
+    def worst_first(self) -> tuple[bool, float]:
+        """A key to sort by."""
+        return not self.flag, self.fit - min(self.untranscribed, 10) / 10
+
+
 @dataclass(frozen=True)
 class Alignment:
     """A timed transcript. Each tier runs without gaps from 0 to the end of the audio.
+
+    With several speakers that holds for the tiers in `speakers`. `phones` and `words` then have
+    everyone's labelled segments, in the order of their starts.
 
     Attributes:
         recording: What was aligned.
         phones: The tier of phones, as Segments of (label, start, end, confidence).
         words: The tier of words; empty unless the transcript was words.
-        exact: False if the recording was so long that the search took a beam.
+        exact: False if the recording was so long that it was searched a part at a time.
+        speakers: Each speaker's `phones` and `words`, if the recording's turns name speakers.
+        quality: Its `flag` says why the alignment should be checked, and is empty if all is well.
+        unknown_words: Those that no lexicon has, each with its guessed phones, or `spn`.
     """
 
     recording: Recording
     phones: list[Segment]
     words: list[Segment]
     exact: bool
+    speakers: dict[str, Tiers] | None = None
+    quality: Quality = Quality()
+    unknown_words: dict[str, list[list[str]]] | None = None
+
+    @property
+    def _duration(self) -> float:
+        return (next(iter(self.speakers.values())).phones if self.speakers else self.phones)[-1].end
 
     def write_textgrid(self, path: PathLike) -> None:
-        """Write a Praat TextGrid: the tiers `words` and `phones`, and confidences for each."""
-        textgrid, end = optional("praatio.textgrid", "speech"), self.phones[-1].end
-        tiers = {
-            name: [segment for segment in segments if segment.label]
-            for name, segments in [("words", self.words), ("phones", self.phones)]
+        """Write a Praat TextGrid: the tiers `words` and `phones`, and confidences for each.
+
+        A speaker's are `NAME - words` and `NAME - phones`. The recording's own tiers come last.
+        """
+        prefixed = {f"{name} - ": own for name, own in (self.speakers or {}).items()}
+        labelled = {
+            prefix + kind: [segment for segment in segments if segment.label]
+            for prefix, own in (prefixed or {"": Tiers(self.phones, self.words)}).items()
+            for kind, segments in [("words", own.words), ("phones", own.phones)]
             if segments
         }
-        grid = textgrid.Textgrid()
-        for name, segments in tiers.items():
-            labels = [(s.start, s.end, s.label) for s in segments]
-            grid.addTier(textgrid.IntervalTier(name, labels, 0, end))
-        for name, segments in tiers.items():
-            confidences = [(s.start, s.end, f"{s.confidence:.2f}") for s in segments]
-            grid.addTier(textgrid.IntervalTier(f"{name} confidence", confidences, 0, end))
-        with replacing(path) as draft:
-            grid.save(str(draft), "long_textgrid", includeBlankSpaces=True)
+        labels = (
+            Tier(name, [Interval(s.start, s.end, s.label) for s in segments])
+            for name, segments in labelled.items()
+        )
+        confidences = (
+            Tier(f"{name} confidence", [Interval(*s[1:3], f"{s.confidence:.2f}") for s in segments])
+            for name, segments in labelled.items()
+        )
+        write_tiers(path, [*labels, *confidences, *self.recording.tiers], self._duration)
 
     def ctm(self, words: bool = False) -> str:
         """One tier in NIST's CTM format.
@@ -90,7 +136,7 @@ class Alignment:
             path: The picture to write. Its suffix gives its format.
             seconds: How much of the recording to draw, from its start.
         """
-        end = min(self.phones[-1].end, seconds)
+        end = min(self._duration, seconds)
         figures = optional("matplotlib.figure", "plot")
         figure = figures.Figure((max(6, 5 * end), 4), layout="constrained")
         axes = figure.subplots()
@@ -118,10 +164,10 @@ class Alignment:
             isinstance(source, np.ndarray) and source.shape[1:] > (16,)
         ):
             image = load_frames(name, source).T
-            extent = (0, self.phones[-1].end, 0, len(image))
+            extent = (0, self._duration, 0, len(image))
             axes.imshow(image, "Greys", aspect="auto", origin="lower", extent=extent)
             return
-        samples, _ = load_audio(name, source, self.recording.rate)
+        samples, _ = load_audio(name, source, self.recording.rate, (0, end))
         emphasised = np.diff(samples[: int(end * RATE)])
         with np.errstate(divide="ignore"):
             power, *_, shown = axes.specgram(

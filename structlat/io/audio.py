@@ -18,6 +18,14 @@ RATE = 16_000
 _BLOCK = 1 << 20  # samples
 AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".ogg", ".opus", ".mp3")
 
+Span = tuple[float, float]  # a start and an end, in seconds
+
+
+def rows_within(span: Span | None, rate: float, count: int) -> slice:
+    """Of `count` samples or frames."""
+    first, end = (round(min(max(time * rate, 0), count)) for time in span or (0, float("inf")))
+    return slice(first, end)
+
 
 def _unreadable(path: PathLike, error: Exception) -> InputError:
     cause = getattr(error, "error_string", None) or getattr(error, "strerror", None) or error
@@ -39,13 +47,17 @@ def audio_size(path: PathLike) -> AudioSize:
         raise _unreadable(path, error) from None
 
 
-def _read_audio(path: PathLike) -> tuple[Array, float]:
+def _read_audio(path: PathLike, span: Span | None) -> tuple[Array, float]:
     """As `load_audio`. The file is never held whole at its own rate."""
     soundfile, count = optional("soundfile", "speech"), 0
 
     def blocks(file: Any) -> Iterator[Array]:
         nonlocal count
-        while len(block := file.read(_BLOCK // file.channels, "float32", always_2d=True)):
+        rows = rows_within(span, file.samplerate, file.frames)
+        if rows.start:
+            file.seek(rows.start)
+        size, wanted = _BLOCK // file.channels, rows.stop - rows.start
+        while len(block := file.read(min(size, wanted - count), "float32", always_2d=True)):
             count += len(block)
             _check_finite(path, block)
             yield block.mean(1) if file.channels > 1 else block[:, 0]
@@ -105,7 +117,9 @@ def resampled(samples: Array, ratio: Fraction) -> Array:
     return converted.astype(np.float32, copy=False)
 
 
-def load_audio(name: str, source: PathLike | Array, rate: int) -> tuple[Array, float]:
+def load_audio(
+    name: str, source: PathLike | Array, rate: int, span: Span | None = None
+) -> tuple[Array, float]:
     """A new array of mono samples at RATE, and the true duration.
 
     `source` is a file, or an array (samples, channels) at `rate`.
@@ -114,14 +128,17 @@ def load_audio(name: str, source: PathLike | Array, rate: int) -> tuple[Array, f
         if source.ndim > 2 or source.shape[1:] > (16,):
             raise StructlatError(f"{name}: for frames in place of samples, set frame_shift")
         _check_size(name, len(source), rate)
-        samples = source.astype(np.float32)
+        samples = source[rows_within(span, rate, len(source))].astype(np.float32)
         _check_finite(name, samples)
         samples = samples.mean(1) if samples.ndim == 2 else samples
         samples, duration = resampled(samples, Fraction(RATE, int(rate))), len(samples) / rate
     else:
-        samples, duration = _read_audio(source)
+        samples, duration = _read_audio(source, span)
     if duration < 0.02:
-        raise InputError(name, "the audio is shorter than 20 ms")
+        has_ended = span is not None and span[1] - span[0] > 0.021
+        raise InputError(
+            name, f"the audio {'ends before this' if has_ended else 'is shorter than 20 ms'}"
+        )
     return samples, duration
 
 

@@ -1,5 +1,6 @@
 """Pronunciation lexicons: tab-separated, CMUdict style, or saved from a spreadsheet."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
@@ -28,9 +29,23 @@ from structlat.limits import MAX_WORD_LENGTH
 Lexicon = dict[str, list[list[str]]]
 Entry = tuple[str, list[str]]  # a word, and one pronunciation of it
 
+
+class WeightedLexicon(dict[str, list[list[str]]]):
+    """A lexicon with the probability of each pronunciation, over that of its word's likeliest."""
+
+    def __init__(self, entries: Lexicon, probabilities: dict[str, list[float]]) -> None:
+        super().__init__(entries)
+        self.probabilities = probabilities  # of the words whose pronunciations differ in it
+
+
+def probabilities_of(lexicon: object) -> dict[str, list[float]]:
+    return lexicon.probabilities if isinstance(lexicon, WeightedLexicon) else {}
+
+
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 _DECIMAL = re.compile(r"[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+)")
+_LEAST_PROBABILITY = 1e-9
 _MOST_NUMBERS = 4  # the Montreal Forced Aligner has one for the pronunciation, and 3 for silence
 
 
@@ -47,8 +62,8 @@ def read_lexicon(
     Args:
         path: The file, or "-" for standard input.
         encoding: For a file with no byte-order mark. By default, UTF-8.
-        probabilities: Whether numbers may stand between word and phones. They are not used. If this
-            is None and there seem to be some, the file is refused as ambiguous.
+        probabilities: Whether numbers may stand between word and phones. Alignment uses the first.
+            If this is None and there seem to be some, the file is refused as ambiguous.
         format: What follows the word: "tsv", "spaces", "csv", "csv-semicolon" or "csv-bar". By
             default, as most lines look.
         header: Whether the first row names the columns. By default, as it looks.
@@ -82,13 +97,28 @@ def read_lexicon(
     lexicon: Lexicon = {}
     spelling: dict[str, str] = {}  # each word in NFC, to its first spelling
     shared: dict[str, str] = {}  # so that equal phones take the memory of one
+    written: dict[str, list[str]] = {}  # the first cell of each pronunciation
     for row in _usable(name, rows):
         phones = [shared.setdefault(p, p) for p in _phones(name, row, bool(probabilities))]
         word = _VARIANT.sub("", row.word) if row.word.endswith(")") else row.word
         word = spelling.setdefault(unicodedata.normalize("NFC", word), word)
         if phones not in lexicon.setdefault(word, []):
             lexicon[word].append(phones)
-    return lexicon
+            if probabilities:
+                written.setdefault(word, []).append(row.cells[0][0])
+    if not probabilities:
+        return lexicon
+    relative = {word: _relative(numbers) for word, numbers in written.items() if len(numbers) > 1}
+    return WeightedLexicon(lexicon, {word: p for word, p in relative.items() if min(p) < 1})
+
+
+def _relative(written: list[str]) -> list[float]:
+    """Probabilities, counts or logarithms, over the largest. A row that has none counts as 1."""
+    numbers = [float(t.replace(",", ".")) if _NUMBER.fullmatch(t) else 1.0 for t in written]
+    numbers = [min(max(number, -1e30), 1e30) for number in numbers]
+    if min(numbers) < 0:
+        numbers = [math.exp(number - max(numbers)) for number in numbers]
+    return [max(n / max(numbers), _LEAST_PROBABILITY) if any(numbers) else 1.0 for n in numbers]
 
 
 def _check_probabilities(name: str, rows: list[Row], probabilities: bool | None) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from structlat.arguments import as_list
 from structlat.errors import StructlatError
-from structlat.io.lexicon import Lexicon, read_lexicon, too_long
+from structlat.io.lexicon import Lexicon, WeightedLexicon, probabilities_of, read_lexicon, too_long
 from structlat.io.text import PathLike
 from structlat.limits import MAX_WORD_LENGTH
 
@@ -62,7 +62,15 @@ def as_lexicon(
                 variants.append(phones)
     if not lexicon:
         raise StructlatError("the lexicon has no entries")
-    return lexicon
+    weights = {unicodedata.normalize("NFC", w): p for w, p in probabilities_of(words).items()}
+    return WeightedLexicon(lexicon, weights) if weights else lexicon
+
+
+def overlaid(under: Lexicon, over: Lexicon) -> Lexicon:
+    """Both lexicons, with the second's entry for a word that both have."""
+    weights = {word: p for word, p in probabilities_of(under).items() if word not in over}
+    weights |= probabilities_of(over)
+    return WeightedLexicon(under | over, weights) if weights else under | over
 
 
 def _entries(words: Any, pronunciations: Iterable[Pronunciations] | None) -> Iterable[object]:

@@ -4,19 +4,29 @@ import functools
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from structlat.errors import InputError, StructlatError, note, warn
 from structlat.io.audio import AUDIO_SUFFIXES, RATE, audio_size
+from structlat.io.kaldi import read_kaldi
 from structlat.io.text import PathLike
-from structlat.io.transcripts import Transcript, TranscriptOptions, read_listing, read_transcript
+from structlat.io.textgrid import Tier
+from structlat.io.transcripts import (
+    SUFFIXES_OF_FORMAT,
+    Transcript,
+    TranscriptOptions,
+    read_listing,
+    read_transcript,
+)
+from structlat.io.turns import Turn
 from structlat.ragged import Array
 
 OnError = Callable[[StructlatError], object] | None
 
 _PHONE_SUFFIXES = (".phn", ".textgrid", ".lab", ".txt")
-_WORD_SUFFIXES = (".textgrid", ".wrd", ".lab", ".txt")
+_WORD_SUFFIXES = (".textgrid", ".wrd", ".lab", ".txt", ".srt", ".vtt", ".json")
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,9 @@ class Recording:
         speaker: Recordings of one speaker are normalised together.
         id: Names the recording in output.
         rate: The sample rate of an array, in Hz.
+        turns: The utterance intervals of a long recording. It is cut at them, to train and to
+            align, and their text then stands for `tokens`.
+        tiers: Those of the TextGrid that it came with, which its alignment's TextGrid keeps.
     """
 
     source: PathLike | Array
@@ -39,11 +52,33 @@ class Recording:
     speaker: str | None = None
     id: str = ""
     rate: int = RATE
+    turns: Sequence[Turn] | None = None
+    tiers: Sequence[Tier] = field(default=(), repr=False)
 
     @property
     def name(self) -> str:
         """The path of the recording, or else its id, for messages."""
         return os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else self.id
+
+
+@dataclass(frozen=True)
+class Excerpt(Recording):
+    """One turn of a recording, or the whole of one that has no turns."""
+
+    span: tuple[float, float] | None = None  # in seconds
+
+    @property
+    def name(self) -> str:
+        return f"{super().name}, at {clock(self.span[0])}" if self.span else super().name
+
+
+def span_of(recording: Recording) -> tuple[float, float] | None:
+    return recording.span if isinstance(recording, Excerpt) else None
+
+
+def clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(10 * seconds), 600)
+    return f"{minutes}:{tenths / 10:04.1f}"
 
 
 def report(error: StructlatError, on_error: OnError) -> None:
@@ -82,7 +117,8 @@ def _first_of(files: dict[str, Path], suffixes: Sequence[str]) -> Path | None:
 def _transcript(files: dict[str, Path], options: TranscriptOptions) -> Transcript | None:
     audio = _first_of(files, AUDIO_SUFFIXES)
     size = functools.cache(lambda: audio_size(audio) if audio else None)
-    for suffix in _WORD_SUFFIXES if options.words else _PHONE_SUFFIXES:
+    suffixes = _WORD_SUFFIXES if options.words else _PHONE_SUFFIXES
+    for suffix in SUFFIXES_OF_FORMAT.get(options.format or "", suffixes):
         if suffix in files and (found := read_transcript(files[suffix], options, size)) is not None:
             return found
     return None
@@ -102,7 +138,7 @@ def read_recordings(
     """Find the recordings in a folder, and read their transcripts. The audio is not read yet.
 
     Args:
-        path: A folder, in which each sub-folder is a speaker; or one file.
+        path: A folder, in which each sub-folder is a speaker; a Kaldi data folder; or one file.
         words: Whether the transcripts hold words. If not, they hold phones.
         frames: Look for .npy files of frames, in place of audio.
         transcripts: True for files named as the audio is, or those that a `.transcription` file in
@@ -111,8 +147,10 @@ def read_recordings(
         on_error: Called with the error of each bad recording, which is then left out. By default
             the error is raised.
         format: Of .txt and .lab files: "plain", "timit", "samples", "seconds", "htk" or "esps". Of
-            a listing: "trn", "kaldi" or "mlf". By default, as each looks.
-        tier: The tier of a TextGrid to read. By default, `phones` or `words`.
+            a listing: "trn", "kaldi" or "mlf". By default, as each looks. "subtitles" and "whisper"
+            choose those files over any others.
+        tier: The tier of a TextGrid to read, or several with commas between. By default, `phones`
+            or `words`, or else each speaker's.
 
     Returns:
         The recordings, in the order of their paths.
@@ -122,6 +160,9 @@ def read_recordings(
     stems = _files_by_stem(Path(path))
     suffixes = (".npy",) if frames else AUDIO_SUFFIXES
     sources = {stem: file for stem, files in stems.items() if (file := _first_of(files, suffixes))}
+    has_text = transcripts is True and Path(path, "text").is_file()
+    if Path(path, "wav.scp").is_file() and (has_text or not sources):
+        return _kaldi_recordings(Path(path), bool(transcripts), encoding, on_error)
     if not sources:
         has_frames = any(".npy" in files for files in stems.values())
         hint = "; for .npy frames, give their frame shift" if has_frames else ""
@@ -139,20 +180,46 @@ def read_recordings(
             if found is None and transcripts is True:
                 found = _transcript(stems[stem], options)
             if found is None and transcripts:
-                kinds = ".TextGrid, .wrd" if words else ".phn, .TextGrid"
+                kinds = ".TextGrid, .wrd, .srt, .json" if words else ".phn, .TextGrid"
                 what = "words" if words else "phones (for words, give a lexicon)"
                 cause = f"no transcript of its {what} in a {kinds}, .lab or .txt file"
                 raise InputError(source, cause)
         except StructlatError as error:
             report(error, on_error)
         else:
-            tokens, times = (found.tokens, found.times) if found else (None, None)
-            read_as.update([found.read_as] if found else [])
-            recordings.append(Recording(source, tokens, times, speaker, name))
+            tokens, times, how, turns, tiers = found or (None, None, None, None, ())
+            read_as.update([how] if how else [])
+            recordings.append(Recording(source, tokens, times, speaker, name, RATE, turns, tiers))
     if read_as and format is None:
         counts = "; ".join(f"{count:,} as {how}" for how, count in read_as.most_common())
         note(f"{os.fspath(path)}: read transcripts: {counts}. See --transcript-format and --tier.")
     return recordings
+
+
+def timed_phones(
+    path: PathLike, transcripts: PathLike | bool, options: TranscriptOptions
+) -> list[str]:
+    """A sample of the labels that would be read as phones with marked times."""
+    stems = _files_by_stem(Path(path))
+    listings = (read_listing(listing, options) for listing in _listings(stems, transcripts))
+    found: list[Transcript | None] = [t for listing in listings for t in listing.values()]
+    for files in stems.values() if transcripts is True else ():
+        with suppress(StructlatError):  # it is named when the folder is read
+            found.append(_transcript(files, options))
+        if sum(bool(t and t.times) for t in found) >= 20:
+            break
+    return [token for t in found if t and t.times for token in t.tokens]
+
+
+def _kaldi_recordings(
+    folder: Path, transcripts: bool, encoding: str | None, on_error: OnError
+) -> list[Recording]:
+    note(f"{folder}: read as a Kaldi data folder.")
+    found = read_kaldi(folder, transcripts, encoding, lambda error: report(error, on_error))
+    return [
+        Recording(audio, None if text is None else text.split(), None, speaker, key, turns=turns)
+        for key, audio, text, speaker, turns in found
+    ]
 
 
 def _listings(stems: dict[Path, dict[str, Path]], transcripts: PathLike | bool) -> list[PathLike]:

@@ -1,13 +1,16 @@
-"""Reading Praat's TextGrid, in its long or short text form.
+"""Reading and writing Praat's TextGrid, in its long or short text form.
 
 By Praat's manual, the content is the file's free-standing numbers, quoted strings and <flags>, in
 order. All else, such as `xmin =` and `item [1]:`, is a comment.
 """
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from structlat.errors import InputError
+from structlat.extras import optional
+from structlat.io.atomic import replacing
 from structlat.io.text import PathLike, read_blocks
 
 _TOKEN = re.compile(r'"[^"]*(?:""[^"]*)*"|!.*|\[[^\]\n"]*\]|[^\s"=]+')
@@ -27,6 +30,7 @@ class Interval(NamedTuple):
 class Tier(NamedTuple):
     name: str
     intervals: list[Interval]
+    has_points: bool = False  # each is then an interval that ends where it starts
 
 
 class _Values:
@@ -70,8 +74,12 @@ class _Values:
             raise self.error("an interval ends before it starts")
         return interval
 
+    def point(self) -> Interval:
+        time = self.number()
+        return Interval(time, time, self.string())
 
-def read_interval_tiers(path: PathLike, encoding: str | None) -> list[Tier]:
+
+def read_tiers(path: PathLike, encoding: str | None) -> list[Tier]:
     values = _Values(path, "".join(block.text for block in read_blocks(path, encoding)))
     if not values.string().startswith("ooTextFile") or values.string() != "TextGrid":
         raise values.error('in Praat, choose "Save as text file"')
@@ -80,10 +88,29 @@ def read_interval_tiers(path: PathLike, encoding: str | None) -> list[Tier]:
     for _ in range(values.count() if values.take("a flag") == "<exists>" else 0):
         kind, name = values.string(), values.string()
         values.number(), values.number()
-        if kind == "IntervalTier":
-            tiers.append(Tier(name, [values.interval() for _ in range(values.count())]))
-        else:  # a tier of points
-            for _ in range(values.count()):
-                values.number(), values.string()
+        read = values.interval if kind == "IntervalTier" else values.point
+        tiers.append(Tier(name, [read() for _ in range(values.count())], kind != "IntervalTier"))
     values.take(None)
     return tiers
+
+
+def write_tiers(path: PathLike, tiers: Iterable[Tier], duration: float) -> None:
+    """Gaps become empty intervals. A tier whose name is taken gets "(original)" after it."""
+    praat, tiers = optional("praatio.textgrid", "speech"), list(tiers)
+    edges = [0.0, duration, *(time for tier in tiers for i in tier.intervals for time in i[:2])]
+    start, end = min(edges), max(edges)
+    grid = praat.Textgrid()
+    for name, intervals, has_points in tiers:
+        while name in grid.tierNames:
+            name += " (original)"
+        if has_points:
+            grid.addTier(praat.PointTier(name, [(i.start, i.label) for i in intervals], start, end))
+            continue
+        entries, reached = [], start
+        for interval in sorted(intervals):  # praatio refuses overlaps and empty spans
+            if interval.label and interval.end > reached and interval.end > interval.start:
+                entries.append((max(interval.start, reached), interval.end, interval.label))
+                reached = interval.end
+        grid.addTier(praat.IntervalTier(name, entries, start, end))
+    with replacing(path, durable=False) as draft:
+        grid.save(str(draft), "long_textgrid", includeBlankSpaces=True)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
+from statistics import median
 from typing import NamedTuple
 
 from structlat.arguments import check_choice
@@ -12,8 +13,10 @@ from structlat.io import label_files
 from structlat.io.audio import RATE, AudioSize
 from structlat.io.label_files import SCORE, TIME, Label, Lines, as_time
 from structlat.io.listings import SENTENCE_MARK, is_utterance, look_like_trn, split_id, utterances
+from structlat.io.subtitles import read_subtitles, read_whisper
 from structlat.io.text import PathLike, name_of, read_lines
-from structlat.io.textgrid import Tier, read_interval_tiers
+from structlat.io.textgrid import Tier, read_tiers
+from structlat.io.turns import Turn, joined, loosened
 
 FILE_FORMATS = {
     "plain": "tokens with no times",
@@ -24,14 +27,30 @@ FILE_FORMATS = {
     "esps": "ESPS labels",
 }
 LISTING_FORMATS = {"trn": "trn", "kaldi": "Kaldi's text", "mlf": "an HTK master label file"}
-TRANSCRIPT_FORMATS = FILE_FORMATS | LISTING_FORMATS
+# These have suffixes of their own, so naming one chooses among a recording's files.
+SUFFIXES_OF_FORMAT = {"subtitles": (".srt", ".vtt"), "whisper": (".json",)}
+TRANSCRIPT_FORMATS = (*FILE_FORMATS, *LISTING_FORMATS, *SUFFIXES_OF_FORMAT)
 _LEAST_TICKS = 10_000  # whole numbers that all stay below this are words, and not HTK's times
+_GAP_BETWEEN_TURNS = 0.3  # seconds; single tokens that lie closer are one utterance
+# Tiers that are not named for a speaker: those that hold the speech, and those that do not.
+_SPEECH_TIER = re.compile(
+    r"(utt(erance)?|sentence|phrase|text|transcript(ion)?|ortho(graphy)?|ort|segment|ipu|speech"
+    r"|word|phone|silence|tier)?s?",
+    re.I,
+)
+_OTHER_TIER = re.compile(
+    r"(.*[\W_])?(note|comment|remark|translation|gloss(e)?|topic|task|style|noise|event|background"
+    r"|confidence|phone|syllable|tone|\(original\))s?",
+    re.I,
+)
 
 
 class Transcript(NamedTuple):
     tokens: list[str]
     times: list[tuple[float, float]] | None  # in seconds
     read_as: str  # how the file was understood, in words
+    turns: list[Turn] | None = None
+    tiers: Sequence[Tier] = ()  # all those of its TextGrid
 
 
 class TranscriptOptions(NamedTuple):
@@ -46,11 +65,23 @@ class TranscriptOptions(NamedTuple):
 
 
 def _transcript_of(labels: Sequence[Label], read_as: str) -> Transcript:
-    """It has times only if each label is one timed token."""
+    """It has times only if each label is one timed token, and turns if labels are utterances."""
     filled = [label for label in labels if label.text.strip()]
     tokens = [token for label in filled for token in label.text.split()]
     times = [(start, end) for _, start, end, _ in filled if start is not None and end is not None]
-    return Transcript(tokens, times if len(times) == len(filled) == len(tokens) else None, read_as)
+    if len(times) != len(filled):
+        return Transcript(tokens, None, read_as)
+    turns = [Turn(*time, label.text) for time, label in zip(times, filled, strict=True)]
+    if len(tokens) > len(filled):
+        return _transcript_in_turns(joined(turns), read_as)
+    gaps = [after.start - before.end for before, after in pairwise(turns)]
+    is_word_list = median(gaps or [0]) > _GAP_BETWEEN_TURNS
+    return Transcript(tokens, times, read_as, joined(turns) if is_word_list else None)
+
+
+def _transcript_in_turns(turns: list[Turn], read_as: str) -> Transcript:
+    tokens = [token for turn in turns for token in turn.text.split()]
+    return Transcript(tokens, None, read_as, turns or None)
 
 
 def _spoken(text: str) -> list[str]:
@@ -99,13 +130,19 @@ def _master_label_file(name: str, lines: Lines, words: bool) -> dict[str, Transc
 def read_transcript(
     path: Path, options: TranscriptOptions, audio_size: Callable[[], AudioSize | None]
 ) -> Transcript | None:
-    """None for a TextGrid that has only the other of the tiers `phones` and `words`.
+    """None for a TextGrid that has only the other of the tiers `phones` and `words`, and for
+    JSON that is not Whisper's.
 
     `audio_size` is asked only of a file that has times, and gives None if there is no audio.
     """
     suffix = path.suffix.lower()
     if suffix == ".textgrid":
         return _textgrid(path, options)
+    if suffix in SUFFIXES_OF_FORMAT["subtitles"]:
+        return _loosely_timed(read_subtitles(path, options.encoding), "subtitles")
+    if suffix in SUFFIXES_OF_FORMAT["whisper"]:
+        turns = read_whisper(path, options.encoding)
+        return None if turns is None else _loosely_timed(turns, "Whisper's segments")
     lines = [(number, line) for number, line in read_lines(path, options.encoding) if line.strip()]
     if suffix in (".phn", ".wrd"):
         in_samples = all(cell.isdigit() for _, line in lines for cell in line.split()[:2])
@@ -132,8 +169,24 @@ def read_transcript(
     else:
         seconds = size.samples / size.rate if (size := audio_size()) else None
         labels = label_files.htk_labels(lines, options.words, seconds)
-    label_files.check_order(path, labels, may_overlap=suffix == ".wrd")
+    are_utterances = options.words and any(" " in label.text for label in labels)
+    label_files.check_order(path, labels, may_overlap=suffix == ".wrd" or are_utterances)
+    if are_utterances and format == "seconds":
+        labels = _points_extended(labels)
     return _transcript_of(labels, FILE_FORMATS[format])
+
+
+def _points_extended(labels: list[Label]) -> list[Label]:
+    """One of Audacity's point labels runs to the next label, or to the end."""
+    ends = [*(label.start for label in labels[1:]), float("inf")]
+    return [
+        label._replace(end=end) if label.start == label.end else label
+        for label, end in zip(labels, ends, strict=True)
+    ]
+
+
+def _loosely_timed(turns: list[Turn], read_as: str) -> Transcript:
+    return _transcript_in_turns(loosened(turn for turn in turns if turn.text.strip()), read_as)
 
 
 def _looks_like(lines: list[str], suffix: str, audio_size: Callable[[], AudioSize | None]) -> str:
@@ -168,30 +221,53 @@ def _looks_like(lines: list[str], suffix: str, audio_size: Callable[[], AudioSiz
 
 
 def _textgrid(path: Path, options: TranscriptOptions) -> Transcript | None:
-    tiers = read_interval_tiers(path, options.encoding)
-
-    def named(kind: str) -> list[Tier]:
-        """The tier `phones`, or else each speaker's, such as `Ann - phones`."""
-        plain = [t for t in tiers if re.fullmatch(rf"{kind}s?", t.name.strip(), re.I)]
-        return plain[:1] or [
-            t for t in tiers if re.search(rf"[\W_]{kind}s?$", t.name.strip(), re.I)
-        ]
-
-    kind = "word" if options.words else "phone"
+    all_tiers = read_tiers(path, options.encoding)
+    tiers = {tier.name.strip(): tier for tier in reversed(all_tiers) if not tier.has_points}
+    kind, names = "word" if options.words else "phone", list(reversed(tiers))
     if options.tier is not None:
-        chosen = [tier for tier in tiers if tier.name.strip() == options.tier]
-    elif not (chosen := named(kind)):
-        if named("phone") or named("word"):
-            return None
-        chosen = tiers if len(tiers) == 1 else []
-    names = [tier.name for tier in chosen or tiers]
-    if not chosen:
-        wanted = options.tier or f"{kind}s"
-        raise InputError(path, f"no interval tier is named {wanted!r}; choose of {names} by --tier")
-    intervals = sorted(i for tier in chosen for i in tier.intervals if i.label.strip())
-    for before, after in pairwise(intervals):
-        if after.start < before.end - 1e-4:
-            cause = f"intervals of {names} overlap at {after.start:.3f} s; choose a tier by --tier"
-            raise InputError(path, cause)
-    read_as = "TextGrid tiers" if named(kind) == chosen else f"the TextGrid tier {names[0]!r}"
-    return _transcript_of([Label(0, *interval) for interval in intervals], read_as)
+        asked = [options.tier] if options.tier in names else options.tier.split(",")
+        chosen = [name.strip() for name in asked]
+    elif chosen := _tiers_of(kind, names):
+        pass
+    elif options.words and (spoken := [name for name in names if not _OTHER_TIER.fullmatch(name)]):
+        chosen = [name for name in spoken if _SPEECH_TIER.fullmatch(name)][:1] or spoken
+    elif _tiers_of("phone", names) or _tiers_of("word", names):
+        return None
+    elif len(names) == 1:
+        chosen = names
+    if missing := [name for name in chosen or [f"{kind}s"] if name not in tiers]:
+        cause = f"no interval tier is named {missing[0]!r}; choose of {names} by --tier"
+        raise InputError(path, cause)
+
+    turns = sorted(
+        Turn(*interval, _speaker_of(name, is_alone=len(chosen) == 1))
+        for name in chosen
+        for interval in tiers[name].intervals
+        if interval.label.strip()
+    )
+    plural = "s" if len(chosen) > 1 else ""
+    read_as = f"the TextGrid tier{plural} {', '.join(map(repr, chosen))}"
+    read_as = "TextGrid tiers" if chosen == _tiers_of(kind, names) else read_as
+    overlaps = [b.start for a, b in pairwise(turns) if b.start < a.end - 1e-4]
+    if overlaps and not options.words:
+        cause = f"intervals of {chosen} overlap at {overlaps[0]:.3f} s; choose a tier by --tier"
+        raise InputError(path, cause)
+    found = _transcript_of([Label(0, *turn[:3]) for turn in turns], read_as)
+    if any(turn.speaker for turn in turns) and (options.words or not found.times):
+        # A tier of single words marks them, and would give away their edges.
+        gap = _GAP_BETWEEN_TURNS if chosen == _tiers_of(kind, names) else -1e-4
+        in_turns = _transcript_in_turns(joined(turns, gap), read_as)
+        found = found._replace(turns=in_turns.turns) if found.times else in_turns
+    return found._replace(tiers=all_tiers)
+
+
+def _tiers_of(kind: str, names: list[str]) -> list[str]:
+    """The tier `phones`, or else each speaker's, such as `Ann - phones`."""
+    plain = [name for name in names if re.fullmatch(rf"{kind}s?", name, re.I)]
+    return plain[:1] or [name for name in names if re.search(rf"[\W_]{kind}s?$", name, re.I)]
+
+
+def _speaker_of(tier: str, is_alone: bool) -> str | None:
+    if is_alone and _SPEECH_TIER.fullmatch(tier.rstrip("0123456789 _-")):
+        return None
+    return re.sub(r"[\W_]+(word|phone|utterance)s?$", "", tier, flags=re.I)

@@ -41,6 +41,7 @@ RUN_OPTIONS = ("jobs", "scheduler", "shards", "progress", "checkpoint", "encoder
 _FORMAT_OF_OPTION = {
     **dict.fromkeys(["stacking", "folds", "incomplete", "unknown_label"], 3),
     **dict.fromkeys(["gazetteers", "encoder"], 4),
+    **dict.fromkeys(["language", "flat_start"], 5),
 }
 
 

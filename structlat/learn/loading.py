@@ -14,13 +14,18 @@ if TYPE_CHECKING:
 Model = TypeVar("Model", bound="Estimator")
 
 
+def located(path: PathLike) -> PathLike:
+    """A file of this name wins over a ready model."""
+    return path if os.path.isfile(path) else registry.READY_MODELS.get(os.fspath(path), path)
+
+
 def load(path: PathLike) -> "Estimator":
     """Open a model that an estimator's `save` or `structlat train` wrote.
 
     Loading runs no code from the file.
 
     Args:
-        path: The model file.
+        path: The model file, or "english" for the ready aligner.
 
     Returns:
         A trained Tagger, G2P, Recognizer or Aligner. Its `task` says which.
@@ -28,7 +33,7 @@ def load(path: PathLike) -> "Estimator":
     Raises:
         InputError: If the file is not a model, is damaged, or needs a newer structlat.
     """
-    contents = read_model(path)
+    contents = read_model(located(path))
     try:
         task = contents.header["task"]
         if task not in registry.TASKS:

@@ -52,10 +52,14 @@ def _search(graph: Graph, emission: Array, fewest: Array, beam: float, width: in
     return BestPath(arcs, score, beam == np.inf)
 
 
+def fits_exactly(states: int, steps: int) -> bool:
+    return states * steps <= _MAX_TOKENS
+
+
 def best_path(graph: Graph, emission: Array) -> BestPath:
     """Exact where that fits. Otherwise a beam, doubled until it finds a path and stops gaining."""
     states, steps = len(graph.final), len(emission)
-    if states * steps <= _MAX_TOKENS:
+    if fits_exactly(states, steps):
         return _search(graph, emission, np.zeros(states), np.inf, states)
     fewest = _fewest_steps(graph)
     beam, width = _FIRST_BEAM, max(_MAX_TOKENS // steps, 16)

@@ -56,12 +56,15 @@ class AcousticModel:
     def frame_features(self, projected: Array) -> FrameFeatures:
         return FrameFeatures(self.fourier(projected), GMM_SCALE * self.gmm(projected))
 
+    def projected_emission(self, projected: Array) -> Array:
+        return self.frame_features(projected).emission(self.weights)
+
     def emission(self, frames: Array) -> Array:
         """(frames, pdfs): the scores of normalised frames."""
         projected = self.project(frames)
         emission = np.empty((len(frames), self.hmm.num_pdfs), np.float32)
         for rows in slices(len(frames), _BLOCK):
-            emission[rows] = self.frame_features(projected[rows]).emission(self.weights)
+            emission[rows] = self.projected_emission(projected[rows])
         return emission
 
     def structure(self, examples: Sequence[SpeechExample], loss: SpeechLoss) -> SpeechStructure:
@@ -97,11 +100,8 @@ class AcousticModel:
         require(all(np.isfinite(array).all() for array in arrays.values()), "numbers")
         require(model.global_stats.shape == (3, model.frame_width), "moments")
         one_frame = np.zeros((1, model.frame_width), np.float32)
-        require(
-            model.frame_features(model.project(one_frame)).emission(model.weights).shape
-            == (1, model.hmm.num_pdfs),
-            "shapes",
-        )
+        scores = model.projected_emission(model.project(one_frame))
+        require(scores.shape == (1, model.hmm.num_pdfs), "shapes")
         return model
 
 

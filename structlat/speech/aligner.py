@@ -1,37 +1,49 @@
-"""Forced alignment, trained on marked boundaries."""
+"""Forced alignment, trained on words or on marked boundaries."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
-from structlat import losses
-from structlat.errors import InputError, StructlatError, note
+from structlat import losses, registry
+from structlat.arguments import as_list
+from structlat.errors import InputError, StructlatError, note, warn
 from structlat.io.alignments import Alignment
 from structlat.io.model_file import Contents, require
-from structlat.io.recordings import OnError, Recording, leave_out_of_training, report
+from structlat.io.recordings import OnError, Recording, leave_out_of_training, report, timed_phones
 from structlat.io.text import PathLike
+from structlat.io.transcripts import TranscriptOptions
 from structlat.learn.estimator import interruptible
+from structlat.learn.loading import initial_model
 from structlat.learn.stacking import deal
 from structlat.learn.training_set import InMemory
 from structlat.metrics.boundaries import boundary_scores
+from structlat.parallel import thread_map
 from structlat.ragged import Array
-from structlat.speech import bootstrap, boundary_features, defaults, inputs
+from structlat.speech import bootstrap, boundary_features, defaults, english, inputs, word_training
 from structlat.speech.acoustic_model import AcousticModel
-from structlat.speech.base import SpeechEstimator, try_each
+from structlat.speech.alignment_run import takes_of
+from structlat.speech.base import NothingUsable, SpeechEstimator, try_each
 from structlat.speech.bootstrap import Utterance
 from structlat.speech.boundaries import BoundaryStructure, Candidates, ScoredBoundaries
 from structlat.speech.boundary_features import PhoneStatistics
+from structlat.speech.boundary_network import BoundaryNetwork
 from structlat.speech.cmvn import apply_cmvn
 from structlat.speech.forced_alignment import force, pdf_posteriors
-from structlat.speech.frontend import FINE_SHIFT, Features
+from structlat.speech.frontend import FINE_SHIFT, Features, FlooredMfcc
 from structlat.speech.inputs import RecordingsLike, Transcripts
+from structlat.speech.phone_sets import without_case_or_stress
 from structlat.speech.pronouncing import Pronouncer
+from structlat.speech.readings import Reader, Script
+from structlat.speech.spelling_out import is_english
 
 _TEMPERATURE = 0.7  # of the posterior whose medians are predicted
+_LINEAR_SHARE, _NETWORK_SHARE = 0.3, 0.8  # of that posterior's scores, where there is a network
+_NETWORKS = 4
 _RUN = 200  # boundaries searched at a time
 _SHORTEST_SILENCE = 0.02  # seconds between marked phones
 _FEWEST_TO_HALVE = 6  # speakers, or else recordings
@@ -40,16 +52,21 @@ _PHONES_AS_WRITTEN = Pronouncer(None)
 
 @dataclass(kw_only=True, eq=False)
 class Aligner(SpeechEstimator):
-    """Times the phones of a transcript. See docs/speech.md.
+    """Times the words and phones of a transcript. See docs/alignment.md.
 
-    A first pass aligns by an HMM. A second, trained on the loss, then moves each boundary.
+    Trained on words, it is a set of GMMs that adapts to each speaker that it aligns. Trained on
+    phones with marked times, it has a second pass that learns where those times are put.
+    `structlat.load("english")` gives one that is ready to use.
 
     Args:
         loss: "tau-insensitive" (the default), the time by which a boundary is off beyond `tau`;
             "tau-alignment", the count of boundaries off by more than `tau`; or a
             `losses.BoundaryLoss`.
         tau: In seconds, for a loss given by its name. By default 0.005 and 0.01 for the two.
-        lexicon: Pronunciations, which are kept for aligning words later.
+        lexicon: Pronunciations, which the model keeps.
+        language: A code such as "en" or "de", for reading numbers aloud. "en" also brings CMUdict
+            and a G2P, so that no lexicon is needed.
+        flat_start: Train on words from nothing, and not from the nearest phones of "english".
 
     It also takes the other options of speech, which docs/speech.md lists, and those of every task,
     in docs/training.md.
@@ -57,9 +74,15 @@ class Aligner(SpeechEstimator):
 
     loss: str | losses.BoundaryLoss | None = None
     tau: float | None = None
+    language: str | None = None
+    flat_start: bool = False
 
     task = "aligner"
-    _NEEDS_FINE_FRAMES = True
+    _network = cast(BoundaryNetwork | None, None)
+
+    @property
+    def _needs_fine_frames(self) -> bool:
+        return not self._trained_on_words
 
     # Training.
 
@@ -72,14 +95,106 @@ class Aligner(SpeechEstimator):
         dev: RecordingsLike | None = None,
         init: "Aligner | PathLike | None" = None,
     ) -> Self:
-        """Train on phones with marked times. The arguments are as for `Recognizer.fit`.
+        """Train on phones with marked times or, if there are none, on words.
 
-        With `init`, the first pass stays as it is, and only the second is trained.
+        The arguments are as for `Recognizer.fit`. On marked phones, `init` keeps its first pass as
+        it is, and only the second is trained. On words it takes the place of "english" as the
+        model to start from, and `dev` is not used.
 
         Returns:
             This estimator.
         """
+        if not isinstance(recordings, str | os.PathLike | np.ndarray):
+            recordings = as_list(recordings, "recordings")  # they are read twice
+        transcripts = None if transcripts is None else as_list(transcripts, "transcripts")
         start = self._begin_fit(init)
+        self._trained_on_words = self.reads_words(
+            self._timed_labels(recordings, transcripts), start
+        )
+        if self._trained_on_words:
+            self._fit_on_words(recordings, transcripts, start)
+        elif start and start._trained_on_words:
+            raise StructlatError("an aligner of marked phones cannot start from one of words")
+        else:
+            self._fit_on_marks(recordings, transcripts, dev, start)
+        return self
+
+    def reads_words(self, timed_labels: Sequence[str], init: "Aligner | None" = None) -> bool:
+        """Whether `fit` takes transcripts as words, given a sample of their labels that have times.
+
+        It does if it has pronunciations, unless those labels are phones.
+        """
+        lexicon = self._pronouncer(init.lexicon_ if init else None).lexicon
+        if lexicon is None and not (init and init.language):
+            return False
+        phones = {p for variants in (lexicon or {}).values() for own in variants for p in own}
+        phones = set(map(without_case_or_stress, phones or english.PHONES))
+        labels = [label.strip(".,?!").casefold() for label in timed_labels]
+        has_cmudict = is_english(self.language or (init and init.language) or "")
+        words = {word.casefold() for word in lexicon or {}}
+        as_words = sum(w in words or (has_cmudict and bool(english.look_up(w))) for w in labels)
+        as_phones = sum(without_case_or_stress(label) in phones for label in labels)
+        return not labels or (2 * as_words > len(labels) and 2 * as_phones < len(labels))
+
+    def _timed_labels(self, given: RecordingsLike, transcripts: Transcripts | None) -> list[str]:
+        if isinstance(given, str | os.PathLike) and transcripts is None:
+            return timed_phones(given, True, TranscriptOptions(words=False))
+        recordings = self._recordings(given, transcripts, False, None)
+        return [token for r in recordings if r.times for token in r.tokens or []]
+
+    def _fit_on_words(
+        self, recordings: RecordingsLike, transcripts: Transcripts | None, start: Self | None
+    ) -> None:
+        if self._has_stage_options() or self.loss or self.tau:
+            warn("words have no marked times, so the options of the loss and its stages do nothing")
+        if start is None and self._front_end.name == "mfcc":
+            self._front_end = FlooredMfcc()
+        self.language = self.language or (start.language if start else None)
+        pronouncer = self._pronouncer(start.lexicon_ if start else None)
+        phones = [p for own in (pronouncer.lexicon or {}).values() for ps in own for p in ps]
+        phones += english.PHONES if is_english(self.language or "") else ()
+        hmm = word_training.phone_loop(phones, *self._topology(start._acoustic if start else None))
+        reader = Reader(hmm, pronouncer, self.language)
+        given = self._recordings(recordings, transcripts, True, leave_out_of_training)
+
+        def read(excerpt: Recording) -> tuple[Features, Script]:
+            script, features = (
+                reader.read(excerpt.name, excerpt.tokens or []),
+                self._extract(excerpt),
+            )
+            inputs.check_trainable(
+                features, script.fewest_phones, 1 if hmm.skips else hmm.substates
+            )
+            return features, script
+
+        note(f"Reading {len(given):,} recordings.")
+        found = try_each(read, inputs.cut_at_turns(given, True), self.jobs, leave_out_of_training)
+        if not any(script.slots for _, script in found):
+            raise NothingUsable("none of the recordings can be used")
+        word_training.report_unknown([script for _, script in found])
+        for features, _ in found:
+            features.check_width(found[0][0].frames.shape[1])
+        normalised, global_stats = apply_cmvn([features for features, _ in found])
+        model = word_training.untrained(hmm, [f.frames for f in normalised], global_stats)
+        scripts = (script for _, script in found)
+        takes = takes_of(model, list(zip(normalised, scripts, strict=True)), True, quick=True)
+
+        if start is None and not self.flat_start and isinstance(self._front_end, FlooredMfcc):
+            start = initial_model(registry.READY_MODELS["english"], type(self))
+        with thread_map(self.jobs) as mapper:
+            trained = None
+            if start and start._trained_on_words:
+                trained = word_training.from_borrowed(model, takes, start._acoustic, mapper)
+            self._acoustic = trained or word_training.from_flat_start(model, takes, mapper)
+        self.lexicon_, self.history_, self._network = pronouncer.lexicon, [], None
+
+    def _fit_on_marks(
+        self,
+        recordings: RecordingsLike,
+        transcripts: Transcripts | None,
+        dev: RecordingsLike | None,
+        start: Self | None,
+    ) -> None:
         stages, loss = self._plan_stages(defaults.ALIGNER_STAGES), self._task_loss()
         self.lexicon_ = self._pronouncer(start.lexicon_ if start else None).lexicon
         given = self._timed_recordings(recordings, transcripts, leave_out_of_training)
@@ -106,7 +221,23 @@ class Aligner(SpeechEstimator):
         dev_examples = [] if dev is None else self._dev_examples(dev, loss)
         dev_data = BoundaryStructure(dimension, dev_examples) if dev_examples else None
         self._boundary_weights: Array = self._train(stages, data, dev_data)
-        return self
+        self._network = None
+        # Asking for a loss or a stage is asking for the linear model that it trains.
+        if not (self._has_stage_options() or self.loss or self.tau or self._stopped_by_user):
+            self._network = start._network if start else self._train_network(examples)
+
+    def _train_network(self, examples: list[Candidates]) -> BoundaryNetwork:
+        note("Training a network on the boundaries.")
+        features, blocks, errors = (
+            np.concatenate([getattr(example, name) for example in examples])
+            for name in ("features", "blocks", "errors")
+        )
+        fit = partial(
+            BoundaryNetwork.fit, features, blocks, errors, self._phone_statistics.block_count
+        )
+        seeds = range(_NETWORKS * self.seed, _NETWORKS * (self.seed + 1))
+        with thread_map(self.jobs) as mapper:
+            return BoundaryNetwork.mean_of(list(mapper(fit, seeds)))
 
     def _task_loss(self) -> losses.BoundaryLoss:
         loss = defaults.ALIGNER_LOSSES.resolve(self.loss)
@@ -122,8 +253,8 @@ class Aligner(SpeechEstimator):
         given = self._recordings(recordings, transcripts, False, on_error)
         if not any(recording.times for recording in given):
             raise StructlatError(
-                "an aligner needs phones with marked times. For untimed transcripts, "
-                "`train speech` gives a model that aligns"
+                "an aligner needs phones with marked times, or else words and a lexicon. For "
+                "untimed phones, `train speech` gives a model that aligns"
             )
         for recording in given:
             if not recording.times:
@@ -173,9 +304,11 @@ class Aligner(SpeechEstimator):
             for run, candidates in self._candidates(
                 first_pass, features, posteriors, phones, times
             ):
-                costs = loss.cost(candidates.times - marked_times[run, None])
+                errors = candidates.times - marked_times[run, None]
+                costs = loss.cost(errors)
                 # Counted beyond the best candidate's, so that a path of no loss exists.
-                examples.append(candidates._replace(losses=costs - costs.min(1, keepdims=True)))
+                costs = costs - costs.min(1, keepdims=True)
+                examples.append(candidates._replace(losses=costs, errors=errors))
             return examples
 
         return list(chain(*try_each(examples_of, utterances, self.jobs, leave_out_of_training)))
@@ -217,11 +350,17 @@ class Aligner(SpeechEstimator):
     def _refine_boundaries(
         self, features: Features, posteriors: Array, phones: Array, times: Array
     ) -> Array:
+        network = self._network
         weights = self._boundary_weights / _TEMPERATURE
+        if network is not None:
+            weights[1:] = _LINEAR_SHARE * self._boundary_weights[1:]
         for run, candidates in self._candidates(
             self._acoustic, features, posteriors, phones, times
         ):
-            times[run] = ScoredBoundaries(candidates, weights).median_times()
+            bonus = (
+                _NETWORK_SHARE * network(candidates.features, candidates.blocks) if network else 0
+            )
+            times[run] = ScoredBoundaries(candidates, weights, bonus).median_times(bool(network))
         return times
 
     def predict(
@@ -240,7 +379,8 @@ class Aligner(SpeechEstimator):
         """
         self._check_fitted()
         given = self._timed_recordings(recordings, transcripts, None)
-        found = self._predict_each(given, partial(self._align_one, _PHONES_AS_WRITTEN), None)
+        reader = Reader(self._acoustic.hmm, _PHONES_AS_WRITTEN, spoken_noise=False)
+        found = self._align_all(given, reader, None)
         marked = [[start for start, _ in recording.times or []] for recording in given]
         return boundary_scores(marked, [[s.start for s in a.phones if s.label] for a in found])
 
@@ -252,6 +392,11 @@ class Aligner(SpeechEstimator):
 
     def _export(self) -> Contents:
         header, arrays = super()._export()
+        if self._trained_on_words:
+            return Contents(header | {"format": 5}, arrays)
+        if self._network is not None:
+            header["format"] = 5
+            arrays |= {f"network_{name}": array for name, array in vars(self._network).items()}
         arrays["boundary_weights"] = self._boundary_weights
         arrays["classes"] = self._phone_statistics.classes
         arrays["durations"] = self._phone_statistics.durations
@@ -259,21 +404,29 @@ class Aligner(SpeechEstimator):
 
     def _import(self, contents: Contents) -> None:
         super()._import(contents)
+        self._trained_on_words = "boundary_weights" not in contents.arrays
+        if self._trained_on_words:
+            require(
+                len(self._acoustic.gmm.parameters) == 2 * self._acoustic.lda.shape[1] + 1, "GMMs"
+            )
+            return
         self._boundary_weights = weights = contents.arrays["boundary_weights"]
         statistics = PhoneStatistics(contents.arrays["classes"], contents.arrays["durations"])
         statistics.check(len(self._acoustic.hmm.phones))
         require(weights.ndim == 1 and len(weights) % statistics.block_count == 1, "weight count")
         self._phone_statistics = statistics
+        if "network_inputs" in contents.arrays:
+            names = "inputs", "biases", "outputs"
+            self._network = BoundaryNetwork(*(contents.arrays[f"network_{name}"] for name in names))
+            self._network.check(len(weights) // statistics.block_count, statistics.block_count)
 
 
 def _marked_phones(model: AcousticModel, features: Features) -> tuple[Array, Array]:
     """The marked phones, with silence in the gaps, and the times of their edges."""
     hmm, recording = model.hmm, features.recording
-    numbered = inputs.as_model_phones(
-        hmm, _PHONES_AS_WRITTEN, recording.name, recording.tokens or []
-    )
+    numbered = inputs.phone_numbers(hmm, recording.name, recording.tokens or [])
     segments, previous_end = [], 0.0  # each segment is (phone, start)
-    for [[phone]], (start, end) in zip(
+    for phone, (start, end) in zip(
         numbered, np.array(recording.times) / features.speed, strict=True
     ):
         if start - previous_end > _SHORTEST_SILENCE:

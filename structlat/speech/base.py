@@ -1,21 +1,23 @@
 """What recognisers and aligners share: features, the acoustic model, and forced alignment."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, partial
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
+from tqdm import tqdm
 
 from structlat.arguments import check_count
 from structlat.cluster import parallel_map
 from structlat.errors import InputError, StructlatError, note
 from structlat.io.alignments import Alignment
-from structlat.io.lexicon import Lexicon
-from structlat.io.lexicon_forms import LexiconLike, as_lexicon
+from structlat.io.lexicon import Lexicon, WeightedLexicon, probabilities_of
+from structlat.io.lexicon_forms import LexiconLike, as_lexicon, overlaid
 from structlat.io.model_file import Contents, all_of, require
 from structlat.io.recordings import OnError, Recording, leave_out_of_training, report
 from structlat.io.text import PathLike
@@ -26,19 +28,24 @@ from structlat.ragged import Array
 from structlat.search.long_paths import best_path
 from structlat.speech import bootstrap, inputs
 from structlat.speech.acoustic_model import AcousticModel
+from structlat.speech.alignment_run import AlignmentRun, batches_to_adapt, duration_of
 from structlat.speech.bootstrap import Utterance
 from structlat.speech.cmvn import apply_cmvn
-from structlat.speech.forced_alignment import force, pdf_posteriors, tiers
 from structlat.speech.frontend import Features, FrontEnd, front_end_for
 from structlat.speech.inputs import RecordingsLike, Transcripts
 from structlat.speech.pronouncing import Pronouncer
+from structlat.speech.readings import Reader
+from structlat.speech.spelling_out import check_language
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# From whole speakers' recordings and a number of threads to a result, or None, for each.
+GroupWork = Callable[[list[Recording], int, OnError], Sequence[Result | None]]
 
 _NORMAL_SPEED = Fraction(1)
 _PERTURBED_SPEEDS = (Fraction(9, 10), Fraction(11, 10))
 _PERTURB_BELOW = 3600.0  # seconds of audio
+_LONG_WAIT = 600.0  # seconds of audio, for which a progress bar is shown at once
 _COARSE_SHIFT = 0.0125  # seconds; above it, a phone may be as short as one frame
 
 
@@ -59,7 +66,7 @@ class SpeechEstimator(Estimator):
     Args:
         lexicon: Pronunciations, as `G2P.fit` takes them. With them, transcripts are words.
         g2p: A G2P or its path, for words that the lexicon lacks.
-        features: "mfcc" or "fbank".
+        features: "mfcc", "fbank" or "floored-mfcc".
         frame_shift: In seconds. With it, recordings are your own frames, and not audio.
         random_features: The size of the RBF kernel's approximation; 0 for a linear model.
         substates: Of each phone. By default 3, or 2 for a frame shift over 12.5 ms.
@@ -75,8 +82,9 @@ class SpeechEstimator(Estimator):
     random_features: int = 3000
     substates: int | None = None
 
-    _NEEDS_FINE_FRAMES: ClassVar[bool] = False
     _cmvn_per_recording = False  # and not for each speaker
+    _trained_on_words = False  # an aligner of GMMs alone, which adapts to its speakers
+    language = cast(str | None, None)  # a parameter of `Aligner` alone
 
     @property
     def frame_shift_(self) -> float | None:
@@ -86,6 +94,10 @@ class SpeechEstimator(Estimator):
         """
         self._check_fitted()
         return None if self._front_end.reads_audio else self._front_end.frame_shift
+
+    @property
+    def _needs_fine_frames(self) -> bool:
+        return False
 
     @cached_property
     def _front_end(self) -> FrontEnd:
@@ -100,6 +112,8 @@ class SpeechEstimator(Estimator):
         transcripts: Transcripts | None = None,
         *,
         on_error: OnError = None,
+        clean_labels: bool | None = None,
+        spoken_noise: bool | None = None,
     ) -> list[Alignment]:
         """Time the phones and words of known transcripts.
 
@@ -110,6 +124,10 @@ class SpeechEstimator(Estimator):
                 model has a lexicon or is given one, and otherwise phones.
             on_error: Called with the error of each bad recording, which is then left out. By
                 default the error is raised.
+            clean_labels: Whether words lose their punctuation. This and the next are on by default
+                for an aligner that was trained on words, such as "english".
+            spoken_noise: Whether a word that cannot be pronounced is aligned as `spn`, and listed
+                in `unknown_words`. If not, it is an error.
 
         Returns:
             An Alignment for each recording, in order.
@@ -117,7 +135,46 @@ class SpeechEstimator(Estimator):
         self._check_fitted()
         pronouncer = self._pronouncer(self.lexicon_)
         given = self._recordings(recordings, transcripts, pronouncer.takes_words, on_error)
-        return list(self._predict_each(given, partial(self._align_one, pronouncer), on_error))
+        reader = Reader(
+            self._acoustic.hmm,
+            pronouncer,
+            self.language,
+            self._trained_on_words if clean_labels is None else clean_labels,
+            self._trained_on_words if spoken_noise is None else spoken_noise,
+            lexicon_labels=self._trained_on_words,
+        )
+        return self._align_all(given, reader, on_error)
+
+    def _align_all(
+        self, recordings: list[Recording], reader: Reader, on_error: OnError
+    ) -> list[Alignment]:
+        adapts, is_shown = self._trained_on_words, self.progress and self.scheduler is None
+        seconds = [duration_of(r, self._front_end) for r in recordings if adapts or is_shown]
+        groups = batches_to_adapt(recordings, seconds) if adapts else None
+        refine = None if adapts else self._refine_boundaries
+        with tqdm(
+            desc="aligning",
+            total=sum(seconds),
+            bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
+            file=sys.stderr,
+            delay=0 if sum(seconds) > _LONG_WAIT else 2,
+            disable=not is_shown,
+        ) as bar:
+
+            def advance(seconds: float) -> None:
+                bar.update(min(seconds, bar.total - bar.n))
+
+            run = AlignmentRun(
+                self._acoustic,
+                self._front_end,
+                self._extract,
+                reader,
+                refine,
+                advance if is_shown else None,
+            )
+            alignments = list(self._predict_each(recordings, run, on_error, groups))
+            advance(sum(seconds))
+        return alignments
 
     def transcribe(
         self, recordings: RecordingsLike, *, on_error: OnError = None
@@ -140,24 +197,16 @@ class SpeechEstimator(Estimator):
             symbols = graph.symbol[path.arcs].tolist() if path.score > -np.inf else []
             return features.recording.id, [model.hmm.tokens[s] for s in symbols if s >= 0]
 
-        given = self._recordings(recordings, None, False, on_error, labelled=False)
-        return self._predict_each(given, decode, on_error)
+        def decode_group(
+            group: list[Recording], jobs: int, on_error: OnError
+        ) -> list[tuple[str, list[str]] | None]:
+            normalised = self._normalised_features(model, group, jobs, on_error)
+            keys = [id(features.recording) for features in normalised]
+            results = dict(zip(keys, try_each(decode, normalised, jobs, None), strict=True))
+            return [results.get(id(recording)) for recording in group]
 
-    def _align_one(self, pronouncer: Pronouncer, features: Features) -> Alignment:
-        model, recording = self._acoustic, features.recording
-        hmm, tokens = model.hmm, recording.tokens or []
-        entries = pronouncer.entries(recording.name, tokens)
-        spoken_tokens = [token for token, entry in zip(tokens, entries, strict=True) if entry]
-        transcript = inputs.as_model_phones(
-            hmm, pronouncer, recording.name, [*filter(None, entries)]
-        )
-        emission = model.emission(features.frames)
-        path = force(hmm, hmm.alignment_graph(transcript), model.graph_weights, emission, features)
-        posteriors = pdf_posteriors(emission)
-        times = np.append(path.starts * self._front_end.frame_shift, features.duration)
-        times = self._refine_boundaries(features, posteriors, path.phones, times)
-        phones, words = tiers(hmm, path, posteriors, times.round(9).tolist(), spoken_tokens)
-        return Alignment(recording, phones, words if pronouncer.takes_words else [], path.exact)
+        given = self._recordings(recordings, None, False, on_error, labelled=False)
+        return self._predict_each(given, decode_group, on_error)
 
     def _refine_boundaries(
         self, features: Features, posteriors: Array, phones: Array, times: Array
@@ -166,10 +215,14 @@ class SpeechEstimator(Estimator):
         return times
 
     def _predict_each(
-        self, recordings: list[Recording], work: Callable[[Features], Result], on_error: OnError
+        self,
+        recordings: list[Recording],
+        work: GroupWork[Result],
+        on_error: OnError,
+        batches: Iterable[list[int]] | None = None,
     ) -> Iterator[Result]:
         """Results in the recordings' order. Work goes out by whole speakers, for CMVN."""
-        groups = list(inputs.group_by_speaker(recordings, 4))
+        groups = list(batches or inputs.group_by_speaker(recordings, 4))
         jobs_across_groups, jobs_within_group = self.jobs, 1
         if self.scheduler is not None:
             recordings = list(map(inputs.with_absolute_path, recordings))
@@ -180,17 +233,8 @@ class SpeechEstimator(Estimator):
             group: dict[int, Recording],
         ) -> tuple[dict[int, Result | None], list[StructlatError]]:
             errors: list[StructlatError] = []
-            index_of = {id(recording): index for index, recording in group.items()}
-            normalised = self._normalised_features(
-                self._acoustic, list(group.values()), jobs_within_group, errors.append
-            )
-            results = try_each(
-                lambda features: (index_of[id(features.recording)], work(features)),
-                normalised,
-                jobs_within_group,
-                errors.append,
-            )
-            return dict.fromkeys(group) | dict(results), errors
+            results = work(list(group.values()), jobs_within_group, errors.append)
+            return dict(zip(group, results, strict=True)), errors
 
         parts = ({index: recordings[index] for index in group} for group in groups)
         waiting: dict[int, Result | None] = {}  # None for a recording that failed
@@ -210,7 +254,10 @@ class SpeechEstimator(Estimator):
 
     def _pronouncer(self, kept: Lexicon | None) -> Pronouncer:
         """For the lexicon that a trained model has `kept`, with the parameter's words over it."""
-        lexicon = kept if self.lexicon is None else (kept or {}) | as_lexicon(self.lexicon)
+        lexicon = kept if self.lexicon is None else overlaid(kept or {}, as_lexicon(self.lexicon))
+        if self.language is not None:
+            check_language(self.language)
+            lexicon = lexicon or {}
         if self.g2p is None:
             return Pronouncer(lexicon)
         g2p = load(self.g2p) if isinstance(self.g2p, str | os.PathLike) else self.g2p
@@ -235,7 +282,7 @@ class SpeechEstimator(Estimator):
         return recordings
 
     def _extract(self, recording: Recording, speed: Fraction = _NORMAL_SPEED) -> Features:
-        return self._front_end.extract(recording, speed, self._NEEDS_FINE_FRAMES)
+        return self._front_end.extract(recording, speed, self._needs_fine_frames)
 
     def _normalised_features(
         self, model: AcousticModel, recordings: list[Recording], jobs: int, on_error: OnError
@@ -287,6 +334,15 @@ class SpeechEstimator(Estimator):
             extracted += try_each(extract, copies, self.jobs, on_error=lambda error: None)
         return extracted
 
+    def _topology(self, start: AcousticModel | None) -> tuple[int, bool]:
+        """The sub-states of a phone, and whether frames are so coarse that it may skip some."""
+        is_coarse = self._front_end.frame_shift > _COARSE_SHIFT
+        substates = start.hmm.substates if start else self.substates
+        if substates is None:
+            substates = 2 if is_coarse else 3
+        check_count("substates", substates, 1, 8)
+        return substates, is_coarse
+
     def _first_alignment(
         self,
         recordings: list[Recording],
@@ -299,11 +355,7 @@ class SpeechEstimator(Estimator):
         The model's vocabulary also covers the `later` recordings.
         """
         frame_shift = self._front_end.frame_shift
-        is_coarse = frame_shift > _COARSE_SHIFT
-        substates = start.hmm.substates if start else self.substates
-        if substates is None:
-            substates = 2 if is_coarse else 3
-        check_count("substates", substates, 1, 8)
+        substates, is_coarse = self._topology(start)
         check_count("random_features", self.random_features, 0, 50_000)
 
         note(f"Reading {len(recordings):,} recordings.")
@@ -360,7 +412,11 @@ class SpeechEstimator(Estimator):
             "lexicon_words": len(self.lexicon_ or {}),
             "weights": len(model.weights),
         }
-        header = {"summary": summary, "lexicon": self.lexicon_, "alone": self._cmvn_per_recording}
+        header: dict[str, object] = {"summary": summary, "lexicon": self.lexicon_, "alone": self._cmvn_per_recording}
+        if probabilities := probabilities_of(self.lexicon_):
+            header |= {"probabilities": probabilities, "format": 5}
+        if self._front_end.name == "floored-mfcc":
+            header["format"] = 5
         return Contents(header | model_header, arrays)
 
     def _import(self, contents: Contents) -> None:
@@ -370,6 +426,9 @@ class SpeechEstimator(Estimator):
         self.lexicon_: Lexicon | None = contents.header["lexicon"]
         for variants in () if self.lexicon_ is None else self.lexicon_.values():
             require(variants and all(p and all_of(str, p) for p in variants), "lexicon")
+        if self.lexicon_ and (probabilities := contents.header.get("probabilities")):
+            require(all(0 < p <= 1 for own in probabilities.values() for p in own), "probabilities")
+            self.lexicon_ = WeightedLexicon(self.lexicon_, probabilities)
 
 
 def try_each(

@@ -26,6 +26,7 @@ class Candidates(NamedTuple):
     edges: tuple[float, float]
     durations: Array  # (boundaries + 1, 2): the mean and deviation of each segment's log duration
     losses: Array  # (boundaries, candidates)
+    errors: Array | None = None  # the same, in seconds from the marked time
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,18 @@ class BoundaryStructure:
         return Singles([ScoredBoundaries(self.examples[i], weights) for i in examples])
 
 
+def medians(posteriors: Array) -> Array:
+    """The median of each row, with a candidate's mass spread half a step to either side."""
+    rows, sums = np.arange(len(posteriors)), posteriors.cumsum(1)
+    chosen = (sums >= 0.5).argmax(1)
+    return chosen + 0.5 - (sums[rows, chosen] - 0.5) / np.maximum(posteriors[rows, chosen], 1e-30)
+
+
 class ScoredBoundaries:
     """An answer's parts are the posterior of each candidate, and the score of the durations."""
 
-    def __init__(self, candidates: Candidates, weights: Array) -> None:
+    def __init__(self, candidates: Candidates, weights: Array, bonus: Array | float = 0.0) -> None:
+        """`bonus` is added to the score of each candidate."""
         self._candidates = candidates
         boundaries, size, self._width = candidates.features.shape
         start, end = (np.full((1, size), edge) for edge in candidates.edges)
@@ -61,7 +70,7 @@ class ScoredBoundaries:
 
         summed = weights[1:].reshape(-1, self._width)[candidates.blocks].sum(1)
         emission = np.zeros((boundaries + 1, size))
-        emission[:-1] = (candidates.features @ summed[:, :, None])[:, :, 0]
+        emission[:-1] = (candidates.features @ summed[:, :, None])[:, :, 0] + bonus
         nodes = np.arange(boundaries + 3) * size
         target = np.arange(weight.size, dtype=np.int32) % size
         self._trellis = Trellis(
@@ -100,10 +109,14 @@ class ScoredBoundaries:
     def best_given(self) -> SingleAnswer:
         return self._best(self._constrained(), 0.0)
 
-    def median_times(self) -> Array:
-        """Each boundary's posterior median, of least expected error. They stay in order."""
-        chosen = (self.total(given=False).parts[0].cumsum(1) >= 0.5).argmax(1)
-        return self._candidates.times[np.arange(len(chosen)), chosen]
+    def median_times(self, between: bool = False) -> Array:
+        """Each boundary's posterior median, of least expected error. They stay in order.
+
+        With `between`, a median may lie between two candidates.
+        """
+        places, times = medians(self.total(given=False).parts[0]), self._candidates.times
+        places = places if between else np.ceil(places - 0.5)
+        return times[:, 0] + places * (times[:, 1] - times[:, 0])
 
     def total(self, given: bool) -> SingleAnswer:
         marginals = paths.marginals(self._constrained() if given else self._trellis)

@@ -16,17 +16,19 @@ def apply_cmvn(
     """The utterances normalised, and the statistics of them all unless `global_stats` are given."""
     stats: dict[Hashable, Array] = {}
     for features in utterances:
-        stats[_group(features)] = stats.get(_group(features), 0) + _stats(features)
+        stats[speaker_key(features)] = stats.get(speaker_key(features), 0) + _stats(features)
     if global_stats is None:
         global_stats = np.sum(list(stats.values()), 0)
     normalised = [
-        features._replace(frames=_normalise(features.frames, stats[_group(features)], global_stats))
+        features._replace(
+            frames=_normalise(features.frames, stats[speaker_key(features)], global_stats)
+        )
         for features in utterances
     ]
     return normalised, global_stats
 
 
-def _group(features: Features) -> Hashable:
+def speaker_key(features: Features) -> Hashable:
     """CMVN group key. A recording with no speaker is a group alone, and so is each speed."""
     return features.recording.speaker or id(features.recording), features.speed
 

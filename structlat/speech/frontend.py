@@ -1,5 +1,6 @@
 """From a recording to frames. Frame i covers the times from i to i + 1 frame shifts."""
 
+import functools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
@@ -11,8 +12,9 @@ from structlat import registry
 from structlat.arguments import check_choice
 from structlat.errors import InputError, StructlatError
 from structlat.extras import optional
-from structlat.io.audio import RATE, load_audio, load_frames, resampled
-from structlat.io.recordings import Recording
+from structlat.io.audio import RATE, load_audio, load_frames, resampled, rows_within
+from structlat.io.recordings import Recording, span_of
+from structlat.parallel import slices
 from structlat.ragged import Array
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ FRAME_SHIFT = 0.01  # seconds
 FINE_SHIFT = 0.005  # of the frames that place boundaries
 _PEAK_LEVEL = 8000.0
 _BLOCK = 1 << 16  # samples
+_FFT_SIZE = 512
 _SHORTEST_PAUSE = 30  # frames
 
 
@@ -71,6 +74,9 @@ class PrecomputedFrames:
 
     def extract(self, recording: Recording, speed: Fraction, fine: bool) -> Features:
         frames = load_frames(recording.name, recording.source)
+        frames = frames[rows_within(span_of(recording), 1 / self.frame_shift, len(frames))]
+        if not len(frames):
+            raise InputError(recording.name, "the frames end before this")
         no_pauses = np.zeros(len(frames), bool)
         return Features(recording, frames, no_pauses, len(frames) * self.frame_shift)
 
@@ -87,7 +93,9 @@ class AudioFrontEnd(ABC):
         """(frames, values), from mono samples at RATE."""
 
     def extract(self, recording: Recording, speed: Fraction, fine: bool) -> Features:
-        samples, duration = load_audio(recording.name, recording.source, recording.rate)
+        samples, duration = load_audio(
+            recording.name, recording.source, recording.rate, span_of(recording)
+        )
         samples = _levelled(resampled(samples, 1 / speed))
         frames = self.compute(samples)
         return Features(
@@ -118,6 +126,41 @@ class Fbank(AudioFrontEnd):
     def compute(self, samples: Array) -> Array:
         kaldi = optional("kaldi_native_fbank", "speech")
         return _run_kaldi(kaldi.OnlineFbank, kaldi.FbankOptions(), samples)
+
+
+class FlooredMfcc(AudioFrontEnd):
+    """13 cepstra of 20 ms windows, over a floor 30 dB below the mean spectrum of the speech.
+
+    The floor makes the pauses of a studio and of a kitchen look alike.
+    """
+
+    name = "floored-mfcc"
+
+    def compute(self, samples: Array) -> Array:
+        step, bands = round(FRAME_SHIFT * RATE), _mel_filters()
+        taper = (np.hanning(2 * step) ** 0.85).astype(np.float32)
+        energies = np.empty(((len(samples) + step // 2) // step, bands.shape[1]), np.float32)
+        for rows in slices(len(energies), 1024):
+            first, end = rows.start * step - step // 2 - 1, rows.stop * step + step // 2
+            end = min(end, len(energies) * step + step // 2)
+            padding = max(-first, 0), max(end - len(samples), 0)
+            part = np.pad(samples[max(first, 0) : end], padding, "reflect")
+            emphasised = part[1:] - np.float32(0.97) * part[:-1]
+            windows = np.lib.stride_tricks.sliding_window_view(emphasised, 2 * step)[::step]
+            spectra = np.fft.rfft(windows * taper, _FFT_SIZE)
+            energies[rows] = (np.square(spectra.real) + np.square(spectra.imag)) @ bands
+        is_speech = ~_pauses(samples, len(energies))
+        energies += energies[is_speech if is_speech.any() else slice(None)].mean(0) / 1000
+        angles = np.outer(np.arange(bands.shape[1]) + 0.5, np.arange(13)) * np.pi / bands.shape[1]
+        return np.log(energies) @ np.cos(angles).astype(np.float32)
+
+
+@functools.cache
+def _mel_filters() -> Array:
+    """(frequencies, 23): triangles from 20 Hz up."""
+    mels = np.log1p(np.fft.rfftfreq(_FFT_SIZE, 1 / RATE) / 700)[:, None]
+    centres, width = np.linspace(np.log1p(20 / 700), mels.max(), 25, retstep=True)
+    return np.maximum(1 - np.abs(mels - centres[1:-1]) / width, 0).astype(np.float32)
 
 
 def front_end_for(features: str, frame_shift: float | None) -> FrontEnd:

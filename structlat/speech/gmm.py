@@ -9,6 +9,7 @@ from structlat.ragged import Array
 
 _FRAMES_PER_COMPONENT = 60
 _PRIOR_FRAMES = 8
+_ABSENT = -1e9  # a log weight
 
 
 def _sufficient_statistics(frames: Array) -> Array:
@@ -50,6 +51,11 @@ def _fit_one(frames: Array, most: int, mean: Array, variance: Array) -> Array:
         responsibilities /= responsibilities.sum(1, keepdims=True)
 
 
+def rows_by_pdf(pdfs: Array, num_pdfs: int) -> list[Array]:
+    order = np.argsort(pdfs, kind="stable")
+    return np.split(order, pdfs[order].searchsorted(np.arange(1, num_pdfs)))
+
+
 class Gmm(NamedTuple):
     parameters: Array  # (terms, components, pdfs)
 
@@ -57,19 +63,50 @@ class Gmm(NamedTuple):
     def fit(cls, frames: Array, pdfs: Array, num_pdfs: int, components: int) -> "Gmm":
         """Each pdf's mixture, from the frames that are aligned with it."""
         mean, variance = frames.mean(0), 0.5 * frames.var(0) + 1e-4
-        order = np.argsort(pdfs, kind="stable")
         mixtures = []
-        for rows in np.split(order, pdfs[order].searchsorted(np.arange(1, num_pdfs))):
+        for rows in rows_by_pdf(pdfs, num_pdfs):
             sample = frames[rows[:: len(rows) // 4000 + 1]]
             # A pdf with no frames gets the density of them all.
             prior_variance = variance if len(rows) else 2 * variance
             mixtures.append(_fit_one(sample, components, mean, prior_variance))
         most_components = max(mixture.shape[1] for mixture in mixtures)
         parameters = np.zeros((len(mixtures[0]), most_components, num_pdfs), np.float32)
-        parameters[-1] = -1e9  # the components that a pdf lacks never win
+        parameters[-1] = _ABSENT  # the components that a pdf lacks never win
         for pdf, mixture in enumerate(mixtures):
             parameters[:, : mixture.shape[1], pdf] = mixture
         return cls(parameters)
+
+    @classmethod
+    def of(cls, weights: Array, means: Array, variances: Array) -> "Gmm":
+        """The inverse of `moments`."""
+        constant = np.log(weights + 1e-300) - (means**2 / variances + np.log(variances)).sum(0) / 2
+        constant = np.where(weights > 0, constant, _ABSENT)
+        return cls(np.concatenate([means / variances, -0.5 / variances, [constant]], dtype="f4"))
+
+    def moments(self) -> tuple[Array, Array, Array]:
+        """Weights (components, pdfs), and means and variances (width, components, pdfs)."""
+        scaled_means, halves = np.split(self.parameters[:-1].astype(np.float64), 2)
+        variances = -0.5 / np.where(halves < 0, halves, -0.5)
+        means = scaled_means * variances
+        log_weights = self.parameters[-1] + (means**2 / variances + np.log(variances)).sum(0) / 2
+        return np.exp(log_weights), means, variances
+
+    def responsibilities(self, frames: Array, pdfs: Array) -> Array:
+        """(frames, components): the posterior within each frame's own pdf."""
+        scores = np.empty((len(frames), self.parameters.shape[1]), np.float32)
+        for pdf, rows in enumerate(rows_by_pdf(pdfs, self.parameters.shape[2])):
+            scores[rows] = _sufficient_statistics(frames[rows]) @ self.parameters[:, :, pdf]
+        gaps = scores - scores.max(1, keepdims=True)
+        powers = np.exp(np.maximum(gaps, -30)) * (gaps > -30)
+        return powers / powers.sum(1, keepdims=True)
+
+    def expected_terms(self, pdfs: Array, responsibilities: Array) -> tuple[Array, Array]:
+        """For each frame, 1 / variance and mean / variance, summed under its responsibilities."""
+        terms = np.empty((len(pdfs), len(self.parameters) - 1), np.float32)
+        for pdf, rows in enumerate(rows_by_pdf(pdfs, self.parameters.shape[2])):
+            terms[rows] = responsibilities[rows] @ self.parameters[:-1, :, pdf].T
+        scaled_means, halves = np.split(terms, 2, 1)
+        return -2 * halves, scaled_means
 
     def __call__(self, frames: Array) -> Array:
         """(frames, pdfs): the best component's log density, less the best pdf's, floored.

@@ -43,7 +43,7 @@ class HmmGraph(NamedTuple):
         return self.graph._replace(weight=weights[self.arc_weights].sum(1), final=final)
 
 
-class _GraphBuilder:
+class GraphBuilder:
     def __init__(self, hmm: "Hmm", hubs: int) -> None:
         self._hmm, self._states = hmm, hubs
         # Each is (source, target, pdf, symbol, opens, and three weights).
@@ -79,10 +79,11 @@ class _GraphBuilder:
                 symbol, opens = EPSILON, WITHIN_PHONE
             entries, opens = phone_exits, OPENS_PHONE
 
-    def allow_silence(self, hubs: Iterable[int]) -> None:
+    def allow_silence(self, hubs: Iterable[int], repeats: int = 1) -> None:
         hmm = self._hmm
         for hub in hubs:
-            self.add([hmm.silence], EPSILON, [(hub, hmm.silence_index)], [(hub, NO_WEIGHT)])
+            entry = hub, hmm.silence_index
+            self.add([hmm.silence] * repeats, EPSILON, [entry], [(hub, NO_WEIGHT)])
 
     def finish(self, ends: list[Port]) -> HmmGraph:
         arcs = np.array(self._arcs, np.int32).reshape(-1, 8)
@@ -159,7 +160,7 @@ class Hmm:
     def decoding_graph(self) -> HmmGraph:
         """Any sequence of tokens. Hub 0 is the start, 1 the backoff, and 2 + t follows token t."""
         edge = len(self.tokens)
-        builder = _GraphBuilder(self, edge + 2)
+        builder = GraphBuilder(self, edge + 2)
         entries = [
             [*self._entries(edge, token, 0, 1), (1, self._unigram_index(token))]
             for token in range(edge + 1)
@@ -181,7 +182,7 @@ class Hmm:
         Hubs 2n and 2n + 1 are the bigram hub and the backoff hub after n tokens.
         """
         edge, last_hub = len(self.tokens), 2 * len(tokens)
-        builder, history = _GraphBuilder(self, last_hub + 2), [edge, *tokens]
+        builder, history = GraphBuilder(self, last_hub + 2), [edge, *tokens]
         for place, token in enumerate(tokens):
             entries = self._entries(history[place], token, 2 * place, 2 * place + 1)
             exits = [(2 * place + 2, NO_WEIGHT), (2 * place + 3, self._backoff_index(token))]
@@ -199,7 +200,7 @@ class Hmm:
         Silence may come at the places in `pauses`. By default that is between all tokens; or, where
         transcripts spell silence out, only at an end that has none.
         """
-        builder = _GraphBuilder(self, len(transcript) + 1)
+        builder = GraphBuilder(self, len(transcript) + 1)
         for place, variants in enumerate(transcript):
             for phones in variants:
                 builder.add(phones, place, [(place, NO_WEIGHT)], [(place + 1, NO_WEIGHT)])

@@ -1,10 +1,9 @@
 """From what a caller passes to recordings, an HMM, and utterances to train on."""
 
 import os
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,14 +12,16 @@ import numpy as np
 
 from structlat.arguments import as_list
 from structlat.errors import InputError, StructlatError
-from structlat.io.recordings import OnError, Recording, read_recordings
+from structlat.io.recordings import Excerpt, OnError, Recording, read_recordings
 from structlat.io.text import PathLike
+from structlat.io.turns import Turn, joined
 from structlat.limits import MAX_PHONES
 from structlat.ragged import Array
 from structlat.speech.bootstrap import Utterance
 from structlat.speech.forced_alignment import too_short
 from structlat.speech.frontend import Features
 from structlat.speech.hmm import Hmm
+from structlat.speech.phone_sets import PhoneNumbers
 from structlat.speech.pronouncing import Pronouncer
 
 RecordingsLike = PathLike | Iterable[Recording | PathLike | Array]  # a folder, or a list
@@ -66,6 +67,12 @@ def as_recordings(
 
 def _as_recording(item: Recording | PathLike | Array, index: int) -> Recording:
     recording = item if isinstance(item, Recording) else Recording(item)
+    if recording.turns:
+        turns = joined(Turn(*turn) for turn in recording.turns)
+        if not all(0 <= turn.start <= turn.end for turn in turns):
+            raise InputError(recording.name, "a turn starts before 0, or ends before it starts")
+        tokens = recording.tokens or [token for turn in turns for token in turn.text.split()]
+        recording = replace(recording, tokens=tokens, turns=turns)
     if isinstance(recording.source, str | os.PathLike):
         return replace(recording, id=recording.id or Path(recording.source).stem)
     return replace(
@@ -75,6 +82,7 @@ def _as_recording(item: Recording | PathLike | Array, index: int) -> Recording:
 
 def _with_transcript(recording: Recording, text: TranscriptLike) -> Recording:
     items: list[Any] = text.split() if isinstance(text, str) else as_list(text, "tokens")
+    recording = replace(recording, turns=None)
     if items and not isinstance(items[0], str):
         return replace(recording, tokens=[i[0] for i in items], times=[(i[1], i[2]) for i in items])
     return replace(recording, tokens=items, times=None)
@@ -85,6 +93,33 @@ def _check_transcript(recording: Recording) -> None:
         raise InputError(recording.name, "needs a transcript, as a list of tokens")
     if recording.times is not None and len(recording.times) != len(recording.tokens):
         raise InputError(recording.name, "needs one (start, end) for each token")
+
+
+def excerpts_of(recording: Recording, words: bool, key: object) -> list[tuple[str | None, Excerpt]]:
+    """Each turn with its speaker's name, or else the whole. `key` stands for this recording."""
+    whole = Excerpt(**{field.name: getattr(recording, field.name) for field in fields(Recording)})
+    if not recording.turns or (recording.times and not words):
+        return [(None, whole)]
+    return [
+        (
+            speaker,
+            # An `Interviewer` of another recording may be another person, or another microphone.
+            replace(
+                whole,
+                tokens=text.split(),
+                times=None,
+                speaker=f"{key}/{speaker}",
+                span=(start, end),
+                turns=None,
+            ),
+        )
+        for start, end, text, speaker in recording.turns
+    ]
+
+
+def cut_at_turns(recordings: Sequence[Recording], words: bool) -> list[Recording]:
+    parts = (excerpts_of(recording, words, key) for key, recording in enumerate(recordings))
+    return [excerpt for own in parts for _, excerpt in own]
 
 
 def with_absolute_path(recording: Recording) -> Recording:
@@ -166,31 +201,13 @@ def _written_silence(transcripts: Sequence[Sequence[str]]) -> str | None:
     return None
 
 
-def _without_case_or_stress(phone: str) -> str:
-    return phone.casefold().rstrip("012")
-
-
-def as_model_phones(
-    hmm: Hmm, pronouncer: Pronouncer, name: str, entries: Sequence[str]
-) -> list[list[list[int]]]:
-    """Each entry's pronunciations, as numbers of the model's phones. `name` is for messages."""
-    index_of = {_without_case_or_stress(phone): i for i, phone in enumerate(hmm.phones)}
-    index_of |= {unicodedata.normalize("NFC", phone): i for i, phone in enumerate(hmm.phones)}
-
-    def find(phone: str) -> int:
-        loosely = index_of.get(_without_case_or_stress(phone) or phone, -1)
-        return index_of.get(unicodedata.normalize("NFC", phone), loosely)
-
-    numbered = {}
-    for entry in dict.fromkeys(entries):
-        variants = pronouncer.variants(entry)
-        found = (list(map(find, phones)) for phones in variants)
-        numbered[entry] = [phones for phones in found if -1 not in phones]
-        if not numbered[entry]:
-            unknown = next(phone for phone in variants[0] if find(phone) < 0)
-            where = f", in {entry!r}" if pronouncer.lexicon else "; for words, give a lexicon"
-            raise InputError(name, f"the model was not trained on the phone {unknown!r}{where}")
-    return [numbered[entry] for entry in entries]
+def phone_numbers(hmm: Hmm, name: str, phones: Sequence[str]) -> list[int]:
+    """`name` is for the message."""
+    numbers = list(map(PhoneNumbers(hmm).find, phones))
+    for phone, number in zip(phones, numbers, strict=True):
+        if not 0 <= number < len(hmm.phones):
+            raise InputError(name, f"the model was not trained on the phone {phone!r}")
+    return numbers
 
 
 def check_trainable(features: Features, phones: int, frames_per_phone: int) -> None:

@@ -2,9 +2,11 @@
 
 import unicodedata
 from collections.abc import Callable, Sequence
+from itertools import chain, repeat
 
 from structlat.errors import InputError
-from structlat.io.lexicon import Lexicon
+from structlat.io.lexicon import Lexicon, probabilities_of
+from structlat.io.lexicon_forms import overlaid
 from structlat.io.text import without_invisibles
 
 Guess = Callable[[list[str]], list[list[str]]]
@@ -19,7 +21,7 @@ class Pronouncer:
 
     def __init__(self, lexicon: Lexicon | None, guess: Guess | None = None) -> None:
         """`guess` pronounces words that the lexicon lacks, and they are then added to it."""
-        self.lexicon = None if lexicon is None else dict(lexicon)
+        self.lexicon = None if lexicon is None else overlaid(lexicon, {})
         self._guess = guess
         self._folded = {word.casefold(): word for word in reversed(lexicon or {})}
 
@@ -49,6 +51,16 @@ class Pronouncer:
             listing = " ".join(sorted(missing))
             raise InputError(name, f"not in the lexicon: {listing}; add them, or pass --g2p MODEL")
         return [entry or "" for entry in found]
+
+    def listed(self, spelling: str) -> list[tuple[list[str], float]]:
+        """Its pronunciations with their probabilities, in any case but with no other change."""
+        lexicon = self.lexicon or {}
+        word = spelling if spelling in lexicon else self._folded.get(spelling.casefold(), "")
+        weights = chain(probabilities_of(lexicon).get(word, ()), repeat(1.0))
+        return list(zip(lexicon.get(word, ()), weights, strict=False))
+
+    def guessed(self, spelling: str) -> list[list[str]]:
+        return list(filter(None, self._guess([spelling]))) if self._guess else []
 
     def as_in_lexicon(self, tokens: Sequence[str]) -> list[str]:
         """A reference to score against. A token that has no entry stays as it is."""

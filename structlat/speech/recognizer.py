@@ -95,6 +95,7 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
 
         words = pronouncer.takes_words
         given = self._recordings(recordings, transcripts, words, leave_out_of_training)
+        given = inputs.cut_at_turns(given, words) if any(r.turns for r in given) else given
         first, *later = [given] if self.shards is None else self._in_shards(given)
         old = start._acoustic if start else None
         model, utterances = self._first_alignment(first, pronouncer, old, sum(later, []))

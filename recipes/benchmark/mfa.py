@@ -1,0 +1,43 @@
+"""Word edges beside the Montreal Forced Aligner, trained on the audio that `english` was.
+
+Its `mfa` command must be on the PATH. It gets the words as they were said, and CMUdict with our
+guesses for the rest.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import structlat
+from corpora import cmudict, timit
+from recipes.benchmark.measure import run
+from recipes.english import training_recordings
+from recipes.word_edges import edge_errors, english, summary, write_corpus
+
+
+def main(folder: Path) -> None:
+    test, lexicon, said = timit.sample_words(), cmudict.whole(), []
+    for found in english().align([*training_recordings(), *test]):
+        lexicon |= {word.lower(): p for word, p in (found.unknown_words or {}).items()}
+        words = [segment.label.lower() for segment in found.words if segment.label]
+        said.append(replace(found.recording, tokens=words))
+    write_corpus(said[: -len(test)], folder / "train")
+    write_corpus(test, folder / "test")
+    spoken = {word for recording in [*said, *test] for word in recording.tokens or []}
+    rows = (f"{w}\t{' '.join(p)}\n" for w in sorted(spoken & lexicon.keys()) for p in lexicon[w])
+    (dictionary := folder / "lexicon.txt").write_text("".join(rows))
+    model, flags = folder / "model.zip", ["--temporary_directory", folder / "mfa", "-j", "1"]
+    run(["mfa", "train", folder / "train", dictionary, model, *flags])
+    run(["mfa", "align", folder / "test", dictionary, model, folder / "aligned", *flags])
+
+    errors = []
+    for recording in test:
+        path = folder / "aligned" / str(recording.speaker) / f"{Path(recording.name).stem}.TextGrid"
+        if path.exists():
+            path.with_suffix(".wav").touch()  # `read_recordings` looks for audio, but not into it
+            [aligned] = structlat.read_recordings(path, words=True)
+            if len(aligned.times or []) == len(recording.times or []):
+                errors.append(1000 * np.abs(np.array(aligned.times) - recording.times).ravel())
+    print(f"\nstructlat: {summary(edge_errors(test, english()))}")
+    print(f"MFA, on the {len(errors)} of {len(test)} that it aligned: {summary(errors)}")

@@ -1,0 +1,60 @@
+"""Turns: the stretches of a long recording that each have their own text, and perhaps a speaker."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_PADDING = 0.25  # seconds around a subtitle
+_SHORTEST_GAP = 2 * _PADDING
+_LONGEST_JOINED = 20.0  # seconds
+
+
+class Turn(NamedTuple):
+    """One utterance interval of a recording.
+
+    Attributes:
+        start: In seconds.
+        end: In seconds.
+        text: What is said between the two.
+        speaker: Who says it. Only the turns of different speakers may overlap.
+    """
+
+    start: float
+    end: float
+    text: str
+    speaker: str | None = None
+
+
+def joined(turns: Iterable[Turn], gap: float = -1e-4, longest: float = float("inf")) -> list[Turn]:
+    """In order of time, with each speaker's turns made one where less than `gap` parts them.
+
+    Turns that overlap are always joined, and others only up to `longest` seconds.
+    """
+    result: list[Turn] = []
+    latest: dict[str | None, int] = {}
+    for turn in sorted(turns, key=lambda turn: turn[:2]):
+        if turn.speaker in latest:
+            before = result[latest[turn.speaker]]
+            pause, end = turn.start - before.end, max(before.end, turn.end)
+            if pause < -1e-4 or (pause < gap and end - before.start <= longest):
+                text = f"{before.text} {turn.text}"
+                result[latest[turn.speaker]] = before._replace(end=end, text=text)
+                continue
+            turn = turn._replace(start=max(turn.start, before.end))
+        latest[turn.speaker] = len(result)
+        result.append(turn)
+    return result
+
+
+def loosened(turns: Iterable[Turn]) -> list[Turn]:
+    """For subtitles and a recogniser's segments, whose times often cut a word in two."""
+    result = joined(turns, _SHORTEST_GAP, _LONGEST_JOINED)
+    for speaker in {turn.speaker for turn in result}:
+        places = [place for place, turn in enumerate(result) if turn.speaker == speaker]
+        own = [result[place] for place in places]
+        middles = [(a.end + b.start) / 2 for a, b in zip(own, own[1:], strict=False)]
+        for place, turn, earliest, latest in zip(
+            places, own, [0.0, *middles], [*middles, float("inf")], strict=True
+        ):
+            start, end = max(turn.start - _PADDING, earliest), min(turn.end + _PADDING, latest)
+            result[place] = turn._replace(start=start, end=end)
+    return result
