@@ -22,7 +22,9 @@ def build_g2p() -> None:
     model.save(MODELS / "english-g2p.model")
     best = model.predict_nbest(list(test), 3)
     for k in (1, 3):
-        right = sum(any(p in test[w] for p, _ in own[:k]) for w, own in zip(test, best, strict=True))
+        right = sum(
+            any(p in test[w] for p, _ in own[:k]) for w, own in zip(test, best, strict=True)
+        )
         print(f"G2P: {right / len(test):.1%} of unseen words are right, with stress, in {k} tries")
 
 

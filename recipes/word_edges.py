@@ -111,7 +111,7 @@ def joined(recordings: Recordings, with_turns: bool, seed: int = 0) -> Recording
 
 
 def spoiled(recordings: Recordings, seed: int) -> tuple[list[Recording], set[int]]:
-    """A tenth of the transcripts are swapped in pairs, or lose one half. Also gives their places."""
+    """A tenth of the transcripts are swapped in pairs, or lose one half. With their places."""
     result = list(recordings)
     chosen = np.random.default_rng(seed).permutation(len(result))[: len(result) // 10].tolist()
     swapped, halved = chosen[: len(chosen) // 4 * 2], chosen[len(chosen) // 4 * 2 :]
@@ -140,7 +140,9 @@ def edges(recordings: Recordings) -> None:
     for name, given in conditions(recordings).items():
         errors = edge_errors(given, english())
         print(f"{name}: {summary(errors)}", flush=True)
-        test = [e for e, r in zip(errors, recordings, strict=True) if r.speaker in timit.SAMPLE_TEST]
+        test = [
+            e for e, r in zip(errors, recordings, strict=True) if r.speaker in timit.SAMPLE_TEST
+        ]
         if test and given is recordings:
             print(f"  its test speakers: {summary(test)}")
 
@@ -154,7 +156,9 @@ def long_file(recordings: Recordings) -> None:
     for recording, other in zip(recordings, others[::-1], strict=False):
         speech = np.resize(samples_of(other), 4 * RATE)
         times = [(start + 4, end + 4) for start, end in recording.times or []]
-        after.append(replace(recording, source=np.append(speech, samples_of(recording)), times=times))
+        after.append(
+            replace(recording, source=np.append(speech, samples_of(recording)), times=times)
+        )
     print(f"after 4 s of other speech: {summary(edge_errors(after, english()))}")
 
 
@@ -184,7 +188,13 @@ def new_language(recordings: Recordings) -> None:
 
 
 def main() -> None:
-    jobs = {"edges": edges, "long": long_file, "flags": flags, "typed": as_typed, "train": new_language}
+    jobs = {
+        "edges": edges,
+        "long": long_file,
+        "flags": flags,
+        "typed": as_typed,
+        "train": new_language,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="+", choices=list(jobs))
     parser.add_argument("--dev", action="store_true", help="leave out the test speakers")

@@ -12,6 +12,7 @@ from structlat.cli.report import Display, Outcome, report, report_options, taggi
 from structlat.cli.summaries import boundary_lines, error_lines, speaker_lines
 from structlat.errors import InputError, warn
 from structlat.io import scored_files
+from structlat.io.boundary_files import match_timed
 from structlat.io.column_dialect import COLUMN_FORMATS, CONLLU_FIELDS, ColumnOptions
 from structlat.io.documents import spans_in
 from structlat.io.scored_files import UTTERANCE_FORMATS, Row, Utterances
@@ -19,11 +20,12 @@ from structlat.io.span_files import SPAN_FORMATS, matched_documents, span_format
 from structlat.io.speakers import speakers_of
 from structlat.io.text import name_of
 from structlat.io.transcripts import TranscriptOptions
-from structlat.metrics import boundary_scores
+from structlat.metrics.boundaries import segment_scores
 from structlat.metrics.chunks import tally_tags
 from structlat.metrics.edits import Comparison, EditOptions, ErrorRates, compare_each, summarise
 
 _RATES = {"word": "WER", "phone": "PER", "char": "CER"}
+_BOUNDARY_UNITS = ("boundary", "word-boundary")
 _SCLITE_FORMATS = ("trn", "stm")
 
 
@@ -92,12 +94,21 @@ def _score_tags(
     return tagging_outcome(result, *zip(*kept, strict=True))
 
 
+def _score_boundaries(
+    reference: str, hypothesis: str, transcripts: TranscriptOptions, rate: int
+) -> Outcome:
+    pairs, unpaired_files = match_timed(reference, hypothesis, transcripts, rate)
+    result = segment_scores(pairs, ends=transcripts.words)
+    result |= {"unpaired_files": unpaired_files} if unpaired_files else {}
+    return Outcome(result, boundary_lines(result))
+
+
 @click.command()
 @click.argument("reference", metavar="REF")
 @click.argument("hypothesis", metavar="HYP")
 @click.option(
     "--unit",
-    type=click.Choice([*_RATES, "tag", "span", "boundary"]),
+    type=click.Choice([*_RATES, "tag", "span", *_BOUNDARY_UNITS]),
     default="word",
     help="[default: word; span for files of spans]",
 )
@@ -131,7 +142,9 @@ def _score_tags(
 @click.option(
     "--field", type=click.Choice(list(CONLLU_FIELDS)), default="upos", help="CoNLL-U's tag."
 )
-@click.option("--rate", type=options.positive, default=16_000, help="Of the samples in .phn files.")
+@click.option(
+    "--rate", type=options.positive, default=16_000, help="Of the samples in .phn and .wrd."
+)
 @options.combined(options.transcript_format, options.tier, options.encoding)
 @report_options
 def score(
@@ -173,16 +186,16 @@ def score(
     keep = bool(against) or by_speaker or display.needs_utterances
     has_edit_option = more or weights != "unit" or fold or ignore_case or ignore_punctuation
     has_edit_option = has_edit_option or markup or sentence_marks or by_speaker
-    if unit not in _RATES and (has_edit_option or (against and unit == "boundary")):
+    if unit not in _RATES and (has_edit_option or (against and unit in _BOUNDARY_UNITS)):
         raise click.UsageError(f"an option for edit distance was given with --unit {unit}")
     if (unit != "tag" and (scheme or header or comments or columns)) or (
-        unit != "boundary" and (tier or transcript_format)
+        unit not in _BOUNDARY_UNITS and (tier or transcript_format)
     ):
         raise click.UsageError(f"an option for another kind of file was given with --unit {unit}")
-    formats = {"tag": COLUMN_FORMATS, "span": SPAN_FORMATS, "boundary": ()}.get(
-        unit, UTTERANCE_FORMATS
+    formats = {"tag": COLUMN_FORMATS, "span": SPAN_FORMATS} | dict.fromkeys(
+        _RATES, UTTERANCE_FORMATS
     )
-    if format is not None and format not in formats:
+    if format is not None and format not in formats.get(unit, ()):
         raise click.UsageError(f"--format {format} does not apply to --unit {unit}")
 
     if unit == "tag":
@@ -196,12 +209,9 @@ def score(
             raise InputError(name_of(reference), "no texts to score")
         documents, *found = zip(*rows, strict=True)
         outcome = span_outcome(documents, *(list(map(spans_in, system)) for system in found))
-    elif unit == "boundary":
-        transcripts = TranscriptOptions(False, encoding, transcript_format, tier)
-        result = boundary_scores(
-            *scored_files.match_boundaries(reference, hypothesis, transcripts, rate)
-        )
-        outcome = Outcome(result, boundary_lines(result))
+    elif unit in _BOUNDARY_UNITS:
+        transcripts = TranscriptOptions(unit == "word-boundary", encoding, transcript_format, tier)
+        outcome = _score_boundaries(reference, hypothesis, transcripts, rate)
     else:
         references = [reference, *more]
         files = scored_files.match_utterances(

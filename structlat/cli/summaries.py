@@ -66,7 +66,13 @@ def boundary_lines(result: Mapping[str, Any]) -> list[str]:
         for name, share in result.items()
         if name.startswith("within_")
     ]
+    unpaired = {"unpaired": "segments", "unpaired_files": "files"}
     return [
         *shares,
         f"mean error {result['mean_error_ms']:.1f} ms, over {result['boundaries']} boundaries",
+        *(
+            f"{what} with no counterpart, and not scored: {result[key]}"
+            for key, what in unpaired.items()
+            if key in result
+        ),
     ]

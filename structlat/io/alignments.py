@@ -124,7 +124,7 @@ class Alignment:
         name = "_".join(self.recording.id.split())
         return "".join(
             f"{name} 1 {s.start:.3f} {round(s.end, 3) - round(s.start, 3):.3f} "
-            f"{s.label} {s.confidence:.3f}\n"
+            f"{'_'.join(s.label.split())} {s.confidence:.3f}\n"
             for s in (self.words if words else self.phones)
             if s.label
         )

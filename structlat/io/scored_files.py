@@ -4,18 +4,15 @@ import functools
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, zip_longest
-from pathlib import Path
 from typing import NamedTuple
 
 from structlat.errors import InputError, note, warn
 from structlat.io import listings, stm
-from structlat.io.audio import AudioSize
 from structlat.io.column_dialect import ColumnOptions
 from structlat.io.columns import ColumnFile
 from structlat.io.label_files import SCORE
 from structlat.io.stm import Lines
 from structlat.io.text import Block, name_of, read_blocks
-from structlat.io.transcripts import TranscriptOptions, read_transcript
 
 UTTERANCE_FORMATS = ("lines", "trn", "kaldi", "lexicon", "stm")
 _HEAD = 10_000  # lines of each file that tell its format
@@ -214,46 +211,3 @@ def match_tags(
             for tag, line in zip(tags[0], sentences[0].line_numbers, strict=True):
                 first_lines.setdefault(tag, line)
         yield tags
-
-
-def match_boundaries(
-    reference: str, hypothesis: str, options: TranscriptOptions, rate: int
-) -> tuple[list[list[float]], list[list[float]]]:
-    """The starts of the phones in two timed transcripts, or in two folders of them."""
-    sides = [_timed_files(Path(reference)), _timed_files(Path(hypothesis))]
-    if all(len({key.name for key in side}) == len(side) for side in sides):
-        # No two files share a name, so the folders need not agree.
-        sides = [{Path(key.name): path for key, path in side.items()} for side in sides]
-    marked, predicted = sides
-    if unmatched := marked.keys() ^ predicted.keys():
-        key = min(unmatched)
-        other = hypothesis if key in marked else reference
-        raise InputError((marked | predicted)[key], f"has no counterpart in {other}")
-    marked_starts, predicted_starts = [], []
-    for key in marked:
-        expected = _phone_starts(marked[key], options, rate)
-        found = _phone_starts(predicted[key], options, rate)
-        if len(found) != len(expected):
-            cause = f"has {len(found)} phones, but {marked[key]} has {len(expected)}"
-            raise InputError(predicted[key], cause)
-        marked_starts.append(expected)
-        predicted_starts.append(found)
-    return marked_starts, predicted_starts
-
-
-def _timed_files(root: Path) -> dict[Path, Path]:
-    """The timed transcripts in a folder, by their relative stems; or one file."""
-    if not root.is_dir():
-        return {Path(): root}
-    return {
-        path.relative_to(root).with_suffix(""): path
-        for path in sorted(root.rglob("*"))
-        if path.suffix.lower() in (".phn", ".textgrid", ".lab")
-    }
-
-
-def _phone_starts(path: Path, options: TranscriptOptions, rate: int) -> list[float]:
-    transcript = read_transcript(path, options, lambda: AudioSize(0, rate))
-    if transcript is None or transcript.times is None:
-        raise InputError(path, "has no timed phones")
-    return [start for start, _ in transcript.times]

@@ -58,6 +58,7 @@ class TranscriptOptions(NamedTuple):
     encoding: str | None = None
     format: str | None = None  # of .txt and .lab files, or of a listing; by default, as they look
     tier: str | None = None  # of a TextGrid
+    whole_labels: bool = False  # an interval is one token, even if it is `[door shuts]`
 
     def check(self) -> None:
         if self.format is not None:
@@ -245,6 +246,8 @@ def _textgrid(path: Path, options: TranscriptOptions) -> Transcript | None:
         for interval in tiers[name].intervals
         if interval.label.strip()
     )
+    if options.whole_labels:
+        turns = [turn._replace(text="_".join(turn.text.split())) for turn in turns]
     plural = "s" if len(chosen) > 1 else ""
     read_as = f"the TextGrid tier{plural} {', '.join(map(repr, chosen))}"
     read_as = "TextGrid tiers" if chosen == _tiers_of(kind, names) else read_as

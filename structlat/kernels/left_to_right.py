@@ -8,14 +8,18 @@ from structlat.ragged import Array
 
 
 @inline
-def _advance(frame: Array, columns: Array, entries: Array, old: Array, new: Array, low: int, high: int) -> None:
+def _advance(
+    frame: Array, columns: Array, entries: Array, old: Array, new: Array, low: int, high: int
+) -> None:
     """new[s] = frame[columns[s]] + max(old[s], old[s - k] + entries[k - 1, s] for k in 1, 2, 3)."""
     one, two, three = entries[0], entries[1], entries[2]
     for state in range(low, high):
         near = max(old[unsigned(state + 3)], old[unsigned(state + 2)] + one[unsigned(state)])
         far = old[unsigned(state + 1)] + two[unsigned(state)]
         farthest = old[unsigned(state)] + three[unsigned(state)]
-        new[unsigned(state + 3)] = max(near, max(far, farthest)) + frame[unsigned(columns[unsigned(state)])]
+        new[unsigned(state + 3)] = (
+            max(near, max(far, farthest)) + frame[unsigned(columns[unsigned(state)])]
+        )
 
 
 @kernel

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from structlat.errors import StructlatError
+from structlat.metrics.edits import compare_each
+
+Timed = Sequence[tuple[str, float, float]]  # label, start, end
 
 
 def boundary_scores(
@@ -34,3 +37,31 @@ def boundary_scores(
         f"within_{ms}ms": float(np.mean(errors <= ms / 1000 + 1e-9)) for ms in (10, 20, 30, 40, 50)
     }
     return {"boundaries": len(errors), **within, "mean_error_ms": float(1000 * errors.mean())}
+
+
+def segment_scores(utterances: Sequence[tuple[Timed, Timed]], ends: bool) -> dict[str, float]:
+    """`boundary_scores` of the starts, and perhaps the ends, of marked and predicted segments.
+
+    The count `unpaired` is there only if some segments have no counterpart.
+    """
+    marked, predicted, unpaired = list[float](), list[float](), 0
+    for expected, found in utterances:
+        places = _paired([s[0] for s in expected], [s[0] for s in found])
+        unpaired += len(expected) + len(found) - 2 * len(places)
+        for i, j in places:
+            marked += expected[i][1:] if ends else [expected[i][1]]
+            predicted += found[j][1:] if ends else [found[j][1]]
+    return boundary_scores([marked], [predicted]) | ({"unpaired": unpaired} if unpaired else {})
+
+
+def _paired(expected: list[str], found: list[str]) -> list[tuple[int, int]]:
+    """Places in the two: in order, unless insertions and deletions make for fewer edits."""
+    compared = next(compare_each([([expected], found)], ignore_case=True))
+    mismatches = sum(a != b for a, b in zip(compared.reference, compared.hypothesis, strict=False))
+    edits = (
+        [] if (len(expected), mismatches) == (len(found), len(compared.edits)) else compared.edits
+    )
+    deleted = {i for kind, i, _ in edits if kind == "delete"}
+    inserted = {j for kind, _, j in edits if kind == "insert"}
+    kept = sorted({*range(len(expected))} - deleted), sorted({*range(len(found))} - inserted)
+    return list(zip(*kept, strict=True))

@@ -27,7 +27,9 @@ def best_states(
     columns, size, steps = columns.astype(np.int32), len(columns), len(emission)
     # A state matters only if it can be reached in time, and can itself reach the end.
     elapsed = np.arange(1, steps + 1)
-    bands = np.column_stack([size - 1 - REACH * (steps - elapsed), REACH * elapsed + 1]).clip(0, size)
+    bands = np.column_stack([size - 1 - REACH * (steps - elapsed), REACH * elapsed + 1]).clip(
+        0, size
+    )
     blocks = slices(steps, max(steps // _CHECKPOINTS, 2) // 2 * 2)
     rows = np.full((2, size + REACH), -np.inf, np.float32)
     rows[0, REACH], checkpoints = 0, []

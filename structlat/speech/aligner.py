@@ -24,28 +24,23 @@ from structlat.learn.training_set import InMemory
 from structlat.metrics.boundaries import boundary_scores
 from structlat.parallel import thread_map
 from structlat.ragged import Array
-from structlat.speech import bootstrap, boundary_features, defaults, english, inputs, word_training
+from structlat.speech import bootstrap, defaults, english, inputs, word_training
 from structlat.speech.acoustic_model import AcousticModel
 from structlat.speech.alignment_run import takes_of
 from structlat.speech.base import NothingUsable, SpeechEstimator, try_each
 from structlat.speech.bootstrap import Utterance
-from structlat.speech.boundaries import BoundaryStructure, Candidates, ScoredBoundaries
+from structlat.speech.boundaries import BoundaryStructure, Candidates
 from structlat.speech.boundary_features import PhoneStatistics
 from structlat.speech.boundary_network import BoundaryNetwork
 from structlat.speech.cmvn import apply_cmvn
-from structlat.speech.forced_alignment import force, pdf_posteriors
-from structlat.speech.frontend import FINE_SHIFT, Features, FlooredMfcc
+from structlat.speech.frontend import Features, FlooredMfcc
 from structlat.speech.inputs import RecordingsLike, Transcripts
+from structlat.speech.marked_boundaries import SecondPass, fit_network, phone_statistics
 from structlat.speech.phone_sets import without_case_or_stress
 from structlat.speech.pronouncing import Pronouncer
 from structlat.speech.readings import Reader, Script
 from structlat.speech.spelling_out import is_english
 
-_TEMPERATURE = 0.7  # of the posterior whose medians are predicted
-_LINEAR_SHARE, _NETWORK_SHARE = 0.3, 0.8  # of that posterior's scores, where there is a network
-_NETWORKS = 4
-_RUN = 200  # boundaries searched at a time
-_SHORTEST_SILENCE = 0.02  # seconds between marked phones
 _FEWEST_TO_HALVE = 6  # speakers, or else recordings
 _PHONES_AS_WRITTEN = Pronouncer(None)
 
@@ -203,7 +198,7 @@ class Aligner(SpeechEstimator):
         )
         self._phone_statistics: PhoneStatistics
         if start is None:
-            self._phone_statistics = _phone_statistics(model, utterances)
+            self._phone_statistics = phone_statistics(model, utterances)
             self._acoustic = self._train_first_pass(model, utterances)
             folds = self._cross_fitted(model, utterances)
         else:
@@ -221,23 +216,14 @@ class Aligner(SpeechEstimator):
         dev_examples = [] if dev is None else self._dev_examples(dev, loss)
         dev_data = BoundaryStructure(dimension, dev_examples) if dev_examples else None
         self._boundary_weights: Array = self._train(stages, data, dev_data)
-        self._network = None
         # Asking for a loss or a stage is asking for the linear model that it trains.
-        if not (self._has_stage_options() or self.loss or self.tau or self._stopped_by_user):
-            self._network = start._network if start else self._train_network(examples)
-
-    def _train_network(self, examples: list[Candidates]) -> BoundaryNetwork:
-        note("Training a network on the boundaries.")
-        features, blocks, errors = (
-            np.concatenate([getattr(example, name) for example in examples])
-            for name in ("features", "blocks", "errors")
-        )
-        fit = partial(
-            BoundaryNetwork.fit, features, blocks, errors, self._phone_statistics.block_count
-        )
-        seeds = range(_NETWORKS * self.seed, _NETWORKS * (self.seed + 1))
-        with thread_map(self.jobs) as mapper:
-            return BoundaryNetwork.mean_of(list(mapper(fit, seeds)))
+        if self._has_stage_options() or self.loss or self.tau or self._stopped_by_user:
+            self._network = None
+        elif start:
+            self._network = start._network
+        else:
+            blocks = self._phone_statistics.block_count
+            self._network = fit_network(examples, blocks, self.seed, self.jobs)
 
     def _task_loss(self) -> losses.BoundaryLoss:
         loss = defaults.ALIGNER_LOSSES.resolve(self.loss)
@@ -292,76 +278,21 @@ class Aligner(SpeechEstimator):
     def _examples(
         self, first_pass: AcousticModel, utterances: list[Features], loss: losses.BoundaryLoss
     ) -> list[Candidates]:
-        """The candidates around the first pass's boundaries, each with its loss."""
-
-        def examples_of(features: Features) -> list[Candidates]:
-            hmm, emission = first_pass.hmm, first_pass.emission(features.frames)
-            phones, marked_times = _marked_phones(first_pass, features)
-            graph = hmm.alignment_graph([[[phone]] for phone in phones.tolist()], pauses=[])
-            path = force(hmm, graph, first_pass.graph_weights, emission, features)
-            times = np.append(path.starts * self._front_end.frame_shift, features.duration)
-            posteriors, examples = pdf_posteriors(emission), []
-            for run, candidates in self._candidates(
-                first_pass, features, posteriors, phones, times
-            ):
-                errors = candidates.times - marked_times[run, None]
-                costs = loss.cost(errors)
-                # Counted beyond the best candidate's, so that a path of no loss exists.
-                costs = costs - costs.min(1, keepdims=True)
-                examples.append(candidates._replace(losses=costs, errors=errors))
-            return examples
-
+        second_pass = SecondPass(first_pass, self._phone_statistics, self._front_end.frame_shift)
+        examples_of = partial(second_pass.examples, loss)
         return list(chain(*try_each(examples_of, utterances, self.jobs, leave_out_of_training)))
-
-    def _candidates(
-        self,
-        model: AcousticModel,
-        features: Features,
-        posteriors: Array,
-        phones: Array,
-        times: Array,
-    ) -> Iterator[tuple[slice, Candidates]]:
-        """Runs of inner boundaries. Each is made when asked for, between `times` as they are."""
-        shift, substates = self._front_end.frame_shift, model.hmm.substates
-        fine = boundary_features.fine_frames(features, model.project(features.frames), shift)
-        cepstra = (features.frames @ model.pca)[:, :13]
-        for first in range(1, len(phones), _RUN):
-            run = slice(first, min(first + _RUN, len(phones)))
-            places = boundary_features.candidate_places(times[run])
-            run_phones, edges = phones[first - 1 : run.stop], times[first - 1 : run.stop + 1]
-            groups = [
-                boundary_features.spectral_features(fine, places),
-                boundary_features.transition_features(fine, FINE_SHIFT, edges, places),
-                boundary_features.transition_features(cepstra, shift, edges, places),
-                boundary_features.phone_features(posteriors, substates, run_phones, places, shift),
-            ]
-            candidates = Candidates(
-                times=places * FINE_SHIFT,
-                features=np.concatenate(groups, 2, dtype=np.float32),
-                blocks=self._phone_statistics.blocks(run_phones),
-                edges=(edges[0], edges[-1]),
-                durations=self._phone_statistics.durations[run_phones],
-                losses=np.zeros(places.shape),
-            )
-            yield run, candidates
 
     # Prediction.
 
     def _refine_boundaries(
         self, features: Features, posteriors: Array, phones: Array, times: Array
     ) -> Array:
-        network = self._network
-        weights = self._boundary_weights / _TEMPERATURE
-        if network is not None:
-            weights[1:] = _LINEAR_SHARE * self._boundary_weights[1:]
-        for run, candidates in self._candidates(
-            self._acoustic, features, posteriors, phones, times
-        ):
-            bonus = (
-                _NETWORK_SHARE * network(candidates.features, candidates.blocks) if network else 0
-            )
-            times[run] = ScoredBoundaries(candidates, weights, bonus).median_times(bool(network))
-        return times
+        second_pass = SecondPass(
+            self._acoustic, self._phone_statistics, self._front_end.frame_shift
+        )
+        return second_pass.refined(
+            self._boundary_weights, self._network, features, posteriors, phones, times
+        )
 
     def predict(
         self, recordings: RecordingsLike, transcripts: Transcripts | None = None
@@ -419,34 +350,3 @@ class Aligner(SpeechEstimator):
             names = "inputs", "biases", "outputs"
             self._network = BoundaryNetwork(*(contents.arrays[f"network_{name}"] for name in names))
             self._network.check(len(weights) // statistics.block_count, statistics.block_count)
-
-
-def _marked_phones(model: AcousticModel, features: Features) -> tuple[Array, Array]:
-    """The marked phones, with silence in the gaps, and the times of their edges."""
-    hmm, recording = model.hmm, features.recording
-    numbered = inputs.phone_numbers(hmm, recording.name, recording.tokens or [])
-    segments, previous_end = [], 0.0  # each segment is (phone, start)
-    for phone, (start, end) in zip(
-        numbered, np.array(recording.times) / features.speed, strict=True
-    ):
-        if start - previous_end > _SHORTEST_SILENCE:
-            segments.append((hmm.silence, previous_end))
-        segments.append((phone, start))
-        previous_end = end
-    if features.duration - previous_end > _SHORTEST_SILENCE and segments[-1][0] != hmm.silence:
-        segments.append((hmm.silence, previous_end))
-    phones, starts = zip(*segments, strict=True)
-    return np.array(phones), np.array([0.0, *starts[1:], features.duration])
-
-
-def _phone_statistics(model: AcousticModel, utterances: list[Utterance]) -> PhoneStatistics:
-    phone_count = len(model.hmm.phones)
-    sums, counts = np.zeros((phone_count, model.lda.shape[1])), np.ones(phone_count)
-    for utterance in utterances:
-        one_hot = np.eye(phone_count, dtype=np.float32)[utterance.pdfs // model.hmm.substates]
-        sums += one_hot.T @ model.project(utterance.features.frames)
-        counts += one_hot.sum(0)
-    marked = [_marked_phones(model, utterance.features) for utterance in utterances]
-    phones = np.concatenate([phones for phones, _ in marked])
-    seconds = np.concatenate([np.diff(edges) for _, edges in marked])
-    return PhoneStatistics.fit((sums / counts[:, None])[:, :10], phones, seconds)

@@ -70,7 +70,9 @@ def realign(
     takes: Sequence[Take],
     mapper: Map,
 ) -> None:
-    for take, path in zip(takes, mapper(lambda t: search(model, gmm.__call__, t)[1], takes), strict=True):
+    for take, path in zip(
+        takes, mapper(lambda t: search(model, gmm.__call__, t)[1], takes), strict=True
+    ):
         take.pdfs = None if path is None else path.pdfs
 
 

@@ -412,7 +412,11 @@ class SpeechEstimator(Estimator):
             "lexicon_words": len(self.lexicon_ or {}),
             "weights": len(model.weights),
         }
-        header: dict[str, object] = {"summary": summary, "lexicon": self.lexicon_, "alone": self._cmvn_per_recording}
+        header: dict[str, object] = {
+            "summary": summary,
+            "lexicon": self.lexicon_,
+            "alone": self._cmvn_per_recording,
+        }
         if probabilities := probabilities_of(self.lexicon_):
             header |= {"probabilities": probabilities, "format": 5}
         if self._front_end.name == "floored-mfcc":

@@ -190,15 +190,8 @@ class Reader:
         bare = _bare(text)
         if fraction := re.search(r"(?<![\w.])\.\d+$", text.rstrip(".,;:!?")):
             bare = fraction[0] if fraction[0][1:] == bare else bare
-        # As in `'em` and `goin'`. CMUdict's entries that end in a full stop are letters, as `a.`.
-        forms = [text] if self.pronouncer.listed(text) else [_bare(text, "'"), bare]
-        listed = next(filter(None, map(self._listed, filter(None, forms))), [])
-        if not listed and "." in bare:
-            listed = self._listed(f"{bare}.")
-        elif listed and len(bare) == 1 and bare.isupper() and self._has_cmudict:
-            listed = listed + self._listed(f"{bare}.")
-        label = _bare(listed[0].word, "'" * ("'" in bare or text[0] != text[-1])) if listed else ""
-        slot = [[[v._replace(word=label or text) for v in listed]]] if listed else []
+        listed = self._listed_as_typed(text, bare)
+        slot = [[listed]] if listed else []
         slot += self._spelled_out(bare, script.unknown)
         if _CUT_OFF.search(_bare(text, "-‐‑")) and not _pieces(text):
             slot = [
@@ -211,6 +204,18 @@ class Reader:
             return
         elif word := self._unlisted(bare, script.unknown):
             script.slots.append([[word]])
+
+    def _listed_as_typed(self, text: str, bare: str) -> Word:
+        """The apostrophe of `'em` or `goin'` is kept, and quotation marks are not."""
+        forms = [text] if self.pronouncer.listed(text) else [_bare(text, "'"), bare]
+        listed = next(filter(None, map(self._listed, filter(None, forms))), [])
+        # CMUdict's entries that end in a full stop are letters, such as `a.` and `u.s.`.
+        if not listed and "." in bare:
+            listed = self._listed(f"{bare}.")
+        elif listed and len(bare) == 1 and bare.isupper() and self._has_cmudict:
+            listed = listed + self._listed(f"{bare}.")
+        kept = "'" if "'" in bare or text[:1] != text[-1:] else ""
+        return [variant._replace(word=_bare(listed[0].word, kept) or text) for variant in listed]
 
     def _adds_pieces(self, script: Script, text: str, bare: str) -> bool:
         """A user's own G2P reads `low-high` whole, unless the lexicon has every piece."""

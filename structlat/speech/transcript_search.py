@@ -66,7 +66,9 @@ class TranscriptSearch:
         self._hmm = replace(hmm, phones=[*hmm.phones, NOISE])
         self._script, self._words, self._untranscribed = script, words, untranscribed
         self._breaks, self._quick = {0, len(script.slots), *script.breaks}, quick
-        variants = (v for slot in script.slots for reading in slot for word in reading for v in word)
+        variants = (
+            v for slot in script.slots for reading in slot for word in reading for v in word
+        )
         phones = sum(len(variant.phones) for variant in variants)
         self._states = hmm.substates * (phones + 2 * words * len(script.slots))
         self._whole: _Graph | None = None
@@ -146,7 +148,9 @@ class TranscriptSearch:
             )
             if self._anchors is None:
                 return None
-        stops = np.vstack([self._anchors[self._anchors[:, 0] < frames - _WINDOW // 2], [frames, slots]])
+        stops = np.vstack(
+            [self._anchors[self._anchors[:, 0] < frames - _WINDOW // 2], [frames, slots]]
+        )
         parts: list[Path] = []
         frame, slot, reach, resumes_noise = 0, 0, _WINDOW, False
         while True:
