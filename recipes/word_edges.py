@@ -110,6 +110,16 @@ def joined(recordings: Recordings, with_turns: bool, seed: int = 0) -> Recording
     return Recording(np.concatenate(audio), tokens, times, turns=turns if with_turns else None)
 
 
+def after_other_speech(recordings: Recordings) -> list[Recording]:
+    """Each after 4 s of another recording, which its transcript lacks."""
+    result = []
+    for recording, other in zip(recordings, recordings[::-1], strict=True):
+        audio = np.append(np.resize(samples_of(other), 4 * RATE), samples_of(recording))
+        times = [(start + 4, end + 4) for start, end in recording.times or []]
+        result.append(replace(recording, source=audio, times=times))
+    return result
+
+
 def spoiled(recordings: Recordings, seed: int) -> tuple[list[Recording], set[int]]:
     """A tenth of the transcripts are swapped in pairs, or lose one half. With their places."""
     result = list(recordings)
@@ -151,15 +161,8 @@ def long_file(recordings: Recordings) -> None:
     for name, with_turns in [("with utterance times", True), ("with none", False)]:
         errors = edge_errors([joined(recordings, with_turns)], english())
         print(f"one long file, {name}: {summary(errors)}", flush=True)
-    others = [r for r in recordings if r.speaker != recordings[0].speaker]
-    after = []
-    for recording, other in zip(recordings, others[::-1], strict=False):
-        speech = np.resize(samples_of(other), 4 * RATE)
-        times = [(start + 4, end + 4) for start, end in recording.times or []]
-        after.append(
-            replace(recording, source=np.append(speech, samples_of(recording)), times=times)
-        )
-    print(f"after 4 s of other speech: {summary(edge_errors(after, english()))}")
+    errors = edge_errors(after_other_speech(recordings), english())
+    print(f"after 4 s of other speech: {summary(errors)}")
 
 
 def flags(recordings: Recordings) -> None:

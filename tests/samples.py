@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from structlat import Recording
+from structlat import Recording, Turn
 
 
 def lexicon(size, seed=0):
@@ -108,3 +108,18 @@ def ambiguous_names(size, seed=0):
 
 # For those: the name itself, by which a model can learn its training set by heart, and the cue.
 NAME_AND_CUE = "U0:%x[0,0]\nU1:%x[-1,1]\nB"
+
+
+def interview(turns, seed=0):
+    """Sentences end to end, with their Turns, and each word's (label, start, end, speaker)."""
+    audio, spans, words, clock = [], [], [], 0.0
+    for number, sentence in enumerate(sentences(turns, seed)):
+        samples, _, times = spoken(sentence, 1000 * seed + number)
+        speaker, phones = ["Ann", "Zoë"][number % 2], iter(times)
+        for word in sentence:
+            own = [next(phones) for _ in WORDS[word][0]]
+            words.append((word, clock + own[0][0], clock + own[-1][1], speaker))
+        spans.append(Turn(clock, clock + len(samples) / 16000, " ".join(sentence), speaker))
+        audio.append(samples)
+        clock = spans[-1].end
+    return np.concatenate(audio), spans, words

@@ -14,6 +14,7 @@ JOBS = (
     "epochs",
     "spans",
     "speech",
+    "aligning",
     "scoring",
     "viterbi",
     "crf",
@@ -24,15 +25,16 @@ JOBS = (
     "cluster",
     "startup",
 )
+ON_REQUEST = ("mfa",)  # its peer is installed by conda
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m recipes.benchmark", description=__doc__)
     parser.add_argument(
-        "jobs", nargs="*", metavar="JOB", help=f"of {', '.join(JOBS)}; all by default"
+        "jobs", nargs="*", metavar="JOB", help=f"by default {', '.join(JOBS)}; also {ON_REQUEST[0]}"
     )
     chosen = parser.parse_args().jobs or JOBS
-    if unknown := set(chosen) - set(JOBS):
+    if unknown := set(chosen) - {*JOBS, *ON_REQUEST}:
         parser.error(f"unknown job: {', '.join(unknown)}")
     os.environ.update(ONE_THREAD)
     for job in chosen:

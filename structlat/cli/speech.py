@@ -158,7 +158,7 @@ def evaluate_aligner(
 ) -> Outcome:
     """`fold` is accepted, and changes no time."""
     reading = _Reading(encoding, transcripts, transcript_format, tier)
-    result = model.evaluate(reading.read(data, model.frame_shift_, False))
+    result = model.evaluate(reading.read(data, model.frame_shift_, model.trained_on_words_))
     return Outcome(result, boundary_lines(result))
 
 

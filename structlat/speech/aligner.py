@@ -21,7 +21,7 @@ from structlat.learn.estimator import interruptible
 from structlat.learn.loading import initial_model
 from structlat.learn.stacking import deal
 from structlat.learn.training_set import InMemory
-from structlat.metrics.boundaries import boundary_scores
+from structlat.metrics.boundaries import boundary_scores, segment_scores
 from structlat.parallel import thread_map
 from structlat.ragged import Array
 from structlat.speech import bootstrap, defaults, english, inputs, word_training
@@ -74,6 +74,12 @@ class Aligner(SpeechEstimator):
 
     task = "aligner"
     _network = cast(BoundaryNetwork | None, None)
+
+    @property
+    def trained_on_words_(self) -> bool:
+        """False if it was trained on phones with marked times."""
+        self._check_fitted()
+        return self._trained_on_words
 
     @property
     def _needs_fine_frames(self) -> bool:
@@ -303,17 +309,34 @@ class Aligner(SpeechEstimator):
     def evaluate(
         self, recordings: RecordingsLike, transcripts: Transcripts | None = None
     ) -> dict[str, float]:
-        """Score the starts of the phones against marked times. The arguments are as for `fit`.
+        """Score against marked times. The arguments are as for `fit`.
+
+        What is scored is the start of each phone or, if `trained_on_words_`, both ends of each word.
 
         Returns:
             What `structlat.metrics.boundary_scores` gives, such as `within_20ms`.
         """
-        self._check_fitted()
+        if self.trained_on_words_:
+            return self._evaluate_words(self._recordings(recordings, transcripts, True, None))
         given = self._timed_recordings(recordings, transcripts, None)
         reader = Reader(self._acoustic.hmm, _PHONES_AS_WRITTEN, spoken_noise=False)
         found = self._align_all(given, reader, None)
         marked = [[start for start, _ in recording.times or []] for recording in given]
         return boundary_scores(marked, [[s.start for s in a.phones if s.label] for a in found])
+
+    def _evaluate_words(self, given: list[Recording]) -> dict[str, float]:
+        marked, untimed = [], []
+        for recording in given:
+            if not recording.times:
+                raise InputError(recording.name, "its transcript needs a start and end for each word")
+            timed = zip(recording.tokens or [], recording.times, strict=True)
+            marked.append([(word, *time) for word, time in timed])
+            # Turns would give the marked times away, but nothing else tells speakers apart.
+            has_speakers = any(turn.speaker for turn in recording.turns or [])
+            turns = recording.turns if has_speakers else None
+            untimed.append(replace(recording, times=None, turns=turns))
+        found = ([s[:3] for s in one.words if s.label] for one in self.align(untimed))
+        return segment_scores(list(zip(marked, found, strict=True)), ends=True)
 
     def score(self, recordings: RecordingsLike, transcripts: Transcripts | None = None) -> float:
         """The share of boundaries within 20 ms. The arguments are as for `fit`."""

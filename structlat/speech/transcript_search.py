@@ -154,7 +154,8 @@ class TranscriptSearch:
         parts: list[Path] = []
         frame, slot, reach, resumes_noise = 0, 0, _WINDOW, False
         while True:
-            stop = max(stops[:, 0].searchsorted(frame + reach), stops[:, 1].searchsorted(slot))
+            far_enough = int(stops[:, 0].searchsorted(frame + reach))
+            stop = max(far_enough, int(stops[:, 1].searchsorted(slot)))
             end_frame, end_slot = stops[min(stop, len(stops) - 1)].tolist()
             graph = self._graph(slot, end_slot, resumes_noise)
             window = scores._replace(emission=scores.emission[frame:end_frame])

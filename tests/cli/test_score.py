@@ -65,6 +65,29 @@ def test_tags_and_boundaries(score, tmp_path):
     assert (found["within_10ms"], found["within_20ms"]) == (0.5, 1)
 
 
+def test_boundaries_survive_a_deleted_phone_and_a_missing_file(tmp_path):
+    marked, found = tmp_path / "marked", tmp_path / "found"
+    marked.mkdir(), found.mkdir()
+    for name in ("a", "b"):
+        (marked / f"{name}.phn").write_text("0 1600 w\n1600 3200 x\n3200 4800 y\n4800 6400 z\n")
+    (found / "a.lab").write_text("0.0 0.205 W\n0.205 0.315 Y\n0.315 0.4 Z\n")
+    done = cli("score", marked, found, "--unit", "boundary", "--json")
+    result = json.loads(done.stdout)
+    assert "b.phn" in done.stderr and result["mean_error_ms"] == pytest.approx(10)
+    assert (result["boundaries"], result["unpaired"], result["unpaired_files"]) == (2, 1, 1)
+    assert "files with no counterpart" in cli("score", marked, found, "--unit", "boundary").stdout
+    (found / "a.lab").rename(found / "c.lab")
+    assert "counterpart" in cli("score", marked, found, "--unit", "boundary", ok=False).stderr
+
+
+def test_word_boundaries_are_starts_and_ends(tmp_path):
+    (tmp_path / "a.wrd").write_text("1600 3200 um\n3200 4800 red\n6400 8000 fox\n")
+    (tmp_path / "b.lab").write_text("0.2 0.34 Red\n0.4 0.5 fox\n0.5 0.6 ran\n")
+    options = "--unit", "word-boundary", "--json"
+    result = json.loads(cli("score", tmp_path / "a.wrd", tmp_path / "b.lab", *options).stdout)
+    assert (result["boundaries"], result["within_30ms"], result["unpaired"]) == (4, 0.75, 2)
+
+
 def test_the_report_keeps_text_as_text(score, tmp_path):
     hostile, page = "<script>alert(1)</script> {x} &amp;", tmp_path / "page.html"
     options = "--html", page, "--alignments", "--confusions", 3, "--against", tmp_path / "ref"

@@ -21,3 +21,8 @@ def word_recognizer():
 @pytest.fixture(scope="session")
 def aligner():
     return Aligner(lexicon=samples.WORDS, random_features=60, epochs=2).fit(TRAIN)
+
+
+@pytest.fixture(scope="session")
+def word_aligner():
+    return Aligner(lexicon=samples.WORDS).fit(as_words(TRAIN, 0))
