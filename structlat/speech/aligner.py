@@ -311,7 +311,7 @@ class Aligner(SpeechEstimator):
     ) -> dict[str, float]:
         """Score against marked times. The arguments are as for `fit`.
 
-        What is scored is the start of each phone or, if `trained_on_words_`, both ends of each word.
+        What is scored is the start of each phone or, if `trained_on_words_`, both ends of a word.
 
         Returns:
             What `structlat.metrics.boundary_scores` gives, such as `within_20ms`.
@@ -328,7 +328,9 @@ class Aligner(SpeechEstimator):
         marked, untimed = [], []
         for recording in given:
             if not recording.times:
-                raise InputError(recording.name, "its transcript needs a start and end for each word")
+                raise InputError(
+                    recording.name, "its transcript needs a start and end for each word"
+                )
             timed = zip(recording.tokens or [], recording.times, strict=True)
             marked.append([(word, *time) for word, time in timed])
             # Turns would give the marked times away, but nothing else tells speakers apart.

@@ -22,7 +22,7 @@ def spectral_change(frames: Array) -> Array:
 
 
 def posteriors_near(hmm: Hmm, emission: Array, bonus: Array, phones: Array, edges: Array) -> Array:
-    """(edges, candidates), for phones between a fixed first edge and a fixed last."""
+    """(edges, candidates), between a fixed first edge and a fixed last, whose row is unused."""
     size = 2 * _REACH + 1
     scores = np.full((len(phones), size, size), -np.inf)
     first_pdfs = (phones * hmm.substates).astype(np.int64)

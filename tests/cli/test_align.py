@@ -64,7 +64,7 @@ def test_an_interview_keeps_its_speakers_tiers_and_folders(data, tmp_path):
 
 
 def test_the_tables_name_what_to_check_and_what_to_add(tmp_path):
-    texts = {"good": "MA SI MA", "odd": "MA [door shuts] =BOO", "long": "MA " * 99}
+    texts = {"good": "MA SI MA", "=1+2": "MA [door shuts] BOO", "long": "MA " * 99}
     for name, text in texts.items():
         soundfile.write(tmp_path / f"{name}.wav", samples.spoken(["MA", "SI", "MA"])[0], 16000)
         (tmp_path / f"{name}.txt").write_text(text)
@@ -72,9 +72,9 @@ def test_the_tables_name_what_to_check_and_what_to_add(tmp_path):
     assert "1 of 3 recordings to check" in cli("align", MODEL, tmp_path, "-o", out, ok=False).stderr
     first, *rest = rows_of(out / "quality.csv")
     assert first["id"] == "long" and "too short" in first["flag"]
-    assert {row["id"]: row["flag"] for row in rest} == {"good": "", "odd": ""}
+    assert {row["id"]: row["flag"] for row in rest} == {"good": "", "'=1+2": ""}
     assert structlat.read_lexicon(out / "unknown_words.txt")["BOO"] == [["spn"]]
-    assert not any(row["word"].startswith("=") for row in rows_of(out / "segments.csv"))
+    assert {row["id"] for row in rows_of(out / "segments.csv")} == {"good", "'=1+2"}
     assert {len(line.split()) for line in (out / "words.ctm").read_text().splitlines()} == {6}
     options = "--unit", "word-boundary", "--json"
     assert json.loads(cli("score", out, out, *options).stdout)["mean_error_ms"] == 0
@@ -86,7 +86,9 @@ def test_training_on_a_textgrid_of_utterances(data, tmp_path):
     assert "flat start" in cli("train", "aligner", data, "-o", tmp_path / "model", *options).stderr
     assert structlat.load(tmp_path / "model").language == "de"
     cli("align", tmp_path / "model", data, "-o", tmp_path / "out")
-    assert len(tiers_of(tmp_path / "out/talk.TextGrid")["Zoë - words"]) == sum(w[3] == "Zoë" for w in WORDS)
+    assert len(tiers_of(tmp_path / "out/talk.TextGrid")["Zoë - words"]) == sum(
+        w[3] == "Zoë" for w in WORDS
+    )
     shutil.copy(data / "talk.wav", tmp_path / "out")
     scores = json.loads(cli("evaluate", tmp_path / "model", tmp_path / "out", "--json").stdout)
     assert scores["boundaries"] == 2 * len(WORDS)

@@ -57,9 +57,10 @@ def test_command_line(folder):
     (data / "s0/u4.txt").write_text("MA BOO")
     (data / "s0/u6.wav").write_text("not audio")
     said = cli("align", model, data, "-o", out, ok=False).stderr
-    for name, reason in [("u2", "too short"), ("u4", "BOO"), ("u6", "cannot read")]:
+    for name, reason in [("u2", "too short"), ("u6", "cannot read")]:
         assert any(f"{name}.wav" in line and reason in line for line in said.splitlines())
-    assert len(list(out.rglob("*.TextGrid"))) == 21
+    assert len(list(out.rglob("*.TextGrid"))) == 22
+    assert "BOO" in (out / "unknown_words.txt").read_text()
     grid = textgrid.openTextgrid(str(out / "u3.TextGrid"), includeEmptyIntervals=False)
     assert [e.label for e in grid.getTier("words").entries] == (
         data / "s1/u3.txt"

@@ -9,13 +9,21 @@ from praatio import textgrid
 
 from structlat import InputError, Turn, read_recordings
 
-SRT = "1\n00:00:01,000 --> 00:00:02,500\n<i>Hello,</i>\nthere &amp; 2\n\n2\n00:00:05,000 --> 00:00:06,000\n42\n"
-VTT = "WEBVTT\n\nNOTE a remark\n\n00:01.000 --> 00:02.500 line:0\nHello, there & 2\n\n00:05.000 --> 00:06.000\n42"
+SRT = (
+    "1\n00:00:01,000 --> 00:00:02,500\n<i>Hello,</i>\nthere &amp; 2\n\n"
+    "2\n00:00:05,000 --> 00:00:06,000\n42\n"
+)
+VTT = (
+    "WEBVTT\n\nNOTE a remark\n\n00:01.000 --> 00:02.500 line:0\nHello, there & 2\n\n"
+    "00:05.000 --> 00:06.000\n42"
+)
 SEGMENTS = [(1, 2.5, " Hello, there & 2"), (5, 6, " 42")]
 WHISPER = {"text": "", "segments": [{"start": a, "end": b, "text": t} for a, b, t in SEGMENTS]}
 TRANSFORMERS = {"chunks": [{"timestamp": [a, b], "text": t} for a, b, t in SEGMENTS]}
 WHISPER_CPP = {
-    "transcription": [{"offsets": {"from": 1000 * a, "to": 1000 * b}, "text": t} for a, b, t in SEGMENTS]
+    "transcription": [
+        {"offsets": {"from": 1000 * a, "to": 1000 * b}, "text": t} for a, b, t in SEGMENTS
+    ]
 }
 
 
@@ -25,7 +33,9 @@ def read(tmp_path):
 
     def read(files, **options):
         for name, text in files.items():
-            (tmp_path / name).write_text(text if isinstance(text, str) else json.dumps(text), "utf-8")
+            (tmp_path / name).write_text(
+                text if isinstance(text, str) else json.dumps(text), "utf-8"
+            )
         return read_recordings(tmp_path, words=True, **options)
 
     return read
@@ -60,7 +70,11 @@ def test_a_format_chooses_among_a_recordings_files(read):
 
 def test_audacity_labels_may_be_ranges_or_points(read):
     labels = "1.000000\t2.000000\ta b\n\\\t100.0\t900.0\n3.000000\t3.000000\tc\n5.0\t6.0\td e\n"
-    assert read({"talk.txt": labels})[0].turns == [Turn(1, 2, "a b"), Turn(3, 5, "c"), Turn(5, 6, "d e")]
+    assert read({"talk.txt": labels})[0].turns == [
+        Turn(1, 2, "a b"),
+        Turn(3, 5, "c"),
+        Turn(5, 6, "d e"),
+    ]
 
 
 def test_a_tier_for_each_speaker_with_overlaps(read, tmp_path):
@@ -102,7 +116,7 @@ def test_a_command_in_wav_scp_is_never_run(read, tmp_path):
         ({"talk.srt": SRT.replace(":06,", ":04,")}, "talk.srt:7: the subtitle ends before"),
         ({"talk.json": '{"segments":\n[oops'}, "talk.json:2: not JSON"),
         ({"talk.json": {"segments": [{"text": "a"}]}}, "segment 1 needs a start"),
-        (KALDI | {"segments": "u1 rec 1\n"}, "segments:1: expected an id"),
+        (KALDI | {"segments": "u1 rec 1\nu2 rec 4 6\n"}, "segments:1: expected an id"),
         (KALDI | {"text": "u1 a\n"}, "segments:1: 'u2' has no line"),
         (KALDI | {"wav.scp": "rec gone.wav\n"}, "wav.scp:1: no such file"),
         ({"wav.scp": "../up talk.wav\n", "text": "../up a\n"}, "cannot name a file"),

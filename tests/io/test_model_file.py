@@ -75,6 +75,19 @@ def test_format_1_speech_models_open_whole():
 
 
 @pytest.mark.parametrize(
+    ("kind", "starts"),
+    [
+        ("word", [0, 0.34, 0.4696, 0.5804, 0.7084, 0.8404]),
+        ("marked", [0, 0.3465, 0.46, 0.58, 0.7037, 0.8382]),
+    ],
+)
+def test_format_5_aligners_open_whole(kind, starts):
+    aligner = structlat.load(FIXTURES / f"format5-{kind}-aligner.model")
+    [found] = aligner.align([samples.spoken(["MA", "SI"], seed=5)[0]], ["MA SI"])
+    assert [phone.start for phone in found.phones] == pytest.approx(starts, abs=3e-4)
+
+
+@pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda content: b"cat\tK AE T\n", "not a structlat model"),

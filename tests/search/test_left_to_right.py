@@ -9,7 +9,9 @@ from structlat.search import left_to_right
 def score_of(states, emission, columns, entries):
     total, before = 0.0, 0
     for frame, state in zip(emission, states, strict=True):
-        total += frame[columns[state]] + (entries[state - before - 1, state] if state > before else 0)
+        total += frame[columns[state]] + (
+            entries[state - before - 1, state] if state > before else 0
+        )
         before = state
     return total
 
@@ -30,6 +32,8 @@ def test_the_best_states_agree_with_enumeration(checkpoints, monkeypatch):
             found_none += 1
         else:
             assert states[-1] == size - 1
-            assert score_of(states, emission, columns, entries) == pytest.approx(max(scores), abs=1e-4)
+            assert score_of(states, emission, columns, entries) == pytest.approx(
+                max(scores), abs=1e-4
+            )
             found_some += 1
     assert found_some > 50 and found_none > 10
