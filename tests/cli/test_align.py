@@ -117,3 +117,11 @@ def test_english_on_typed_transcripts_with_one_swapped_and_one_halved(corpora, t
     worst = rows_of(tmp_path / "out/quality.csv")[:2]
     assert {row["id"] for row in worst if row["flag"]} == {recordings[3].id, recordings[7].id}
     cli(*command, "--fail-if-flagged", ok=False)
+
+
+@pytest.mark.parametrize(("flags", "label"), [([], "MA,"), (["--clean-labels"], "MA")])
+def test_a_recogniser_keeps_punctuation_unless_asked(tmp_path, flags, label):
+    soundfile.write(tmp_path / "u.wav", samples.spoken(["MA", "SI"])[0], 16000)
+    (tmp_path / "u.txt").write_text("MA, SI")
+    cli("align", FIXTURES / "format1-speech.model", tmp_path, "-o", tmp_path / "out", *flags)
+    assert tiers_of(tmp_path / "out/u.TextGrid")["words"][0][2] == label
