@@ -20,7 +20,7 @@ from structlat.speech.forced_alignment import force, pdf_posteriors
 from structlat.speech.frontend import FINE_SHIFT, Features
 
 _TEMPERATURE = 0.7  # of the posterior whose medians are predicted
-_LINEAR_SHARE, _NETWORK_SHARE = 0.3, 0.8  # of that posterior's scores, where there is a network
+_LINEAR_SHARE, _NETWORK_SHARE = 0.1, 0.9  # of that posterior's scores, where there is a network
 _NETWORKS = 4
 _RUN = 200  # boundaries searched at a time
 _SHORTEST_SILENCE = 0.02  # seconds between marked phones

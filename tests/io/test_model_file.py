@@ -78,7 +78,7 @@ def test_format_1_speech_models_open_whole():
     ("kind", "starts"),
     [
         ("word", [0, 0.34, 0.4696, 0.5804, 0.7084, 0.8404]),
-        ("marked", [0, 0.3465, 0.46, 0.58, 0.7037, 0.8382]),
+        ("marked", [0, 0.3487, 0.46, 0.58, 0.703, 0.8382]),
     ],
 )
 def test_format_5_aligners_open_whole(kind, starts):
