@@ -9,8 +9,8 @@ import pytest
 from pytest import approx
 
 from structlat import Stage, StructlatError, StructuredModel, bounds
-from structlat.custom.enumerated import Enumerated
 from structlat.learn.surrogates import surrogate_named
+from structlat.search.enumerated import Enumerated
 
 NORMAL = NormalDist()
 

@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import click
+
 import structlat
 from structlat.arguments import check_count
 from structlat.cli import options
@@ -14,7 +16,7 @@ from structlat.cli.task_commands import TaskCommands, in_parallel
 from structlat.cli.terminal import Failures, emit, tell
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.errors import HeldWarning, InputError, StructlatError, collected_warnings, warn
-from structlat.g2p.defaults import CERTIFIED_LOSSES, LOSSES
+from structlat.g2p.defaults import CERTIFIED_LOSSES, EFFORTS, LOSSES
 from structlat.io.atomic import write_atomically
 from structlat.io.lexicon import entries_of, read_lexicon, read_words
 from structlat.io.text import name_of
@@ -49,12 +51,34 @@ class _Predicted(NamedTuple):
     errors: list[InputError]
 
 
+def _probability(value: float) -> str:
+    """Never 0, 1 or an exponent, which other programs would take for a phone or refuse."""
+    return f"{min(max(value, 1e-4), 1 - 1e-4):.4f}"
+
+
 def predict(
-    model: "G2P", source: str, *, nbest: int | None, search: str | None, encoding: str | None
+    model: "G2P",
+    source: str,
+    *,
+    nbest: int | None,
+    probabilities: bool,
+    search: str | None,
+    encoding: str | None,
 ) -> None:
     model.set_params(search=search or model.search)
 
     def lines_of(words: list[str]) -> list[str]:
+        if probabilities:
+            ranked = model.predict_nbest(words, nbest or 1, probabilities=True)
+            for word, results in zip(words, ranked, strict=True):
+                if not any(phones for phones, _ in results):
+                    warn(f"left out {word!r}, for which the model has no phones")
+            return [
+                f"{word}\t{_probability(value)}\t{' '.join(phones)}"
+                for word, results in zip(words, ranked, strict=True)
+                for phones, value in results
+                if phones
+            ]
         if nbest is None:
             pronunciations = map(" ".join, model.predict(words))
             return list(map("\t".join, zip(words, pronunciations, strict=True)))
@@ -160,6 +184,13 @@ COMMANDS = TaskCommands(
         LOSSES.names,
         options.lexicon_reading,
         options.stacking,
+        click.option(
+            "--effort",
+            type=click.Choice(EFFORTS),
+            default=EFFORTS[0],
+            show_default=True,
+            help="high adds two small networks: more accurate, far slower, and needs PyTorch.",
+        ),
         help="Learn pronunciations from a lexicon: `word<TAB>phones`, or CMUdict style.",
     ),
     certify=certify_command(

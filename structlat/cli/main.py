@@ -15,7 +15,7 @@ import click
 
 import structlat
 from structlat import registry
-from structlat.cli import options, score
+from structlat.cli import options, proofread, score
 from structlat.cli.report import Display, report, report_options
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_json, show, tell, visible
@@ -74,6 +74,7 @@ def cli() -> None:
 cli.add_command(_ByTask("train", help="Train a model."))
 cli.add_command(_ByTask("certify", help="Train a model, and bound its loss on new data."))
 cli.add_command(score.score)
+cli.add_command(proofread.proofread)
 
 
 def _open(path: str, flags: dict[str, Any]) -> tuple["Estimator", TaskCommands]:
@@ -103,6 +104,9 @@ def _run(
 @click.argument("model")
 @click.argument("source", metavar="INPUT")
 @click.option("--nbest", type=options.positive, metavar="K", help="The K best, with scores.")
+@click.option(
+    "--probabilities", is_flag=True, help="For G2P, print a lexicon: word, probability, phones."
+)
 @options.combined(_raw_text, _encoder, _search, _noisy, options.file_format, _running)
 def predict(model: str, source: str, **flags: Any) -> None:
     """Print a model's output for INPUT, which may be - for standard input."""

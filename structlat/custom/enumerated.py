@@ -1,7 +1,6 @@
-"""A structure given as a list of every pair (y, z) with its features."""
+"""From a user's function that lists every pair (y, z), to a structure."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,8 +8,7 @@ from numpy.typing import ArrayLike
 from structlat.custom.problem import Input, Latent, Output, feature_vector, is_same
 from structlat.errors import StructlatError
 from structlat.limits import check_cells
-from structlat.ragged import Array
-from structlat.search.structure import Answer, Directions, Noise, perturbed
+from structlat.search.enumerated import Enumerated
 
 Pair = tuple[Output, Latent, ArrayLike]  # with its features
 Enumerator = Callable[[Input], Iterable[Pair]]
@@ -23,89 +21,19 @@ def list_pairs(enumerate_pairs: Enumerator, x: Input) -> list[Pair]:
     return pairs
 
 
-@dataclass(frozen=True)
-class Enumerated:
-    features: Array  # (examples, pairs, dimension), padded
-    present: Array  # (examples, pairs): False for padding
-    losses: Array
-    correct: Array  # whether the pair's y is the reference
-
-    @classmethod
-    def of(
-        cls,
-        enumerate_pairs: Enumerator,
-        loss: Callable[[Output, Output], float],
-        examples: Sequence[tuple[Input, Output]],
-    ) -> "Enumerated":
-        listing = [list_pairs(enumerate_pairs, x) for x, _ in examples]
-        shape, dimension = (len(listing), max(map(len, listing))), np.size(listing[0][0][2])
-        check_cells(shape[0] * shape[1] * dimension, "examples times pairs times features")
-        data = cls(
-            features=np.zeros((*shape, dimension)),
-            present=np.zeros(shape, bool),
-            losses=np.zeros(shape),
-            correct=np.zeros(shape, bool),
-        )
-        for row, (pairs, (_, truth)) in enumerate(zip(listing, examples, strict=True)):
-            for column, (y, _, features) in enumerate(pairs):
-                data.features[row, column] = feature_vector(features, dimension)
-                data.present[row, column] = True
-                data.losses[row, column] = loss(truth, y)
-                data.correct[row, column] = is_same(truth, y)
-        return data
-
-    @property
-    def size(self) -> int:
-        return len(self.features)
-
-    @property
-    def dimension(self) -> int:
-        return self.features.shape[2]
-
-    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> "ScoredPairs":
-        return ScoredPairs(self, examples, perturbed(weights, noise))
-
-    def loss_limits(self) -> Array:
-        return np.ones(self.size)
-
-    def extents(self) -> tuple[Array, Array]:
-        return np.linalg.norm(self.features, axis=2).max(1), np.log(self.present.sum(1))
-
-
-class ScoredPairs:
-    """An answer's parts are its expected features."""
-
-    def __init__(self, data: Enumerated, examples: Array, weights: Array) -> None:
-        self._features, self._losses = data.features[examples], data.losses[examples]
-        self._correct, self._rows = data.correct[examples], np.arange(len(examples))
-        self.scores = np.where(data.present[examples], self._features @ weights, -np.inf)
-
-    def _best(self, scores: Array, scale: float) -> Answer:
-        chosen = self._rows, (scores + scale * self._losses).argmax(1)
-        return Answer(scores[chosen], self._losses[chosen], self._features[chosen])
-
-    def best(self, scale: float = 0.0) -> Answer:
-        return self._best(self.scores, scale)
-
-    def best_given(self) -> Answer:
-        return self._best(np.where(self._correct, self.scores, -np.inf), 0.0)
-
-    def total(self, given: bool) -> Answer:
-        scores = np.where(self._correct, self.scores, -np.inf) if given else self.scores
-        totals = np.logaddexp.reduce(scores, 1)
-        probabilities = np.exp(scores - np.where(totals > -np.inf, totals, 0)[:, None])
-        return Answer(
-            totals, np.zeros(len(totals)), (probabilities[:, None] @ self._features)[:, 0]
-        )
-
-    def difference(self, up: Answer, down: Answer) -> Directions:
-        return _sparse(up.parts - down.parts)
-
-    def touched(self) -> Directions:
-        return _sparse(np.abs(self._features).max(1))
-
-
-def _sparse(rows: Array) -> Directions:
-    examples, indices = np.nonzero(rows)
-    offsets = examples.searchsorted(np.arange(len(rows) + 1))
-    return Directions(offsets, indices.copy(), rows[examples, indices].astype(np.float32))
+def enumerated(
+    enumerate_pairs: Enumerator,
+    loss: Callable[[Output, Output], float],
+    examples: Sequence[tuple[Input, Output]],
+) -> Enumerated:
+    listing = [list_pairs(enumerate_pairs, x) for x, _ in examples]
+    longest, dimension = max(map(len, listing)), np.size(listing[0][0][2])
+    check_cells(len(listing) * longest * dimension, "examples times pairs times features")
+    data = Enumerated.zeros(len(listing), longest, dimension)
+    for row, (pairs, (_, truth)) in enumerate(zip(listing, examples, strict=True)):
+        for column, (y, _, features) in enumerate(pairs):
+            data.features[row, column] = feature_vector(features, dimension)
+            data.present[row, column] = True
+            data.losses[row, column] = loss(truth, y)
+            data.correct[row, column] = is_same(truth, y)
+    return data

@@ -8,7 +8,7 @@ import numpy as np
 
 from structlat import registry
 from structlat.arguments import as_list
-from structlat.custom.enumerated import Enumerated, Enumerator, list_pairs
+from structlat.custom.enumerated import Enumerator, enumerated, list_pairs
 from structlat.custom.problem import Input, Latent, Output, Problem, feature_vector, is_same
 from structlat.custom.searched import Searched
 from structlat.errors import StructlatError
@@ -174,7 +174,7 @@ class StructuredModel(Certifiable[Iterable[Input], Iterable[Output], Example]):
         structure, loss = self._checked_structure(), self._checked_loss(bounded)
         if isinstance(structure, Problem):
             return Searched(structure, loss, examples)
-        return Enumerated.of(structure, loss, examples)
+        return enumerated(structure, loss, examples)
 
     def _missing_methods(self, surrogate_name: str) -> list[str]:
         if not isinstance(self.structure, Problem):

@@ -23,6 +23,14 @@ STACKING = StackingDefaults(
     Stage("ramp-both", 3, "adagrad", 0.05, loss_scale=0.5), folds=3, enough=2000
 )
 
+EFFORTS = "normal", "high"
+LIST_SIZE = 16  # the candidates that are rescored, or that share a word's probability
+CALIBRATION_WORDS = 1000
+# Where stacking starts from: the shares of the linear model and of the two networks.
+SHARES = 1.0, 0.15, 0.15
+RESCORING_FOLDS = 5
+PROOFREADING_FOLDS = 4
+
 
 class Beam(NamedTuple):
     """At each letter, keep at most `width` arcs, within `margin` of the best."""
@@ -36,3 +44,7 @@ REFERENCES_ONLY = Beam(-1.0, 1)
 TRAINING_BEAM = Beam(1.5, 5)
 WIDE_TRAINING_BEAM = Beam(8.0, 16)
 PREDICTION_WIDTH = 32
+
+
+def beam_for_k_best(k: int) -> Beam:
+    return Beam(1e9, PREDICTION_WIDTH + 6 * k) if k <= 100 else EXACT

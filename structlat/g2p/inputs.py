@@ -1,10 +1,13 @@
 """From a lexicon to the entries that can be learned, and those as a structure."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+
+import numpy as np
 
 from structlat.errors import StructlatError, warn
 from structlat.g2p.alphabet import letters_of
-from structlat.g2p.defaults import Beam
+from structlat.g2p.defaults import SMALL_LEXICON, Beam
 from structlat.g2p.em_alignment import LONGEST_READING
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.structure import Transducer
@@ -50,6 +53,20 @@ def report_skipped(entries: list[Entry], reason: str) -> None:
         warn(f"skipped {len(entries)} of the entries, since {reason}:{listing}")
 
 
+def is_small(lexicon: Lexicon) -> bool:
+    return sum(map(len, lexicon)) < SMALL_LEXICON
+
+
+def folds_of(lexicon: Lexicon, count: int, seed: int) -> Iterator[tuple[Lexicon, Lexicon]]:
+    """For each fold of random words: the other words, and the fold."""
+    fold_of = np.random.default_rng(seed).permutation(len(lexicon)) % count
+    for fold in range(min(count, len(lexicon))):
+        parts: tuple[Lexicon, Lexicon] = {}, {}
+        for (word, variants), is_inside in zip(lexicon.items(), fold_of == fold, strict=True):
+            parts[int(is_inside)][word] = variants
+        yield parts
+
+
 def structure_of(
     model: TransducerModel, lexicon: Lexicon, loss: SequenceLoss | Hamming | Function, beam: Beam
 ) -> Transducer:
@@ -66,8 +83,15 @@ def structure_of(
     spellings = model.alphabet.encode_words([word for word, _ in examples])
     references = model.references([variants for _, variants in examples])
     data = Transducer(model.machine, len(model.weights), spellings, references, beam=beam)
-    if not isinstance(loss, Function):
-        return replace(data, loss=loss)
+    searched = judge_of(model, examples, loss) if isinstance(loss, Function) else loss
+    return replace(data, loss=searched)
+
+
+def judge_of(
+    model: TransducerModel,
+    examples: Iterable[tuple[str, list[list[str]]]],
+    loss: SequenceLoss | Function,
+) -> Judge:
+    loss = loss if isinstance(loss, Function) else Function(loss)
     named = [Example(f"the word {word!r}", variants) for word, variants in examples]
-    judge = Judge(loss.function, loss.k, model.alphabet.phones, named, backward=True)
-    return replace(data, loss=judge.calibrated())
+    return Judge(loss.function, loss.k, model.alphabet.phones, named, backward=True).calibrated()

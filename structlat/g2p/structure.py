@@ -1,14 +1,17 @@
 """The transducer structure: letters to phones, with the alignment latent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from structlat.errors import StructlatError
 from structlat.g2p.alphabet import Spellings
+from structlat.g2p.candidates import Candidates
 from structlat.g2p.defaults import EXACT, Beam
+from structlat.g2p.templates import CASE, LETTER
 from structlat.kernels import transducer as kernels
 from structlat.kernels.intrinsics import LANES
 from structlat.kernels.lattice import (
@@ -27,7 +30,7 @@ from structlat.losses import Edit, Hamming, SequenceLoss
 from structlat.ragged import Array, Ragged, cache_aligned, concatenated_ranges, offsets_of
 from structlat.search import paths
 from structlat.search.k_best import Judge, KBestLists, or_reference
-from structlat.search.structure import Answer, Directions, Noise
+from structlat.search.structure import Answer, Directions, Noise, Structure, Subset
 
 _SEARCH_BUDGET = 4000  # nodes, for a loss between whole strings
 _NEGLIGIBLE = 1e-5  # marginals below this give no gradient
@@ -44,7 +47,7 @@ class Arcs(NamedTuple):
 def context_keys(templates: Array, views: Array, spans: Array) -> Array:
     keys = np.empty((spans[-1], len(templates)), np.int64)
     prefixes = np.empty((len(views), np.diff(spans).max(initial=0) + 2), np.int64)
-    factors = np.empty((3, len(templates)), np.int64)
+    factors = np.empty((6, len(templates)), np.int64)
     kernels.context_keys(templates, np.ascontiguousarray(views), spans, prefixes, factors, keys)
     return keys
 
@@ -82,6 +85,13 @@ class Transducer:
         return ScoredWords(self, examples, weights, noise or Noise(weights, 0.0))
 
 
+def with_beam(data: Structure, beam: Beam) -> Structure:
+    if isinstance(data, Subset):
+        return Subset(with_beam(data.whole, beam), data.examples)
+    assert isinstance(data, Transducer)
+    return replace(data, beam=beam)
+
+
 class ScoredWords:
     """The lattices of a batch of words. Every answer is exact on the lattice."""
 
@@ -90,7 +100,7 @@ class ScoredWords:
         self._loss, self._examples = data.loss, examples
         positions, self.spans = data.spellings.letters.positions(examples)
         views = data.spellings.views.take(positions, 1)
-        self._letters = views[0]
+        self._letters, self._capitals = views[LETTER], views[CASE] & 1
         self._slot_counts = np.diff(machine.slot_start)[self._letters]
         self._references = data.references.take(examples)
         self._alignment = None if data.alignment is None else data.alignment[positions]
@@ -308,6 +318,38 @@ class ScoredWords:
         readings = self.trellis.output[paths.best_paths(self.trellis)[0]]
         phones = Ragged(self._machine.reading_phones, self._machine.reading_start).take(readings)
         return Ragged(phones.values, phones.offsets[self.spans])
+
+    def k_best(self, k: int) -> list[Candidates]:
+        """The best path of each of a word's best distinct pronunciations."""
+        return [
+            self._candidates(word, *paths.k_best(self.trellis, word, k))
+            for word in range(len(self.spans) - 1)
+        ]
+
+    def aligned(self) -> list[Candidates]:
+        """The best path that spells a word's reference, or none."""
+        arcs, scores = paths.best_paths(self.constrained_trellis)
+        found = []
+        for word, path in enumerate(np.split(arcs, self.spans[1:-1])):
+            count = int(scores[word] > -np.inf)
+            found.append(self._candidates(word, path[None][:count], scores[word : word + count]))
+        return found
+
+    def _candidates(self, word: int, arcs: Array, scores: Array) -> Candidates:
+        letters = slice(self.spans[word], self.spans[word + 1] - 1)  # the last step is the edge
+        readings = self.trellis.output[arcs[:, :-1]]
+        return Candidates(self._letters[letters], self._capitals[letters], readings, scores)
+
+    def are_references(self, lists: list[Candidates]) -> list[Array]:
+        """For each word, which of its candidates are right."""
+        readings = Ragged(self._machine.reading_phones, self._machine.reading_start).lists()
+        found = []
+        for candidates, symbols in zip(lists, self._references.lists(), strict=True):
+            runs = groupby(symbols, lambda symbol: symbol == paths.TERMINATOR)
+            references = [list(run) for is_end, run in runs if not is_end]
+            spelled = ([p for r in path for p in readings[r]] for path in candidates.readings)
+            found.append(np.array([phones in references for phones in spelled]))
+        return found
 
 
 def _projected_arcs(lattice: Lattice) -> int:

@@ -15,11 +15,9 @@ from structlat.io.atomic import remove_abandoned_drafts, replacing
 from structlat.io.text import PathLike
 from structlat.ragged import Array
 
-# Format 2 added a header that is an array, and templates that share attributes. Format 3 added
-# the parameters of stacking and of incomplete labels, format 4 a tokeniser and combined features,
-# and format 5 an aligner's network, aligners trained on words, and a lexicon's probabilities. A
-# file takes the oldest format that can hold it, which its header's "format" says if that is not 1.
-FORMAT_VERSION = 5
+# docs/internals.md says what each format added. A file takes the oldest that can hold it, which its
+# header's "format" says if that is not 1.
+FORMAT_VERSION = 6
 _LARGEST_METADATA = 1 << 25  # characters; safetensors refuses 100 MB, and escapes may double them
 _HEADER_ARRAY = "structlat.header"
 _KEY = "structlat"

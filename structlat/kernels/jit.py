@@ -16,6 +16,7 @@ import numpy as np
 from numba.core.caching import FunctionCache, NullCache
 
 from structlat.errors import note
+from structlat.kernels.compiler import QuickCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,6 +28,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
     "_nrt": False,
+    "pipeline_class": QuickCompiler,
 }
 
 

@@ -68,14 +68,19 @@ def context_keys(
     """Hash each template's window at each letter; 0 where it reaches past a word's edge marks.
 
     prefixes[v, n] is a polynomial hash of the mark before the word and n - 1 letters of view v, so
-    a window costs one subtraction. `factors` is room for three numbers a template.
+    a window costs one subtraction. `factors` is room for six numbers a template, laid out so that
+    the hashing is vectorised.
     """
     seeds, powers, focuses = factors[0], factors[1], factors[2]
+    lows, highs, origins = factors[3], factors[4], factors[5]
     for index in range(len(templates)):
         seeds[index], powers[index] = mix(int64(1), index), 1
         focuses[index] = seeds[index] | 1 if templates[index, TRAIT] < 0 else 0
-        for _ in range(templates[index, LOW], templates[index, HIGH] + 1):
+        lows[index], highs[index] = templates[index, LOW] + 1, templates[index, HIGH] + 2
+        origins[index] = templates[index, VIEW] * prefixes.shape[1]
+        for _ in range(lows[index], highs[index]):
             powers[index] *= _BASE
+    hashes = flat(prefixes)
     for word in range(len(spans) - 1):
         first, length = spans[word], spans[word + 1] - spans[word]
         for view in range(len(views)):
@@ -84,12 +89,14 @@ def context_keys(
                 prefixes[view, t + 2] = prefixes[view, t + 1] * _BASE + views[view, first + t] + 1
         for t in range(length):
             row, letter = keys[first + t], views[0, first + t]
-            for index in range(len(templates)):
-                low, high = t + templates[index, LOW] + 1, t + templates[index, HIGH] + 2
-                inside, view = (low >= 0) & (high <= length + 1), unsigned(templates[index, VIEW])
-                before = prefixes[view, unsigned(low * inside)] * powers[index]
-                window = prefixes[view, unsigned(high * inside)] - before + focuses[index] * letter
-                row[index] = (mix(mix(seeds[index], window), seeds[index]) | 1) * inside
+            for index in range(len(row)):
+                before = hashes[unsigned(origins[index] + min(max(t + lows[index], 0), length + 1))]
+                after = hashes[unsigned(origins[index] + min(max(t + highs[index], 0), length + 1))]
+                row[index] = after - before * powers[index]
+            for index in range(len(row)):
+                inside = (t + lows[index] >= 0) & (t + highs[index] <= length + 1)
+                key = mix(mix(seeds[index], row[index] + focuses[index] * letter), seeds[index])
+                row[index] = key | 1 if inside else 0
 
 
 @inline

@@ -42,6 +42,7 @@ _FORMAT_OF_OPTION = {
     **dict.fromkeys(["stacking", "folds", "incomplete", "unknown_label"], 3),
     **dict.fromkeys(["gazetteers", "encoder"], 4),
     **dict.fromkeys(["language", "flat_start"], 5),
+    "effort": 6,
 }
 
 
@@ -167,7 +168,7 @@ class Estimator:
         task_header, arrays = self._export()
         params = self._saved_params()
         for name in params.keys() & _FORMAT_OF_OPTION.keys():
-            if params[name] is getattr(type(self), name):
+            if _is_default(params[name], getattr(type(self), name)):
                 del params[name]
             else:
                 task_header["format"] = max(task_header.get("format", 1), _FORMAT_OF_OPTION[name])
@@ -314,6 +315,10 @@ class Estimator:
 
     def _calibrate(self, dev: Structure, weights: Array) -> None:
         """A task's chance to fit its confidences on data that the weights have not seen."""
+
+
+def _is_default(value: object, default: object) -> bool:
+    return value == default if isinstance(value, str) else value is default
 
 
 def _as_json(value: object) -> object:

@@ -22,8 +22,8 @@ from structlat.parallel import index_blocks
 from structlat.ragged import Array
 from structlat.search.structure import Structure, Subset
 
-_FEWEST_TO_FOLD = 40  # examples
-_FEWEST_DEV_ERRORS = 25  # to stack on dev alone
+FEWEST_TO_FOLD = 40  # examples
+FEWEST_DEV_ERRORS = 25  # to stack on dev alone
 _BATCHES = 40  # in an epoch
 
 
@@ -50,7 +50,7 @@ def runs(size: int, count: int) -> list[int]:
 
 
 def can_fold(examples: TrainingSet, groups: Sequence[Hashable] | None) -> bool:
-    return examples.size >= _FEWEST_TO_FOLD and (groups is None or len(set(groups)) > 1)
+    return examples.size >= FEWEST_TO_FOLD and (groups is None or len(set(groups)) > 1)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -111,8 +111,8 @@ class Stackable(Estimator):
         if not folds and not dev_suffices:
             if self._stacks(by_default=False):
                 warn(
-                    f"left out the stacking stage, which needs {_FEWEST_TO_FOLD} examples to "
-                    f"make folds of, or a dev set with {_FEWEST_DEV_ERRORS} errors"
+                    f"left out the stacking stage, which needs {FEWEST_TO_FOLD} examples to "
+                    f"make folds of, or a dev set with {FEWEST_DEV_ERRORS} errors"
                 )
             return weights
         weights = self._fit(plan.defaults, Adjustable(weights, plan.terms(weights)), folds, dev)
@@ -209,4 +209,4 @@ class Stackable(Estimator):
 
 def _has_enough_errors(dev: Structure, weights: Array) -> bool:
     errors = (dev.score(block, weights).best().losses.sum() for block in index_blocks(dev.size, 16))
-    return any(total >= _FEWEST_DEV_ERRORS for total in accumulate(errors))
+    return any(total >= FEWEST_DEV_ERRORS for total in accumulate(errors))

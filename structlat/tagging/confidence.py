@@ -5,13 +5,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from structlat.learn.calibration import log_odds, logistic, platt_scaling
 from structlat.ragged import Array
 from structlat.search.structure import Structure
 from structlat.tagging.structure import ScoredSentences
 
 _TEMPERATURES = 1.4, 1.0, 0.7, 0.5, 0.35, 0.25, 0.18
 _MOST_SENTENCES = 2000
-_PRIOR = 3.0  # the pull of the slope toward 1 and the intercept toward 0, for a small dev set
 
 
 def _scored(held_out: Structure, weights: Array, most: int) -> ScoredSentences:
@@ -41,7 +41,7 @@ class Calibration(NamedTuple):
     intercept: float = 0.0
 
     def confidences(self, scored: ScoredSentences, chunks: Array) -> Array:
-        return _logistic(self.slope * _log_odds(scored, chunks, self.temperature) + self.intercept)
+        return logistic(self.slope * _log_odds(scored, chunks, self.temperature) + self.intercept)
 
     @classmethod
     def fitted(cls, folds: Sequence[tuple[Structure, Array]]) -> Self | None:
@@ -54,29 +54,10 @@ class Calibration(NamedTuple):
         fits = []
         for temperature in _TEMPERATURES:
             odds = np.concatenate([_log_odds(s, chunks, temperature) for s, chunks, _ in judged])
-            fits.append((*_logistic_regression(odds, is_right), temperature))
+            fits.append((*platt_scaling(odds, is_right, prior=(1.0, 0.0)), temperature))
         _, slope, intercept, temperature = min(fits)
         return cls(temperature, slope, intercept)
 
 
 def _log_odds(scored: ScoredSentences, chunks: Array, temperature: float) -> Array:
-    chances = scored.chunk_posteriors(chunks, temperature).clip(1e-9, 1 - 1e-9)
-    return np.log(chances / (1 - chances))
-
-
-def _logistic(values: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(values / 2)
-
-
-def _logistic_regression(odds: Array, is_right: Array) -> tuple[float, float, float]:
-    """The loss, slope and intercept, by Newton's method, which from zero does not overshoot."""
-    inputs, prior = np.column_stack([odds, np.ones(len(odds))]), np.array([1.0, 0.0])
-    weights = np.zeros(2)
-    for _ in range(20):
-        chances = _logistic(inputs @ weights)
-        gradient = inputs.T @ (chances - is_right) + _PRIOR * (weights - prior)
-        curvature = (inputs.T * chances * (1 - chances)) @ inputs + _PRIOR * np.eye(2)
-        weights -= np.linalg.solve(curvature, gradient)
-    loss = np.logaddexp(0, np.where(is_right, -1, 1) * (inputs @ weights)).sum()
-    loss += _PRIOR / 2 * np.square(weights - prior).sum()
-    return float(loss), round(float(weights[0]), 4), round(float(weights[1]), 4)
+    return log_odds(scored.chunk_posteriors(chunks, temperature))

@@ -55,6 +55,17 @@ def test_a_format_3_model_opens_whole():
     assert best == (["B-NP", "I-NP", "B-VP"], pytest.approx(4.5858, abs=1e-3))
 
 
+def test_a_format_6_model_opens_whole():
+    model = structlat.load(FIXTURES / "format6-g2p.model")
+    assert model.effort == "high" and model.history_[-1]["stacking"]
+    assert model.predict_nbest(["cice"], 2)[0] == [
+        (["S", "I", "S"], pytest.approx(2.3121, abs=1e-3)),
+        (["S", "I", "S", "E"], pytest.approx(-1.7507, abs=1e-3)),
+    ]
+    [[_, (_, probability)]] = model.predict_nbest(["cice"], 2, probabilities=True)
+    assert probability == pytest.approx(8.76e-08, rel=0.02)
+
+
 def test_a_model_takes_the_oldest_format_that_holds_it(tmp_path):
     versions = {"format3-tag.model": 3, "format2-tag.model": 2, "format2-header-as-array.model": 1}
     for name, version in versions.items():

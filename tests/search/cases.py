@@ -8,13 +8,13 @@ import numpy as np
 
 from structlat import losses
 from structlat.ctc.structure import CtcStructure
-from structlat.custom.enumerated import Enumerated
 from structlat.g2p import templates as layout
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.structure import Transducer
 from structlat.kernels.tagging import PADDING, Layout, Tokens
 from structlat.learn.stack import Adjustable, Fold, Stack, Term
 from structlat.ragged import Ragged, offsets_of
+from structlat.search.enumerated import Enumerated
 from structlat.search.k_best import Example, Judge
 from structlat.search.structure import Subset
 from structlat.speech.boundaries import BoundaryStructure, Candidates

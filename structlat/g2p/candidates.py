@@ -1,0 +1,41 @@
+"""A word's k best pronunciations under the linear model, as paths for others to score."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from structlat.ragged import Array
+
+
+class Candidates(NamedTuple):
+    """Letters run from the end of the word, as the transducer reads them."""
+
+    letters: Array
+    capitals: Array  # 1 for each letter that is one
+    readings: Array  # (candidates, letters)
+    scores: Array
+
+
+class Batch(NamedTuple):
+    """The lists of words of one length, with the letters as the first axis."""
+
+    letters: Array  # (letters, words)
+    capitals: Array
+    readings: Array  # (letters, candidates)
+    word_of: Array  # of each candidate
+
+    @classmethod
+    def of(cls, lists: Sequence[Candidates]) -> "Batch":
+        letters, capitals, readings, _ = zip(*lists, strict=True)
+        word_of = np.arange(len(lists)).repeat(list(map(len, readings)))
+        return cls(np.array(letters).T, np.array(capitals).T, np.vstack(readings).T, word_of)
+
+    def from_start(self) -> "Batch":
+        return Batch(self.letters[::-1], self.capitals[::-1], self.readings[::-1], self.word_of)
+
+
+def by_length(lists: Sequence[Candidates]) -> Iterator[Array]:
+    """The indices of the words of each length. Those with no letters or no path are left out."""
+    lengths = np.array([len(each.letters) * (len(each.scores) > 0) for each in lists], int)
+    return (np.flatnonzero(lengths == length) for length in np.unique(lengths) if length)

@@ -1,0 +1,31 @@
+"""Platt scaling: from a model's own log-odds to how often it is right on held-out data."""
+
+import numpy as np
+
+from structlat.ragged import Array
+
+_PULL = 3.0  # toward the prior, which matters for a small dev set
+
+
+def logistic(values: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(values / 2)
+
+
+def log_odds(chances: Array) -> Array:
+    chances = chances.clip(1e-9, 1 - 1e-9)
+    return np.log(chances / (1 - chances))
+
+
+def platt_scaling(
+    odds: Array, is_right: Array, prior: tuple[float, float]
+) -> tuple[float, float, float]:
+    """The loss, slope and intercept, by Newton's method, which from zero does not overshoot."""
+    inputs, weights = np.column_stack([odds, np.ones(len(odds))]), np.zeros(2)
+    for _ in range(20):
+        chances = logistic(inputs @ weights)
+        gradient = inputs.T @ (chances - is_right) + _PULL * (weights - prior)
+        curvature = (inputs.T * chances * (1 - chances)) @ inputs + _PULL * np.eye(2)
+        weights -= np.linalg.solve(curvature, gradient)
+    loss = np.logaddexp(0, np.where(is_right, -1, 1) * (inputs @ weights)).sum()
+    loss += _PULL / 2 * np.square(weights - prior).sum()
+    return float(loss), round(float(weights[0]), 4), round(float(weights[1]), 4)
