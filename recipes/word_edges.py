@@ -190,6 +190,12 @@ def new_language(recordings: Recordings) -> None:
         print(f"trained on {len(few)} sentences, {name}: {summary(edge_errors(few, model))}")
 
 
+def picture(_: Recordings) -> None:
+    """The README's."""
+    [spoken] = [recording for recording in excerpts80.recordings() if recording.id == "LJ-79"]
+    english().align([spoken])[0].plot("docs/alignment.png")
+
+
 def main() -> None:
     jobs = {
         "edges": edges,
@@ -197,6 +203,7 @@ def main() -> None:
         "flags": flags,
         "typed": as_typed,
         "train": new_language,
+        "picture": picture,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="+", choices=list(jobs))

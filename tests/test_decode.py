@@ -211,6 +211,29 @@ def test_viterbi_on_plain_arrays_of_few_labels(seed, dtype):
         assert found.score == approx(best, abs=1e-5) == problem.paths[tuple(found.path)]
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_viterbi_on_a_large_batch_of_few_labels(seed):
+    rng = np.random.default_rng(seed)
+    sequences, steps, labels = rng.integers([32, 1, 1], [50, 5, 5])
+    emissions = rng.standard_normal((sequences, steps, labels)).astype(["f4", "f8"][seed % 2])
+    transitions, (start, end) = rng.standard_normal((labels, labels)), rng.random((2, labels))
+    transitions[1:, 0] = -np.inf
+    found = decode.viterbi(emissions, transitions, start=start, end=end)
+    for scores, best in zip(emissions.astype(float), found, strict=True):
+        totals = {
+            y: start[y[0]]
+            + scores[range(steps), y].sum()
+            + transitions[y[:-1], y[1:]].sum()
+            + end[y[-1]]
+            for y in product(range(labels), repeat=steps)
+        }
+        assert best.score == approx(max(totals.values())) == totals[tuple(best.path)]
+    for bad in (np.nan, -np.inf):
+        emissions[-1, -1] = bad
+        with pytest.raises(StructlatError):
+            decode.viterbi(emissions, transitions)
+
+
 def test_a_mask_with_holes_leaves_steps_out():
     rng = np.random.default_rng(0)
     emissions, transitions = rng.standard_normal((3, 6, 4)), rng.standard_normal((4, 4))

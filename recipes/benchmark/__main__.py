@@ -1,11 +1,13 @@
 """Run each job beside its peer, and print ratios, peak memory and quality."""
 
 import argparse
+import compileall
 import importlib
 import os
 import tempfile
 from pathlib import Path
 
+import structlat
 from recipes.benchmark.measure import ONE_THREAD
 
 JOBS = (
@@ -37,6 +39,8 @@ def main() -> None:
     if unknown := set(chosen) - {*JOBS, *ON_REQUEST}:
         parser.error(f"unknown job: {', '.join(unknown)}")
     os.environ.update(ONE_THREAD)
+    # pip does this for the peers. Python may be set not to, which would add 0.2 s to each command.
+    compileall.compile_dir(Path(structlat.__file__).parent, quiet=1)
     for job in chosen:
         with tempfile.TemporaryDirectory() as folder:
             importlib.import_module(f"recipes.benchmark.{job}").main(Path(folder))

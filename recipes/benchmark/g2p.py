@@ -3,11 +3,14 @@
 import sys
 from pathlib import Path
 
+from numba.core.codegen import get_host_cpu_features
+
 import structlat
 from corpora import cmudict
 from recipes.benchmark.measure import STRUCTLAT, heading, quickest, row, run
 
 PEER = [sys.executable, "-m", "phonetisaurus"]
+WITHOUT_AVX_512 = ["NUMBA_CPU_NAME=x86-64-v3", "NUMBA_CPU_FEATURES=+avx2"]  # for the kernels
 
 
 def word_error(output: str, lexicon: cmudict.Lexicon) -> float:
@@ -38,3 +41,13 @@ def main(folder: Path) -> None:
         word_error(peer_predicted.output, test),
         None,
     )
+
+    if "+avx512f" in get_host_cpu_features():
+        limited = ["env", f"NUMBA_CACHE_DIR={folder}", *WITHOUT_AVX_512, *STRUCTLAT]
+        run([*limited, "train", "g2p", files["dev"], "-o", ours, "--epochs", "1"])
+        trained = run([*limited, "train", "g2p", files["train"], "-o", ours])
+        commands = [*limited, "predict", ours, "-"], commands[1]
+        predicted, peer_predicted = quickest(*commands, rounds=3, stdin=words)
+        row("without AVX-512: training, seconds", trained.seconds, peer_trained.seconds)
+        speeds = len(test) / predicted.seconds, len(test) / peer_predicted.seconds
+        row("without AVX-512: words a second", *speeds, better="higher")

@@ -1,5 +1,6 @@
 """Phone decoding from audio files beside PocketSphinx, and the memory of a long alignment."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,15 @@ import structlat
 from corpora import timit
 from recipes.benchmark.measure import STRUCTLAT, heading, interleaved, row, run
 
+Recordings = list[structlat.Recording]
 
-def long_alignment(recordings: list[structlat.Recording], model: Path, folder: Path) -> None:
+# PocketSphinx's own guide to phoneme recognition leaves out phones' contexts, which is quick.
+QUICK = {"allphone_ci": True, "lw": 2.0, "beam": 1e-20}
+# With them: the weights of the language model, and the beams, that are tried on dev.
+TRIED = {"lw": [2.0, 1.0, 3.0, 4.5], "beam": [1e-10, 1e-14, 1e-20]}
+
+
+def long_alignment(recordings: Recordings, model: Path, folder: Path) -> None:
     """Half an hour made of the given recordings, end to end and over again."""
     audio, phones, starts, seconds = [], [], [], 0.0
     while seconds < 1800:
@@ -33,35 +41,48 @@ def long_alignment(recordings: list[structlat.Recording], model: Path, folder: P
     )
 
 
+def peer_decoder(settings: dict[str, float]) -> pocketsphinx.Decoder:
+    phone_model = pocketsphinx.get_model_path("en-us/en-us-phone.lm.bin")
+    return pocketsphinx.Decoder(
+        lm=None, allphone=phone_model, pbeam=settings["beam"], loglevel="FATAL", **settings
+    )
+
+
+def peer_phones(peer: pocketsphinx.Decoder, recordings: Recordings) -> list[list[str]]:
+    found = []
+    for recording in recordings:
+        peer.start_utt()
+        samples = soundfile.read(recording.source, dtype="int16")[0]
+        peer.process_raw(samples.tobytes(), full_utt=True)
+        peer.end_utt()
+        found.append(["sil" if s.word[0] == "+" else s.word.lower() for s in peer.seg()])
+    return found
+
+
+def phone_error(recordings: Recordings, found: list[list[str]]) -> float:
+    references = [recording.tokens or [] for recording in recordings]
+    return 100 * structlat.metrics.error_rates(references, found, fold="timit39")["rate"]
+
+
+def tuned_on(dev: Recordings) -> dict[str, float]:
+    """The best value of each setting in turn."""
+    best = {"allphone_ci": False} | {name: values[0] for name, values in TRIED.items()}
+    for name, values in TRIED.items():
+        tried = [best | {name: value} for value in values]
+        best = min(tried, key=lambda each: phone_error(dev, peer_phones(peer_decoder(each), dev)))
+    print(f"\nPocketSphinx's best settings on dev: {best}")
+    return best
+
+
 def main(folder: Path) -> None:
     splits = timit.with_48_phones(timit.sample())
     model, test = structlat.Recognizer().fit(splits["train"], dev=splits["dev"]), splits["test"]
-    phone_model = pocketsphinx.get_model_path("en-us/en-us-phone.lm.bin")
-    # The settings of PocketSphinx's own guide to phoneme recognition.
-    peer = pocketsphinx.Decoder(
-        lm=None, allphone=phone_model, lw=2.0, beam=1e-20, pbeam=1e-20, loglevel="FATAL"
-    )
-
-    def peer_phones() -> list[list[str]]:
-        found = []
-        for recording in test:
-            peer.start_utt()
-            peer.process_raw(
-                soundfile.read(recording.source, dtype="int16")[0].tobytes(), full_utt=True
-            )
-            peer.end_utt()
-            found.append(["sil" if s.word[0] == "+" else s.word.lower() for s in peer.seg()])
-        return found
-
     seconds = sum(soundfile.info(recording.source).duration for recording in test)
-    ours, theirs = interleaved(lambda: model.predict(test), peer_phones)
-    references = [recording.tokens or [] for recording in test]
-    rates = [
-        structlat.metrics.error_rates(references, found, fold="timit39")["rate"]
-        for found in (model.predict(test), peer_phones())
-    ]
-    heading("Phones, TIMIT sample", "PocketSphinx")
-    row("seconds of audio a second", seconds / ours, seconds / theirs, "higher")
-    row("test PER", 100 * rates[0], 100 * rates[1], None)
+    for name, settings, rounds in [("quick", QUICK, 3), ("tuned", tuned_on(splits["dev"]), 1)]:
+        theirs = partial(peer_phones, peer_decoder(settings), test)
+        times = interleaved(lambda: model.predict(test), theirs, rounds=rounds)
+        heading("Phones, TIMIT sample", f"PocketSphinx, {name}")
+        row("seconds of audio a second", seconds / times[0], seconds / times[1], "higher")
+        row("test PER", phone_error(test, model.predict(test)), phone_error(test, theirs()), None)
     model.save(folder / "speech.model")
     long_alignment(test, folder / "speech.model", folder)

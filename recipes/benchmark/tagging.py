@@ -6,8 +6,10 @@ from typing import Any
 
 import pycrfsuite
 
-from recipes.benchmark.measure import STRUCTLAT, heading, interleaved, row, run
+from recipes.benchmark.measure import STRUCTLAT, heading, interleaved, quickest, row, run
 from recipes.crfpp import TEMPLATE, WINDOWS
+
+COPIES = 40  # of the test set, in the file that is tagged
 
 
 def attributes(sentence: list[Any]) -> list[tuple[str, ...]]:
@@ -28,6 +30,16 @@ def peer_trainer(path: str | Path, algorithm: str) -> Any:
     return trainer
 
 
+def peer_labels_file(model: str, path: str) -> None:
+    """What `structlat predict` does: each row is printed with its label."""
+    tagger = pycrfsuite.Tagger()
+    tagger.open(model)
+    for block in Path(path).read_text("utf-8").strip().split("\n\n"):
+        lines = block.split("\n")
+        labels = tagger.tag(attributes([line.split()[:2] for line in lines]))
+        sys.stdout.write("\n".join(map(" ".join, zip(lines, labels, strict=True))) + "\n\n")
+
+
 def main(folder: Path) -> None:
     import structlat
     from corpora import nltk_corpora
@@ -38,7 +50,7 @@ def main(folder: Path) -> None:
     train = [*STRUCTLAT, "train", "tag", data, "-o", ours]
     run([*train, "--template", template, "--epochs", "1"])  # fills the cache
     quick = run([*train, "--template", template, "--epochs", "2"])
-    peer = run([sys.executable, "-m", __name__, data, theirs])
+    peer = run([sys.executable, "-m", __name__, "train", data, theirs])
 
     sentences, labels = splits["test"]
     tagger, peer_tagger = structlat.load(ours), pycrfsuite.Tagger()
@@ -57,6 +69,24 @@ def main(folder: Path) -> None:
     row("test F1 of those models", f1, peer_f1, None)
     row("tokens a second, from tokens", tokens / tagging[0], tokens / tagging[1], "higher")
 
+    many = folder / "many.txt"
+    many.write_text(COPIES * data.with_name("test.txt").read_text("utf-8"), "utf-8")
+    run(train)
+    commands = [*STRUCTLAT, "predict"], [sys.executable, "-m", __name__, "predict"]
+    piped = quickest([*commands[0], ours, many], [*commands[1], theirs, many], rounds=3)
+    assert piped[0].output.count("\n") == piped[1].output.count("\n")
+    speeds = (COPIES * tokens / done.seconds for done in piped)
+    row(
+        "tokens a second, file to pipe, with our default model",
+        next(speeds),
+        next(speeds),
+        "higher",
+    )
+
 
 if __name__ == "__main__":
-    peer_trainer(sys.argv[1], "lbfgs").train(sys.argv[2])
+    job, source, target = sys.argv[1:]
+    if job == "train":
+        peer_trainer(source, "lbfgs").train(target)
+    else:
+        peer_labels_file(source, target)

@@ -142,7 +142,8 @@ class Alignment:
         axes = figure.subplots()
         self._draw_input(axes, end)
         families, undrawable = families_for(s.label for s in [*self.phones, *self.words])
-        for segments, height, line_width in [(self.phones, 1.02, 0.5), (self.words, 1.09, 1.4)]:
+        tiers = (self.phones, 1.02, 0.5, "x-small"), (self.words, 1.08, 1.4, "large")
+        for segments, height, line_width, size in tiers:
             for segment in (s for s in segments if s.start < end):
                 axes.axvline(segment.start, color="tab:red", linewidth=line_width)
                 axes.text(
@@ -150,6 +151,7 @@ class Alignment:
                     height,
                     "".join(f"U+{ord(c):04X}" if c in undrawable else c for c in segment.label),
                     family=families,
+                    size=size,
                     ha="center",
                     transform=axes.get_xaxis_transform(),
                     parse_math=False,

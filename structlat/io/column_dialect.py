@@ -28,7 +28,7 @@ from structlat.io.separators import (
     split_csv,
 )
 from structlat.io.text import Block, code_points, fields_of, text_of
-from structlat.ragged import Array, concatenated_ranges, offsets_of
+from structlat.ragged import Array, offsets_of
 
 COLUMN_FORMATS = (*SEPARATORS, "conllu")
 CONLLU_FIELDS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "deprel": 7, "misc": 9}
@@ -313,5 +313,9 @@ class Dialect:
         starts = np.stack([cells.starts[0], tail_starts[labels]], 1)
         ends = np.stack([cells.ends[-1], tail_starts[labels + 1] - 1], 1)
         ends[spans[1:] - 1, 1] += 1
-        places, _ = concatenated_ranges(starts.ravel(), (ends - starts).ravel())
+        starts, ends = starts.ravel(), ends.ravel()
+        offsets = offsets_of(ends - starts)
+        places = np.ones(offsets[-1], np.int64)  # as steps, which jump where a range starts
+        places[offsets[:-1]] = starts - np.append(0, ends[:-1] - 1)
+        places.cumsum(out=places)
         return text_of(np.append(cells.points, code_points("".join(tails))).take(places))

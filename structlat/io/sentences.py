@@ -77,6 +77,9 @@ class TokenColumns(Sequence[Token]):
     def first_columns(self, width: int) -> "TokenColumns":
         return TokenColumns(self.points, self.starts[:width], self.ends[:width])
 
+    def take(self, tokens: Array) -> "TokenColumns":
+        return TokenColumns(self.points, self.starts[:, tokens], self.ends[:, tokens])
+
     def column(self, index: int) -> list[str]:
         text = text_of(self.points)
         places = zip(self.starts[index].tolist(), self.ends[index].tolist(), strict=True)

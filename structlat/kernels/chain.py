@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from structlat.kernels.intrinsics import (
+    NARROW,
     add_to,
     copy_blocks,
     first_equal,
@@ -17,7 +18,7 @@ from structlat.kernels.intrinsics import (
     narrow_max_plus,
     sum_product,
 )
-from structlat.kernels.jit import inline, inner, kernel
+from structlat.kernels.jit import inline, inner, kernel, unsigned
 from structlat.ragged import Array
 
 LARGEST_SCORE = 1e30
@@ -103,6 +104,18 @@ def viterbi(
         scores[example] = total
 
 
+@inner
+def _are_valid(emission: Array, transitions: Array, start: Array, end: Array) -> bool:
+    is_valid = True
+    for scores in (flat(transitions), start, end):
+        for place in range(len(scores)):
+            is_valid &= scores[place] < LARGEST_SCORE
+    given, limit = flat(emission), emission.dtype.type(LARGEST_SCORE)
+    for place in range(len(given)):
+        is_valid &= given[place] < limit
+    return is_valid
+
+
 @kernel
 def narrow_viterbi(
     emission: Array,
@@ -119,17 +132,11 @@ def narrow_viterbi(
     one for each sequence, which gets its score. Returns False if a score is bad or a path lacking.
     """
     sequences, steps, states = emission.shape
-    row, is_valid = scratch[states], True
+    row, is_valid = scratch[states], _are_valid(emission, transitions, start, end)
     scratch[:states] = -np.inf
     for source in range(states):
         for state in range(states):
             scratch[source, state] = transitions[source, state]
-    for scores in (flat(transitions), start, end):
-        for place in range(len(scores)):
-            is_valid &= scores[place] < LARGEST_SCORE
-    given, limit = flat(emission), emission.dtype.type(LARGEST_SCORE)
-    for place in range(len(given)):
-        is_valid &= given[place] < limit
     for sequence in range(sequences if is_valid else 0):
         for state in range(states):
             row[state] = start[state] if len(start) else 0.0
@@ -147,6 +154,57 @@ def narrow_viterbi(
             paths[sequence, step] = chosen
             chosen = pointers[step, chosen]
         paths[sequence, 0] = chosen
+    return is_valid
+
+
+@kernel
+def interleaved_viterbi(
+    emission: Array,
+    transitions: Array,
+    start: Array,
+    end: Array,
+    scratch: Array,
+    pointers: Array,
+    paths: Array,
+    scores: Array,
+) -> bool:
+    """As `narrow_viterbi`, with NARROW sequences in the lanes of a vector, so that none is idle.
+
+    `scratch` is (3, states, NARROW) and `pointers` is (steps, states, NARROW).
+    """
+    sequences, steps, states = emission.shape
+    reached, values, arriving = scratch[0], scratch[1], scratch[2]
+    is_valid, given = _are_valid(emission, transitions, start, end), flat(emission)
+    for state in range(states):
+        for source in range(states):
+            arriving[state, source] = transitions[source, state]
+    for first in range(0, sequences if is_valid else 0, NARROW):
+        lanes = min(NARROW, sequences - first)
+        for state in range(states):
+            values[state] = 0.0
+            reached[state] = start[state] if len(start) else 0.0
+        for step in range(steps):
+            for state in range(states if step else 0):
+                for lane in range(NARROW):
+                    reached[state, lane] = 0.0
+                sources = arriving[state][:states]
+                narrow_max_plus(reached[state], sources, values, pointers[step, state])
+            for lane in range(lanes):
+                place = ((first + lane) * steps + step) * states
+                for state in range(states):
+                    values[state, lane] = reached[state, lane] + given[unsigned(place + state)]
+        for lane in range(lanes):
+            best, chosen = -np.inf, 0
+            for state in range(states):
+                value = values[state, lane] + (end[state] if len(end) else 0.0)
+                if value > best:
+                    best, chosen = value, state
+            scores[first + lane], paths[first + lane, steps - 1] = best, chosen
+            is_valid &= best > -np.inf
+        for step in range(steps - 1, 0, -1):
+            for lane in range(lanes):
+                chosen = unsigned(paths[first + lane, step])
+                paths[first + lane, step - 1] = pointers[step, chosen, lane]
     return is_valid
 
 

@@ -125,8 +125,9 @@ def _equal_of(lanes: int) -> Callable[[Array, int, int], int]:
             context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
         ) -> ir.Value:
             words, start, value = _arrays(context, builder, signature, arguments)
-            loaded = _load(builder, words, start, ir.VectorType(ir.IntType(32), lanes))
-            wanted = _splat(builder, builder.trunc(value, ir.IntType(32)), lanes)
+            word = ir.IntType(signature.args[0].dtype.bitwidth)
+            loaded = _load(builder, words, start, ir.VectorType(word, lanes))
+            wanted = _splat(builder, builder.trunc(value, word), lanes)
             return _bits(builder, builder.icmp_unsigned("==", loaded, wanted))
 
         return types.int64(words, types.int64, types.int64), generate
@@ -184,26 +185,42 @@ def _expand_add(
 
 
 @intrinsic
-def _add_scaled(
+def _add_rows_scaled(
     context: TypingContext,
     scores: types.Type,
+    width: types.Type,
     weights: types.Type,
-    start: types.Type,
-    count: types.Type,
-    factor: types.Type,
+    starts: types.Type,
+    factors: types.Type,
 ) -> Lowering:
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
     ) -> ir.Value:
-        sink, source, start, count, factor = _arrays(context, builder, signature, arguments)
-        vector, factors = ir.VectorType(ir.FloatType(), 8), _splat(builder, factor, 8)
-        with _strides(builder, count, 8) as (at, _):
-            scaled = builder.fmul(_load(builder, source, builder.add(start, at), vector), factors)
-            total = builder.fadd(_load(builder, sink, at, vector), scaled)
-            builder.store(total, _vector_at(builder, sink, at, vector), align=4)
+        sink, width, source, starts, factors = _arrays(context, builder, signature, arguments)
+        # Up to 64 sums at a time stay in registers, in a loop that is made for their number.
+        with _strides(builder, width, 64) as (at, _):
+            left, after = builder.sub(width, at), builder.append_basic_block()
+            widest = builder.append_basic_block()
+            switch = builder.switch(builder.lshr(builder.add(left, at.type(7)), at.type(3)), widest)
+            for lanes in range(8, 65, 8):
+                block = widest if lanes == 64 else builder.append_basic_block()
+                switch.add_case(lanes // 8, block)
+                builder.position_at_end(block)
+                vector = ir.VectorType(ir.FloatType(), lanes)
+                total = cgutils.alloca_once_value(builder, _load(builder, sink, at, vector))
+                with cgutils.for_range(builder, starts.nitems) as loop:
+                    start, factor = (
+                        builder.load(builder.gep(x.data, [loop.index])) for x in (starts, factors)
+                    )
+                    row = _load(builder, source, builder.add(start, at), vector)
+                    scaled = builder.fmul(row, _splat(builder, factor, lanes))
+                    builder.store(builder.fadd(builder.load(total), scaled), total)
+                builder.store(builder.load(total), _vector_at(builder, sink, at, vector), align=4)
+                builder.branch(after)
+            builder.position_at_end(after)
         return context.get_dummy_value()
 
-    return types.void(scores, weights, types.int64, types.int64, types.float32), generate
+    return types.void(scores, types.int64, weights, starts, factors), generate
 
 
 @intrinsic
@@ -417,7 +434,7 @@ prefetch: Callable[[Array, int], None] = _prefetch
 # (bits): the place of the lowest 1, and the number of 1s
 lowest_bit: Callable[[int], int] = _lowest_bit
 bit_count: Callable[[int], int] = _bit_count
-# (words, start, value): bit i says that the 32-bit words[start + i] is the value
+# (words, start, value): bit i says that words[start + i] is the value
 equal_of_8: Callable[[Array, int, int], int] = _equal_of(8)
 equal_of_32: Callable[[Array, int, int], int] = _equal_of(LANES)
 # (scores, start, bonus, floor): bit i of LANES says that scores[start + i] + bonus >= floor
@@ -425,8 +442,9 @@ reaching: Callable[[Array, int, np.float32, np.float32], int] = _reaching
 # (scores, place, mask, weights, start, factor): to the masked of LANES scores from `place`, add
 # factor * consecutive weights from `start`
 expand_add: Callable[[Array, int, int, Array, int, np.float32], None] = _expand_add
-# (scores, weights, start, count, factor): scores += factor * weights[start:], count rounded up to 8
-add_scaled: Callable[[Array, Array, int, int, np.float32], None] = _add_scaled
+# (scores, width, weights, starts, factors): scores += factors[i] * weights[starts[i]:] for each i,
+# over a width that is rounded up to 8
+add_rows_scaled: Callable[[Array, int, Array, Array, Array], None] = _add_rows_scaled
 # (array): `ravel` of a contiguous array, which compiles much sooner
 flat: Callable[[Array], Array] = _flat
 

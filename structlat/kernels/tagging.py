@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.kernels.intrinsics import add_scaled, prefetch
-from structlat.kernels.jit import inline, int64, kernel
+from structlat.kernels.intrinsics import add_rows_scaled, prefetch
+from structlat.kernels.jit import inline, int64, kernel, unsigned
 from structlat.ragged import Array
 
 PADDING = 8  # rows are read eight weights at a time
@@ -39,41 +39,76 @@ def _full_row(layout: Layout, attribute: int) -> int:
     return (layout.states + 2 + attribute) * layout.states
 
 
+@inline
+def _list_rows(
+    layout: Layout, tokens: Tokens, token: int, factor: float, rows: Array, scales: Array
+) -> tuple[int, int]:
+    """The starts of a token's full rows from the front of `rows`, and its other rows from the back.
+
+    Returns where the first end and where the second begin. No branch depends on an attribute.
+    """
+    front, back = int64(0), len(rows) - 1
+    for entry in range(tokens.offsets[token], tokens.offsets[token + 1]):
+        attribute = int64(tokens.attributes[unsigned(entry)])
+        value = tokens.values[unsigned(entry)] if len(tokens.values) else np.float32(1)
+        rows[unsigned(front)] = _full_row(layout, attribute)
+        rows[unsigned(back)] = attribute - layout.full_rows
+        scales[unsigned(front)] = scales[unsigned(back)] = factor * value
+        front += unsigned(attribute) < unsigned(layout.full_rows)
+        back -= attribute >= layout.full_rows
+    for attribute in range(tokens.vectors.shape[1]):
+        rows[front] = _full_row(layout, attribute)
+        scales[front] = factor * tokens.vectors[token, attribute]
+        front += 1
+    return front, back + 1
+
+
 @kernel
 def add_emissions(
-    layout: Layout, tokens: Tokens, positions: Array, weights: Array, factor: float, emission: Array
+    layout: Layout,
+    tokens: Tokens,
+    positions: Array,
+    weights: Array,
+    factor: float,
+    rows: Array,
+    scales: Array,
+    emission: Array,
 ) -> None:
-    """Add to `emission[step, state]`. Columns past the last state receive rubbish."""
-    states, full_rows = layout.states, layout.full_rows
-    partial = _full_row(layout, full_rows)
-    for step in range(len(positions)):
-        if step + 6 < len(positions):
-            prefetch(tokens.attributes, tokens.offsets[positions[step + 6]] + 16)
-        token = positions[min(step + 2, len(positions) - 1)]
-        for entry in range(tokens.offsets[token], tokens.offsets[token + 1]):
-            attribute = tokens.attributes[np.uint64(entry)]
-            if attribute < full_rows:
-                row = _full_row(layout, attribute)
-                prefetch(weights, row)
-                prefetch(weights, row + min(states // 2, 16))
-                prefetch(weights, row + min(states - 1, 43))
-            else:
-                start = layout.row_start[np.uint64(attribute - full_rows)]
+    """Add to `emission[step, state]`. Columns past the last state receive rubbish.
+
+    A token's rows are listed and fetched while the token before it is summed. `rows` and `scales`
+    have a line for each of the two, with room for two more than a token's attributes.
+    """
+    states, partial = layout.states, _full_row(layout, layout.full_rows)
+    front = back = next_front = next_back = int64(0)
+    for step in range(-1, len(positions)):
+        if step + 1 < len(positions):
+            ahead = rows[~step & 1]
+            later = tokens.offsets[positions[min(step + 6, len(positions) - 1)]]
+            prefetch(tokens.attributes, later + 16)
+            next_front, next_back = _list_rows(
+                layout, tokens, positions[step + 1], factor, ahead, scales[~step & 1]
+            )
+            for entry in range(next_back, len(ahead)):
+                prefetch(layout.row_start, ahead[unsigned(entry)])
+            for entry in range(next_front):
+                prefetch(weights, ahead[entry])
+                prefetch(weights, ahead[entry] + min(states // 2, 16))
+                prefetch(weights, ahead[entry] + min(states - 1, 32))
+                prefetch(weights, ahead[entry] + min(states - 1, 47))
+        if step >= 0:
+            here, values, scores = rows[step & 1], scales[step & 1], emission[step]
+            for entry in range(back, len(here)):
+                start = layout.row_start[unsigned(here[unsigned(entry)])]
                 prefetch(weights, partial + start)
                 prefetch(layout.row_states, start)
-        token, scores = positions[step], emission[step]
-        for entry in range(tokens.offsets[token], tokens.offsets[token + 1]):
-            attribute = tokens.attributes[np.uint64(entry)]
-            value = np.float32(factor * tokens.values[entry] if len(tokens.values) else factor)
-            if attribute >= full_rows:
-                row = attribute - full_rows
-                for index in range(layout.row_start[row], layout.row_start[row + 1]):
-                    scores[layout.row_states[index]] += value * weights[partial + index]
-            elif attribute >= 0:
-                add_scaled(scores, weights, _full_row(layout, attribute), states, value)
-        for attribute in range(tokens.vectors.shape[1]):
-            value = np.float32(factor * tokens.vectors[token, attribute])
-            add_scaled(scores, weights, _full_row(layout, attribute), states, value)
+            add_rows_scaled(scores, states, weights, here[:front], values)
+            for entry in range(len(here) - 1, back - 1, -1):
+                row, value = unsigned(here[unsigned(entry)]), values[unsigned(entry)]
+                for index in range(layout.row_start[row], layout.row_start[row + unsigned(1)]):
+                    weight = weights[unsigned(partial + index)]
+                    scores[layout.row_states[unsigned(index)]] += value * weight
+        front, back = next_front, next_back
 
 
 @inline

@@ -14,6 +14,7 @@ from structlat.search.graph import EPSILON, Graph
 
 START, END = -2, -1  # the rows of `Transitions.scores` after those of the states
 
+_INTERLEAVED_STATES = 12  # up to here, a large batch is quicker with a sequence in each lane
 _FEW_STATES = 64  # up to here, skipping sources saves less than it costs
 _LARGEST_TO_EXPONENTIATE = 100.0
 _LARGEST_PRECISE = 1e9  # past this, float64 loses the differences between paths' scores
@@ -70,11 +71,16 @@ def narrow_viterbi(
     last = _NO_SCORES if end is None else _plain(end, states)
     if between is None or first is None or last is None:
         return None
+    paths, batch = np.empty((sequences, steps), np.int32), np.ascontiguousarray(batch)
+    if sequences >= 2 * NARROW and states <= _INTERLEAVED_STATES:
+        scratch, scores = np.empty((3, states, NARROW)), np.empty(sequences)
+        work = scratch, np.empty((steps, states, NARROW), np.uint8)
+        is_valid = kernels.interleaved_viterbi(batch, between, first, last, *work, paths, scores)
+        return (paths, scores.tolist()) if is_valid else None
     scratch, pointers = (
         np.empty((states + 1 + sequences, NARROW)),
         np.empty((steps, NARROW), np.uint8),
     )
-    paths, batch = np.empty((sequences, steps), np.int32), np.ascontiguousarray(batch)
     if not kernels.narrow_viterbi(batch, between, first, last, scratch, pointers, paths):
         return None
     return paths[0] if emission.ndim == 2 else paths, scratch[states + 1 :, 0].tolist()

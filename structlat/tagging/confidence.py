@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from structlat.learn.calibration import log_odds, logistic, platt_scaling
+from structlat.parallel import thread_map
 from structlat.ragged import Array
 from structlat.search.structure import Structure
 from structlat.tagging.structure import ScoredSentences
@@ -44,18 +45,20 @@ class Calibration(NamedTuple):
         return logistic(self.slope * _log_odds(scored, chunks, self.temperature) + self.intercept)
 
     @classmethod
-    def fitted(cls, folds: Sequence[tuple[Structure, Array]]) -> Self | None:
+    def fitted(cls, folds: Sequence[tuple[Structure, Array]], jobs: int) -> Self | None:
         """From held-out sentences, each lot with its weights. None if no chunk is predicted."""
         held_out = [_scored(*fold, _MOST_SENTENCES) for fold in folds]
         judged = [(scored, *scored.judged_chunks()) for scored in held_out]
         is_right = np.concatenate([right for _, _, right in judged])
         if not len(is_right):
             return None
-        fits = []
-        for temperature in _TEMPERATURES:
+
+        def fit_at(temperature: float) -> tuple[float, float, float, float]:
             odds = np.concatenate([_log_odds(s, chunks, temperature) for s, chunks, _ in judged])
-            fits.append((*platt_scaling(odds, is_right, prior=(1.0, 0.0)), temperature))
-        _, slope, intercept, temperature = min(fits)
+            return *platt_scaling(odds, is_right, prior=(1.0, 0.0)), temperature
+
+        with thread_map(jobs) as mapper:
+            _, slope, intercept, temperature = min(mapper(fit_at, _TEMPERATURES))
         return cls(temperature, slope, intercept)
 
 

@@ -95,7 +95,9 @@ class ScoredSentences(ChainSearch):
             rows = weights[(states + 2) * states :][: width * states].reshape(width, states)
             emission[:, :states] += np.float32(factor) * (tokens.vectors[self._positions] @ rows)
             tokens = tokens._replace(vectors=np.zeros((0, 0), np.float32))
-        kernels.add_emissions(layout, tokens, self._positions, weights, factor, emission)
+        shape = 2, self._data.max_features
+        work = np.empty(shape, np.int64), np.empty(shape, np.float32)
+        kernels.add_emissions(layout, tokens, self._positions, weights, factor, *work, emission)
 
     def fix_labels(self, labels: Array) -> None:
         """Allow only the given label wherever it is not negative."""

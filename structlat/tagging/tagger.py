@@ -281,7 +281,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         self._calibrate_on_folds([(dev, weights)])
 
     def _calibrate_on_folds(self, folds: list[tuple[Structure, Array]]) -> None:
-        self._span_calibration = Calibration.fitted(folds)
+        self._span_calibration = Calibration.fitted(folds, self.jobs)
 
     # What `Certifiable` needs.
 

@@ -11,9 +11,9 @@ import numpy as np
 from structlat.io.model_file import Contents, all_of, require
 from structlat.io.sentences import Sentences, Token, TokenColumns, token_width
 from structlat.kernels import attributes as kernels
-from structlat.kernels.layouts import SHORT_SHAPE
+from structlat.kernels.layouts import RAW, SHORT_SHAPE
 from structlat.kernels.tagging import Tokens
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Array, Ragged, cache_aligned
 from structlat.tagging.templates import (
     NEARBY,
     Atom,
@@ -26,7 +26,7 @@ from structlat.tagging.templates import (
 )
 from structlat.tagging.tokenizer import Tokenizer
 
-_BLOCK = 8192  # tokens hashed at a time
+_BLOCK = 1024  # tokens hashed at a time, whose keys fit in the second-level cache
 _ASCII = 128
 
 
@@ -57,7 +57,7 @@ class TemplateEncoder:
         return len(self.keys)
 
     @cached_property
-    def _table(self) -> Array:
+    def _buckets(self) -> Array:
         return _table_of(self.keys, self.size)
 
     @cached_property
@@ -66,21 +66,24 @@ class TemplateEncoder:
         return Tokenizer.like(self.strings)
 
     def encode(self, sentences: Sentences) -> Tokens:
-        hasher = _Hasher(self, TokenColumns.of(sentences.tokens, self.columns), sentences)
+        hasher = _Hasher(self, sentences)
         numbers = np.empty(hasher.size, np.int32)
         for first, keys in hasher.blocks():
-            found = numbers[first : first + len(keys)]
-            kernels.number_keys(self._table, self.size, False, keys, found)
+            found = np.empty(keys.shape, np.int32)
+            kernels.number_keys(self._buckets, self.size, False, keys.ravel(), found.ravel())
+            numbers[first : first + keys.size].reshape(-1, len(keys))[:] = found.T
         return self._tokens(numbers)
 
     def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
-        cells = TokenColumns.of(sentences.tokens, self.columns)
-        hasher = _Hasher(self, cells, sentences)
+        hasher = _Hasher(self, sentences)
         numbers = np.empty(hasher.size, np.int32)
         table, count = _table_of(self.keys, self.size), self.size
         known_keys, first_seen = [self.keys], [np.zeros(0, np.int64)]
-        for first, keys in hasher.blocks():
-            if 3 * (count + len(keys)) > 2 * len(table):
+        for first, by_template in hasher.blocks():
+            keys = (
+                by_template.T.ravel()
+            )  # attributes are numbered in the order that tokens have them
+            if 3 * (count + len(keys)) > len(table):
                 table = _table_of(np.concatenate(known_keys), count + len(keys))
             found = numbers[first : first + len(keys)]
             old_count, count = count, kernels.number_keys(table, count, True, keys, found)
@@ -89,11 +92,8 @@ class TemplateEncoder:
             places[found[new] - old_count] = new
             known_keys.append(keys[places])
             first_seen.append(first + places)
-        anchors = hasher.anchors
-        del table, hasher  # to keep the peak of memory down
-        origins, strings = self._origins(
-            np.concatenate(first_seen), cells, anchors, sentences.spans
-        )
+        del table  # to keep the peak of memory down
+        origins, strings = self._origins(np.concatenate(first_seen), hasher)
         encoder = replace(self, keys=np.concatenate(known_keys), origins=origins, strings=strings)
         return encoder, self._tokens(numbers)
 
@@ -101,27 +101,26 @@ class TemplateEncoder:
         offsets = np.arange(0, len(numbers) + 1, len(self.templates))
         return Tokens(offsets, numbers, np.zeros(0, np.float32), np.zeros((0, 0), np.float32))
 
-    def _origins(
-        self, places: Array, cells: TokenColumns, anchors: Array, spans: Array
-    ) -> tuple[Array, list[str]]:
+    def _origins(self, places: Array, hasher: "_Hasher") -> tuple[Array, list[str]]:
         """`origins` and `strings`, with the new attributes at these places of the hasher's keys."""
-        index_of = {string: index for index, string in enumerate(self.strings)}
-        cell_strings = [
-            np.array([index_of.setdefault(s, len(index_of)) for s in cells.column(c)], np.int32)
-            for c in range(self.columns)
-        ]
+        index_of, cell_strings = {string: index for index, string in enumerate(self.strings)}, []
+        for column, (examples, kind_of) in enumerate(hasher.distinct_cells):
+            written = hasher.cells.take(examples).column(column)
+            numbers = [index_of.setdefault(string, len(index_of)) for string in written]
+            cell_strings.append(np.array(numbers, np.int32)[kind_of])
+        spans, width = hasher.spans, 1 + max(map(len, self.templates))
+        sentence_of = np.arange(len(spans) - 1).repeat(np.diff(spans))
         token, template = np.divmod(places, len(self.templates))
-        sentence = spans.searchsorted(token, "right") - 1
-        width = 1 + max(map(len, self.templates))
         origins = np.full((self.size + len(places), width), -1, np.int32)
         origins[: self.size, : self.origins.shape[1]] = self.origins
         new_origins = origins[self.size :]
         new_origins[:, 0] = template
         for index, atoms in enumerate(self.templates):
             rows = np.flatnonzero(template == index)
+            sentence = sentence_of[token[rows]]
             for position, atom in enumerate(atoms, 1):
-                source = anchors[atom.anchor, token[rows]] + atom.offset
-                inside = (spans[sentence[rows]] <= source) & (source < spans[sentence[rows] + 1])
+                source = hasher.anchors[atom.anchor, token[rows]] + atom.offset
+                inside = (spans[sentence] <= source) & (source < spans[sentence + 1])
                 new_origins[rows[inside], position] = cell_strings[atom.column][source[inside]]
         return origins, list(index_of)
 
@@ -162,11 +161,12 @@ class TemplateEncoder:
 
 
 class _Hasher:
-    """The key of each template at each token, in the order token * templates + template."""
+    """The key of each template at each token. Its place is token * templates + template."""
 
-    def __init__(self, encoder: TemplateEncoder, cells: TokenColumns, sentences: Sentences) -> None:
+    def __init__(self, encoder: TemplateEncoder, sentences: Sentences) -> None:
         templates = encoder.templates
-        self._spans, self.size = sentences.spans, len(cells) * len(templates)
+        self.cells = cells = TokenColumns.of(sentences.tokens, encoder.columns)
+        self.spans, self.size = sentences.spans, len(cells) * len(templates)
         # Atoms that differ only in their offset or anchor share the hashes of one view.
         views = list(dict.fromkeys((a.column, a.view, a.size) for t in templates for a in t))
         self._atoms = Ragged.of(
@@ -179,26 +179,39 @@ class _Hasher:
         )
         lower, shape = _cases(cells.points)
         self._hashes = np.empty((len(views), len(cells)), np.int64)
-        for hashes, (column, view, size) in zip(self._hashes, views, strict=True):
+        self.distinct_cells = []
+        for column in range(cells.width):
+            # Text repeats its words, so each view is of the distinct ones.
             starts, ends = cells.starts[column], cells.ends[column]
-            kernels.hash_views(cells.points, starts, ends, lower, shape, view, size, hashes)
+            whole = np.empty(len(cells), np.int64)
+            kernels.hash_views(cells.points, starts, ends, lower, shape, RAW, 0, whole)
+            examples, kind_of = _distinct(whole)
+            self.distinct_cells.append((examples, kind_of))
+            starts, ends, distinct = starts[examples], ends[examples], whole[examples]
+            for hashes, (its_column, view, size) in zip(self._hashes, views, strict=True):
+                if its_column == column:
+                    kernels.hash_views(
+                        cells.points, starts, ends, lower, shape, view, size, distinct
+                    )
+                    distinct.take(kind_of, out=hashes, mode="wrap")
         self.anchors = np.arange(len(cells))[None]
         if any(atom.anchor for template in templates for atom in template):
             first_points = cells.points[cells.starts[0]]  # an empty word gives its separator
-            self.anchors = _anchors(shape[first_points] == ord("X"), self._spans)
+            self.anchors = _anchors(shape[first_points] == ord("X"), self.spans)
 
     def blocks(self) -> Iterator[tuple[int, Array]]:
-        """The keys of some whole sentences at a time, each with the place of its first."""
-        spans, width = self._spans, len(self._seeds)
+        """For some whole sentences at a time: their first place, and keys (templates, tokens)."""
+        spans, width = self.spans, len(self._seeds)
         atoms, atom_starts = self._atoms.values.reshape(-1, 3), self._atoms.offsets // 3
         cuts = np.unique([*spans.searchsorted(np.arange(0, spans[-1], _BLOCK)), len(spans) - 1])
         for first, last in pairwise(cuts):
             block = spans[first : last + 1]
-            keys = np.empty((block[-1] - block[0], width), np.int64)
+            keys = np.empty((width, block[-1] - block[0]), np.int64)
+            work = np.empty((4, keys.shape[1]), np.int64)
             kernels.template_keys(
-                atoms, atom_starts, self._seeds, self._hashes, self.anchors, block, keys
+                atoms, atom_starts, self._seeds, self._hashes, self.anchors, block, work, keys
             )
-            yield block[0] * width, keys.ravel()
+            yield block[0] * width, keys
 
 
 def _anchors(is_capitalised: Array, spans: Array) -> Array:
@@ -214,9 +227,18 @@ def _anchors(is_capitalised: Array, spans: Array) -> Array:
 
 def _table_of(keys: Array, capacity: int) -> Array:
     """A hash table from each key to its index."""
-    table = np.zeros((2 << capacity.bit_length(), 2), np.int64)
+    table = cache_aligned((max(4 << capacity.bit_length(), kernels.BUCKET),), np.int64, np.zeros)
     kernels.number_keys(table, 0, True, keys, np.empty(len(keys), np.int32))
     return table
+
+
+def _distinct(keys: Array) -> tuple[Array, Array]:
+    """A place where each distinct key occurs, and which of them each key is."""
+    numbers = np.empty(len(keys), np.int32)
+    count = kernels.number_keys(_table_of(keys[:0], len(keys)), 0, True, keys, numbers)
+    places, kind_of = np.empty(count, np.int64), numbers.astype(np.int64)
+    places[kind_of] = np.arange(len(keys))
+    return places, kind_of
 
 
 def _cases(points: Array) -> tuple[Array, Array]:

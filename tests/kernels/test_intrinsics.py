@@ -52,9 +52,10 @@ def test_bit_counts():
 
 
 @pytest.mark.parametrize(("name", "lanes"), [("equal_of_8", 8), ("equal_of_32", 32)])
-def test_equal_words(name, lanes):
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_equal_words(name, lanes, dtype):
     equal = callable_from_python(getattr(intrinsics, name), 3)
-    words = RNG.integers(-2, 2, 80).astype(np.int32)
+    words = RNG.integers(-2, 2, 80).astype(dtype)
     for start, value in zip(range(40), [-2, -1, 0, 1, 7] * 8, strict=True):
         assert equal(words, start, value) == as_bits(words[start : start + lanes] == value)
 
@@ -80,13 +81,16 @@ def test_expanding_add(add):
         assert scores.tolist() == expected.tolist()
 
 
-@pytest.mark.parametrize(("count", "written"), [(0, 0), (1, 8), (8, 8), (19, 24)])
-def test_add_scaled(count, written):
-    scores, weights = RNG.standard_normal((2, 40), np.float32)
-    expected = scores.copy()
-    expected[:written] += np.float32(-2) * weights[5 : 5 + written]
-    callable_from_python(intrinsics.add_scaled, 5)(scores, weights, 5, count, np.float32(-2))
-    assert scores.tolist() == expected.tolist()
+def test_add_rows_scaled():
+    add = callable_from_python(intrinsics.add_rows_scaled, 5)
+    for width in range(140):
+        scores, weights = RNG.standard_normal((2, 200), np.float32)
+        starts, factors = RNG.integers(0, 50, width % 4), RNG.standard_normal(3, np.float32)
+        expected, written = scores.copy(), -(-width // 8) * 8
+        for start, factor in zip(starts, factors, strict=False):
+            expected[:written] += factor * weights[start : start + written]
+        add(scores, width, weights, starts, factors)
+        assert scores.tolist() == expected.tolist()
 
 
 def test_flat_is_a_view_of_every_cell():
