@@ -9,7 +9,7 @@ import pycrfsuite
 from recipes.benchmark.measure import STRUCTLAT, heading, interleaved, quickest, row, run
 from recipes.crfpp import TEMPLATE, WINDOWS
 
-COPIES = 40  # of the test set, in the file that is tagged
+COPIES = 100  # of the test set, in the file that is tagged
 
 
 def attributes(sentence: list[Any]) -> list[tuple[str, ...]]:
@@ -73,7 +73,7 @@ def main(folder: Path) -> None:
     many.write_text(COPIES * data.with_name("test.txt").read_text("utf-8"), "utf-8")
     run(train)
     commands = [*STRUCTLAT, "predict"], [sys.executable, "-m", __name__, "predict"]
-    piped = quickest([*commands[0], ours, many], [*commands[1], theirs, many], rounds=3)
+    piped = quickest([*commands[0], ours, many], [*commands[1], theirs, many], rounds=2)
     assert piped[0].output.count("\n") == piped[1].output.count("\n")
     speeds = (COPIES * tokens / done.seconds for done in piped)
     row(

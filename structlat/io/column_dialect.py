@@ -28,7 +28,7 @@ from structlat.io.separators import (
     split_csv,
 )
 from structlat.io.text import Block, code_points, fields_of, text_of
-from structlat.ragged import Array, offsets_of
+from structlat.ragged import Array
 
 COLUMN_FORMATS = (*SEPARATORS, "conllu")
 CONLLU_FIELDS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "deprel": 7, "misc": 9}
@@ -42,7 +42,6 @@ _HEADER = re.compile(
     re.I,
 )
 _HASHTAG = re.compile(r"#\w+")
-_LINE_WITH_HASH = re.compile(r"\n(#.*)")
 # By separator: what makes splitting a whole block differ from splitting one row at a time.
 _IRREGULAR = {SPACES: "\t\v\f\x1c\x1d\x1e\x1f", TAB: (" \t", "\t ", "\n ")}
 
@@ -289,33 +288,33 @@ class Dialect:
         if (ends_row.reshape(-1, self.width) != (np.arange(self.width) == self.width - 1)).any():
             return None
         cells = TokenColumns.from_rows(points, starts, ends, self.width)
+        for row in np.flatnonzero(points[cells.starts[0]] == ord("#")):
+            line = text[cells.starts[0, row] : cells.ends[-1, row]]
+            if not self._is_token(line, line.split(self.separator), True):
+                return None
         after_blank_line = np.flatnonzero(cells.starts[0, 1:] > cells.ends[-1, :-1] + 1) + 1
         return cells, np.concatenate([[0], after_blank_line, [len(cells)]])
 
     def _is_regular(self, text: str) -> bool:
-        """Whether every line is blank or a token, and one plain character parts its cells."""
+        """Whether one plain character parts the cells, and no line starts a document."""
         if self.is_conllu or self._is_csv or self._is_quoted or self._options.columns:
             return False
         if any(mark in text for mark in ("-DOCSTART-", *_IRREGULAR[self.separator])):
             return False
-        hashed = _LINE_WITH_HASH.findall(text)
-        are_tokens = all(self._is_token(line, line.split(self.separator), True) for line in hashed)
-        return are_tokens and unicodedata.is_normalized("NFC", text)
+        return unicodedata.is_normalized("NFC", text)
 
     def table_with_labels(
         self, cells: TokenColumns, spans: Array, names: list[str], labels: Array
     ) -> str:
         """The rows, each with names[label] added, and a blank line after each sentence."""
-        # Each row is two ranges of the text with these tails appended. A tail's second line feed
-        # is taken only at the end of a sentence.
-        tails = [f"{self._gap_before_label}{name}\n\n" for name in names]
-        tail_starts = len(cells.points) + offsets_of(list(map(len, tails)))
-        starts = np.stack([cells.starts[0], tail_starts[labels]], 1)
-        ends = np.stack([cells.ends[-1], tail_starts[labels + 1] - 1], 1)
-        ends[spans[1:] - 1, 1] += 1
-        starts, ends = starts.ravel(), ends.ravel()
-        offsets = offsets_of(ends - starts)
-        places = np.ones(offsets[-1], np.int64)  # as steps, which jump where a range starts
-        places[offsets[:-1]] = starts - np.append(0, ends[:-1] - 1)
-        places.cumsum(out=places)
-        return text_of(np.append(cells.points, code_points("".join(tails))).take(places))
+        from structlat.kernels.text import join_rows  # imports numba, which `score` does without
+
+        texts = [f"{self._gap_before_label}{name}{end}" for name in names for end in ("\n", "\n\n")]
+        tails = np.zeros((len(texts), max(map(len, texts)) + 1), np.int32)
+        for tail, text in zip(tails, texts, strict=True):
+            tail[: len(text)], tail[-1] = code_points(text), len(text)
+        chosen = 2 * labels.astype(np.int64)
+        chosen[spans[1:] - 1] += 1
+        joined = np.empty(len(cells.points) + len(cells) * tails.shape[1], np.int32)
+        length = join_rows(cells.points, cells.starts[0], cells.ends[-1], tails, chosen, joined)
+        return text_of(joined[:length])

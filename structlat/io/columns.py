@@ -15,7 +15,7 @@ from structlat.chunk_tags import stray_labels
 from structlat.errors import InputError, note, warn
 from structlat.io.column_dialect import CONLLU_FIELDS, ColumnOptions, Dialect, SentenceRows
 from structlat.io.sentences import Sentences, Token, TokenColumns, token_width
-from structlat.io.text import Block, PathLike, name_of, read_blocks
+from structlat.io.text import Block, PathLike, line_feeds_in, name_of, read_blocks
 from structlat.limits import MAX_SENTENCE_LINES
 from structlat.ragged import offsets_of
 
@@ -89,7 +89,7 @@ class ColumnFile:
         text = block.text
         if not _MAY_BE_BLANK.search("\n" + text):
             return Block(block.first_line, ""), block
-        end, number = len(text), block.first_line + text.count("\n")
+        end, number = len(text), block.first_line + line_feeds_in(text)
         while end:
             start = text.rfind("\n", 0, end - 1) + 1
             if self.dialect.is_blank(number - 1, text[start : end - 1]):

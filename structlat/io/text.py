@@ -51,7 +51,16 @@ def code_points(text: str) -> Array:
 
 
 def text_of(points: Array) -> str:
-    return points.tobytes().decode("utf-32-le", "surrogatepass")
+    return str(np.ascontiguousarray(points).data, "utf-32-le", "surrogatepass")
+
+
+def _utf8(text: str) -> Array:
+    """For searching a block, which numpy does far more quickly than `str`, and without the GIL."""
+    return np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
+
+
+def line_feeds_in(text: str) -> int:
+    return int(np.count_nonzero(_utf8(text) == ord("\n")))
 
 
 class Block(NamedTuple):
@@ -75,7 +84,7 @@ def read_blocks(path: PathLike, encoding: str | None = None) -> Iterator[Block]:
             readable, fault = _up_to_fault(text, encoding)
             if readable:
                 yield Block(line, _trimmed(readable))
-                line += readable.count("\n")
+                line += line_feeds_in(readable)
             if fault:
                 raise InputError(name_of(path), fault, line)
 
@@ -185,7 +194,9 @@ def _not_text(has_nul: bool, encoding: str) -> str:
 
 
 def _trimmed(text: str) -> str:
-    if not any(mark in text for mark in ("\ufeff", " \n", "\x1a")):
+    written = _utf8(text)
+    has_spaces = ((written[:-1] == ord(" ")) & (written[1:] == ord("\n"))).any()
+    if not (has_spaces or "\ufeff" in text or "\x1a" in text):
         return text
     # Files joined with `cat` have a byte-order mark at each seam, and DOS ends a file with 0x1a.
     return "\n".join(line.lstrip("\ufeff").rstrip(" \x1a") for line in text.split("\n"))

@@ -1,13 +1,27 @@
 """From tokens to numbered attributes, without building a string for each."""
 
-import numpy as np
+from typing import NamedTuple
 
 from structlat.kernels.intrinsics import equal_of_8, lowest_bit, prefetch
-from structlat.kernels.jit import inline, int64, kernel, mix, unsigned
+from structlat.kernels.jit import inline, inner, int64, kernel, mix, unsigned
 from structlat.kernels.layouts import PREFIX, RAW, SHAPE, SHORT_SHAPE, SUFFIX
 from structlat.ragged import Array
 
 BUCKET = 8
+_AHEAD = 32  # keys between asking for memory and using it
+
+
+class TemplateArrays(NamedTuple):
+    atoms: Array  # (atoms, 4): the view's number, and the column, offset and anchor
+    atom_start: Array  # by template
+    seeds: Array
+
+
+class HashedText(NamedTuple):
+    hashes: Array  # (views, the distinct cells of the view's column)
+    kinds: Array  # (columns, tokens): which of those each cell is
+    anchors: Array  # as `find_anchors` fills these two
+    edges: Array
 
 
 @kernel
@@ -45,61 +59,57 @@ def hash_views(
         hashes[index] = key | 1
 
 
-@inline
-def _fill_values(row: Array, offset: int, behind: Array, ahead: Array, values: Array) -> None:
-    """Each token's view of the one `offset` away. Past a sentence's edge, it is how far past."""
-    start = min(max(-offset, 0), len(values))
-    source, sink = row[max(offset, 0) :], values[start:]
-    for token in range(min(len(source), len(sink))):
-        sink[token] = source[token]
-    for token in range(len(values)):
-        before, after = behind[token] + offset, offset - ahead[token]
-        values[token] = 2 * before if before < 0 else 2 * after if after > 0 else values[token]
-
-
 @kernel
-def template_keys(
-    atoms: Array,
-    atom_start: Array,
-    seeds: Array,
-    hashes: Array,
-    anchors: Array,
-    spans: Array,
-    work: Array,
-    keys: Array,
-) -> None:
-    """keys[template, token] joins its atoms: (row of `hashes`, offset, row of `anchors`).
+def find_anchors(is_capitalised: Array, spans: Array, anchors: Array, edges: Array) -> None:
+    """Fill in the token that each of a token's anchors stands for, or -1.
 
-    The key is 0 where an atom has no anchor or no value. Anchor 0 is the token itself, and a token
-    has all the others or none. `work` has four numbers a token, so that whole columns are vectors.
+    The rows of `anchors` are as `templates.py` numbers them. Those of `edges` get the first and the
+    last token of each token's sentence.
     """
-    behind, ahead, anchored, values = work[0], work[1], work[2], work[3]
-    base, count = spans[0], 0
     for sentence in range(len(spans) - 1):
-        for token in range(spans[sentence], spans[sentence + 1]):
-            behind[token - base] = token - spans[sentence]
-            ahead[token - base] = spans[sentence + 1] - 1 - token
-            anchored[count] = token - base
-            count += anchors[-1, token] >= 0
+        first, last, edge = spans[sentence], spans[sentence + 1] - 1, -1
+        for token in range(first, last + 1):
+            edge = -1 if not is_capitalised[token] else token if edge < 0 else edge
+            anchors[0, token], anchors[1, token] = token, edge
+            edges[0, token], edges[1, token] = first, last
+        edge = -1
+        for token in range(last, first - 1, -1):
+            edge = -1 if not is_capitalised[token] else token if edge < 0 else edge
+            anchors[2, token], anchors[3, token] = edge, -1 if edge < 0 else token
+
+
+@inner
+def _template_keys(
+    templates: TemplateArrays, text: HashedText, tokens: Array, work: Array, keys: Array
+) -> None:
+    """Flat keys[template, i] joins the values of its atoms at tokens[i]; 0 if one has none.
+
+    An atom's value is hashes[view, kinds[column, its token]] or, past the edge of the sentence, how
+    far past. Gathering and hashing are separate loops, so that the second is vectorised.
+    """
+    (atoms, atom_start, seeds), (hashes, kinds, anchors, edges) = templates, text
+    origins, values, firsts, lasts = work[0], work[1], work[2], work[3]
+    for i in range(len(tokens)):
+        firsts[i], lasts[i] = edges[0, tokens[i]], edges[1, tokens[i]]
     for template in range(len(seeds)):
-        seed, column = mix(int64(1), seeds[template]) | 1, keys[template]
-        for token in range(len(column)):
-            column[token] = seed
+        seed, row = (
+            mix(int64(1), seeds[template]) | 1,
+            keys[template * len(tokens) :][: len(tokens)],
+        )
+        for i in range(len(row)):
+            row[i] = seed
         for atom in range(atom_start[template], atom_start[template + 1]):
-            row, offset = hashes[atoms[atom, 0]][base : spans[-1]], int64(atoms[atom, 1])
-            if atoms[atom, 2] == 0:
-                _fill_values(row, offset, behind, ahead, values)
-            else:
-                for token in range(len(values)):
-                    values[token] = 0
-                for token in anchored[:count]:
-                    away = anchors[atoms[atom, 2], base + token] - base - token + offset
-                    before, after = behind[token] + away, away - ahead[token]
-                    inside = row[unsigned(min(max(token + away, 0), len(row) - 1))]
-                    values[token] = 2 * before if before < 0 else 2 * after if after > 0 else inside
-            for token in range(len(column)):
-                is_present = (column[token] != 0) & (values[token] != 0)
-                column[token] = (mix(column[token], values[token]) | 1) * is_present
+            view, column = hashes[atoms[atom, 0]], kinds[atoms[atom, 1]]
+            offset, anchor = int64(atoms[atom, 2]), anchors[atoms[atom, 3]]
+            for i in range(len(row)):
+                origins[i] = origin = anchor[unsigned(tokens[i])]
+                source = min(unsigned(origin + offset), unsigned(len(column) - 1))
+                values[i] = view[unsigned(column[source])]
+            for i in range(len(row)):
+                before, after = origins[i] + offset - firsts[i], origins[i] + offset - lasts[i]
+                value = 2 * before if before < 0 else 2 * after if after > 0 else values[i]
+                is_present = (row[i] != 0) & (value != 0) & (origins[i] >= 0)
+                row[i] = mix(row[i], value) | 1 if is_present else 0
 
 
 @inline
@@ -107,25 +117,62 @@ def _home(table: Array, key: int) -> int:
     return (key >> 24 & (len(table) // BUCKET - 1)) * BUCKET
 
 
+@inline
+def _cell_of(table: Array, key: int) -> int:
+    """Where the key is, or else the free cell for it. Keys fill a bucket from its front."""
+    bucket = _home(table, key)
+    matches = (equal_of_8(table, bucket, key) | equal_of_8(table, bucket, 0)) & 15
+    while not matches:
+        bucket = (bucket + BUCKET) & (len(table) - 1)
+        matches = (equal_of_8(table, bucket, key) | equal_of_8(table, bucket, 0)) & 15
+    return bucket + lowest_bit(matches)
+
+
 @kernel
-def number_keys(table: Array, count: int, grow: bool, keys: Array, numbers: Array) -> int:
-    """Look keys up, adding new ones if `grow`. Returns the new count. Absent keys, and 0, get -1.
+def number_keys(table: Array, count: int, keys: Array, numbers: Array) -> int:
+    """Look keys up, and add the new ones. Returns the new count. Key 0 gets -1.
 
     The table is a power of two of buckets, with room for every key. A bucket is a cache line: four
     keys, and then their numbers plus 1.
     """
     for index in range(len(keys)):
-        prefetch(table, _home(table, keys[unsigned(min(index + 32, len(keys) - 1))]))
-        key = keys[index]
-        bucket = _home(table, key)
-        # Keys fill a bucket from its front, so the first match is the key or else a free cell.
-        matches = (equal_of_8(table, bucket, key) | equal_of_8(table, bucket, 0)) & 15
-        while not matches:
-            bucket = (bucket + BUCKET) & (len(table) - 1)
-            matches = (equal_of_8(table, bucket, key) | equal_of_8(table, bucket, 0)) & 15
-        cell = bucket + lowest_bit(matches)
-        if grow and key != 0 and table[unsigned(cell)] == 0:
+        prefetch(table, _home(table, keys[unsigned(min(index + _AHEAD, len(keys) - 1))]))
+        cell = _cell_of(table, keys[index])
+        if keys[index] != 0 and table[unsigned(cell)] == 0:
             count += 1
-            table[cell], table[cell + 4] = key, count
+            table[cell], table[cell + 4] = keys[index], count
         numbers[index] = table[unsigned(cell + 4)] - 1
     return count
+
+
+@kernel
+def template_keys(
+    templates: TemplateArrays, text: HashedText, tokens: Array, work: Array, keys: Array
+) -> None:
+    _template_keys(templates, text, tokens, work, keys)
+
+
+@kernel
+def known_attributes(
+    templates: TemplateArrays,
+    text: HashedText,
+    tokens: Array,
+    table: Array,
+    work: Array,
+    keys: Array,
+    numbers: Array,
+) -> None:
+    """numbers[i, template] is that of its key at tokens[i], or -1.
+
+    It takes as many tokens at a time as the rows of `work` are long.
+    """
+    for first in range(0, len(tokens), work.shape[1]):
+        block = tokens[first : first + work.shape[1]]
+        _template_keys(templates, text, block, work, keys)
+        index, last = 0, len(block) * numbers.shape[1] - 1
+        for template in range(numbers.shape[1]):
+            for i in range(len(block)):
+                prefetch(table, _home(table, keys[unsigned(min(index + _AHEAD, last))]))
+                cell = _cell_of(table, keys[unsigned(index)])
+                numbers[unsigned(first + i), template] = table[unsigned(cell + 4)] - 1
+                index += 1

@@ -206,16 +206,24 @@ def _add_rows_scaled(
                 block = widest if lanes == 64 else builder.append_basic_block()
                 switch.add_case(lanes // 8, block)
                 builder.position_at_end(block)
-                vector = ir.VectorType(ir.FloatType(), lanes)
-                total = cgutils.alloca_once_value(builder, _load(builder, sink, at, vector))
+                # LLVM takes a vector apart unless its length is a power of two.
+                totals = []
+                for lane in range(0, lanes, 16):
+                    vector = ir.VectorType(ir.FloatType(), min(lanes - lane, 16))
+                    place = builder.add(at, at.type(lane))
+                    total = cgutils.alloca_once_value(builder, _load(builder, sink, place, vector))
+                    totals.append((vector, place, total))
                 with cgutils.for_range(builder, starts.nitems) as loop:
                     start, factor = (
                         builder.load(builder.gep(x.data, [loop.index])) for x in (starts, factors)
                     )
-                    row = _load(builder, source, builder.add(start, at), vector)
-                    scaled = builder.fmul(row, _splat(builder, factor, lanes))
-                    builder.store(builder.fadd(builder.load(total), scaled), total)
-                builder.store(builder.load(total), _vector_at(builder, sink, at, vector), align=4)
+                    for vector, place, total in totals:
+                        row = _load(builder, source, builder.add(start, place), vector)
+                        scaled = builder.fmul(row, _splat(builder, factor, vector.count))
+                        builder.store(builder.fadd(builder.load(total), scaled), total)
+                for vector, place, total in totals:
+                    cells = _vector_at(builder, sink, place, vector)
+                    builder.store(builder.load(total), cells, align=4)
                 builder.branch(after)
             builder.position_at_end(after)
         return context.get_dummy_value()

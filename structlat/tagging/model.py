@@ -15,12 +15,13 @@ from structlat.limits import check_cells
 from structlat.losses import Hamming
 from structlat.parallel import slices
 from structlat.ragged import Array, Ragged, offsets_of
-from structlat.search.chain import padded_width
+from structlat.search.chain import padded, padded_width
 from structlat.tagging.chain_search import ChainLoss
-from structlat.tagging.encoders import Encoder
+from structlat.tagging.encoders import Encoder, dense_tokens
 from structlat.tagging.label_states import LabelStates
 from structlat.tagging.partial_labels import Reference
-from structlat.tagging.structure import ChainStructure, ScoredSentences
+from structlat.tagging.structure import ChainStructure, ScoredSentences, add_emissions
+from structlat.tagging.template_encoder import TemplateEncoder
 from structlat.tagging.tying import TiedStructure, Tying
 
 # Attributes get a weight for every state, the most frequent first, until this many are spent. The
@@ -70,8 +71,22 @@ class ChainModel:
         cells = int(sentences.spans[-1]) * padded_width(self.layout.states)
         check_cells(cells, "tokens times states")  # before the tokens are encoded
         no_gold = Ragged(np.zeros(sentences.spans[-1], np.int32), sentences.spans)
-        data = self.structure(self.encoder.encode(sentences), no_gold, Hamming(), has_transitions)
-        return data.score(np.arange(data.size), self.weights)
+        if isinstance(self.encoder, TemplateEncoder):
+            tokens = dense_tokens(np.zeros((0, 0), np.float32))
+            emission = self.encoder.emissions(sentences, self._emissions)
+        else:
+            tokens, emission = self.encoder.encode(sentences), None
+        data = self.structure(tokens, no_gold, Hamming(), has_transitions)
+        return ScoredSentences(data, np.arange(data.size), self.weights, None, emission)
+
+    def _emissions(self, tokens: Tokens, so_far: Array | None) -> Array:
+        """Of tokens that all have the same number of attributes."""
+        count = len(tokens.offsets) - 1
+        if so_far is None:
+            so_far = padded(np.zeros((count, self.layout.states), np.float32))
+        most = len(tokens.attributes) // max(count, 1) + 2
+        add_emissions(self.layout, tokens, np.arange(count), self.weights, 1.0, most, so_far)
+        return so_far
 
     @classmethod
     def _zeros(

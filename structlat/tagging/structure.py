@@ -69,19 +69,39 @@ class ChainStructure(ChainReferences):
         return ScoredSentences(self, examples, weights, noise)
 
 
+def add_emissions(
+    layout: Layout,
+    tokens: Tokens,
+    positions: Array,
+    weights: Array,
+    factor: float,
+    max_features: int,
+    emission: Array,
+) -> None:
+    work = np.empty((2, max_features), np.int64), np.empty((2, max_features), np.float32)
+    kernels.add_emissions(layout, tokens, positions, weights, factor, *work, emission)
+
+
 class ScoredSentences(ChainSearch):
     _data: ChainStructure
 
     def __init__(
-        self, data: ChainStructure, examples: Array, weights: Array, noise: Noise | None
+        self,
+        data: ChainStructure,
+        examples: Array,
+        weights: Array,
+        noise: Noise | None,
+        emission: Array | None = None,
     ) -> None:
+        """With `emission`, the tokens' scores are given, and `data` needs no features."""
         super().__init__(data, examples)
         check_cells(len(self._gold) * padded_width(data.layout.states), "tokens times states")
-        self._emission = data.zero_row.repeat(len(self._gold), 0)
+        self._emission = data.zero_row.repeat(len(self._gold), 0) if emission is None else emission
         scores = data.label_states.constraints
         terms = [(weights, 1.0)] if noise is None else [(weights, 1.0), (noise.draws, noise.sigma)]
         for vector, factor in terms:
-            self._add_emissions(vector, factor)
+            if emission is None:
+                self._add_emissions(vector, factor)
             if data.has_transitions:
                 scores = scores + np.float32(factor) * vector[: scores.size].reshape(scores.shape)
         self._transitions = Transitions(scores)
@@ -95,9 +115,8 @@ class ScoredSentences(ChainSearch):
             rows = weights[(states + 2) * states :][: width * states].reshape(width, states)
             emission[:, :states] += np.float32(factor) * (tokens.vectors[self._positions] @ rows)
             tokens = tokens._replace(vectors=np.zeros((0, 0), np.float32))
-        shape = 2, self._data.max_features
-        work = np.empty(shape, np.int64), np.empty(shape, np.float32)
-        kernels.add_emissions(layout, tokens, self._positions, weights, factor, *work, emission)
+        most = self._data.max_features
+        add_emissions(layout, tokens, self._positions, weights, factor, most, emission)
 
     def fix_labels(self, labels: Array) -> None:
         """Allow only the given label wherever it is not negative."""

@@ -1,9 +1,8 @@
 """Attributes of tokens by templates, hashed in kernels to 63 bits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,9 +10,12 @@ import numpy as np
 from structlat.io.model_file import Contents, all_of, require
 from structlat.io.sentences import Sentences, Token, TokenColumns, token_width
 from structlat.kernels import attributes as kernels
-from structlat.kernels.layouts import RAW, SHORT_SHAPE
+from structlat.kernels.attributes import TemplateArrays
+from structlat.kernels.layouts import SHORT_SHAPE
 from structlat.kernels.tagging import Tokens
-from structlat.ragged import Array, Ragged, cache_aligned
+from structlat.parallel import index_blocks
+from structlat.ragged import Array
+from structlat.tagging.template_keys import HashedTokens, View, key_table, template_arrays, views_of
 from structlat.tagging.templates import (
     NEARBY,
     Atom,
@@ -21,13 +23,10 @@ from structlat.tagging.templates import (
     apply_view,
     default_templates,
     few_templates,
-    lower_of,
-    shape_of,
 )
 from structlat.tagging.tokenizer import Tokenizer
 
-_BLOCK = 1024  # tokens hashed at a time, whose keys fit in the second-level cache
-_ASCII = 128
+_BLOCK = 2048  # tokens whose new attributes are numbered at a time
 
 
 @dataclass
@@ -58,69 +57,105 @@ class TemplateEncoder:
 
     @cached_property
     def _buckets(self) -> Array:
-        return _table_of(self.keys, self.size)
+        return key_table(self.keys, self.size)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
         """For raw text, where training was on tokens."""
         return Tokenizer.like(self.strings)
 
+    @cached_property
+    def _views(self) -> list[View]:
+        return views_of(self.templates)
+
+    @cached_property
+    def _seeded(self) -> list[tuple[Template, int]]:
+        seeds = self.identifiers or [
+            -1 if t and t[0].anchor == NEARBY else index for index, t in enumerate(self.templates)
+        ]
+        return list(zip(self.templates, seeds, strict=True))
+
+    @cached_property
+    def _every_template(self) -> TemplateArrays:
+        return template_arrays(self._seeded, self._views)
+
+    @cached_property
+    def _template_groups(self) -> list[TemplateArrays]:
+        """Those that read only the token itself; those for tokens in names; and the rest."""
+        own, of_names, others = groups = [list[tuple[Template, int]]() for _ in range(3)]
+        for atoms, seed in self._seeded:
+            group = others if any(atom.offset for atom in atoms) else own
+            (of_names if any(atom.anchor for atom in atoms) else group).append((atoms, seed))
+        return [template_arrays(group, self._views) for group in groups]
+
+    def _hashed(self, sentences: Sentences) -> HashedTokens:
+        cells = TokenColumns.of(sentences.tokens, self.columns)
+        return HashedTokens(cells, sentences.spans, self._views)
+
+    def _encoded(self, hashed: HashedTokens, templates: TemplateArrays, tokens: Array) -> Tokens:
+        return _as_tokens(hashed.numbers(templates, tokens, self._buckets))
+
     def encode(self, sentences: Sentences) -> Tokens:
-        hasher = _Hasher(self, sentences)
-        numbers = np.empty(hasher.size, np.int32)
-        for first, keys in hasher.blocks():
-            found = np.empty(keys.shape, np.int32)
-            kernels.number_keys(self._buckets, self.size, False, keys.ravel(), found.ravel())
-            numbers[first : first + keys.size].reshape(-1, len(keys))[:] = found.T
-        return self._tokens(numbers)
+        hashed = self._hashed(sentences)
+        return self._encoded(hashed, self._every_template, np.arange(len(hashed.cells)))
+
+    def emissions(
+        self, sentences: Sentences, score: Callable[[Tokens, Array | None], Array]
+    ) -> Array:
+        """What `score(encode(sentences), None)` gives, in about half of the time.
+
+        `score` adds to the emissions that it is given, or else makes new ones. Templates that read
+        only the token are scored once for each distinct one, and those of names only in names.
+        """
+        hashed, (own, of_names, others) = self._hashed(sentences), self._template_groups
+        distinct, in_names = hashed.distinct_tokens(), np.flatnonzero(hashed.anchors[NEARBY] >= 0)
+        emission = score(self._encoded(hashed, own, distinct.examples), None).take(
+            distinct.kind_of, 0
+        )
+        emission[in_names] = score(self._encoded(hashed, of_names, in_names), emission[in_names])
+        return score(self._encoded(hashed, others, np.arange(len(emission))), emission)
 
     def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
-        hasher = _Hasher(self, sentences)
-        numbers = np.empty(hasher.size, np.int32)
-        table, count = _table_of(self.keys, self.size), self.size
+        hashed = self._hashed(sentences)
+        numbers = np.empty((len(hashed.cells), len(self.templates)), np.int32)
+        table, count = key_table(self.keys, self.size), self.size
         known_keys, first_seen = [self.keys], [np.zeros(0, np.int64)]
-        for first, by_template in hasher.blocks():
-            keys = (
-                by_template.T.ravel()
-            )  # attributes are numbered in the order that tokens have them
+        for tokens in index_blocks(len(numbers), _BLOCK):
+            keys = hashed.keys(self._every_template, tokens).T.ravel()  # numbered token by token
             if 3 * (count + len(keys)) > len(table):
-                table = _table_of(np.concatenate(known_keys), count + len(keys))
-            found = numbers[first : first + len(keys)]
-            old_count, count = count, kernels.number_keys(table, count, True, keys, found)
+                table = key_table(np.concatenate(known_keys), count + len(keys))
+            first = tokens[0] * len(self.templates)
+            found = numbers.ravel()[first : first + len(keys)]
+            old_count, count = count, kernels.number_keys(table, count, keys, found)
             new = np.flatnonzero(found >= old_count)
             places = np.empty(count - old_count, np.int64)  # one where each new attribute occurs
             places[found[new] - old_count] = new
             known_keys.append(keys[places])
             first_seen.append(first + places)
         del table  # to keep the peak of memory down
-        origins, strings = self._origins(np.concatenate(first_seen), hasher)
+        origins, strings = self._origins(np.concatenate(first_seen), hashed)
         encoder = replace(self, keys=np.concatenate(known_keys), origins=origins, strings=strings)
-        return encoder, self._tokens(numbers)
+        return encoder, _as_tokens(numbers)
 
-    def _tokens(self, numbers: Array) -> Tokens:
-        offsets = np.arange(0, len(numbers) + 1, len(self.templates))
-        return Tokens(offsets, numbers, np.zeros(0, np.float32), np.zeros((0, 0), np.float32))
-
-    def _origins(self, places: Array, hasher: "_Hasher") -> tuple[Array, list[str]]:
-        """`origins` and `strings`, with the new attributes at these places of the hasher's keys."""
+    def _origins(self, places: Array, hashed: HashedTokens) -> tuple[Array, list[str]]:
+        """`origins` and `strings`, with new attributes at places token * templates + template."""
         index_of, cell_strings = {string: index for index, string in enumerate(self.strings)}, []
-        for column, (examples, kind_of) in enumerate(hasher.distinct_cells):
-            written = hasher.cells.take(examples).column(column)
+        for column, (examples, kind_of) in enumerate(hashed.columns):
+            written = hashed.cells.take(examples).column(column)
             numbers = [index_of.setdefault(string, len(index_of)) for string in written]
             cell_strings.append(np.array(numbers, np.int32)[kind_of])
-        spans, width = hasher.spans, 1 + max(map(len, self.templates))
-        sentence_of = np.arange(len(spans) - 1).repeat(np.diff(spans))
         token, template = np.divmod(places, len(self.templates))
+        template, width = template.astype(np.int32), 1 + max(map(len, self.templates))
         origins = np.full((self.size + len(places), width), -1, np.int32)
         origins[: self.size, : self.origins.shape[1]] = self.origins
         new_origins = origins[self.size :]
         new_origins[:, 0] = template
         for index, atoms in enumerate(self.templates):
             rows = np.flatnonzero(template == index)
-            sentence = sentence_of[token[rows]]
+            first, last = hashed.edges.take(token[rows], 1)
             for position, atom in enumerate(atoms, 1):
-                source = hasher.anchors[atom.anchor, token[rows]] + atom.offset
-                inside = (spans[sentence] <= source) & (source < spans[sentence + 1])
+                source = hashed.anchors[atom.anchor][token[rows]] + atom.offset
+                inside = (first <= source) & (source <= last)
                 new_origins[rows[inside], position] = cell_strings[atom.column][source[inside]]
         return origins, list(index_of)
 
@@ -160,99 +195,7 @@ class TemplateEncoder:
         return cls(templates, columns, keys, arrays["origins"], header["strings"], identifiers)
 
 
-class _Hasher:
-    """The key of each template at each token. Its place is token * templates + template."""
-
-    def __init__(self, encoder: TemplateEncoder, sentences: Sentences) -> None:
-        templates = encoder.templates
-        self.cells = cells = TokenColumns.of(sentences.tokens, encoder.columns)
-        self.spans, self.size = sentences.spans, len(cells) * len(templates)
-        # Atoms that differ only in their offset or anchor share the hashes of one view.
-        views = list(dict.fromkeys((a.column, a.view, a.size) for t in templates for a in t))
-        self._atoms = Ragged.of(
-            [n for a in t for n in (views.index((a.column, a.view, a.size)), a.offset, a.anchor)]
-            for t in templates
-        )
-        self._seeds = np.array(
-            encoder.identifiers
-            or [-1 if t and t[0].anchor == NEARBY else index for index, t in enumerate(templates)]
-        )
-        lower, shape = _cases(cells.points)
-        self._hashes = np.empty((len(views), len(cells)), np.int64)
-        self.distinct_cells = []
-        for column in range(cells.width):
-            # Text repeats its words, so each view is of the distinct ones.
-            starts, ends = cells.starts[column], cells.ends[column]
-            whole = np.empty(len(cells), np.int64)
-            kernels.hash_views(cells.points, starts, ends, lower, shape, RAW, 0, whole)
-            examples, kind_of = _distinct(whole)
-            self.distinct_cells.append((examples, kind_of))
-            starts, ends, distinct = starts[examples], ends[examples], whole[examples]
-            for hashes, (its_column, view, size) in zip(self._hashes, views, strict=True):
-                if its_column == column:
-                    kernels.hash_views(
-                        cells.points, starts, ends, lower, shape, view, size, distinct
-                    )
-                    distinct.take(kind_of, out=hashes, mode="wrap")
-        self.anchors = np.arange(len(cells))[None]
-        if any(atom.anchor for template in templates for atom in template):
-            first_points = cells.points[cells.starts[0]]  # an empty word gives its separator
-            self.anchors = _anchors(shape[first_points] == ord("X"), self.spans)
-
-    def blocks(self) -> Iterator[tuple[int, Array]]:
-        """For some whole sentences at a time: their first place, and keys (templates, tokens)."""
-        spans, width = self.spans, len(self._seeds)
-        atoms, atom_starts = self._atoms.values.reshape(-1, 3), self._atoms.offsets // 3
-        cuts = np.unique([*spans.searchsorted(np.arange(0, spans[-1], _BLOCK)), len(spans) - 1])
-        for first, last in pairwise(cuts):
-            block = spans[first : last + 1]
-            keys = np.empty((width, block[-1] - block[0]), np.int64)
-            work = np.empty((4, keys.shape[1]), np.int64)
-            kernels.template_keys(
-                atoms, atom_starts, self._seeds, self._hashes, self.anchors, block, work, keys
-            )
-            yield block[0] * width, keys
-
-
-def _anchors(is_capitalised: Array, spans: Array) -> Array:
-    """(anchors, tokens): the token that each anchor stands for, or -1."""
-    places = np.arange(len(is_capitalised))
-    continues_name = np.zeros(len(places) + 1, bool)
-    continues_name[1:-1] = is_capitalised[1:] & is_capitalised[:-1]
-    continues_name[spans] = False
-    starts = np.maximum.accumulate(np.where(continues_name[:-1], 0, places))
-    ends = np.minimum.accumulate(np.where(continues_name[1:], len(places), places)[::-1])[::-1]
-    return np.vstack([places, np.where(is_capitalised, [starts, ends, places], -1)])
-
-
-def _table_of(keys: Array, capacity: int) -> Array:
-    """A hash table from each key to its index."""
-    table = cache_aligned((max(4 << capacity.bit_length(), kernels.BUCKET),), np.int64, np.zeros)
-    kernels.number_keys(table, 0, True, keys, np.empty(len(keys), np.int32))
-    return table
-
-
-def _distinct(keys: Array) -> tuple[Array, Array]:
-    """A place where each distinct key occurs, and which of them each key is."""
-    numbers = np.empty(len(keys), np.int32)
-    count = kernels.number_keys(_table_of(keys[:0], len(keys)), 0, True, keys, numbers)
-    places, kind_of = np.empty(count, np.int64), numbers.astype(np.int64)
-    places[kind_of] = np.arange(len(keys))
-    return places, kind_of
-
-
-def _cases(points: Array) -> tuple[Array, Array]:
-    """By code point, the lower case and the shape of those present."""
-    seen = np.zeros(max(points.max(initial=0) + 1, _ASCII), bool)
-    seen[points[points >= _ASCII]] = True
-    present, tables = np.flatnonzero(seen), np.zeros((2, len(seen)), np.int32)
-    tables[:, :_ASCII] = _ASCII_CASES
-    tables[:, present] = _cases_of(present.tolist())
-    return tables[0], tables[1]
-
-
-def _cases_of(points: Sequence[int]) -> list[list[int]]:
-    return [[ord(view(chr(point))) for point in points] for view in (lower_of, shape_of)]
-
-
-_ASCII_CASES = np.array(_cases_of(range(_ASCII)))
+def _as_tokens(numbers: Array) -> Tokens:
+    """From (tokens, templates)."""
+    offsets = np.arange(len(numbers) + 1) * numbers.shape[1]
+    return Tokens(offsets, numbers.ravel(), np.zeros(0, np.float32), np.zeros((0, 0), np.float32))

@@ -1,0 +1,127 @@
+"""The 63-bit key of each template at each token."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from structlat.io.sentences import TokenColumns
+from structlat.kernels import attributes as kernels
+from structlat.kernels.attributes import HashedText, TemplateArrays
+from structlat.kernels.layouts import RAW
+from structlat.ragged import Array, Ragged, cache_aligned
+from structlat.tagging.templates import Atom, Template, lower_of, shape_of
+
+_ASCII = 128
+_BLOCK = 256  # tokens whose keys and numbers stay in the cache
+
+View = tuple[int, int, int]  # an atom's column, view and size
+
+
+def _view_of(atom: Atom) -> View:
+    return atom.column, atom.view, atom.size
+
+
+def views_of(templates: Sequence[Template]) -> list[View]:
+    """Atoms that differ only in their offset or anchor share the hashes of one view."""
+    return list(dict.fromkeys(_view_of(atom) for template in templates for atom in template))
+
+
+def template_arrays(seeded: Sequence[tuple[Template, int]], views: list[View]) -> TemplateArrays:
+    numbers, offsets = Ragged.of(
+        [n for a in atoms for n in (views.index(_view_of(a)), a.column, a.offset, a.anchor)]
+        for atoms, _ in seeded
+    )
+    seeds = np.array([seed for _, seed in seeded], np.int64)
+    return TemplateArrays(numbers.reshape(-1, 4), offsets // 4, seeds)
+
+
+class Distinct(NamedTuple):
+    """The distinct values of an array, in the order that they first occur."""
+
+    examples: Array  # a place where each occurs
+    kind_of: Array  # by place: which of them it holds
+
+    @classmethod
+    def of(cls, keys: Array) -> "Distinct":
+        """No key may be 0."""
+        numbers = np.empty(len(keys), np.int32)
+        count = kernels.number_keys(key_table(keys[:0], len(keys)), 0, keys, numbers)
+        examples = np.empty(count, np.int64)
+        examples[numbers] = np.arange(len(keys))
+        return cls(examples, numbers)
+
+
+class HashedTokens:
+    """Text repeats its words, so each view is hashed only for the distinct cells of its column."""
+
+    def __init__(self, cells: TokenColumns, spans: Array, views: list[View]) -> None:
+        self.cells, self.spans, self.columns = cells, spans, list[Distinct]()
+        lower, shape = _cases(cells.points)
+
+        def hashed(starts: Array, ends: Array, view: int, size: int, hashes: Array) -> Array:
+            kernels.hash_views(cells.points, starts, ends, lower, shape, view, size, hashes)
+            return hashes
+
+        for starts, ends in zip(cells.starts, cells.ends, strict=True):
+            self.columns.append(Distinct.of(hashed(starts, ends, RAW, 0, np.empty_like(starts))))
+        most = max(len(column.examples) for column in self.columns)
+        by_view = np.empty((len(views), most), np.int64)
+        for hashes, (column, view, size) in zip(by_view, views, strict=True):
+            examples = self.columns[column].examples
+            places = cells.starts[column][examples], cells.ends[column][examples]
+            hashed(*places, view, size, hashes[: len(examples)])
+        kinds = np.array([column.kind_of for column in self.columns])
+        first_points = cells.points[cells.starts[0]]  # an empty word gives its separator
+        self.anchors = np.empty((4, len(cells)), np.int64)
+        self.edges = np.empty((2, len(cells)), np.int64)  # of each token's sentence
+        kernels.find_anchors(shape[first_points] == ord("X"), spans, self.anchors, self.edges)
+        self._text = HashedText(by_view, kinds, self.anchors, self.edges)
+
+    def distinct_tokens(self) -> Distinct:
+        found, *others = self.columns
+        for column in others:
+            pairs = (found.kind_of.astype(np.int64) << 32) + column.kind_of + 1
+            found = Distinct.of(pairs * 0x2545F4914F6CDD1D)  # odd, so it spreads and merges none
+        return found
+
+    def keys(self, templates: TemplateArrays, tokens: Array) -> Array:
+        """(templates, tokens)"""
+        keys = np.empty((len(templates.seeds), len(tokens)), np.int64)
+        work = np.empty((4, len(tokens)), np.int64)
+        kernels.template_keys(templates, self._text, tokens, work, keys.ravel())
+        return keys
+
+    def numbers(self, templates: TemplateArrays, tokens: Array, table: Array) -> Array:
+        """(tokens, templates): each key's number in a `key_table`, or -1."""
+        numbers = np.empty((len(tokens), len(templates.seeds)), np.int32)
+        work, keys = np.empty((4, _BLOCK), np.int64), np.empty(_BLOCK * numbers.shape[1], np.int64)
+        kernels.known_attributes(templates, self._text, tokens, table, work, keys, numbers)
+        return numbers
+
+
+def key_table(keys: Array, capacity: int) -> Array:
+    """A hash table from each key to its index."""
+    table = cache_aligned((max(4 << capacity.bit_length(), kernels.BUCKET),), np.int64, np.zeros)
+    kernels.number_keys(table, 0, keys, np.empty(len(keys), np.int32))
+    return table
+
+
+def _cases(points: Array) -> tuple[Array, Array]:
+    """By code point, the lower case and the shape of those present."""
+    highest = points.max(initial=0)
+    if highest < _ASCII:
+        return _ASCII_CASES[0], _ASCII_CASES[1]
+    seen = np.zeros(highest + 1, bool)
+    seen[points[points >= _ASCII]] = True
+    present, tables = np.flatnonzero(seen), np.zeros((2, len(seen)), np.int32)
+    tables[:, :_ASCII] = _ASCII_CASES
+    tables[:, present] = _cases_of(present.tolist())
+    return tables[0], tables[1]
+
+
+def _cases_of(points: Sequence[int]) -> list[list[int]]:
+    return [[ord(view(chr(point))) for point in points] for view in (lower_of, shape_of)]
+
+
+_ASCII_CASES = np.array(_cases_of(range(_ASCII)), np.int32)
