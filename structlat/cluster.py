@@ -4,7 +4,10 @@ Values travel inside tasks and are never scattered. The scheduler can then make 
 lost worker held, and nothing here has to retry.
 """
 
+import ctypes
+import os
 import pickle
+import platform
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -24,7 +27,16 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
+_KEPT_BYTES = 1 << 25  # the size up to which glibc reuses memory when left to itself
 _PATIENCE_SECONDS = 0.5  # between checks that some worker is left, and that Ctrl-C has not come
+
+
+def _keep_freed_memory() -> None:
+    """Dask has glibc return freed memory at once, and faulting it in again halves the speed."""
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(trim_threshold, 2 * _KEPT_BYTES)
+        mallopt(mmap_threshold, _KEPT_BYTES)
 
 
 def _unpack(version: str, packed: bytes) -> list[Any]:
@@ -35,6 +47,7 @@ def _unpack(version: str, packed: bytes) -> list[Any]:
 
 
 def _call(*parts: bytes | list[Any]) -> tuple[Any, list[HeldWarning]]:
+    _keep_freed_memory()
     function, *arguments = (pickle.loads(p) if isinstance(p, bytes) else p[0] for p in parts)
     with collected_warnings() as held:
         return function(*arguments), held

@@ -1,10 +1,17 @@
 """Whole commands with `--jobs 2` on two cores, beside `--jobs 1` on one."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from recipes.benchmark import workloads
 from recipes.benchmark.measure import STRUCTLAT, heading, quickest, row, run
+
+
+def two_at_once(*commands: list[object]) -> float:
+    """Half of the time that two separate commands take together: the best that threads could do."""
+    with ThreadPoolExecutor(2) as pool:
+        return max(done.seconds for done in pool.map(partial(run, cores=2), commands)) / 2
 
 
 def compare(work: workloads.Workload, copies: int, rounds: int, folder: Path) -> None:
@@ -15,10 +22,11 @@ def compare(work: workloads.Workload, copies: int, rounds: int, folder: Path) ->
     trained = quickest(*commands, rounds=rounds, cores=list(models))
     many = work.repeated(work.test, copies, folder / f"{work.task}-many")
     predict = [*STRUCTLAT, "predict", models[1], many]
+    if work.task == "aligner":
+        predict = [*STRUCTLAT, "align", models[1], many, "-o", folder / "aligned"]
     predicted = quickest([*predict, "--jobs", 2], predict, rounds=3, cores=list(models))
     assert predicted[0].output == predicted[1].output
-    with ThreadPoolExecutor(2) as pool:
-        apart = max(done.seconds for done in pool.map(lambda _: run(predict, cores=2), range(2)))
+    apart = two_at_once(predict, predict)
 
     heading(work.task, "one core", "two cores")
     row("training, seconds", trained[0].seconds, trained[1].seconds)
@@ -29,10 +37,13 @@ def compare(work: workloads.Workload, copies: int, rounds: int, folder: Path) ->
         predicted[0].seconds,
         predicted[1].seconds,
     )
-    row("the machine's limit: a half of two such commands at once", apart / 2, predicted[1].seconds)
+    row("the machine's limit: a half of two such commands at once", apart, predicted[1].seconds)
 
 
 def main(folder: Path) -> None:
     compare(workloads.tagging(), 80, 3, folder)
     compare(workloads.g2p(), 25, 2, folder)
-    compare(workloads.speech(folder / "timit"), 25, 1, folder)
+    speech = workloads.speech(folder / "timit")
+    compare(speech, 25, 1, folder)
+    marks = speech._replace(task="aligner", measure="beyond 20 ms", key="within_20ms")
+    compare(marks, 10, 1, folder)

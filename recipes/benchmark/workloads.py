@@ -18,7 +18,7 @@ class Workload(NamedTuple):
     def error(self, model: Path) -> float:
         fold = ["--fold", "timit39"] if self.task == "speech" else []
         result = json.loads(run([*STRUCTLAT, "evaluate", model, self.test, "--json", *fold]).output)
-        return 100 * (1 - result["f1"] if self.key == "f1" else result[self.key])
+        return 100 * (1 - result[self.key] if self.task in ("tag", "aligner") else result[self.key])
 
     def repeated(self, source: Path, times: int, target: Path) -> Path:
         """A file, or a folder of speakers, so many times over."""
@@ -43,6 +43,16 @@ def g2p() -> Workload:
 def tagging() -> Workload:
     folder = nltk_corpora.folder("conll2000")
     return Workload("tag", folder / "train.txt", folder / "test.txt", "100 - F1", "f1")
+
+
+def brown(folder: Path) -> Workload:
+    for split, (sentences, labels) in nltk_corpora.brown().items():
+        rows = (
+            "\n".join(map("\t".join, zip(*pair, strict=True)))
+            for pair in zip(sentences, labels, strict=True)
+        )
+        (folder / split).write_text("\n\n".join(rows) + "\n", "utf-8")
+    return Workload("tag", folder / "train", folder / "test", "100 - accuracy", "accuracy")
 
 
 def speech(folder: Path) -> Workload:
