@@ -208,7 +208,10 @@ class TrainedG2P(Estimator):
             return rescorer.rescored(scored.k_best(k)) if rescorer else scored.k_best(k)
 
         beam = self._unless_exact(beam_for_k_best(k))
-        found = self._predict_batches(words, beam, listed)
+        # A network scores the words of one length together, so those should share a batch.
+        order = np.argsort([len(word) if rescorer else 0 for word in words], kind="stable")
+        in_order = self._predict_batches([words[index] for index in order], beam, listed)
+        found = [in_order[place] for place in order.argsort()]
         if beam != EXACT:  # where the beam held fewer than k, there may be more outside it
             short = [index for index, candidates in enumerate(found) if len(candidates.scores) < k]
             again = self._predict_batches([words[index] for index in short], EXACT, listed)

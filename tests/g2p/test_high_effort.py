@@ -99,6 +99,15 @@ def test_nbest_is_ordered_and_led_by_the_prediction(model, k):
         assert list(scores) == sorted(scores, reverse=True)
 
 
+def test_results_keep_the_order_of_the_words(model):
+    assert list(map("".join, model.predict(["tatata", "mo", "sisi", "ta"]))) == [
+        "TATATA",
+        "MO",
+        "SISI",
+        "TA",
+    ]
+
+
 def test_words_with_no_known_letters(model):
     with pytest.warns(StructlatWarning, match="'7'"):
         assert model.predict(["7", "", "ta"]) == [[], [], ["T", "A"]]

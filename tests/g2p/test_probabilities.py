@@ -86,7 +86,8 @@ def test_least_likely_puts_typing_errors_first(effort):
 
 def test_proofreading_finds_errors_that_a_model_would_have_learned():
     estimator = G2P()
-    assert {word for word, *_ in estimator.proofread(CLEAN | TYPOS, 2)} == set(TYPOS)
+    listed = estimator.proofread(CLEAN | TYPOS, 2)
+    assert {word: probability for word, _, probability, _ in listed} == dict.fromkeys(TYPOS, 0)
     assert not hasattr(estimator, "history_")
     with pytest.raises(StructlatError, match="4 words"):
         estimator.proofread(TYPOS, 1)
