@@ -91,6 +91,13 @@ class Alphabet:
         numbers = map(number, chain.from_iterable(map(reversed, rows)))
         return Ragged(np.fromiter(numbers, np.int32), offsets_of(list(map(len, rows))))
 
+    def respelled(self, phones: Sequence[str]) -> list[str]:
+        """As the alphabet writes them, which may be in another Unicode form."""
+        if all(map(str.isascii, phones)):
+            return list(phones)
+        known = {letters_of(phone): phone for phone in self.phones}
+        return [known.get(letters_of(phone), phone) for phone in phones]
+
     def outline(self, reading: Sequence[int]) -> tuple[tuple[int, str], ...]:
         """A reading with its base letters taken out: vowel or not, and the modifiers."""
         return tuple((int(self.phone_facts[p, 0]), modifiers_of(self.phones[p])) for p in reading)

@@ -11,13 +11,17 @@ from structlat.losses import AcceptedLosses, Function, Hamming, SequenceLoss
 LOSSES = AcceptedLosses("edit", (SequenceLoss, Hamming, Function))
 CERTIFIED_LOSSES = AcceptedLosses("edit", (SequenceLoss,))
 
-_WARM = Stage("hinge", 3, "arow", 0.05, tolerance=0.03)
-_FINAL = Stage("probit", 3, "arow", 0.05, noise=0.25, tolerance=0.03)
+_WARM = Stage("hinge", 1, "arow", 0.12, tolerance=0.03)
+_FINAL = Stage("probit", 3, "arow", 0.12, loss_scale=1.15, noise=0.25, tolerance=0.03)
 STAGES = Defaults(_WARM, _FINAL, gradient_rate=0.1)
 
-# Below this many letters, training is quick enough to run longer, and twice.
+# Below this many letters, training can afford more and smaller steps, and a second run.
 SMALL_LEXICON = 200_000
-SMALL_STAGES = Defaults(replace(_WARM, epochs=5), replace(_FINAL, epochs=6), gradient_rate=0.1)
+SMALL_STAGES = Defaults(
+    replace(_WARM, epochs=5, rate=0.05),
+    replace(_FINAL, epochs=6, rate=0.05, loss_scale=1.0),
+    gradient_rate=0.1,
+)
 
 STACKING = StackingDefaults(
     Stage("ramp-both", 3, "adagrad", 0.05, loss_scale=0.5), folds=3, enough=2000

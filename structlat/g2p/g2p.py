@@ -118,9 +118,10 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example], HighEffort):
         self, lexicon: Lexicon, dev: Lexicon | None, start: TrainedG2P | None, stacks: bool
     ) -> None:
         loss, small = defaults.LOSSES.resolve(self.loss), is_small(lexicon)
-        stages = self._plan_stages(defaults.SMALL_STAGES if small else defaults.STAGES, stacks)
+        tuned = defaults.SMALL_STAGES if small else defaults.STAGES
+        stages = self._plan_stages(tuned, stacks or self.effort == "high")
         training_beam, self._beam_margin = self._beams_for(stages, small)
-        self._rescorer = self._calibration = None
+        self._calibration = None
 
         model, alignment = self._extend(start._model if start else TransducerModel(), lexicon)
         data = structure_of(model, lexicon, loss, training_beam)
@@ -135,7 +136,7 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example], HighEffort):
         if stacks:
             plan = StackingPlan(defaults.STACKING, partial(scale_terms, model))
             weights = self._stack(plan, weights, stages, examples, dev_data)
-        self._model = model.compacted(weights)
+        self._model, self._rescorer = model.compacted(weights), None
         self._entry_count = sum(map(len, lexicon.values()))
 
     def _beams_for(self, stages: list[Stage], small: bool) -> tuple[Beam, float]:
@@ -143,7 +144,7 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example], HighEffort):
         # AROW holds scores to the scale of the loss, and tiny steps keep them there. Other
         # optimisers spread them wider.
         if all(s.optimiser == "arow" or surrogate_named(s.surrogate).high_variance for s in stages):
-            margin = (2.0 if small else 1.2) * max(stage.loss_scale for stage in stages)
+            margin = (2.0 if small else 0.8) * max(stage.loss_scale for stage in stages)
             return self._unless_exact(defaults.TRAINING_BEAM), margin
         return self._unless_exact(defaults.WIDE_TRAINING_BEAM), 10.0
 

@@ -8,12 +8,11 @@ from itertools import islice
 import numpy as np
 
 from structlat import losses
-from structlat.errors import StructlatError, collected_warnings, note
+from structlat.errors import StructlatError, collected_warnings, note, warn
 from structlat.extras import optional
 from structlat.g2p import defaults
 from structlat.g2p.defaults import (
     LIST_SIZE,
-    REFERENCES_ONLY,
 )
 from structlat.g2p.inputs import (
     folds_of,
@@ -22,7 +21,6 @@ from structlat.g2p.inputs import (
 )
 from structlat.g2p.probabilities import Calibration
 from structlat.g2p.rescoring import Rescorer
-from structlat.g2p.structure import ScoredWords
 from structlat.g2p.trained import TrainedG2P
 from structlat.io.lexicon import Lexicon, entries_of
 from structlat.learn.stack import Adjustable, Fold, Term
@@ -71,8 +69,7 @@ class HighEffort(Stackable, TrainedG2P):
         from structlat.g2p.network_training import Schedule, trained_networks
 
         words, pronunciations = zip(*entries_of(lexicon), strict=True)
-        references = [[phones] for phones in pronunciations]
-        paths = self._predict_batches(list(words), REFERENCES_ONLY, ScoredWords.aligned, references)
+        paths = self._aligned(list(words), pronunciations)
         schedule = Schedule.for_letters(sum(map(len, words)), self.epochs)
         initial = start._rescorer.networks if start and start._rescorer else None
         networks = trained_networks(
@@ -96,22 +93,28 @@ class HighEffort(Stackable, TrainedG2P):
 
     def _judged_lists(self, held_out: Lexicon, rescorer: Rescorer) -> Enumerated:
         """The words' candidates, with each model's score as a feature, and their losses."""
+        respelled = self._model.alphabet.respelled
+        held_out = {word: list(map(respelled, variants)) for word, variants in held_out.items()}
         with collected_warnings():  # of letters that only these words have
             lists = self._k_best(list(held_out), LIST_SIZE, None)
         judge = judge_of(self._model, held_out.items(), self._scoring_loss())
         data = Enumerated.zeros(len(lists), LIST_SIZE, len(rescorer.shares))
         rows = zip(lists, rescorer.features(lists), held_out.values(), strict=True)
         for row, (candidates, features, references) in enumerate(rows):
-            for rank, phones in enumerate(map(self._phones, candidates.readings)):
-                data.features[row, rank], data.present[row, rank] = features[rank], True
-                data.losses[row, rank] = (judge(row, phones) - judge.floor(row)) / judge.one_error
-                data.correct[row, rank] = phones in references
+            listed = list(map(self._phones, candidates.readings))
+            cells = row, slice(len(listed))
+            data.features[cells], data.present[cells] = features, True
+            data.losses[cells] = judge.in_errors(row, np.array([judge(row, x) for x in listed]))
+            data.correct[cells] = [phones in references for phones in listed]
         return data
 
     def _tuned(
         self, rescorer: Rescorer, held_out: list[Enumerated]
     ) -> tuple[Rescorer, Calibration | None]:
         if not held_out:
+            warn(
+                f"left out the stacking stage, which needs `dev`, or {FEWEST_TO_FOLD} words to fold"
+            )
             return rescorer, None
         each_share = [Term.of(row) for row in np.eye(len(rescorer.shares))]
         folds = [Fold(lists, Adjustable(rescorer.shares, each_share)) for lists in held_out]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from structlat.arguments import check_count
 from structlat.errors import StructlatError, warn
 from structlat.g2p.alphabet import letters_of
 from structlat.g2p.defaults import SMALL_LEXICON, Beam
@@ -59,6 +60,7 @@ def is_small(lexicon: Lexicon) -> bool:
 
 def folds_of(lexicon: Lexicon, count: int, seed: int) -> Iterator[tuple[Lexicon, Lexicon]]:
     """For each fold of random words: the other words, and the fold."""
+    check_count("seed", seed, 0)
     fold_of = np.random.default_rng(seed).permutation(len(lexicon)) % count
     for fold in range(min(count, len(lexicon))):
         parts: tuple[Lexicon, Lexicon] = {}, {}

@@ -180,7 +180,7 @@ def trained_networks(
     """One that reads words from the end, and one from the start. Each has a thread of its own."""
     groups = [Batch.of([aligned[word] for word in words]) for words in by_length(aligned)]
     with torch.random.fork_rng([]):
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(int(seed))
         modules = [_Module(model, initial[0].units if initial else schedule.units) for _ in "12"]
     for module, network in zip(modules, initial or (), strict=False):
         module.continue_from(network)

@@ -17,7 +17,7 @@ _PULL = 2.0  # toward the default temperature and power, which matters where err
 class Calibration(NamedTuple):
     """P(candidate) = softmax(-(its gap to the leader / temperature) ^ power) * P(covered).
 
-    The power is there since a margin loss leaves near rivals likelier than far ones would suggest.
+    A power above 1 keeps near rivals likely while far ones fall away, which suits a margin loss.
     A list is covered if it holds a right answer. That is a logistic function of the leader's
     log-odds, since a word that puzzles the model is the likelier to be missed.
     """

@@ -130,14 +130,15 @@ class TrainedG2P(Estimator):
         self._check_fitted()
         calibration = self._calibration or Calibration()
         entries = entries_of(as_lexicon(lexicon))
-        words, references = [word for word, _ in entries], [[phones] for _, phones in entries]
+        words = [word for word, _ in entries]
         rivals = self._k_best(words, LIST_SIZE, self._rescorer)
-        given = self._predict_batches(words, REFERENCES_ONLY, ScoredWords.aligned, references)
+        given = self._aligned(words, [phones for _, phones in entries])
         if self._rescorer:
             given = self._rescorer.rescored(given)
         judged = []
         for (word, phones), listed, path in zip(entries, rivals, given, strict=True):
-            others = [self._phones(readings) != phones for readings in listed.readings]
+            own = self._model.alphabet.respelled(phones)
+            others = [self._phones(readings) != own for readings in listed.readings]
             chances = calibration.log_probabilities(np.append(path.scores, listed.scores[others]))
             probability = float(np.exp(chances[0])) if path.scores.size else 0.0
             predicted = self._phones(listed.readings[listed.scores.argmax()])
@@ -159,10 +160,9 @@ class TrainedG2P(Estimator):
         """
         self._check_fitted()
         words = as_words(words)
-        references = [[as_phones(phones)] for phones in as_list(pronunciations, "pronunciations")]
+        references = list(map(as_phones, as_list(pronunciations, "pronunciations")))
         check_paired(words, references)
-
-        found = self._predict_batches(words, REFERENCES_ONLY, ScoredWords.aligned, references)
+        found = self._aligned(words, references)
         return [
             self._by_character(word, self._readings(path.readings[0])) if path.scores.size else None
             for word, path in zip(words, found, strict=True)
@@ -196,10 +196,14 @@ class TrainedG2P(Estimator):
     def _ready_calibration(self) -> Calibration:
         if self._calibration is None:
             warn(
-                "these probabilities are not calibrated, since the model records no held-out "
-                "words: train it again on 200 or more, or with `dev`"
+                "these probabilities are not calibrated, since training held out fewer than 20 "
+                "words: train again on 200 or more, or with a `dev` of 20 or more"
             )
         return self._calibration or Calibration()
+
+    def _aligned(self, words: list[str], pronunciations: Iterable[list[str]]) -> list[Candidates]:
+        references = [[phones] for phones in pronunciations]
+        return self._predict_batches(words, REFERENCES_ONLY, ScoredWords.aligned, references)
 
     def _k_best(self, words: list[str], k: int, rescorer: Rescorer | None) -> list[Candidates]:
         """In the order of the linear model, whatever scores a rescorer then gives."""
@@ -212,8 +216,8 @@ class TrainedG2P(Estimator):
         order = np.argsort([len(word) if rescorer else 0 for word in words], kind="stable")
         in_order = self._predict_batches([words[index] for index in order], beam, listed)
         found = [in_order[place] for place in order.argsort()]
-        if beam != EXACT:  # where the beam held fewer than k, there may be more outside it
-            short = [index for index, candidates in enumerate(found) if len(candidates.scores) < k]
+        short = [index for index, candidates in enumerate(found) if len(candidates.scores) < k]
+        if short and beam != EXACT:  # there may be more outside the beam
             again = self._predict_batches([words[index] for index in short], EXACT, listed)
             for index, candidates in zip(short, again, strict=True):
                 found[index] = candidates

@@ -3,7 +3,6 @@
 import contextlib
 import glob
 import os
-import secrets
 import tempfile
 import time
 from collections.abc import Iterator
@@ -45,7 +44,7 @@ def replacing(path: PathLike, durable: bool = True) -> Iterator[Path]:
                     path, f"could not be written ({error.strerror or error})"
                 ) from None
         return
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
+    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.part")
     try:
         draft.touch(exist_ok=False)
         mode = (target if target.exists() else draft).stat().st_mode

@@ -1,5 +1,7 @@
 """A file of misclassification costs."""
 
+import unicodedata
+
 from structlat.errors import InputError
 from structlat.io.text import PathLike, fields_of, name_of, read_lines
 
@@ -8,7 +10,7 @@ def read_costs(path: PathLike, encoding: str | None = None) -> dict[str, dict[st
     """Lines of: gold label, predicted label, cost."""
     costs: dict[str, dict[str, float]] = {}
     for number, line in read_lines(path, encoding):
-        if cells := fields_of(line):
+        if cells := fields_of(unicodedata.normalize("NFC", line)):
             try:
                 gold, predicted, cost = cells
                 costs.setdefault(gold, {})[predicted] = float(cost)

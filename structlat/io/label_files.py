@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from structlat.errors import InputError
 from structlat.io.text import PathLike
+from structlat.io.turns import TIME_TOLERANCE
 
 Lines = Sequence[tuple[int, str]]
 
@@ -32,7 +33,9 @@ def check_order(path: PathLike, labels: Sequence[Label], may_overlap: bool) -> N
     previous_end = 0.0
     for line, start, end, _ in labels:
         if start is not None and end is not None:
-            if not start <= end < math.inf or (start < previous_end - 1e-4 and not may_overlap):
+            if not start <= end < math.inf or (
+                start < previous_end - TIME_TOLERANCE and not may_overlap
+            ):
                 raise InputError(path, "the times run backward or overlap", line)
             previous_end = end
 

@@ -41,7 +41,7 @@ def utterances(
     """(line, id, text) of each utterance in a "trn" or "kaldi" file."""
     seen: dict[str, int] = {}
     for number, line in lines:
-        if not line.strip() or line.startswith(";;"):
+        if not is_utterance(line):
             continue
         if format == "kaldi":
             key, text = [*line.split(None, 1), ""][:2]

@@ -121,8 +121,10 @@ def _keyed(name: str, lines: Lines, format: str) -> Iterator[tuple[str, int, lis
     found: dict[str, tuple[str, int, list[str]]] = {}
     for number, line in lines:
         word, text, *rest = [*line.split("\t"), ""]
-        # A third column may be the score that `predict --nbest` writes. Any other is phones.
-        if any(rest) and not (len(rest) == 2 and SCORE.fullmatch(rest[0])):
+        # `predict` may write a probability before the phones, or a score after them.
+        if any(rest) and "." in text and SCORE.fullmatch(text):
+            text = " ".join(rest)
+        elif any(rest) and not (len(rest) == 2 and SCORE.fullmatch(rest[0])):
             text = " ".join([text, *rest])
         if not word.strip() and text.strip():
             raise InputError(name, "phones without a word before them", number)

@@ -16,7 +16,7 @@ from structlat.io.listings import SENTENCE_MARK, is_utterance, look_like_trn, sp
 from structlat.io.subtitles import read_subtitles, read_whisper
 from structlat.io.text import PathLike, name_of, read_lines
 from structlat.io.textgrid import Tier, read_tiers
-from structlat.io.turns import Turn, joined, loosened
+from structlat.io.turns import TIME_TOLERANCE, Turn, joined, loosened
 
 FILE_FORMATS = {
     "plain": "tokens with no times",
@@ -251,14 +251,14 @@ def _textgrid(path: Path, options: TranscriptOptions) -> Transcript | None:
     plural = "s" if len(chosen) > 1 else ""
     read_as = f"the TextGrid tier{plural} {', '.join(map(repr, chosen))}"
     read_as = "TextGrid tiers" if chosen == _tiers_of(kind, names) else read_as
-    overlaps = [b.start for a, b in pairwise(turns) if b.start < a.end - 1e-4]
+    overlaps = [b.start for a, b in pairwise(turns) if b.start < a.end - TIME_TOLERANCE]
     if overlaps and not options.words:
         cause = f"intervals of {chosen} overlap at {overlaps[0]:.3f} s; choose a tier by --tier"
         raise InputError(path, cause)
     found = _transcript_of([Label(0, *turn[:3]) for turn in turns], read_as)
     if any(turn.speaker for turn in turns) and (options.words or not found.times):
         # A tier of single words marks them, and would give away their edges.
-        gap = _GAP_BETWEEN_TURNS if chosen == _tiers_of(kind, names) else -1e-4
+        gap = _GAP_BETWEEN_TURNS if chosen == _tiers_of(kind, names) else -TIME_TOLERANCE
         in_turns = _transcript_in_turns(joined(turns, gap), read_as)
         found = found._replace(turns=in_turns.turns) if found.times else in_turns
     return found._replace(tiers=all_tiers)

@@ -7,6 +7,8 @@ _PADDING = 0.25  # seconds around a subtitle
 _SHORTEST_GAP = 2 * _PADDING
 _LONGEST_JOINED = 20.0  # seconds
 
+TIME_TOLERANCE = 1e-4  # seconds, by which rounded times may overlap
+
 
 class Turn(NamedTuple):
     """One utterance interval of a recording.
@@ -24,7 +26,9 @@ class Turn(NamedTuple):
     speaker: str | None = None
 
 
-def joined(turns: Iterable[Turn], gap: float = -1e-4, longest: float = float("inf")) -> list[Turn]:
+def joined(
+    turns: Iterable[Turn], gap: float = -TIME_TOLERANCE, longest: float = float("inf")
+) -> list[Turn]:
     """In order of time, with each speaker's turns made one where less than `gap` parts them.
 
     Turns that overlap are always joined, and others only up to `longest` seconds.
@@ -35,7 +39,7 @@ def joined(turns: Iterable[Turn], gap: float = -1e-4, longest: float = float("in
         if turn.speaker in latest:
             before = result[latest[turn.speaker]]
             pause, end = turn.start - before.end, max(before.end, turn.end)
-            if pause < -1e-4 or (pause < gap and end - before.start <= longest):
+            if pause < -TIME_TOLERANCE or (pause < gap and end - before.start <= longest):
                 text = f"{before.text} {turn.text}"
                 result[latest[turn.speaker]] = before._replace(end=end, text=text)
                 continue

@@ -273,9 +273,8 @@ class Estimator:
             )
             weights = trainer.run(stages, initial)
             self._stopped_by_user = trainer.interrupted
-            if dev is not None:
-                self._calibrate(dev, weights)
-            if refit and not trainer.interrupted:
+            self._calibrate_unless_stopped(dev, weights)
+            if refit and not self._stopped_by_user:
                 retrained = self._refit(
                     replace(trainer, checkpoint=checkpoints[1]), stages, examples
                 )
@@ -312,6 +311,16 @@ class Estimator:
         if not self.checkpoint:
             return []
         return [os.fspath(self.checkpoint), f"{os.fspath(self.checkpoint)}2"]
+
+    def _calibrate_unless_stopped(self, dev: Structure | None, weights: Array) -> None:
+        """A first Ctrl-C here costs the calibration, and not the trained weights."""
+        try:
+            if dev is not None:
+                self._calibrate(dev, weights)
+        except KeyboardInterrupt:
+            if self._stopped_by_user:
+                raise
+            self._stopped_by_user = True
 
     def _calibrate(self, dev: Structure, weights: Array) -> None:
         """A task's chance to fit its confidences on data that the weights have not seen."""

@@ -92,8 +92,7 @@ class Stackable(Estimator):
             self._stopped_by_user = True
             self.history_ = [record for record in self.history_ if "stacking" not in record]
             return weights
-        if dev is not None:
-            self._calibrate(dev, stacked)
+        self._calibrate_unless_stopped(dev, stacked)
         return stacked
 
     def _stacked(

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from tqdm import tqdm
 
 from structlat.cluster import Cluster
 from structlat.learn import probit, shards
@@ -119,6 +118,8 @@ class Trainer:
         self, stage: Stage, progress: Progress, optimiser: Optimiser, mixer: Mixer | None
     ) -> None:
         """One epoch, and the choice of whether its stage goes on."""
+        from tqdm import tqdm  # which `predict` need not wait for
+
         started, epoch = time.perf_counter(), progress.epoch + 1
         if epoch == 1:
             self._begin_stage(stage, progress, optimiser)

@@ -80,6 +80,9 @@ def _tokeniser(
 ) -> Callable[[Text], Sequence[str]]:
     check_choice("unit", unit, ("word", "phone", "char"))
     mapping = None if fold is None else folding(fold)
+    if mapping is not None:  # its phones must be spelled as the tokens will be
+        plain = _tokeniser("word", None, ignore_case, ignore_punctuation)
+        mapping = {"".join(plain([a])): "".join(plain([b])) for a, b in mapping.items()}
 
     def tokens_of(text: Text) -> Sequence[str]:
         try:

@@ -12,12 +12,11 @@ import numpy as np
 
 from structlat.errors import StructlatError
 from structlat.limits import check_cells
-from structlat.metrics.sclite import Edit
+from structlat.metrics.sclite import DELETE, GAP, INSERT, PAIR, SUBSTITUTION, Edit
 from structlat.ragged import Array
 
 _ALTERNATIVES = re.compile(r"\{[^}]*/.*\}")
 _OPTIONAL = re.compile(r"(?<![^\s{/])\([^\s()]+\)(?![^\s}/])")
-_PAIR, _INSERT, _DELETE = range(3)  # in the order that sclite prefers them when they tie
 
 
 class Weights(NamedTuple):
@@ -27,7 +26,7 @@ class Weights(NamedTuple):
     nothing: float  # for passing an `@`
 
 
-WEIGHTS = {"unit": Weights(1, 1, 0, 0), "sclite": Weights(4, 3, 2, 0.001)}
+WEIGHTS = {"unit": Weights(1, 1, 0, 0), "sclite": Weights(SUBSTITUTION, GAP, 2, 0.001)}
 
 
 class _Arc(NamedTuple):
@@ -92,11 +91,11 @@ def closest_path(
     arc, column = cheapest(final_arcs, len(words)), len(words)
     while arc or column:
         move = moves[arc, column]
-        expected = None if move == _INSERT else arcs[arc]
-        found = None if move == _DELETE else words[column - 1]
+        expected = None if move == INSERT else arcs[arc]
+        found = None if move == DELETE else words[column - 1]
         pairs.append((expected if expected and expected.word else None, found))
-        column -= move != _DELETE
-        arc = arc if move == _INSERT else cheapest(arcs[arc].sources, column)
+        column -= move != DELETE
+        arc = arc if move == INSERT else cheapest(arcs[arc].sources, column)
     return _as_edits(pairs[::-1])
 
 
@@ -114,7 +113,7 @@ def _fill(arcs: list[_Arc], words: list[_Arc], weights: Weights) -> tuple[Array,
     insertions = np.array(list(map(gap, words)), np.float32)
     spelled = np.array([word.word for word in words], object)
     costs = np.zeros((len(arcs), len(words) + 1), np.float32)
-    moves = np.full(costs.shape, _INSERT, np.int8)
+    moves = np.full(costs.shape, INSERT, np.int8)
     costs[0, 1:] = insertions.cumsum()
     are_whole_numbers = not weights.nothing or all(arc.word for arc in arcs[1:])
     for index, arc in enumerate(arcs[1:], 1):
@@ -129,9 +128,9 @@ def _fill(arcs: list[_Arc], words: list[_Arc], weights: Weights) -> tuple[Array,
         else:
             steps = zip(row[1:], insertions, strict=True)
             row[:] = list(accumulate(steps, lambda x, s: min(s[0], x + s[1]), initial=row[0]))
-        costs[index], moves[index] = row, _DELETE
-        moves[index, 1:][row[1:] == row[:-1] + insertions] = _INSERT
-        moves[index, 1:][row[1:] == paired] = _PAIR
+        costs[index], moves[index] = row, DELETE
+        moves[index, 1:][row[1:] == row[:-1] + insertions] = INSERT
+        moves[index, 1:][row[1:] == paired] = PAIR
     return costs, moves
 
 

@@ -8,8 +8,8 @@ from structlat.limits import check_cells
 
 Edit = tuple[str, int, int]  # "replace", "delete" or "insert", and its places in the two sequences
 
-_GAP, _SUBSTITUTION = 3, 4
-_PAIR, _INSERT, _DELETE = range(3)  # in the order that sclite prefers them when they tie
+GAP, SUBSTITUTION = 3, 4
+PAIR, INSERT, DELETE = range(3)  # in the order that sclite prefers them when they tie
 
 
 def sclite_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edit]:
@@ -20,19 +20,19 @@ def sclite_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Ed
     hypothesis_numbers = np.array(
         [number.setdefault(token, len(number)) for token in hypothesis], np.int32
     )
-    insertions = _GAP * np.arange(len(hypothesis) + 1)
+    insertions = GAP * np.arange(len(hypothesis) + 1)
     row, moves = insertions, np.empty((len(reference), len(hypothesis)), np.uint8)
     for index, token in enumerate(reference):
-        paired = row[:-1] + _SUBSTITUTION * (hypothesis_numbers != number.get(token, -1))
-        row = row + _GAP
+        paired = row[:-1] + SUBSTITUTION * (hypothesis_numbers != number.get(token, -1))
+        row = row + GAP
         np.minimum(row[1:], paired, out=row[1:])
         row = np.minimum.accumulate(row - insertions) + insertions  # runs of insertions
-        # _PAIR where pairing is as good, or else _INSERT where inserting is, or else _DELETE.
-        moves[index] = (row[1:] != paired) * (_INSERT + (row[1:] != row[:-1] + _GAP))
+        # PAIR where pairing is as good, or else INSERT where inserting is, or else DELETE.
+        moves[index] = (row[1:] != paired) * (INSERT + (row[1:] != row[:-1] + GAP))
     edits, i, j = [], len(reference), len(hypothesis)
     while i or j:
-        move = int(moves[i - 1, j - 1]) if i and j else _DELETE if i else _INSERT
-        i, j = i - (move != _INSERT), j - (move != _DELETE)
-        if move != _PAIR or reference[i] != hypothesis[j]:
+        move = int(moves[i - 1, j - 1]) if i and j else DELETE if i else INSERT
+        i, j = i - (move != INSERT), j - (move != DELETE)
+        if move != PAIR or reference[i] != hypothesis[j]:
             edits.append((("replace", "insert", "delete")[move], i, j))
     return edits[::-1]

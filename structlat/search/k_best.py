@@ -63,6 +63,10 @@ class Judge:
         """The loss of a right answer. It is 1 for 1 - F1 on a sentence without entities."""
         return self(example, self._right_answer(example))
 
+    def in_errors(self, example: int, values: Array) -> Array:
+        """The function's values as errors, beyond those of a right answer."""
+        return np.maximum(values - self.floor(example), 0) / self.one_error
+
     def _right_answer(self, example: int) -> Symbols:
         reference = list(self.examples[example].references[0])
         filler = [self.symbols[-1]] * len(reference)
@@ -123,7 +127,7 @@ class KBestLists:
             if not len(scores):
                 found.ratios[row, 0] = judge(self._examples[row], [])
                 continue
-            losses = np.maximum(values - judge.floor(self._examples[row]), 0) / judge.one_error
+            losses = judge.in_errors(self._examples[row], values)
             objectives = scores + scale * losses
             best = objectives.argmax()
             chosen[spans[row] : spans[row + 1]] = arcs[best]

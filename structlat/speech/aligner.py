@@ -146,7 +146,7 @@ class Aligner(SpeechEstimator):
     def _fit_on_words(
         self, recordings: RecordingsLike, transcripts: Transcripts | None, start: Self | None
     ) -> None:
-        if self._has_stage_options() or self.loss or self.tau:
+        if self._has_stage_options() or self.loss or self.tau is not None:
             warn("words have no marked times, so the options of the loss and its stages do nothing")
         if start is None and self._front_end.name == "mfcc":
             self._front_end = FlooredMfcc()
@@ -223,7 +223,7 @@ class Aligner(SpeechEstimator):
         dev_data = BoundaryStructure(dimension, dev_examples) if dev_examples else None
         self._boundary_weights: Array = self._train(stages, data, dev_data)
         # Asking for a loss or a stage is asking for the linear model that it trains.
-        if self._has_stage_options() or self.loss or self.tau or self._stopped_by_user:
+        if self._has_stage_options() or self.loss or self.tau is not None or self._stopped_by_user:
             self._network = None
         elif start:
             self._network = start._network

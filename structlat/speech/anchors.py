@@ -32,10 +32,7 @@ def anchors(
     steps = len(emission) // pooled
     by_phone = np.zeros((steps, len(hmm.phones) + 1), np.float32)
     for offset in range(pooled):
-        frames = emission[offset::pooled][:steps]
-        by_phone[:, :-1] += np.maximum.reduce(
-            [frames[:, s :: hmm.substates] for s in range(hmm.substates)]
-        )
+        by_phone[:, :-1] += hmm.by_phone(emission[offset::pooled][:steps])
     by_phone = (by_phone - by_phone[:, [noise]]) / np.float32(margin)
     by_phone[:, -1] = -np.inf  # for the state that paths start in
 

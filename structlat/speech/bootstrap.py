@@ -12,12 +12,11 @@ from structlat.speech.acoustic_model import GMM_SCALE, AcousticModel
 from structlat.speech.forced_alignment import force
 from structlat.speech.frame_classifier import fit_frames
 from structlat.speech.frontend import Features
-from structlat.speech.gmm import Gmm
+from structlat.speech.gmm import FLAT_START_ROUNDS, Gmm
 from structlat.speech.hmm import Hmm, Variants
 from structlat.speech.transforms import FourierMap, fit_lda, fit_pca, spliced, with_deltas
 
 # The Gaussians for each pdf, in each round of Viterbi training.
-_FLAT_START_ROUNDS = (1, 1, 1, 1, 1, 1, 2, 2, 2, 4, 4, 4)
 _TIMED_ROUNDS = (1, 2)
 _LDA_ROUNDS = (4, 8)
 _ROUND_FRAMES = 120_000  # early rounds take a sample of about this size
@@ -60,7 +59,7 @@ def bootstrap(
     # First on a few components with their deltas, as in a classic monophone system.
     compact = fit_pca(frames, 13 if len(pca) < 50 else 32)
     is_timed = all(u.marked_frames is not None for u in utterances)
-    rounds = _TIMED_ROUNDS if is_timed else _FLAT_START_ROUNDS
+    rounds = _TIMED_ROUNDS if is_timed else FLAT_START_ROUNDS
     _viterbi_training(hmm, utterances, [with_deltas(f @ compact) for f in frames], rounds, mapper)
 
     # Then on spliced frames, projected by LDA for that alignment.
@@ -80,9 +79,7 @@ def _equal_alignment(hmm: Hmm, utterance: Utterance) -> Array:
     """Each token's pdfs spread evenly over its marked frames, or else over all the speech."""
 
     def spread(transcript: Sequence[Variants], frames: int) -> Array:
-        phones = np.array([p for variants in transcript for p in variants[0]] or [hmm.silence])
-        pdfs = (phones[:, None] * hmm.substates + np.arange(hmm.substates)).ravel()
-        return pdfs[(2 * np.arange(frames) + 1) * len(pdfs) // max(2 * frames, 1)]
+        return hmm.spread([p for variants in transcript for p in variants[0]], frames)
 
     transcript = [hmm.variants[token] for token in utterance.tokens]
     pdfs = hmm.silence * hmm.substates + np.arange(len(utterance.features.frames)) % hmm.substates

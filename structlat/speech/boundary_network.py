@@ -10,6 +10,7 @@ import numpy as np
 
 from structlat.io.model_file import require
 from structlat.ragged import Array
+from structlat.speech.transforms import softmax
 
 _HIDDEN = 128
 _EPOCHS, _BATCH, _FEWEST_STEPS, _MOST_STEPS = 6, 64, 200, 6000
@@ -46,7 +47,7 @@ class BoundaryNetwork:
         rng, width = np.random.default_rng(seed), features.shape[2]
         sample = features[:: len(features) // 5000 + 1]
         mean, deviation = sample.mean((0, 1)), sample.std((0, 1)) + np.float32(0.05)
-        targets = _softmax(-np.abs(errors).astype(np.float32) / np.float32(_TARGET_WIDTH))
+        targets = softmax(-np.abs(errors).astype(np.float32) / np.float32(_TARGET_WIDTH))
         weights = [
             rng.standard_normal((rows, _HIDDEN), np.float32) * np.float32(scale)
             for rows, scale in [
@@ -79,7 +80,7 @@ class BoundaryNetwork:
         hidden = (flat @ self.inputs).reshape(*targets.shape, -1) + (selects @ self.biases)[:, None]
         hidden = np.maximum(hidden, 0) * kept
         outputs = (selects @ self.outputs)[:, None]
-        slopes = (_softmax((hidden * outputs).sum(2)) - targets)[:, :, None] / len(targets)
+        slopes = (softmax((hidden * outputs).sum(2)) - targets)[:, :, None] / len(targets)
         hidden_slopes = slopes * (outputs * kept) * (hidden > 0)
         return [
             flat.T @ hidden_slopes.reshape(len(flat), -1),
@@ -97,8 +98,3 @@ class BoundaryNetwork:
 def _dropout(rng: np.random.Generator, width: int, share: float) -> Array:
     """The same for all the candidates of a boundary."""
     return (rng.random((_BATCH, 1, width)) > share) / np.float32(1 - share)
-
-
-def _softmax(scores: Array) -> Array:
-    powers = np.exp(np.maximum(scores - scores.max(1, keepdims=True), -30))
-    return powers / powers.sum(1, keepdims=True)

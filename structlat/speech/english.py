@@ -47,7 +47,7 @@ def look_up(word: str) -> list[list[str]]:
 
 
 def guess(word: str) -> list[list[str]]:
-    """Pronunciations for a word that the dictionary lacks. None, unless its letters are Latin."""
+    """Pronunciations for a word that the dictionary lacks. Empty, unless its script is Latin."""
     key = _spelling(word)
     if not re.fullmatch("[a-z][a-z']*", key) or len(key) > _LONGEST_GUESS:
         return []

@@ -26,8 +26,7 @@ def force(
     hmm: Hmm, graph: HmmGraph, graph_weights: Array, emission: Array, features: Features
 ) -> PhoneAlignment:
     """The best path. `emission` is changed, so that long quiet stretches lean toward silence."""
-    silence_pdfs = slice(hmm.silence * hmm.substates, (hmm.silence + 1) * hmm.substates)
-    emission[features.pauses, silence_pdfs] += PAUSE_BONUS
+    emission[features.pauses, hmm.silence_pdfs] += PAUSE_BONUS
     arcs, score, _ = best_path(graph.weighted(graph_weights), emission)
     if score == -np.inf:
         raise too_short(features)

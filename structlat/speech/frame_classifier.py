@@ -7,6 +7,7 @@ import numpy as np
 
 from structlat.parallel import thread_map
 from structlat.ragged import Array
+from structlat.speech.transforms import softmax
 
 _BATCH = 512
 _FRAME_VISITS = 2_000_000
@@ -32,9 +33,7 @@ def fit_frames(
 
     def gradient_of(noisy: Array, wanted: Array) -> Array:
         features = expand(noisy)
-        errors = features @ weights.T
-        errors = np.exp(np.maximum(errors - errors.max(1, keepdims=True), -30))
-        errors /= errors.sum(1, keepdims=True)
+        errors = softmax(features @ weights.T)
         errors[np.arange(len(wanted)), wanted] -= 1
         return errors.T @ features
 

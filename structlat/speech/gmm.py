@@ -6,7 +6,10 @@ import numpy as np
 
 from structlat.parallel import slices
 from structlat.ragged import Array
+from structlat.speech.transforms import softmax
 
+# The Gaussians for each pdf, in each round of Viterbi training from nothing.
+FLAT_START_ROUNDS = (1, 1, 1, 1, 1, 1, 2, 2, 2, 4, 4, 4)
 _FRAMES_PER_COMPONENT = 60
 _PRIOR_FRAMES = 8
 _ABSENT = -1e9  # a log weight
@@ -46,9 +49,7 @@ def _fit_one(frames: Array, most: int, mean: Array, variance: Array) -> Array:
             means = np.vstack([means, means[split] + nudge])
             means[split] -= nudge
         rounds -= 1
-        scores = terms @ _natural_parameters(counts, means, variances)
-        responsibilities = np.exp(np.maximum(scores - scores.max(1, keepdims=True), -30))
-        responsibilities /= responsibilities.sum(1, keepdims=True)
+        responsibilities = softmax(terms @ _natural_parameters(counts, means, variances))
 
 
 def rows_by_pdf(pdfs: Array, num_pdfs: int) -> list[Array]:

@@ -122,6 +122,20 @@ class Hmm:
         return len(self.phones) * self.substates
 
     @property
+    def silence_pdfs(self) -> slice:
+        return slice(self.silence * self.substates, (self.silence + 1) * self.substates)
+
+    def by_phone(self, scores: Array) -> Array:
+        """From (frames, pdfs) to (frames, phones), by each phone's best sub-state."""
+        return np.maximum.reduce([scores[:, s :: self.substates] for s in range(self.substates)])
+
+    def spread(self, phones: Sequence[int], frames: int) -> Array:
+        """The pdfs of these phones, or else of silence, spread evenly over so many frames."""
+        first_pdfs = np.array(phones or [self.silence])[:, None] * self.substates
+        pdfs = (first_pdfs + np.arange(self.substates)).ravel()
+        return pdfs[(2 * np.arange(frames) + 1) * len(pdfs) // max(2 * frames, 1)]
+
+    @property
     def num_graph_weights(self) -> int:
         return self._first_bigram_index + len(self.bigrams)
 

@@ -42,7 +42,7 @@ def quality_of(hmm: Hmm, scores: Scores, path: Path, shift: float) -> Quality:
         means = (sums[size:] - sums[:-size]) / size
         fit, worst_frame = float(means.min()), spoken[means.argmin()]
 
-    silence = emission[:, hmm.silence * hmm.substates : (hmm.silence + 1) * hmm.substates].max(1)
+    silence = emission[:, hmm.silence_pdfs].max(1)
     is_speech = emission[:, -1] - silence > _SPEECH_LEAD * scores.margin
     is_untranscribed = (path.pdfs >= hmm.num_pdfs) & ~frames_in_words(path) & is_speech
     seconds = np.add.reduceat(is_untranscribed, path.starts, dtype=int) * shift

@@ -76,7 +76,7 @@ def check_language(language: str) -> None:
 
 
 def spelled_out(text: str, language: str) -> list[list[str]]:
-    """The readings of a number or a sign, each a list of words. None, for anything else."""
+    """The readings of a number or a sign, each a list of words. Empty for anything else."""
     if is_english(language):
         readings = _english(text)
     elif text.isdecimal() and len(text) <= _MOST_DIGITS:
@@ -143,7 +143,7 @@ def _money(sign: str, amount: str, scale: str | None) -> list[str]:
     large, small = _number(whole or "0"), [_in_words(int(cents))]
     if not int(cents):
         return _joined(large, units)
-    change = _joined(small, [_plural(small_unit)])
+    change = _joined(small, [small_unit if int(cents) == 1 else _plural(small_unit)])
     if not whole.strip("0"):
         return change
     return _joined(large, units[:1], ["and", ""], change) + _joined(large, [*units, ""], small)

@@ -106,7 +106,7 @@ class TranscriptSearch:
         ends = sorted({0, len(slots)})
         inner = [*range(1, len(slots)), *range(hubs, spare)]
         if hmm.optional_silence:
-            builder.allow_silence([*range(hubs), *range(hubs, spare)])
+            builder.allow_silence(range(spare))
         else:  # its transcripts spell silence out
             written = [[list(v.phones) for v in slot[0][0]] == [[hmm.silence]] for slot in slots]
             builder.allow_silence(h for h in ends if not any(written[max(h - 1, 0) : h + 1]))
@@ -215,13 +215,12 @@ def scores_of(hmm: Hmm, score: Callable[[Array], Array], frames: Array, pauses: 
     best, noise, silence = np.empty((3, len(frames)), np.float32)
     for rows in slices(len(frames), _BLOCK):
         emission[rows, : hmm.num_pdfs] = block = score(frames[rows])
-        by_phone = np.maximum.reduce([block[:, s :: hmm.substates] for s in range(hmm.substates)])
+        by_phone = hmm.by_phone(block)
         ranked, silence[rows] = np.sort(by_phone), by_phone[:, hmm.silence]
         best[rows], noise[rows] = ranked[:, -1], ranked[:, -rivals:].mean(1)
     is_speech = (silence < best) & ~pauses
     margin = max(float((best - noise)[is_speech if is_speech.any() else slice(None)].mean()), 1e-3)
-    first_silence = hmm.silence * hmm.substates
-    emission[pauses, first_silence : first_silence + hmm.substates] += PAUSE_BONUS
+    emission[pauses, hmm.silence_pdfs] += PAUSE_BONUS
     # Untranscribed speech has pauses of its own.
     in_silence = silence + PAUSE_BONUS * pauses - _NOISE_IN_SILENCE * margin
     emission[:, hmm.num_pdfs :] = np.maximum(noise, in_silence)[:, None]

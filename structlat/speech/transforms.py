@@ -28,6 +28,12 @@ def with_deltas(frames: Array) -> Array:
     return np.hstack([frames, first, slope(first)])
 
 
+def softmax(scores: Array) -> Array:
+    """Of each row. The floor keeps out denormal numbers, which are slow."""
+    powers = np.exp(np.maximum(scores - scores.max(1, keepdims=True), -30))
+    return powers / powers.sum(1, keepdims=True)
+
+
 def fit_pca(frames: Sequence[Array], count: int) -> Array:
     """A projection of normalised frames onto at most `count` axes; the identity if that is all."""
     width = frames[0].shape[1]
@@ -39,7 +45,7 @@ def fit_pca(frames: Sequence[Array], count: int) -> Array:
 
 
 def fit_lda(labelled: Iterable[tuple[Array, Array]], classes: int, count: int) -> Array:
-    """Fisher's fit_lda, best first, shrunk by how little each separates the classes."""
+    """Fisher's discriminants, best first, shrunk by how little each separates the classes."""
     counts, sums, squares = np.zeros(classes), np.zeros(()), np.zeros(())
     for inputs, labels in labelled:
         one_hot = np.eye(classes, dtype=np.float32)[labels]

@@ -16,13 +16,12 @@ from structlat.speech import aligning, phone_sets, quality
 from structlat.speech.acoustic_model import GMM_SCALE, AcousticModel
 from structlat.speech.adaptation import map_adapted
 from structlat.speech.aligning import Take
-from structlat.speech.gmm import Gmm
+from structlat.speech.gmm import FLAT_START_ROUNDS, Gmm
 from structlat.speech.hmm import Hmm
 from structlat.speech.readings import Script
 from structlat.speech.transcript_search import TranscriptSearch
 from structlat.speech.transforms import FourierMap, fit_pca
 
-_FLAT_START_ROUNDS = (1, 1, 1, 1, 1, 1, 2, 2, 2, 4, 4, 4)  # the Gaussians for each pdf
 _GAUSSIANS = 8
 _ROUND_FRAMES = 300_000  # a flat start takes a sample of about this size
 _LONGEST_FLAT_START = 6000  # frames of one excerpt
@@ -142,19 +141,16 @@ def from_flat_start(model: AcousticModel, takes: Sequence[Take], mapper: Map) ->
             model, Gmm.fit(frames, pdfs, hmm.num_pdfs, gaussians), _transitions(hmm, takes)
         )
 
-    for number, gaussians in enumerate(_FLAT_START_ROUNDS, 1):
+    for number, gaussians in enumerate(FLAT_START_ROUNDS, 1):
         model = fitted(sample, gaussians)
-        sample = sample if number < len(_FLAT_START_ROUNDS) else list(takes)
+        sample = sample if number < len(FLAT_START_ROUNDS) else list(takes)
         aligning.realign(model, model.gmm, sample, mapper)
     return fitted(sample, _GAUSSIANS)
 
 
 def _equal_alignment(hmm: Hmm, take: Take) -> Array:
-    phones = np.array(_first_phones(take) or [hmm.silence])
-    spoken = (phones[:, None] * hmm.substates + np.arange(hmm.substates)).ravel()
     pdfs = hmm.silence * hmm.substates + np.arange(len(take.projected)) % hmm.substates
     is_speech = ~take.features.pauses
     is_speech[:3] = is_speech[-3:] = False
-    count = int(is_speech.sum())
-    pdfs[is_speech] = spoken[(2 * np.arange(count) + 1) * len(spoken) // max(2 * count, 1)]
+    pdfs[is_speech] = hmm.spread(_first_phones(take), int(is_speech.sum()))
     return pdfs

@@ -57,6 +57,7 @@ class TemplateEncoder:
 
     @cached_property
     def _buckets(self) -> Array:
+        """Not `_table`: old pickles hold one of that name, in another layout."""
         return key_table(self.keys, self.size)
 
     @cached_property

@@ -56,7 +56,7 @@ class HashedTokens:
     """Text repeats its words, so each view is hashed only for the distinct cells of its column."""
 
     def __init__(self, cells: TokenColumns, spans: Array, views: list[View]) -> None:
-        self.cells, self.spans, self.columns = cells, spans, list[Distinct]()
+        self.cells, self.columns = cells, list[Distinct]()
         lower, shape = _cases(cells.points)
 
         def hashed(starts: Array, ends: Array, view: int, size: int, hashes: Array) -> Array:

@@ -144,9 +144,7 @@ def test_the_seed_decides_the_file_and_pytorch_is_left_as_it_was(tmp_path):
     assert torch.equal(state, torch.get_rng_state()) and threads == torch.get_num_threads()
 
 
-@pytest.mark.parametrize(
-    ("folds", "size", "trainings"), [(None, 120, 2), (3, 120, 4), (0, 120, 1), (None, 30, 1)]
-)
+@pytest.mark.parametrize(("folds", "size", "trainings"), [(None, 120, 2), (3, 120, 4)])
 def test_the_shares_are_fitted_on_words_that_no_model_saw(monkeypatch, folds, size, trainings):
     trained, judged = [], []
     fit, judge = G2P._untuned_rescorer, G2P._judged_lists
@@ -158,6 +156,23 @@ def test_the_shares_are_fitted_on_words_that_no_model_saw(monkeypatch, folds, si
     assert [set(lexicon) - fold for fold in judged] == trained[1:]
 
 
+@pytest.mark.parametrize(("folds", "size"), [(0, 120), (None, 30)])
+def test_with_nothing_held_out_stacking_is_left_out(folds, size):
+    with pytest.warns(StructlatWarning, match="left out the stacking"):
+        G2P(effort="high", epochs=1, folds=folds).fit(samples.lexicon(size))
+
+
+def test_held_out_phones_may_be_in_another_unicode_form():
+    def accented(lexicon, e):
+        return {word: [[e if p == "E" else p for p in x]] for word, [x] in lexicon.items()}
+
+    dev = accented(samples.lexicon(40, seed=1), "e\u0301")
+    trained = G2P(effort="high", folds=0).fit(accented(SMALL, "\xe9"), dev=dev)
+    assert trained.history_[-1]["dev_loss"] < 0.1
+    assert trained.least_likely({"tema": "T e\u0301 M A"}, 1)[0][2] > 0.7
+
+
+@pytest.mark.filterwarnings("ignore:left out the stacking")
 def test_continuing_keeps_what_the_networks_knew(model):
     before = copy.deepcopy(model._rescorer.networks[0].weights["decoder.weight_hh_l0"])
     more = G2P(effort="high", epochs=1).fit({"zace": "Z A S", "zoca": "Z O K A"}, init=model)

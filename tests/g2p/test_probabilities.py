@@ -51,6 +51,17 @@ def test_probabilities_match_how_often_a_guess_is_right(params, tmp_path):
         assert chances[inside].mean() == pytest.approx(is_right[inside].mean(), abs=0.06)
 
 
+def test_ctrl_c_in_calibration_keeps_the_model(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Calibration, "fitted", interrupt)
+    model = G2P(epochs=2)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(CLEAN)
+    assert model.interrupted_ and model.score(CLEAN) > 0.9
+
+
 def test_a_model_without_held_out_words_says_so():
     with pytest.warns(StructlatWarning, match="not calibrated"):
         structlat.load(FIXTURES / "format1-g2p.model").predict_nbest(["ta"], 2, probabilities=True)
@@ -72,6 +83,10 @@ def test_the_printed_probabilities_are_a_lexicon(tmp_path):
     assert lexicon["tama"] == [phones for phones, _ in expected]
     relative = [p / expected[0][1] for _, p in expected]
     assert lexicon.probabilities["tama"] == pytest.approx(relative, abs=1e-3)
+    (tmp_path / "best.tsv").write_text(done.stdout.splitlines()[0] + "\n")
+    (tmp_path / "right.tsv").write_text(f"tama\t{' '.join(expected[0][0])}\n")
+    scored = cli("score", tmp_path / "right.tsv", tmp_path / "best.tsv", "--format", "lexicon")
+    assert "WER 0.00%" in scored.stdout
 
 
 @pytest.mark.parametrize("effort", ["normal", "high"])

@@ -159,3 +159,9 @@ def test_looking_at_errors():
         test["difference"] == approx(0.025) and test["interval"][0] > 0 and test["p_value"] < 0.01
     )
     assert metrics.paired_test(references, worse, better[::-1])["p_value"] > 0.3
+
+
+def test_a_fold_map_is_normalised_as_the_tokens_are():
+    options = {"ignore_case": True, "ignore_punctuation": True}
+    fold = {"AH0": "AH", "h#": "sil", "e\u0301": "e"}
+    assert metrics.error_rates(["AH0 h# \xe9"], ["AH sil e"], fold=fold, **options)["errors"] == 0

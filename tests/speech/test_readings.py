@@ -34,6 +34,7 @@ def readings(text, **options):
         (".5", "point five"),
         ("007", "oh oh seven"),
         ("$5.50", "five dollars and fifty cents"),
+        ("$0.01", "one cent"),
         ("£1", "one pound"),
         ("$2 million.", "two million dollars"),
         ("2nd", "second"),
