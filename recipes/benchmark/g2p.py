@@ -27,7 +27,7 @@ def main(folder: Path) -> None:
     test = structlat.read_lexicon(files["test"])
     words = "".join(word + "\n" for word in test)
     commands = [*STRUCTLAT, "predict", ours, "-"], [*PEER, "predict", "--model", theirs]
-    predicted, peer_predicted = quickest(*commands, rounds=3, stdin=words)
+    predicted, peer_predicted = quickest(*commands, rounds=5, stdin=words)
 
     heading("G2P, CMUdict", "Phonetisaurus")
     row("training, seconds", trained.seconds, peer_trained.seconds)
@@ -47,7 +47,7 @@ def main(folder: Path) -> None:
         run([*limited, "train", "g2p", files["dev"], "-o", ours, "--epochs", "1"])
         trained = run([*limited, "train", "g2p", files["train"], "-o", ours])
         commands = [*limited, "predict", ours, "-"], commands[1]
-        predicted, peer_predicted = quickest(*commands, rounds=3, stdin=words)
+        predicted, peer_predicted = quickest(*commands, rounds=5, stdin=words)
         row("without AVX-512: training, seconds", trained.seconds, peer_trained.seconds)
         speeds = len(test) / predicted.seconds, len(test) / peer_predicted.seconds
         row("without AVX-512: words a second", *speeds, better="higher")

@@ -12,7 +12,7 @@ LOSSES = AcceptedLosses("edit", (SequenceLoss, Hamming, Function))
 CERTIFIED_LOSSES = AcceptedLosses("edit", (SequenceLoss,))
 
 _WARM = Stage("hinge", 1, "arow", 0.12, tolerance=0.03)
-_FINAL = Stage("probit", 3, "arow", 0.12, loss_scale=1.15, noise=0.25, tolerance=0.03)
+_FINAL = Stage("probit", 4, "arow", 0.12, loss_scale=1.15, noise=0.25, tolerance=0.03)
 STAGES = Defaults(_WARM, _FINAL, gradient_rate=0.1)
 
 # Below this many letters, training can afford more and smaller steps, and a second run.
