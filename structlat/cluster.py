@@ -5,6 +5,7 @@ lost worker held, and nothing here has to retry.
 """
 
 import ctypes
+import functools
 import os
 import pickle
 import platform
@@ -31,6 +32,7 @@ _KEPT_BYTES = 1 << 25  # the size up to which glibc reuses memory when left to i
 _PATIENCE_SECONDS = 0.5  # between checks that some worker is left, and that Ctrl-C has not come
 
 
+@functools.cache
 def _keep_freed_memory() -> None:
     """Dask has glibc return freed memory at once, and faulting it in again halves the speed."""
     if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":

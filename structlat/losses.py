@@ -19,7 +19,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from rapidfuzz.distance import Levenshtein
 
 from structlat import registry
 from structlat.arguments import check_choice, check_count
@@ -231,6 +230,8 @@ class Edit(SequenceLoss):
     _UNITS = "edits"
 
     def __call__(self, reference: Sequence[Hashable], prediction: Sequence[Hashable]) -> float:
+        from rapidfuzz.distance import Levenshtein  # which `predict` need not wait for
+
         return float(Levenshtein.distance(list(reference), list(prediction)))
 
     def _search(self, trellis: "Trellis", references: Ragged, scale: float, budget: int) -> Answer:

@@ -11,17 +11,32 @@ from structlat.losses import AcceptedLosses, Function, Hamming, SequenceLoss
 LOSSES = AcceptedLosses("edit", (SequenceLoss, Hamming, Function))
 CERTIFIED_LOSSES = AcceptedLosses("edit", (SequenceLoss,))
 
+
+class Beam(NamedTuple):
+    """At each letter, keep at most `width` arcs, within `margin` of the best."""
+
+    margin: float
+    width: int
+
+
+class Tuning(NamedTuple):
+    """The settings that depend on a lexicon's size."""
+
+    stages: Defaults
+    training_beam: Beam
+    prediction_margin: float  # times the loss's scale
+    negligible: float  # a model drops the weights below this share of their mean size
+
+
 _WARM = Stage("hinge", 1, "arow", 0.12, tolerance=0.03)
-_FINAL = Stage("probit", 4, "arow", 0.12, loss_scale=1.15, noise=0.25, tolerance=0.03)
-STAGES = Defaults(_WARM, _FINAL, gradient_rate=0.1)
+_FINAL = Stage("probit", 3, "arow", 0.12, loss_scale=1.15, noise=0.25, tolerance=0.03)
+LARGE = Tuning(Defaults(_WARM, _FINAL, gradient_rate=0.1), Beam(1.0, 5), 0.8, 0.5)
 
 # Below this many letters, training can afford more and smaller steps, and a second run.
 SMALL_LEXICON = 200_000
-SMALL_STAGES = Defaults(
-    replace(_WARM, epochs=5, rate=0.05),
-    replace(_FINAL, epochs=6, rate=0.05, loss_scale=1.0),
-    gradient_rate=0.1,
-)
+_SMALL_WARM = replace(_WARM, epochs=5, rate=0.05)
+_SMALL_FINAL = replace(_FINAL, epochs=6, rate=0.05, loss_scale=1.0)
+SMALL = Tuning(Defaults(_SMALL_WARM, _SMALL_FINAL, gradient_rate=0.1), Beam(1.5, 5), 2.0, 0.1)
 
 STACKING = StackingDefaults(
     Stage("ramp-both", 3, "adagrad", 0.05, loss_scale=0.5), folds=3, enough=2000
@@ -35,17 +50,8 @@ SHARES = 1.0, 0.15, 0.15
 RESCORING_FOLDS = 5
 PROOFREADING_FOLDS = 4
 
-
-class Beam(NamedTuple):
-    """At each letter, keep at most `width` arcs, within `margin` of the best."""
-
-    margin: float
-    width: int
-
-
 EXACT = Beam(np.inf, 1)
 REFERENCES_ONLY = Beam(-1.0, 1)
-TRAINING_BEAM = Beam(1.5, 5)
 WIDE_TRAINING_BEAM = Beam(8.0, 16)
 PREDICTION_WIDTH = 32
 

@@ -12,25 +12,15 @@ from structlat import losses
 from structlat.arguments import check_choice, check_count
 from structlat.errors import StructlatError, collected_warnings, note, warn
 from structlat.g2p import defaults
-from structlat.g2p.defaults import (
-    LIST_SIZE,
-    PREDICTION_WIDTH,
-    Beam,
-    beam_for_k_best,
-)
+from structlat.g2p.defaults import LIST_SIZE, PREDICTION_WIDTH, Beam, beam_for_k_best
 from structlat.g2p.high_effort import HighEffort
-from structlat.g2p.inputs import (
-    folds_of,
-    is_small,
-    learnable,
-    report_skipped,
-    structure_of,
-)
+from structlat.g2p.inputs import folds_of, is_small, learnable, report_skipped, structure_of
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.probabilities import Calibration
 from structlat.g2p.rescoring import Rescorer
 from structlat.g2p.stacking_terms import scale_terms
 from structlat.g2p.structure import ScoredWords, Transducer, with_beam
+from structlat.g2p.templates import default_templates, template_array
 from structlat.g2p.trained import JudgedEntry, TrainedG2P, Words
 from structlat.io.lexicon import Lexicon, entries_of
 from structlat.io.lexicon_forms import LexiconLike, Pronunciations, as_lexicon
@@ -118,12 +108,13 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example], HighEffort):
         self, lexicon: Lexicon, dev: Lexicon | None, start: TrainedG2P | None, stacks: bool
     ) -> None:
         loss, small = defaults.LOSSES.resolve(self.loss), is_small(lexicon)
-        tuned = defaults.SMALL_STAGES if small else defaults.STAGES
-        stages = self._plan_stages(tuned, stacks or self.effort == "high")
-        training_beam, self._beam_margin = self._beams_for(stages, small)
+        tuned = defaults.SMALL if small else defaults.LARGE
+        stages = self._plan_stages(tuned.stages, stacks or self.effort == "high")
+        training_beam, self._beam_margin = self._beams_for(stages, tuned)
         self._calibration = None
 
-        model, alignment = self._extend(start._model if start else TransducerModel(), lexicon)
+        empty = TransducerModel(templates=template_array(default_templates(small)))
+        model, alignment = self._extend(start._model if start else empty, lexicon)
         data = structure_of(model, lexicon, loss, training_beam)
         for_scoring = replace(data, beam=self._prediction_beam(), keep_references=False)
         if isinstance(loss, losses.Hamming):
@@ -136,16 +127,16 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example], HighEffort):
         if stacks:
             plan = StackingPlan(defaults.STACKING, partial(scale_terms, model))
             weights = self._stack(plan, weights, stages, examples, dev_data)
-        self._model, self._rescorer = model.compacted(weights), None
+        self._model, self._rescorer = model.compacted(weights, tuned.negligible), None
         self._entry_count = sum(map(len, lexicon.values()))
 
-    def _beams_for(self, stages: list[Stage], small: bool) -> tuple[Beam, float]:
+    def _beams_for(self, stages: list[Stage], tuned: defaults.Tuning) -> tuple[Beam, float]:
         """The beam for training, and the margin of the beam for prediction."""
         # AROW holds scores to the scale of the loss, and tiny steps keep them there. Other
         # optimisers spread them wider.
         if all(s.optimiser == "arow" or surrogate_named(s.surrogate).high_variance for s in stages):
-            margin = (2.0 if small else 0.8) * max(stage.loss_scale for stage in stages)
-            return self._unless_exact(defaults.TRAINING_BEAM), margin
+            margin = tuned.prediction_margin * max(stage.loss_scale for stage in stages)
+            return self._unless_exact(tuned.training_beam), margin
         return self._unless_exact(defaults.WIDE_TRAINING_BEAM), 10.0
 
     def _extend(self, start: TransducerModel, lexicon: Lexicon) -> tuple[TransducerModel, Array]:
@@ -171,9 +162,10 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example], HighEffort):
         return replace(data, keep_references=False)
 
     def _calibrate(self, dev: Structure, weights: Array) -> None:
-        widened = with_beam(dev, beam_for_k_best(LIST_SIZE))
+        sample = self._sample(dev, defaults.CALIBRATION_WORDS)
+        widened = with_beam(sample, beam_for_k_best(LIST_SIZE))
         scores, is_right = [], []
-        for block in index_blocks(min(dev.size, defaults.CALIBRATION_WORDS), 64):
+        for block in index_blocks(widened.size, 64):
             scored = widened.score(block, weights)
             assert isinstance(scored, ScoredWords)
             lists = scored.k_best(LIST_SIZE)

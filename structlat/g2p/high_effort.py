@@ -11,14 +11,8 @@ from structlat import losses
 from structlat.errors import StructlatError, collected_warnings, note, warn
 from structlat.extras import optional
 from structlat.g2p import defaults
-from structlat.g2p.defaults import (
-    LIST_SIZE,
-)
-from structlat.g2p.inputs import (
-    folds_of,
-    is_small,
-    judge_of,
-)
+from structlat.g2p.defaults import LIST_SIZE
+from structlat.g2p.inputs import folds_of, is_small, judge_of
 from structlat.g2p.probabilities import Calibration
 from structlat.g2p.rescoring import Rescorer
 from structlat.g2p.trained import TrainedG2P

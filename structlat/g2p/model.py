@@ -33,7 +33,6 @@ Pronunciation = Sequence[str]
 MAX_SLOTS = (1 << SLOT_BITS) - 1
 _SHARED_SIZE = 1 << 18
 _COMMON = 8  # a context seen this often gets weights for outputs that it was never seen with
-_NEGLIGIBLE = 0.1  # of the mean size of a trained weight
 _ALPHABET_FIELDS = ("letters", "phones", "cased", "mark")
 _INITIAL_SCALE = 0.07  # a new model's weights are this times the log-probabilities of readings
 _BLOCK = 512  # words hashed at a time
@@ -179,11 +178,11 @@ class TransducerModel:
         symbols, offsets = terminated(phones)
         return Ragged(symbols, offsets[words])
 
-    def compacted(self, weights: Array) -> "TransducerModel":
+    def compacted(self, weights: Array, negligible: float) -> "TransducerModel":
         """This model with trained weights as its file holds them: 16 bits, the least left out."""
         rows, row_weights = Rows.of(self.table), weights[self.shared_size :]
         nonzero = row_weights[row_weights != 0]
-        least = _NEGLIGIBLE * np.abs(nonzero).mean() if len(nonzero) else 0
+        least = negligible * np.abs(nonzero).mean() if len(nonzero) else 0
         # Rows of n-grams stay whole, since their masks say what a state remembers.
         keep = rows.in_ngrams() | (np.abs(row_weights) > least)
         weights = np.concatenate([weights[: self.shared_size], row_weights[keep]]).clip(-6e4, 6e4)

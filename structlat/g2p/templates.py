@@ -44,14 +44,20 @@ def _shared(
 BARE_LETTER = _row(LETTER, 0, 0)
 
 
-def default_templates() -> list[Template]:
+def default_templates(small: bool = True) -> list[Template]:
+    """A large lexicon gains nothing from the widest windows or from classes of letters.
+
+    It does have the words to show how their ends decide which vowels are stressed.
+    """
     windows = [(low, high) for low in range(-4, 1) for high in range(5) if high - low <= 5]
+    widest = [(0, 5), (-1, 5), (-2, 4), (-3, 3)] if small else []
+    of_classes = [(-1, 0), (0, 1), (-1, 1), (-2, 2)] if small else []
+    with_last_vowel = [LETTER] if small else [LETTER, ENDING, BEGINNING]
     neighbours = [(-1, -1), (1, 1), (-2, -1), (1, 2)]
     return [
-        *(_row(LETTER, *span) for span in windows),
-        *(_row(LETTER, *span) for span in [(0, 5), (-1, 5), (-2, 4), (-3, 3)]),
+        *(_row(LETTER, *span) for span in windows + widest),
         *(_row(STEM, low, low) for low in (0, -1, -2, -3)),
-        *(_row(CLASS, *span) for span in [(-1, 0), (0, 1), (-1, 1), (-2, 2)]),
+        *(_row(CLASS, *span) for span in of_classes),
         *(_row(VOWEL, *span) for span in [(-1, 1), (-2, 2), (-3, 0), (0, 3), (-4, 1), (-1, 4)]),
         *(_row(view, 0, 0) for view in (CASE, ENDING, BEGINNING, SYLLABLE, NEXT_VOWEL)),
         *(_shared(MODIFIERS, LETTER, *span) for span in neighbours),
@@ -63,7 +69,7 @@ def default_templates() -> list[Template]:
         *(_row(LETTER, -order, 0, order) for order in range(1, 7)),
         _row(LETTER, 0, 0, sounds=ONE_PHONE),
         _row(LETTER, 0, 0, sounds=TWO_PHONES),
-        _row(LETTER, 0, 0, sounds=LAST_VOWEL),
+        *(_row(view, 0, 0, sounds=LAST_VOWEL) for view in with_last_vowel),
         _shared(WHOLE, sounds=ONE_PHONE),
         _shared(WHOLE, sounds=TWO_PHONES),
         _shared(MODIFIERS, sounds=ONE_PHONE),

@@ -196,8 +196,8 @@ class TrainedG2P(Estimator):
     def _ready_calibration(self) -> Calibration:
         if self._calibration is None:
             warn(
-                "these probabilities are not calibrated, since training held out fewer than 20 "
-                "words: train again on 200 or more, or with a `dev` of 20 or more"
+                "these probabilities are not calibrated, since the model has no measure of its own "
+                "errors: train it again, on 200 words or more, or with a `dev` of 20 or more"
             )
         return self._calibration or Calibration()
 

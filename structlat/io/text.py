@@ -26,7 +26,7 @@ _BLOCK = 1 << 17  # bytes
 _FIELD = re.compile(r"[^ \t]+")
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _JOINER = re.compile("[\u200c\u200d]")
-_JOINING_SCRIPT = re.compile("[\u0590-\u1cff\u2600-\U0010ffff]")
+_JOINING_SCRIPT = re.compile("[^\0-\u058f\u1d00-\u25ff]")  # as a complement, it compiles sooner
 _MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # "surrogateescape" turns each bad byte into one
 

@@ -162,9 +162,12 @@ def _finish_greedily(
     for step in range(work.nodes[start, STEP], last):
         row, node, size = layer_of(trellis, example, step)
         best, chosen = -np.inf, trellis.arc_start[row + state]
-        for arc in range(trellis.arc_start[row + state], trellis.arc_start[row + state + 1]):
-            _advance_column(trellis, arc, reference, column, trial)
+        end = trellis.arc_start[row + state + 1]
+        for arc in range(chosen, end if end > chosen + 1 else chosen):  # a lone arc needs no trial
             target = node + size + trellis.target[arc]
+            if work.bound[target * len(reference)] == -np.inf:  # a dead end
+                continue
+            _advance_column(trellis, arc, reference, column, trial)
             value = arc_score(trellis, step, arc)
             value += _upper_bound(work.bound, target, len(reference), trial, scale)
             if value > best:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, codegen, config, types
+from numba.core import cgutils, types
 from numba.core.base import BaseContext
 from numba.core.typing import Context as TypingContext
 from numba.core.typing import Signature
@@ -19,11 +19,6 @@ from structlat.ragged import Array
 Values = Sequence[ir.Value]
 ArrayStruct: TypeAlias = cgutils._StructProxy
 Lowering = tuple[Signature, Callable[..., ir.Value]]  # an intrinsic's types, and what emits it
-
-
-def has_expand_load() -> bool:
-    features = config.CPU_FEATURES
-    return "+avx512f" in (codegen.get_host_cpu_features() if features is None else features)
 
 
 BLOCK_BYTES = 128  # of the blocks that whole rows are worked in
@@ -154,6 +149,23 @@ def _reaching(
     return types.int64(scores, types.int64, types.float32, types.float32), generate
 
 
+def _picked(builder: ir.IRBuilder, values: ir.Value, places: ir.Value) -> ir.Value:
+    """values[places], or 0 where a place is negative. LLVM makes one permutation of the loop."""
+    lanes, word = values.type.count, ir.IntType(32)
+    inside, picked = builder.and_(places, _splat(builder, word(lanes - 1), lanes)), values
+    for lane in map(word, range(lanes)):
+        value = builder.extract_element(values, builder.extract_element(inside, lane))
+        picked = builder.insert_element(picked, value, lane)
+    is_absent = builder.icmp_signed("<", places, places.type(None))
+    return builder.select(is_absent, values.type(None), picked)
+
+
+def _ranks_of_bits() -> Array:
+    """For each byte and each of its bits: how many 1s lie below that bit, or -1 if it is 0."""
+    bits = np.arange(256)[:, None] >> np.arange(8) & 1
+    return (bits * bits.cumsum(1) - 1).astype(np.int32)
+
+
 @intrinsic
 def _expand_add(
     context: TypingContext,
@@ -161,27 +173,31 @@ def _expand_add(
     place: types.Type,
     mask: types.Type,
     weights: types.Type,
+    noise: types.Type,
     start: types.Type,
-    factor: types.Type,
+    sigma: types.Type,
 ) -> Lowering:
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
     ) -> ir.Value:
-        sink, place, mask, source, start, factor = _arrays(context, builder, signature, arguments)
-        vector, flags = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(1), LANES)
-        declared = ir.FunctionType(vector, [source.data.type, flags, vector])
-        load = cgutils.get_or_insert_function(
-            builder.module, declared, f"llvm.masked.expandload.v{LANES}f32"
-        )
-        chosen = builder.bitcast(builder.trunc(mask, ir.IntType(LANES)), flags)
-        loaded = builder.call(load, [builder.gep(source.data, [start]), chosen, vector(None)])
-        scaled = builder.fmul(loaded, _splat(builder, factor, LANES))
-        total = builder.fadd(_load(builder, sink, place, vector), scaled)
-        builder.store(total, _vector_at(builder, sink, place, vector), align=4)
+        given = _arrays(context, builder, signature, arguments)
+        sink, place, mask, weights, noise, start, sigma = given
+        vector, words = ir.VectorType(ir.FloatType(), 8), ir.VectorType(ir.IntType(32), 8)
+        table = context.insert_const_bytes(builder.module, _ranks_of_bits().tobytes(), "ranks")
+        table = builder.bitcast(table, words.as_pointer())
+        for lane in range(0, LANES, 8):
+            byte = builder.and_(builder.lshr(mask, mask.type(lane)), mask.type(255))
+            ranks = builder.load(builder.gep(table, [byte]), align=1)
+            draws = builder.fmul(_load(builder, noise, start, vector), _splat(builder, sigma, 8))
+            packed = builder.fadd(_load(builder, weights, start, vector), draws)
+            at = builder.add(place, place.type(lane))
+            total = builder.fadd(_load(builder, sink, at, vector), _picked(builder, packed, ranks))
+            builder.store(total, _vector_at(builder, sink, at, vector), align=4)
+            start = builder.add(start, builder.ctpop(byte))
         return context.get_dummy_value()
 
     whole = types.int64
-    return types.void(scores, whole, whole, weights, whole, types.float32), generate
+    return types.void(scores, whole, whole, weights, noise, whole, types.float32), generate
 
 
 @intrinsic
@@ -447,9 +463,9 @@ equal_of_8: Callable[[Array, int, int], int] = _equal_of(8)
 equal_of_32: Callable[[Array, int, int], int] = _equal_of(LANES)
 # (scores, start, bonus, floor): bit i of LANES says that scores[start + i] + bonus >= floor
 reaching: Callable[[Array, int, np.float32, np.float32], int] = _reaching
-# (scores, place, mask, weights, start, factor): to the masked of LANES scores from `place`, add
-# factor * consecutive weights from `start`
-expand_add: Callable[[Array, int, int, Array, int, np.float32], None] = _expand_add
+# (scores, place, mask, weights, noise, start, sigma): to the masked of LANES scores from `place`,
+# add consecutive weights + sigma * noise from `start`. Whatever the mask, it may read LANES.
+expand_add: Callable[[Array, int, int, Array, Array, int, np.float32], None] = _expand_add
 # (scores, width, weights, starts, factors): scores += factors[i] * weights[starts[i]:] for each i,
 # over a width that is rounded up to 8
 add_rows_scaled: Callable[[Array, int, Array, Array, Array], None] = _add_rows_scaled

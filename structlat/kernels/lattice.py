@@ -14,12 +14,7 @@ from structlat.kernels.intrinsics import (
     reaching,
 )
 from structlat.kernels.jit import inline, inner, int64, kernel, mix, unsigned
-from structlat.kernels.layouts import (
-    ORDER,
-    SLOT_BITS,
-    SOUNDS,
-    TRAIT,
-)
+from structlat.kernels.layouts import ORDER, SLOT_BITS, SOUNDS, TRAIT
 from structlat.kernels.rows import FOUND, PAGE, add_rows, row_key
 from structlat.kernels.transducer import SILENT, Machine, shared_index, sounds_after, stateful_key
 from structlat.ragged import Array

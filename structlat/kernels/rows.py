@@ -11,10 +11,10 @@ in key order, each in its home bucket or the first later one with room. Key 0 ma
 import numpy as np
 
 from structlat.kernels.intrinsics import (
+    LANES,
     bit_count,
     equal_of_8,
     expand_add,
-    has_expand_load,
     lowest_bit,
     prefetch,
 )
@@ -73,19 +73,6 @@ def weight_index(table: Array, key: int, slot: int) -> int:
         key, slot = _next_page(key, row), slot - PAGE
 
 
-@inline
-def _add_bit_by_bit(
-    scores: Array, place: int, mask: int, weights: Array, start: int, factor: np.float32
-) -> None:
-    while mask:
-        scores[unsigned(place + lowest_bit(mask))] += factor * weights[unsigned(start)]
-        mask &= mask - 1
-        start += 1
-
-
-_add_page = expand_add if has_expand_load() else _add_bit_by_bit
-
-
 @inner
 def add_rows(
     table: Array,
@@ -99,12 +86,13 @@ def add_rows(
     """For i below `count`, add the row of key lookups[0, i] to flat `scores` from lookups[1, i] on.
 
     Returns how many pages were read, and leaves their rows in `lookups[FOUND + page]`. Rows of one
-    weight, which most are, are listed apart: a vector load would fetch a second cache line.
+    weight, which most are, are added without vectors, which would fetch a second cache line. So are
+    the last few, where a vector would pass the end of the weights.
     """
-    keys, places, single, several = lookups[0], lookups[1], lookups[2], lookups[3]
+    keys, places, by_scalar, by_vector = lookups[0], lookups[1], lookups[2], lookups[3]
     spread, pages = np.float32(sigma), len(lookups) - FOUND
     for page in range(pages):
-        rows, more, singles, severals = lookups[FOUND + page], 0, 0, 0
+        rows, more, scalars, vectors = lookups[FOUND + page], 0, 0, 0
         for index in range(min(_AHEAD, count)):
             fetch_row(table, keys[index])
         for index in range(count):
@@ -114,21 +102,22 @@ def add_rows(
             last = (row >> 32) + (min(size, 16) + 15) * (size > 1)
             prefetch(weights, row >> 32)
             prefetch(weights, last)
-            if sigma != 0:
-                prefetch(noise, row >> 32)
-                prefetch(noise, last)
-            single[unsigned(singles)] = several[unsigned(severals)] = index
-            singles, severals = singles + (size == 1), severals + (size > 1)
-        for entry in range(severals):
-            row, place = rows[unsigned(several[entry])], places[unsigned(several[entry])]
+            prefetch(noise, row >> 32)
+            prefetch(noise, last)
+            by_scalar[unsigned(scalars)] = by_vector[unsigned(vectors)] = index
+            as_vector = (size > 1) & ((row >> 32) + LANES <= len(weights))
+            scalars, vectors = scalars + (size > 0) - as_vector, vectors + as_vector
+        for entry in range(vectors):
+            row, place = rows[unsigned(by_vector[entry])], places[unsigned(by_vector[entry])]
             place, mask = place + page * PAGE, row & (MORE - 1)
-            _add_page(scores, place, mask, weights, row >> 32, np.float32(1))
-            if sigma != 0:
-                _add_page(scores, place, mask, noise, row >> 32, spread)
-        for entry in range(singles):
-            row, place = rows[unsigned(single[entry])], places[unsigned(single[entry])]
-            weight = weights[unsigned(row >> 32)] + spread * noise[unsigned(row >> 32)]
-            scores[unsigned(place + page * PAGE + lowest_bit(row))] += weight
+            expand_add(scores, place, mask, weights, noise, row >> 32, spread)
+        for entry in range(scalars):
+            row, place = rows[unsigned(by_scalar[entry])], places[unsigned(by_scalar[entry])]
+            place, mask, at = place + page * PAGE, row & (MORE - 1), row >> 32
+            while mask:
+                weight = weights[unsigned(at)] + spread * noise[unsigned(at)]
+                scores[unsigned(place + lowest_bit(mask))] += weight
+                mask, at = mask & (mask - 1), at + 1
         if not more & MORE:
             return page + 1
         for index in range(count):

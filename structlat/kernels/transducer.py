@@ -16,10 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.kernels.intrinsics import (
-    flat,
-    prefetch,
-)
+from structlat.kernels.intrinsics import flat, prefetch
 from structlat.kernels.jit import inline, int64, kernel, mix, unsigned
 from structlat.kernels.layouts import (
     HIGH,

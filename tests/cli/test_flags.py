@@ -9,7 +9,7 @@ import soundfile
 from click.testing import CliRunner
 
 import structlat
-from structlat import G2P, InputError, Tagger
+from structlat import G2P, InputError, Tagger, losses
 from structlat.cli.main import cli as commands
 from tests import samples
 from tests.conftest import FIXTURES, ROOT
@@ -161,6 +161,7 @@ def test_the_flags_of_a_certificate():
         ("speech", ["--loss", "hamming"], {"loss": "hamming"}),
         ("speech", ["--substates", 3], {"substates": 3}),
         ("aligner", ["--tau", 0.02], {"tau": 0.02}),
+        ("aligner", ["--tau", 0], {"loss": losses.TauInsensitive(0)}),
         ("aligner", ["--loss", "tau-alignment"], {"loss": "tau-alignment"}),
     ],
 )

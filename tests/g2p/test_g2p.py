@@ -1,4 +1,5 @@
 import pickle
+import random
 import unicodedata
 
 import pytest
@@ -102,6 +103,19 @@ def test_variants_spaces_scripts_and_long_readings():
 def test_capitals_can_tell_words_apart():
     entries = {"US": "Y UW EH S", "us": "AH S", "sun": "S AH N"}
     assert G2P(epochs=20).fit(entries).score(entries) == 1
+
+
+def test_a_large_lexicon_learns_what_a_far_ending_does_to_a_vowel(monkeypatch):
+    rng, entries = random.Random(0), {}
+    while len(entries) < 700:
+        vowel, ending = rng.choice("ou"), rng.choice(["tis", "mis"])
+        word = "".join(rng.choice("ptkmns") + v for v in f"a{vowel}iiii") + ending
+        is_reduced = (vowel == "o") == (ending == "tis")  # neither alone says anything
+        entries[word] = list(word.replace("a", "e" if is_reduced else "a").upper())
+    train, test = list(entries.items())[:600], list(entries.items())[600:]
+    assert G2P().fit(train).score(test) < 0.75
+    monkeypatch.setattr("structlat.g2p.inputs.SMALL_LEXICON", 0)
+    assert G2P().fit(train).score(test) > 0.9
 
 
 def test_a_letter_with_more_readings_than_a_page():

@@ -210,3 +210,8 @@ def test_word_lists_costs_and_phone_maps(folder, pairs, gap, saving):
     )
     assert read_costs(path) == {a: {b: 0.25} for a, b in pairs.items()}
     assert folding(saved(folder / "map", as_rows(pairs.items(), gap), saving)) == pairs
+
+
+def test_the_labels_of_costs_are_composed_as_those_of_columns_are(folder):
+    (folder / "costs").write_text("E\u0301 O 2\n", "utf-8")
+    assert read_costs(folder / "costs") == {"\u00c9": {"O": 2.0}}

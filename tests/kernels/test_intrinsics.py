@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from structlat.kernels import intrinsics, rows
+from structlat.kernels import intrinsics
 from structlat.kernels.intrinsics import BLOCK_BYTES, LANES
 
 RNG = np.random.default_rng(0)
@@ -20,6 +20,7 @@ def callable_from_python(intrinsic, arity):
             lambda a, b, c, d: intrinsic(a, b, c, d),
             lambda a, b, c, d, e: intrinsic(a, b, c, d, e),
             lambda a, b, c, d, e, f: intrinsic(a, b, c, d, e, f),
+            lambda a, b, c, d, e, f, g: intrinsic(a, b, c, d, e, f, g),
         ][arity - 1]
     )
 
@@ -68,16 +69,16 @@ def test_reaching():
         assert reaching(scores, start, np.float32(1), floor) == expected
 
 
-@pytest.mark.parametrize(
-    "add", [intrinsics.expand_add, rows._add_bit_by_bit], ids=["vector", "scalar"]
-)
-def test_expanding_add(add):
-    add, weights = callable_from_python(add, 6), RNG.standard_normal(80, np.float32)
-    for share in (0, 0.1, 0.5, 1):
+def test_expanding_add():
+    add = callable_from_python(intrinsics.expand_add, 7)
+    for share in (0, 0.1, 0.5, 0.9, 1) * 20:
         scores, chosen = RNG.standard_normal(50, np.float32), RNG.random(LANES) < share
+        weights, noise = np.full((2, 80), np.nan, np.float32)  # what is read and not used
+        used = slice(7, 7 + chosen.sum())
+        weights[used], noise[used] = RNG.standard_normal((2, chosen.sum()), np.float32)
         expected = scores.copy()
-        expected[3 : 3 + LANES][chosen] += np.float32(0.5) * weights[7 : 7 + chosen.sum()]
-        add(scores, 3, as_bits(chosen), weights, 7, np.float32(0.5))
+        expected[3 : 3 + LANES][chosen] += weights[used] + np.float32(0.5) * noise[used]
+        add(scores, 3, as_bits(chosen), weights, noise, 7, np.float32(0.5))
         assert scores.tolist() == expected.tolist()
 
 
