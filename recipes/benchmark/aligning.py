@@ -9,9 +9,22 @@ import numpy as np
 
 from corpora import timit
 from recipes.benchmark.measure import STRUCTLAT, heading, quickest, row, run
-from recipes.word_edges import edge_errors, english, joined, summary, write_corpus
+from recipes.word_edges import Samples, edge_errors, english, joined, summary, write_corpus
+from structlat import Recording
 
 _PEER = [sys.executable, Path(__file__).with_name("pocketsphinx_words.py")]
+
+
+def report_peer(name: str, offsets: list[tuple[Recording, Samples]], total: int) -> None:
+    """From each recording's found edges less its marked ones, in seconds.
+
+    They are also scored after the shift that is best on the speakers that ours was tuned on.
+    """
+    dev = [late for recording, late in offsets if recording.speaker not in timit.SAMPLE_TEST]
+    print(f"{name}, on the {len(offsets)} of {total} that it aligned")
+    for shift in (0.0, np.median(np.concatenate(dev))):
+        errors = [1000 * np.abs(late - shift).ravel() for _, late in offsets]
+        print(f"  moved by {-1000 * shift:.1f} ms: {summary(errors)}")
 
 
 def main(folder: Path) -> None:
@@ -23,13 +36,13 @@ def main(folder: Path) -> None:
     row("seconds; the peer times words and phones", ours.seconds, phones.seconds)
     row("seconds; the peer times words alone", ours.seconds, words.seconds)
     found = json.loads(words.output)
-    errors = [
-        1000 * np.abs(np.array(found[key]) - recording.times).ravel()
+    offsets = [
+        (recording, np.array(found[key]) - recording.times)
         for recording in recordings
         if (key := f"{recording.speaker}/{Path(recording.name).stem}") in found
     ]
     print(f"\nstructlat: {summary(edge_errors(recordings, english()))}")
-    print(f"PocketSphinx, on the {len(errors)} of {len(recordings)} it aligned: {summary(errors)}")
+    report_peer("PocketSphinx", offsets, len(recordings))
 
     hour = replace(joined(recordings * 6, with_turns=False), speaker="hour", id="hour")
     write_corpus([hour], folder)

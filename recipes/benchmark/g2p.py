@@ -8,14 +8,10 @@ from numba.core.codegen import get_host_cpu_features
 import structlat
 from corpora import cmudict
 from recipes.benchmark.measure import STRUCTLAT, heading, quickest, row, run
+from recipes.peers import word_error
 
 PEER = [sys.executable, "-m", "phonetisaurus"]
 WITHOUT_AVX_512 = ["NUMBA_CPU_NAME=x86-64-v3", "NUMBA_CPU_FEATURES=+avx2"]  # for the kernels
-
-
-def word_error(output: str, lexicon: cmudict.Lexicon) -> float:
-    found = {word: phones for word, *phones in map(str.split, output.splitlines())}
-    return 100 * sum(found.get(word) not in lexicon[word] for word in lexicon) / len(lexicon)
 
 
 def main(folder: Path) -> None:
@@ -36,6 +32,10 @@ def main(folder: Path) -> None:
     row("model, MB", ours.stat().st_size / 1e6, theirs.stat().st_size / 1e6)
     speeds = len(test) / predicted.seconds, len(test) / peer_predicted.seconds
     row("words a second, with start-up", *speeds, better="higher")
+    many = list(structlat.read_lexicon(files["train"]))
+    seconds = [run(command, "\n".join(many)).seconds for command in commands]
+    speeds = len(many) / seconds[0], len(many) / seconds[1]
+    row(f"the same, of the {len(many):,} training words", *speeds, better="higher")
     row(
         "test WER",
         word_error(predicted.output, test),

@@ -11,6 +11,7 @@ import numpy as np
 
 import structlat
 from corpora import cmudict, timit
+from recipes.benchmark.aligning import report_peer
 from recipes.benchmark.measure import run
 from recipes.english import training_recordings
 from recipes.word_edges import edge_errors, english, summary, write_corpus
@@ -31,13 +32,13 @@ def main(folder: Path) -> None:
     run(["mfa", "train", folder / "train", dictionary, model, *flags])
     run(["mfa", "align", folder / "test", dictionary, model, folder / "aligned", *flags])
 
-    errors = []
+    offsets = []
     for recording in test:
         path = folder / "aligned" / str(recording.speaker) / f"{Path(recording.name).stem}.TextGrid"
         if path.exists():
             path.with_suffix(".wav").touch()  # `read_recordings` looks for audio, but not into it
             [aligned] = structlat.read_recordings(path, words=True)
             if len(aligned.times or []) == len(recording.times or []):
-                errors.append(1000 * np.abs(np.array(aligned.times) - recording.times).ravel())
+                offsets.append((recording, np.array(aligned.times) - recording.times))
     print(f"\nstructlat: {summary(edge_errors(test, english()))}")
-    print(f"MFA, on the {len(errors)} of {len(test)} that it aligned: {summary(errors)}")
+    report_peer("MFA", offsets, len(test))

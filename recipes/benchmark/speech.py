@@ -10,13 +10,16 @@ import soundfile
 import structlat
 from corpora import timit
 from recipes.benchmark.measure import STRUCTLAT, heading, interleaved, row, run
+from recipes.peers import Settings, best_in_turn
 
 Recordings = list[structlat.Recording]
 
 # PocketSphinx's own guide to phoneme recognition leaves out phones' contexts, which is quick.
 QUICK = {"allphone_ci": True, "lw": 2.0, "beam": 1e-20}
+WITH_CONTEXTS: Settings = {"allphone_ci": False}
 # With them: the weights of the language model, and the beams, that are tried on dev.
 TRIED = {"lw": [2.0, 1.0, 3.0, 4.5], "beam": [1e-10, 1e-14, 1e-20]}
+STOPS = {"p", "t", "k", "b", "d", "g", "ch", "jh"}
 
 
 def long_alignment(recordings: Recordings, model: Path, folder: Path) -> None:
@@ -41,7 +44,7 @@ def long_alignment(recordings: Recordings, model: Path, folder: Path) -> None:
     )
 
 
-def peer_decoder(settings: dict[str, float]) -> pocketsphinx.Decoder:
+def peer_decoder(settings: Settings) -> pocketsphinx.Decoder:
     phone_model = pocketsphinx.get_model_path("en-us/en-us-phone.lm.bin")
     return pocketsphinx.Decoder(
         lm=None, allphone=phone_model, pbeam=settings["beam"], loglevel="FATAL", **settings
@@ -55,8 +58,17 @@ def peer_phones(peer: pocketsphinx.Decoder, recordings: Recordings) -> list[list
         samples = soundfile.read(recording.source, dtype="int16")[0]
         peer.process_raw(samples.tobytes(), full_utt=True)
         peer.end_utt()
-        found.append(["sil" if s.word[0] == "+" else s.word.lower() for s in peer.seg()])
+        phones = ["sil" if s.word[0] == "+" else s.word.lower() for s in peer.seg()]
+        found.append(with_closures(phones))
     return found
+
+
+def with_closures(phones: list[str]) -> list[str]:
+    """TIMIT marks a stop's closure, which is scored as silence. The peer's stops include theirs."""
+    marked: list[str] = []
+    for phone in phones:
+        marked += ["sil", phone] if phone in STOPS and marked[-1:] != ["sil"] else [phone]
+    return marked
 
 
 def phone_error(recordings: Recordings, found: list[list[str]]) -> float:
@@ -64,14 +76,11 @@ def phone_error(recordings: Recordings, found: list[list[str]]) -> float:
     return 100 * structlat.metrics.error_rates(references, found, fold="timit39")["rate"]
 
 
-def tuned_on(dev: Recordings) -> dict[str, float]:
-    """The best value of each setting in turn."""
-    best = {"allphone_ci": False} | {name: values[0] for name, values in TRIED.items()}
-    for name, values in TRIED.items():
-        tried = [best | {name: value} for value in values]
-        best = min(tried, key=lambda each: phone_error(dev, peer_phones(peer_decoder(each), dev)))
-    print(f"\nPocketSphinx's best settings on dev: {best}")
-    return best
+def tuned_on(dev: Recordings) -> Settings:
+    def error(settings: Settings) -> float:
+        return phone_error(dev, peer_phones(peer_decoder(WITH_CONTEXTS | settings), dev))
+
+    return WITH_CONTEXTS | best_in_turn(TRIED, error)
 
 
 def main(folder: Path) -> None:
