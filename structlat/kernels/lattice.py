@@ -15,7 +15,7 @@ from structlat.kernels.intrinsics import (
 )
 from structlat.kernels.jit import inline, inner, int64, kernel, mix, unsigned
 from structlat.kernels.layouts import ORDER, SLOT_BITS, SOUNDS, TRAIT
-from structlat.kernels.rows import FOUND, PAGE, add_rows, row_key
+from structlat.kernels.rows import FOUND, PAGE, add_rows, fetch_row, row_key
 from structlat.kernels.transducer import SILENT, Machine, shared_index, sounds_after, stateful_key
 from structlat.ragged import Array
 
@@ -121,26 +121,25 @@ def _advance_references(
 
 
 @inline
-def _list_stateful_rows(machine: Machine, contexts: Array, states: Array, work: LatticeWork) -> int:
-    """List the stateful rows of one layer, template by template. Returns how many."""
-    count = int64(0)
-    for index in range(machine.groups[2], machine.groups[3]):
+def _ask_for_rows(
+    machine: Machine, contexts: Array, state: int, history: int, sounds: int, work: LatticeWork
+) -> None:
+    """List a new state's rows, which memory can then fetch while the rest of its layer is made."""
+    first, count = machine.groups[2], machine.groups[3] - machine.groups[2]
+    for index in range(first, first + count):
         order, seen = machine.templates[index, ORDER], machine.templates[index, SOUNDS]
-        context = contexts[index]
-        for state in range(len(states)):
-            key = stateful_key(order, seen, context, states[state, 0], states[state, 1])
-            work.lookups[0, unsigned(count)] = row_key(key, int64(order > 0))
-            work.lookups[1, unsigned(count)] = state * work.scores.shape[1]
-            count += 1
-    return count
+        key = row_key(stateful_key(order, seen, contexts[index], history, sounds), int64(order > 0))
+        fetch_row(machine.table, key)
+        place = unsigned(state * count + index - first)
+        work.lookups[0, place], work.lookups[1, place] = key, state * work.scores.shape[1]
 
 
 @inline
-def _matched_order(machine: Machine, rows: Array, state: int, size: int, bit: int) -> int:
+def _matched_order(machine: Machine, rows: Array, state: int, bit: int) -> int:
     """The highest order whose row holds a slot: an n-gram can go on only then."""
-    first, order = machine.groups[2], 0
-    for index in range(machine.groups[3] - first):
-        held = rows[unsigned(index * size + state)] >> bit & 1
+    first, count, order = machine.groups[2], machine.groups[3] - machine.groups[2], 0
+    for index in range(count):
+        held = rows[unsigned(state * count + index)] >> bit & 1
         order = max(order, held * machine.templates[unsigned(first + index), ORDER])
     return order
 
@@ -233,6 +232,7 @@ def grow_lattice(
         layer = state_count
         states[layer, 0], states[layer, 1], states[layer, 2], forward[layer] = 1, 0, gold, 0.0
         state_count += 1
+        _ask_for_rows(machine, keys[first], int64(0), int64(1), int64(0), work)
         for step in range(first, last):
             lattice.layer_node[step + word] = layer
             size, first_slot = state_count - layer, machine.slot_start[letters[step]]
@@ -243,7 +243,7 @@ def grow_lattice(
             contexts = keys[step]
             for state in range(size):
                 copy_blocks(scores[state], emission[step])
-            asked = _list_stateful_rows(machine, contexts, here, work)
+            asked = size * (groups[3] - groups[2])
             pages = add_rows(
                 machine.table, asked, row_weights, row_noise, sigma, work.lookups, cells
             )
@@ -297,7 +297,7 @@ def grow_lattice(
                         page, order = slot // PAGE, 0
                         if page < pages:
                             rows = work.lookups[FOUND + page]
-                            order = _matched_order(machine, rows, state, size, slot - page * PAGE)
+                            order = _matched_order(machine, rows, state, slot - page * PAGE)
                         kept = (1 << min(order + 1, machine.longest_order) * SLOT_BITS) - 1
                         new_history = (history << SLOT_BITS | (slot + 1)) & kept
                         new = new_history, sounds_after(machine, sounds, reading), gold
@@ -309,6 +309,9 @@ def grow_lattice(
                             work.merged[unsigned(bucket)], at = state_count, unsigned(state_count)
                             states[at, 0], states[at, 1], states[at, 2] = new
                             forward[at] = -np.inf
+                            if step + 1 < last:
+                                number = state_count - layer - size
+                                _ask_for_rows(machine, keys[step + 1], number, new[0], new[1], work)
                             state_count += 1
                         target, arc = work.merged[unsigned(bucket)], unsigned(arc_count)
                         total = np.float32(reached[state] + score)
