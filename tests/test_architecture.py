@@ -90,6 +90,13 @@ def test_recipes_use_only_public_names():
         assert {name for name in imports(path) if name.startswith("structlat")} <= public, path
 
 
+def test_g2p_does_not_wait_for_the_readers_of_other_tasks():
+    program = "import sys, structlat.cli.main, structlat.cli.g2p; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).split()
+    readers = (f"structlat.io.{name}" for name in ("columns", "span_files", "transcripts"))
+    assert "structlat.io.lexicon" in loaded and not {"rapidfuzz", *readers} & set(loaded)
+
+
 def test_the_taggers_help_does_not_wait_for_numba():
     program = "import sys, structlat.cli.tag; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0

@@ -15,7 +15,7 @@ import click
 
 import structlat
 from structlat import registry
-from structlat.cli import options, proofread, score
+from structlat.cli import options
 from structlat.cli.report import Display, report, report_options
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_json, show, tell, visible
@@ -65,7 +65,27 @@ class _ByTask(click.Group):
         return getattr(_commands_of(task), str(self.name)) if task in registry.TASKS else None
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Commands(click.Group):
+    """The commands of this file need not wait for the others to load."""
+
+    def _add_the_others(self) -> None:
+        for name in ("proofread", "score"):
+            self.add_command(registry.resolve(f"cli.{name}:{name}"))
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        self._add_the_others()
+        return super().list_commands(context)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name not in self.commands:
+            self._add_the_others()
+        return super().get_command(context, name)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(structlat.__version__, prog_name="structlat")
 def cli() -> None:
     """Sequence labelling with latent alignments, trained on the loss that it is judged by."""
@@ -73,8 +93,6 @@ def cli() -> None:
 
 cli.add_command(_ByTask("train", help="Train a model."))
 cli.add_command(_ByTask("certify", help="Train a model, and bound its loss on new data."))
-cli.add_command(score.score)
-cli.add_command(proofread.proofread)
 
 
 def _open(path: str, flags: dict[str, Any]) -> tuple["Estimator", TaskCommands]:

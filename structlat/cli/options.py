@@ -8,10 +8,8 @@ import click
 from structlat import registry
 from structlat.chunk_tags import SCHEME_NAMES
 from structlat.io.atomic import check_writable
-from structlat.io.column_dialect import COLUMN_FORMATS
+from structlat.io.formats import COLUMN_FORMATS, SPAN_FORMATS, TRANSCRIPT_FORMATS
 from structlat.io.separators import SEPARATORS
-from structlat.io.span_files import SPAN_FORMATS
-from structlat.io.transcripts import TRANSCRIPT_FORMATS
 from structlat.learn.stage import OPTIMISERS
 
 Command = Callable[..., Any]

@@ -13,10 +13,11 @@ from structlat.cli.summaries import boundary_lines, error_lines, speaker_lines
 from structlat.errors import InputError, warn
 from structlat.io import scored_files
 from structlat.io.boundary_files import match_timed
-from structlat.io.column_dialect import COLUMN_FORMATS, CONLLU_FIELDS, ColumnOptions
+from structlat.io.column_dialect import CONLLU_FIELDS, ColumnOptions
 from structlat.io.documents import spans_in
+from structlat.io.formats import COLUMN_FORMATS, SPAN_FORMATS
 from structlat.io.scored_files import UTTERANCE_FORMATS, Row, Utterances
-from structlat.io.span_files import SPAN_FORMATS, matched_documents, span_format
+from structlat.io.span_files import matched_documents, span_format
 from structlat.io.speakers import speakers_of
 from structlat.io.text import name_of
 from structlat.io.transcripts import TranscriptOptions

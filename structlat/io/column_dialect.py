@@ -15,6 +15,7 @@ import numpy as np
 from structlat.arguments import check_choice
 from structlat.chunk_tags import are_chunk_tags
 from structlat.errors import InputError, StructlatError, warn
+from structlat.io.formats import COLUMN_FORMATS
 from structlat.io.sentences import Token, TokenColumns
 from structlat.io.separators import (
     SEPARATOR_HINT,
@@ -30,7 +31,6 @@ from structlat.io.separators import (
 from structlat.io.text import Block, code_points, fields_of, text_of
 from structlat.ragged import Array
 
-COLUMN_FORMATS = (*SEPARATORS, "conllu")
 CONLLU_FIELDS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "deprel": 7, "misc": 9}
 _CONLLU_FORM, _CONLLU_WIDTH = 1, 10
 _CONLLU_ID = re.compile(r"\d+([-.]\d+)?")

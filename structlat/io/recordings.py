@@ -10,11 +10,11 @@ from pathlib import Path
 
 from structlat.errors import InputError, StructlatError, note, warn
 from structlat.io.audio import AUDIO_SUFFIXES, RATE, audio_size
+from structlat.io.formats import SUFFIXES_OF_FORMAT
 from structlat.io.kaldi import read_kaldi
 from structlat.io.text import PathLike
 from structlat.io.textgrid import Tier
 from structlat.io.transcripts import (
-    SUFFIXES_OF_FORMAT,
     Transcript,
     TranscriptOptions,
     read_listing,

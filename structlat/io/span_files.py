@@ -12,11 +12,10 @@ from structlat.errors import InputError, StructlatError, warn
 from structlat.extras import optional
 from structlat.io import span_records
 from structlat.io.documents import Document
+from structlat.io.formats import SPAN_FORMATS
 from structlat.io.span_records import Record
 from structlat.io.text import Block, PathLike, first_text, name_of, read_text
 from structlat.parallel import batched
-
-SPAN_FORMATS = "json", "spacy"
 
 _SUFFIXES = {".json": "json", ".jsonl": "json", ".ndjson": "json", ".spacy": "spacy"}
 _LOOKS_LIKE_JSON = re.compile(r'\s*\[?\s*\{\s*"[^"\n]*"\s*:')

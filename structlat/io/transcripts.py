@@ -11,6 +11,12 @@ from structlat.arguments import check_choice
 from structlat.errors import InputError
 from structlat.io import label_files
 from structlat.io.audio import RATE, AudioSize
+from structlat.io.formats import (
+    FILE_FORMATS,
+    LISTING_FORMATS,
+    SUFFIXES_OF_FORMAT,
+    TRANSCRIPT_FORMATS,
+)
 from structlat.io.label_files import SCORE, TIME, Label, Lines, as_time
 from structlat.io.listings import SENTENCE_MARK, is_utterance, look_like_trn, split_id, utterances
 from structlat.io.subtitles import read_subtitles, read_whisper
@@ -18,18 +24,6 @@ from structlat.io.text import PathLike, name_of, read_lines
 from structlat.io.textgrid import Tier, read_tiers
 from structlat.io.turns import TIME_TOLERANCE, Turn, joined, loosened
 
-FILE_FORMATS = {
-    "plain": "tokens with no times",
-    "timit": "TIMIT's sentences, after two sample numbers",
-    "samples": "labels with times in samples",
-    "seconds": "labels with times in seconds",
-    "htk": "HTK labels",
-    "esps": "ESPS labels",
-}
-LISTING_FORMATS = {"trn": "trn", "kaldi": "Kaldi's text", "mlf": "an HTK master label file"}
-# These have suffixes of their own, so naming one chooses among a recording's files.
-SUFFIXES_OF_FORMAT = {"subtitles": (".srt", ".vtt"), "whisper": (".json",)}
-TRANSCRIPT_FORMATS = (*FILE_FORMATS, *LISTING_FORMATS, *SUFFIXES_OF_FORMAT)
 _LEAST_TICKS = 10_000  # whole numbers that all stay below this are words, and not HTK's times
 _GAP_BETWEEN_TURNS = 0.3  # seconds; single tokens that lie closer are one utterance
 # Tiers that are not named for a speaker: those that hold the speech, and those that do not.

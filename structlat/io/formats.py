@@ -1,0 +1,20 @@
+"""The names of file formats, apart from their readers, which most commands need not wait for."""
+
+from structlat.io.separators import SEPARATORS
+
+COLUMN_FORMATS = (*SEPARATORS, "conllu")
+SPAN_FORMATS = "json", "spacy"
+
+# Of transcripts.
+FILE_FORMATS = {
+    "plain": "tokens with no times",
+    "timit": "TIMIT's sentences, after two sample numbers",
+    "samples": "labels with times in samples",
+    "seconds": "labels with times in seconds",
+    "htk": "HTK labels",
+    "esps": "ESPS labels",
+}
+LISTING_FORMATS = {"trn": "trn", "kaldi": "Kaldi's text", "mlf": "an HTK master label file"}
+# These have suffixes of their own, so naming one chooses among a recording's files.
+SUFFIXES_OF_FORMAT = {"subtitles": (".srt", ".vtt"), "whisper": (".json",)}
+TRANSCRIPT_FORMATS = (*FILE_FORMATS, *LISTING_FORMATS, *SUFFIXES_OF_FORMAT)
