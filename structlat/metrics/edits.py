@@ -4,16 +4,14 @@ import functools
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypedDict, Unpack, cast
+from types import ModuleType
+from typing import NamedTuple, TypedDict, Unpack, cast
 
 from structlat.arguments import check_choice
 from structlat.errors import StructlatError, note
 from structlat.metrics.folding import Fold, fold_phones, folding
 from structlat.metrics.markup import WEIGHTS, closest_path, has_markup
 from structlat.metrics.sclite import Edit, sclite_edits
-
-if TYPE_CHECKING:
-    from rapidfuzz.distance import Editops
 
 Text = str | Sequence[str]  # tokens in a list, or in a string with spaces between them
 Corpus = str | Iterable[Text]  # utterances, or one alone as a string
@@ -67,16 +65,16 @@ class Comparison(NamedTuple):
 
 
 @functools.cache
-def _editops() -> "Callable[..., Editops]":
+def _levenshtein() -> ModuleType:
     from rapidfuzz.distance import Levenshtein  # which `predict` need not wait for
 
-    return Levenshtein.editops
+    return Levenshtein
 
 
 def _unit_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edit]:
     # With a hint, the search widens a band only until it holds the errors.
     hint = None if len(reference) < _LONG else 64
-    return cast("list[Edit]", _editops()(reference, hypothesis, score_hint=hint).as_list())
+    return _levenshtein().editops(reference, hypothesis, score_hint=hint).as_list()
 
 
 def _without_punctuation(token: str) -> str:
