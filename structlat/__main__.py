@@ -1,3 +1,31 @@
-from structlat.cli.main import main
+"""The process that the `structlat` command runs in. Short commands are mostly start and exit."""
 
-main()
+import atexit
+import gc
+import os
+import sys
+
+
+def run() -> None:
+    gc.set_threshold(200_000, 50)  # modules and corpora are many small objects, and not garbage
+    succeeded = False
+
+    # Registered first, so it runs after the exit handlers of whatever the command imports.
+    @atexit.register
+    def leave_without_freeing_each_object() -> None:
+        if succeeded:
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(0)
+
+    from structlat.cli.main import main
+
+    try:
+        main()
+    except SystemExit as stop:
+        succeeded = not stop.code
+        raise
+
+
+if __name__ == "__main__":
+    run()

@@ -25,6 +25,7 @@ from structlat.arguments import check_choice, check_count
 from structlat.chunk_tags import chunks_of
 from structlat.errors import StructlatError
 from structlat.limits import MAX_K_BEST
+from structlat.metrics.edits import levenshtein
 from structlat.ragged import Array, Ragged
 from structlat.search.structure import Answer
 
@@ -230,9 +231,7 @@ class Edit(SequenceLoss):
     _UNITS = "edits"
 
     def __call__(self, reference: Sequence[Hashable], prediction: Sequence[Hashable]) -> float:
-        from rapidfuzz.distance import Levenshtein  # which `predict` need not wait for
-
-        return float(Levenshtein.distance(list(reference), list(prediction)))
+        return float(levenshtein().distance(list(reference), list(prediction)))
 
     def _search(self, trellis: "Trellis", references: Ragged, scale: float, budget: int) -> Answer:
         from structlat.search import paths  # imports numba, which `--help` must not wait for

@@ -1,6 +1,5 @@
 """The commands, and how their failures reach the user."""
 
-import gc
 import inspect
 import io
 import logging
@@ -214,7 +213,6 @@ def main() -> None:
     for stream, errors in [(sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")]:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=errors)
-    gc.set_threshold(200_000, 50)  # corpora are millions of small objects, with no cycles
     # As an exception, so that drafts of files are removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     warnings.showwarning = _show_warning
@@ -238,5 +236,3 @@ def main() -> None:
             f"error: out of memory{detail}. Split the input, or use fewer --jobs; "
             "docs/limits.md says what each size takes"
         )
-    finally:
-        gc.freeze()  # spares the exit a walk over every object

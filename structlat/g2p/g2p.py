@@ -113,8 +113,8 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example], HighEffort):
         training_beam, self._beam_margin = self._beams_for(stages, tuned)
         self._calibration = None
 
-        empty = TransducerModel(templates=template_array(default_templates(small)))
-        model, alignment = self._extend(start._model if start else empty, lexicon)
+        model = start._model if start else TransducerModel(template_array(default_templates(small)))
+        model, alignment = self._extend(model, lexicon)
         data = structure_of(model, lexicon, loss, training_beam)
         for_scoring = replace(data, beam=self._prediction_beam(), keep_references=False)
         if isinstance(loss, losses.Hamming):
@@ -127,7 +127,12 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example], HighEffort):
         if stacks:
             plan = StackingPlan(defaults.STACKING, partial(scale_terms, model))
             weights = self._stack(plan, weights, stages, examples, dev_data)
-        self._model, self._rescorer = model.compacted(weights, tuned.negligible), None
+        paths = None
+        if not small and start is None:  # where the n-grams are many, and all of this lexicon
+            words = [word for word, _ in entries_of(lexicon)]
+            with thread_map(self.jobs) as mapper:
+                paths = model.ngram_paths(words, alignment, mapper)
+        self._model, self._rescorer = model.compacted(weights, tuned.negligible, paths), None
         self._entry_count = sum(map(len, lexicon.values()))
 
     def _beams_for(self, stages: list[Stage], tuned: defaults.Tuning) -> tuple[Beam, float]:

@@ -11,13 +11,7 @@ from structlat import old_pickles
 from structlat.g2p.alphabet import EDGE, Alphabet, Spellings
 from structlat.g2p.em_alignment import reading_lengths
 from structlat.g2p.structure import context_keys
-from structlat.g2p.templates import (
-    BARE_LETTER,
-    default_templates,
-    group_of,
-    is_valid,
-    template_array,
-)
+from structlat.g2p.templates import BARE_LETTER, group_of, is_valid
 from structlat.g2p.weight_table import Rows
 from structlat.io.model_file import Contents, all_of, require
 from structlat.kernels import transducer as kernels
@@ -38,16 +32,12 @@ _INITIAL_SCALE = 0.07  # a new model's weights are this times the log-probabilit
 _BLOCK = 512  # words hashed at a time
 
 
-def _default_templates() -> Array:
-    return template_array(default_templates())
-
-
 @dataclass
 class TransducerModel:
+    templates: Array
     alphabet: Alphabet = field(default_factory=Alphabet)
     readings: list[tuple[int, ...]] = field(default_factory=lambda: [()])  # last phone first
     slots: list[list[int]] = field(default_factory=lambda: [[0]])  # each letter's readings
-    templates: Array = field(default_factory=_default_templates)
     shared_size: int = _SHARED_SIZE
     table: Array = field(default_factory=lambda: Rows(*np.zeros((2, 0), np.uint32)).table()[0])
     weights: Array = field(default_factory=lambda: np.zeros(_SHARED_SIZE, np.float32))
@@ -97,7 +87,7 @@ class TransducerModel:
         model = dataclasses.replace(self, alphabet=alphabet)
         alignment = model._add_readings(spellings, alphabet.encode_phones(pronunciations), mapper)
         letters, slots = spellings.letters.values, np.maximum(alignment, 0)
-        keys = model._row_keys(spellings, slots, mapper)
+        keys = model._row_keys(spellings, slots, np.arange(model.machine.groups[3]), mapper)
         choices = np.diff(model.machine.slot_start)[letters]
         # A letter with one candidate needs no static weights, but states pass through it.
         keys[: model.machine.groups[1], choices == 1] = 0
@@ -155,18 +145,18 @@ class TransducerModel:
         self.readings = list(number)
         return slot_of[pair]
 
-    def _row_keys(self, spellings: Spellings, slots: Array, mapper: Map) -> Array:
-        """(templates, letters): the key of each row that the aligned words use."""
+    def _row_keys(self, spellings: Spellings, slots: Array, wanted: Array, mapper: Map) -> Array:
+        """(wanted templates, letters): the key of each row that the aligned words use."""
         machine, (letters, spans) = self.machine, spellings.letters
-        used = np.empty((machine.groups[3], len(letters)), np.uint32)
+        used = np.empty((len(wanted), len(letters)), np.uint32)
 
         def fill(word: int) -> None:
             block = spans[word : word + _BLOCK + 1]
             steps, local = slice(block[0], block[-1]), block - block[0]
             keys = context_keys(self.templates, spellings.views[:, steps], local)
-            rows = np.empty((len(used), local[-1]), np.uint32)
+            rows = np.empty((machine.groups[3], local[-1]), np.uint32)
             kernels.path_rows(machine, keys, letters[steps], local, slots[steps], rows)
-            used[:, steps] = rows
+            used[:, steps] = rows[wanted]
 
         list(mapper(fill, range(0, len(spans) - 1, _BLOCK)))
         return used
@@ -178,13 +168,27 @@ class TransducerModel:
         symbols, offsets = terminated(phones)
         return Ragged(symbols, offsets[words])
 
-    def compacted(self, weights: Array, negligible: float) -> "TransducerModel":
-        """This model with trained weights as its file holds them: 16 bits, the least left out."""
+    def ngram_paths(self, words: Sequence[str], alignment: Array, mapper: Map = map) -> Array:
+        """(orders, letters): which row weight each n-gram of these aligned words has, or -1."""
+        ngrams, slots = np.flatnonzero(self.templates[:, ORDER]), np.maximum(alignment, 0)
+        keys = self._row_keys(self.alphabet.encode_words(words), slots, ngrams, mapper)
+        found = np.empty(keys.shape, np.int64)
+        list(mapper(lambda row, places: locate(self.table, row, slots, places), keys, found))
+        return found
+
+    def compacted(
+        self, weights: Array, negligible: float, ngram_paths: Array | None = None
+    ) -> "TransducerModel":
+        """This model with trained weights as its file holds them: 16 bits, the least left out.
+
+        An n-gram also tells a state what to remember, so one that leads to a longer one must stay.
+        Hashes do not show which those are: without the `ngram_paths` of all its words, all stay.
+        """
         rows, row_weights = Rows.of(self.table), weights[self.shared_size :]
         nonzero = row_weights[row_weights != 0]
         least = negligible * np.abs(nonzero).mean() if len(nonzero) else 0
-        # Rows of n-grams stay whole, since their masks say what a state remembers.
-        keep = rows.in_ngrams() | (np.abs(row_weights) > least)
+        keep = np.abs(row_weights) > least
+        keep |= rows.in_ngrams() if ngram_paths is None else rows.prefixes(keep, ngram_paths)
         weights = np.concatenate([weights[: self.shared_size], row_weights[keep]]).clip(-6e4, 6e4)
         rounded = weights.astype(np.float16).astype(np.float32)
         return dataclasses.replace(self, table=rows.pruned(keep).table()[0], weights=rounded)
@@ -244,7 +248,7 @@ class TransducerModel:
         weights = np.zeros(size + count, np.float32)
         weights[:size][shared], weights[size:] = np.split(arrays["weights"], [len(shared)])
         require(np.isfinite(weights).all(), "weights")
-        return cls(alphabet, readings, slots, templates, size, table, weights)
+        return cls(templates, alphabet, readings, slots, size, table, weights)
 
 
 def _first_seen(values: Sequence[object]) -> list[int]:

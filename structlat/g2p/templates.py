@@ -44,7 +44,7 @@ def _shared(
 BARE_LETTER = _row(LETTER, 0, 0)
 
 
-def default_templates(small: bool = True) -> list[Template]:
+def default_templates(small: bool) -> list[Template]:
     """A large lexicon gains nothing from the widest windows or from classes of letters.
 
     It does have the words to show how their ends decide which vowels are stressed.

@@ -1,6 +1,7 @@
 """Building, merging and pruning the table of weight rows that `kernels/rows.py` reads."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,23 @@ class Rows(NamedTuple):
 
     def in_ngrams(self) -> Array:
         """For each weight, whether its row is an n-gram of readings. Those have odd keys."""
-        return (self.keys & 1 == 1).repeat(np.bitwise_count(self.masks & (MORE - 1)))
+        return (self.keys & 1 == 1).repeat(self._sizes())
+
+    def _sizes(self) -> Array:
+        return np.bitwise_count(self.masks & (MORE - 1))
+
+    def prefixes(self, keep: Array, ngram_paths: Array) -> Array:
+        """The weights to `keep`, and those of the n-grams that lead to their rows.
+
+        The one at ngram_paths[order, letter] is led to by ngram_paths[order - 1, letter - 1].
+        """
+        keep, row_of = keep.copy(), np.arange(len(self.keys), dtype=np.int32).repeat(self._sizes())
+        for longer, shorter in pairwise(ngram_paths[::-1]):
+            is_needed = np.zeros(len(self.keys), bool)
+            is_needed[row_of[keep]] = True
+            letters = np.flatnonzero(longer >= 0)
+            keep[shorter[letters[is_needed[row_of[longer[letters]]]] - 1]] = True
+        return keep
 
     def pruned(self, keep: Array) -> "Rows":
         """These rows with only the weights that `keep` marks."""

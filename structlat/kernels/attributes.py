@@ -12,8 +12,9 @@ _AHEAD = 32  # keys between asking for memory and using it
 
 
 class TemplateArrays(NamedTuple):
-    atoms: Array  # (atoms, 4): the view's number, and the column, offset and anchor
-    atom_start: Array  # by template
+    atoms: Array  # (distinct atoms, 4): the view's number, and the column, offset and anchor
+    members: Array  # the atoms of each template in turn
+    member_start: Array  # by template
     seeds: Array
 
 
@@ -85,31 +86,33 @@ def _template_keys(
     """Flat keys[template, i] joins the values of its atoms at tokens[i]; 0 if one has none.
 
     An atom's value is hashes[view, kinds[column, its token]] or, past the edge of the sentence, how
-    far past. Gathering and hashing are separate loops, so that the second is vectorised.
+    far past. `work` has a row for the values of each atom, which templates share, and three more.
+    Gathering has loops of its own, so that the others are vectorised.
     """
-    (atoms, atom_start, seeds), (hashes, kinds, anchors, edges) = templates, text
-    origins, values, firsts, lasts = work[0], work[1], work[2], work[3]
+    (atoms, members, member_start, seeds), (hashes, kinds, anchors, edges) = templates, text
+    origins, firsts, lasts = work[-3], work[-2], work[-1]
     for i in range(len(tokens)):
         firsts[i], lasts[i] = edges[0, tokens[i]], edges[1, tokens[i]]
+    for atom in range(len(atoms)):
+        view, column, values = hashes[atoms[atom, 0]], kinds[atoms[atom, 1]], work[atom]
+        offset, anchor = int64(atoms[atom, 2]), anchors[atoms[atom, 3]]
+        for i in range(len(tokens)):
+            origins[i] = origin = anchor[unsigned(tokens[i])]
+            source = min(unsigned(origin + offset), unsigned(len(column) - 1))
+            values[i] = view[unsigned(column[source])]
+        for i in range(len(tokens)):
+            before, after = origins[i] + offset - firsts[i], origins[i] + offset - lasts[i]
+            value = 2 * before if before < 0 else 2 * after if after > 0 else values[i]
+            values[i] = value if origins[i] >= 0 else 0
     for template in range(len(seeds)):
-        seed, row = (
-            mix(int64(1), seeds[template]) | 1,
-            keys[template * len(tokens) :][: len(tokens)],
-        )
+        seed = mix(int64(1), seeds[template]) | 1
+        row = keys[template * len(tokens) :][: len(tokens)]
         for i in range(len(row)):
             row[i] = seed
-        for atom in range(atom_start[template], atom_start[template + 1]):
-            view, column = hashes[atoms[atom, 0]], kinds[atoms[atom, 1]]
-            offset, anchor = int64(atoms[atom, 2]), anchors[atoms[atom, 3]]
+        for member in range(member_start[template], member_start[template + 1]):
+            values = work[members[member]]
             for i in range(len(row)):
-                origins[i] = origin = anchor[unsigned(tokens[i])]
-                source = min(unsigned(origin + offset), unsigned(len(column) - 1))
-                values[i] = view[unsigned(column[source])]
-            for i in range(len(row)):
-                before, after = origins[i] + offset - firsts[i], origins[i] + offset - lasts[i]
-                value = 2 * before if before < 0 else 2 * after if after > 0 else values[i]
-                is_present = (row[i] != 0) & (value != 0) & (origins[i] >= 0)
-                row[i] = mix(row[i], value) | 1 if is_present else 0
+                row[i] = mix(row[i], values[i]) | 1 if (row[i] != 0) & (values[i] != 0) else 0
 
 
 @inline

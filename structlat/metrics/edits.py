@@ -65,7 +65,7 @@ class Comparison(NamedTuple):
 
 
 @functools.cache
-def _levenshtein() -> ModuleType:
+def levenshtein() -> ModuleType:
     from rapidfuzz.distance import Levenshtein  # which `predict` need not wait for
 
     return Levenshtein
@@ -74,7 +74,7 @@ def _levenshtein() -> ModuleType:
 def _unit_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edit]:
     # With a hint, the search widens a band only until it holds the errors.
     hint = None if len(reference) < _LONG else 64
-    return _levenshtein().editops(reference, hypothesis, score_hint=hint).as_list()
+    return levenshtein().editops(reference, hypothesis, score_hint=hint).as_list()
 
 
 def _without_punctuation(token: str) -> str:

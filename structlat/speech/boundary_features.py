@@ -38,8 +38,8 @@ def spectral_features(fine: Array, places: Array) -> Array:
     sums = np.pad(around.cumsum(1), [(0, 0), (1, 0), (0, 0)])
 
     def mean(first: int, last: int) -> Array:
-        at = np.arange(len(_OFFSETS)) + margin
-        return (sums[:, at + last] - sums[:, at + first]) / (last - first)
+        before, after = (sums[:, margin + edge :][:, : len(_OFFSETS)] for edge in (first, last))
+        return (after - before) / (last - first)
 
     def change(at: int, span: int) -> Array:
         return np.abs(mean(at, at + span) - mean(at - span, at))

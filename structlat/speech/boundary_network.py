@@ -27,7 +27,9 @@ class BoundaryNetwork:
 
     def __call__(self, features: Array, blocks: Array) -> Array:
         """(boundaries, candidates), from (boundaries, candidates, features)."""
-        hidden = np.maximum(features @ self.inputs + self.biases[blocks].sum(1)[:, None], 0)
+        hidden = np.tensordot(features, self.inputs, 1)  # `@` makes a product for each boundary
+        hidden += self.biases[blocks].sum(1)[:, None]
+        np.maximum(hidden, 0, out=hidden)
         return (hidden @ self.outputs[blocks].sum(1)[:, :, None])[:, :, 0]
 
     @classmethod

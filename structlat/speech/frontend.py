@@ -190,7 +190,8 @@ def _run_kaldi(
     options.use_energy = False
     extractor, blocks, done = extractor_class(options), [], 0
     for start in range(0, len(samples), _BLOCK):
-        extractor.accept_waveform(RATE, samples[start : start + _BLOCK].tolist())
+        # It holds the GIL while it reads the samples, and reads a memoryview the quickest.
+        extractor.accept_waveform(RATE, samples[start : start + _BLOCK].data)
         if start + _BLOCK >= len(samples):
             extractor.input_finished()
         if ready := range(done, extractor.num_frames_ready):

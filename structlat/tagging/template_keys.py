@@ -28,12 +28,12 @@ def views_of(templates: Sequence[Template]) -> list[View]:
 
 
 def template_arrays(seeded: Sequence[tuple[Template, int]], views: list[View]) -> TemplateArrays:
-    numbers, offsets = Ragged.of(
-        [n for a in atoms for n in (views.index(_view_of(a)), a.column, a.offset, a.anchor)]
-        for atoms, _ in seeded
-    )
+    distinct = dict.fromkeys(atom for atoms, _ in seeded for atom in atoms)
+    number = {atom: index for index, atom in enumerate(distinct)}
+    fields = [(views.index(_view_of(a)), a.column, a.offset, a.anchor) for a in distinct]
+    members = Ragged.of([number[atom] for atom in atoms] for atoms, _ in seeded)
     seeds = np.array([seed for _, seed in seeded], np.int64)
-    return TemplateArrays(numbers.reshape(-1, 4), offsets // 4, seeds)
+    return TemplateArrays(np.array(fields, np.int32).reshape(-1, 4), *members, seeds)
 
 
 class Distinct(NamedTuple):
@@ -88,14 +88,15 @@ class HashedTokens:
     def keys(self, templates: TemplateArrays, tokens: Array) -> Array:
         """(templates, tokens)"""
         keys = np.empty((len(templates.seeds), len(tokens)), np.int64)
-        work = np.empty((4, len(tokens)), np.int64)
+        work = np.empty((len(templates.atoms) + 3, len(tokens)), np.int64)
         kernels.template_keys(templates, self._text, tokens, work, keys.ravel())
         return keys
 
     def numbers(self, templates: TemplateArrays, tokens: Array, table: Array) -> Array:
         """(tokens, templates): each key's number in a `key_table`, or -1."""
         numbers = np.empty((len(tokens), len(templates.seeds)), np.int32)
-        work, keys = np.empty((4, _BLOCK), np.int64), np.empty(_BLOCK * numbers.shape[1], np.int64)
+        work = np.empty((len(templates.atoms) + 3, _BLOCK), np.int64)
+        keys = np.empty(_BLOCK * numbers.shape[1], np.int64)
         kernels.known_attributes(templates, self._text, tokens, table, work, keys, numbers)
         return numbers
 

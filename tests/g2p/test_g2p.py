@@ -2,10 +2,18 @@ import pickle
 import random
 import unicodedata
 
+import numpy as np
 import pytest
 
 import structlat
 from structlat import G2P, NotFittedError, Stage, StructlatError, StructlatWarning
+from structlat.g2p.defaults import REFERENCES_ONLY
+from structlat.g2p.inputs import structure_of
+from structlat.g2p.model import TransducerModel
+from structlat.g2p.templates import default_templates, template_array
+from structlat.g2p.weight_table import Rows
+from structlat.io.lexicon_forms import as_lexicon
+from structlat.losses import Edit
 from structlat.registry import SURROGATES
 from tests import samples
 from tests.learn.damage import damaged, repair_stage
@@ -116,6 +124,35 @@ def test_a_large_lexicon_learns_what_a_far_ending_does_to_a_vowel(monkeypatch):
     assert G2P().fit(train).score(test) < 0.75
     monkeypatch.setattr("structlat.g2p.inputs.SMALL_LEXICON", 0)
     assert G2P().fit(train).score(test) > 0.9
+
+
+def test_dropping_idle_ngrams_changes_no_score():
+    words, phones = list(TRAIN), [spelled[0] for spelled in as_lexicon(TRAIN).values()]
+    empty = TransducerModel(template_array(default_templates(small=False)))
+    whole, alignment = empty.extended(words, phones)
+    rng = np.random.default_rng(0)
+    weights = rng.normal(size=len(whole.weights)) * (rng.random(len(whole.weights)) < 0.1)
+    pruned = whole.compacted(weights, 0, whole.ngram_paths(words, alignment))
+    unpruned = whole.compacted(weights, 0)
+    scores = [
+        structure_of(model, as_lexicon(TRAIN), Edit(), REFERENCES_ONLY)
+        .score(np.arange(len(words)), model.weights)
+        .best_given()
+        .scores
+        for model in (pruned, unpruned)
+    ]
+    np.testing.assert_allclose(*scores, atol=1e-3)
+    ngrams = [Rows.of(model.table).in_ngrams().sum() for model in (pruned, unpruned)]
+    assert ngrams[0] < 0.6 * ngrams[1]
+
+
+def test_a_large_lexicon_drops_ngrams_unless_some_are_of_another_model(monkeypatch):
+    def count_ngrams(trained):
+        return Rows.of(trained._model.table).in_ngrams().sum()
+
+    monkeypatch.setattr("structlat.g2p.inputs.SMALL_LEXICON", 0)
+    first = G2P().fit(TRAIN)
+    assert count_ngrams(first) < 0.8 * count_ngrams(G2P().fit(TRAIN, init=first))
 
 
 def test_a_letter_with_more_readings_than_a_page():
