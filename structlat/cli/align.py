@@ -68,15 +68,21 @@ def align(
         raise StructlatError(f"{lexicon} would be overwritten: move it, or choose another -o")
     folder.mkdir(parents=True, exist_ok=True)
 
-    alignments = model.align(
-        recordings, on_error=on_error, clean_labels=clean_labels, spoken_noise=True
-    )
-    for alignment in alignments:
+    def write(alignment: Alignment) -> None:
         stem = stems[alignment.recording.id]
         stem.parent.mkdir(parents=True, exist_ok=True)
         alignment.write_textgrid(f"{stem}.TextGrid")
         if plot:
             alignment.plot(f"{stem}.png")
+
+    alignments = model.align(
+        recordings,
+        on_error=on_error,
+        clean_labels=clean_labels,
+        spoken_noise=True,
+        on_aligned=write,
+    )
+    for alignment in alignments:
         if not alignment.exact:
             tell(f"{alignment.recording.name}: long, so searched a part at a time")
     to_check = _write_tables(folder, alignments, _causes(errors, recordings), words)

@@ -22,7 +22,7 @@ from structlat.ragged import Array
 
 PathLike = str | os.PathLike[str]
 
-_BLOCK = 1 << 17  # bytes
+_BLOCK = 1 << 18  # bytes
 _FIELD = re.compile(r"[^ \t]+")
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _JOINER = re.compile("[\u200c\u200d]")

@@ -114,6 +114,7 @@ class SpeechEstimator(Estimator):
         on_error: OnError = None,
         clean_labels: bool | None = None,
         spoken_noise: bool | None = None,
+        on_aligned: Callable[[Alignment], object] | None = None,
     ) -> list[Alignment]:
         """Time the phones and words of known transcripts.
 
@@ -128,6 +129,7 @@ class SpeechEstimator(Estimator):
                 for an aligner that was trained on words, such as "english".
             spoken_noise: Whether a word that cannot be pronounced is aligned as `spn`, and listed
                 in `unknown_words`. If not, it is an error.
+            on_aligned: Called with each Alignment in turn, before later speakers are finished.
 
         Returns:
             An Alignment for each recording, in order.
@@ -143,11 +145,16 @@ class SpeechEstimator(Estimator):
             self._trained_on_words if spoken_noise is None else spoken_noise,
             lexicon_labels=self._trained_on_words,
         )
-        return self._align_all(given, reader, on_error)
+        alignments = []
+        for alignment in self._align_each(given, reader, on_error):
+            alignments.append(alignment)
+            if on_aligned:
+                on_aligned(alignment)
+        return alignments
 
-    def _align_all(
+    def _align_each(
         self, recordings: list[Recording], reader: Reader, on_error: OnError
-    ) -> list[Alignment]:
+    ) -> Iterator[Alignment]:
         adapts, is_shown = self._trained_on_words, self.progress and self.scheduler is None
         seconds = [duration_of(r, self._front_end) for r in recordings if adapts or is_shown]
         groups = batches_to_adapt(recordings, seconds) if adapts else None
@@ -172,9 +179,8 @@ class SpeechEstimator(Estimator):
                 refine,
                 advance if is_shown else None,
             )
-            alignments = list(self._predict_each(recordings, run, on_error, groups))
+            yield from self._predict_each(recordings, run, on_error, groups)
             advance(sum(seconds))
-        return alignments
 
     def transcribe(
         self, recordings: RecordingsLike, *, on_error: OnError = None

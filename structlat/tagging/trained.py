@@ -44,6 +44,7 @@ Result = TypeVar("Result")
 FixedLabels = Iterable[Iterable[Label | None]]
 
 _PREDICTION_BATCH = 512  # sentences
+_NOT_WORTH_CUTTING = 1 << 15  # tokens, such as a block of a file
 
 
 @dataclass(kw_only=True, eq=False)
@@ -248,7 +249,8 @@ class TrainedTagger(Estimator):
                 scored.fix_labels(np.array(indices, np.int64))
             return decode(scored)
 
-        cuts = slices(len(given), _PREDICTION_BATCH)
+        is_small = isinstance(given, Sentences) and len(given.tokens) <= _NOT_WORTH_CUTTING
+        cuts = slices(len(given), _NOT_WORTH_CUTTING if is_small else _PREDICTION_BATCH)
         batches = ((given[cut], None if kept is None else kept[cut]) for cut in cuts)
         return parallel_map(predict_batch, batches, self.jobs, self.scheduler)
 

@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -208,3 +209,11 @@ def test_a_bad_training_recording_is_named():
     short = Recording(TRAIN[0].source[:800], ["a", "i", "a"], id="short")
     with pytest.warns(StructlatWarning, match="short: .*too short"):
         Recognizer(**SMALL).fit([*TRAIN[:2], short])
+
+
+def test_alignments_are_handed_over_before_later_speakers_fail(aligner):
+    good = [replace(recording, speaker="early") for recording in as_words(TEST, 1)]
+    bad, handed = Recording("missing.wav", good[0].tokens, speaker="late"), []
+    with pytest.raises(InputError, match="missing"):
+        aligner.align([*good, bad], on_aligned=handed.append)
+    assert [found.words for found in handed] == [found.words for found in aligner.align(good)]
