@@ -1,6 +1,7 @@
 """What the aligner sees around each candidate time for a boundary."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -36,20 +37,19 @@ def spectral_features(fine: Array, places: Array) -> Array:
         np.clip(places[:, :1] + np.arange(-margin, len(_OFFSETS) + margin), 0, len(fine) - 1)
     ]
     sums = np.pad(around.cumsum(1), [(0, 0), (1, 0), (0, 0)])
+    spans = 1, 2, 4
+    # Column i of each is for the span that starts at i, and for the two that meet at i + span.
+    means = {span: (sums[:, span:] - sums[:, :-span]) / span for span in spans}
+    changes = {span: np.abs(means[span][:, span:] - means[span][:, :-span]) for span in spans}
+    overall = {span: 2 * changes[span].mean(2, keepdims=True) for span in spans}
 
-    def mean(first: int, last: int) -> Array:
-        before, after = (sums[:, margin + edge :][:, : len(_OFFSETS)] for edge in (first, last))
-        return (after - before) / (last - first)
+    def shifted(values: Array, by: int) -> Array:
+        return values[:, margin + by :][:, : len(_OFFSETS)]
 
-    def change(at: int, span: int) -> Array:
-        return np.abs(mean(at, at + span) - mean(at - span, at))
-
-    windows = [(-8, -4), (-4, -2), (-2, -1), (-1, 0), (0, 1), (1, 2), (2, 4), (4, 8)]
-    spectra = [0.5 * mean(first, last) for first, last in windows]
-    changes_by_band = [change(0, span) for span in (1, 2, 4)]
-    changes_nearby = [
-        2 * change(at, span).mean(2, keepdims=True) for span in (1, 2, 4) for at in range(-2, 3)
-    ]
+    windows = pairwise([-8, -4, -2, -1, 0, 1, 2, 4, 8])
+    spectra = [0.5 * shifted(means[last - first], first) for first, last in windows]
+    changes_by_band = [shifted(changes[span], -span) for span in spans]
+    changes_nearby = [shifted(overall[span], at - span) for span in spans for at in range(-2, 3)]
     return np.concatenate([*spectra, *changes_by_band, *changes_nearby], 2)
 
 
