@@ -1,12 +1,12 @@
 """Ordered, lazy maps over threads. Kernels release the GIL, so threads use every core."""
 
 import functools
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 Map = Callable[..., Iterator[Any]]  # called as the built-in `map` is
 
 
@@ -78,29 +79,36 @@ def thread_map(jobs: int) -> Iterator[Map]:
 
 
 def pipeline(
-    count: int, lanes: int, prepare: Callable[[int], Item], finish: Callable[[int, Item], bool]
+    count: int,
+    lanes: int,
+    prepare: Callable[[int], Item],
+    follow: Callable[[int, Result], object],
+    finish: Callable[[int, Item], Result | None],
 ) -> None:
-    """For each n below `count`, finish(n, prepare(n)), until that returns False.
+    """For each n below `count`, finish(n, prepare(n)), until that returns None.
 
     Lane k, a thread, takes every n with n % lanes == k. Lanes prepare at once, and finish in the
-    order of n. Handing each result to a further thread would cost two more wake-ups.
+    order of n. Before it finishes, a lane calls follow(n, result) for each that other lanes have
+    finished since it last did. Handing the work to a further thread would cost two more wake-ups.
     """
-    turns = [threading.Semaphore(1 if lane == 0 else 0) for lane in range(lanes)]
-    stopped = threading.Event()
+    inboxes = [SimpleQueue[Result | None]() for _ in range(lanes)]
 
     def stop() -> None:
-        stopped.set()
-        for turn in turns:
-            turn.release()
+        for inbox in inboxes:
+            inbox.put(None)
 
     def run(lane: int) -> None:
         try:
             for number in range(lane, count, lanes):
                 prepared = prepare(number)
-                turns[lane].acquire()
-                if stopped.is_set() or not finish(number, prepared):
+                for _ in range(min(number, lanes - 1)):
+                    if (earlier := inboxes[lane].get()) is None:
+                        return
+                    follow(number, earlier)
+                if (result := finish(number, prepared)) is None:
                     return stop()
-                turns[(lane + 1) % lanes].release()
+                for step in range(1, lanes):  # the next lane last, so that none is overtaken
+                    inboxes[lane - step].put(result)
         except BaseException:
             stop()
             raise

@@ -31,6 +31,20 @@ def test_results_before_a_bad_input_still_come_out():
 def test_a_failing_lane_stops_the_others(failing):
     done, before = [], threading.active_count()
     with pytest.raises(ZeroDivisionError):
-        pipeline(100, 3, lambda n: 1 / (n - failing), lambda n, _: not done.append(n))
+        pipeline(100, 3, lambda n: 1 / (n - failing), lambda *_: 0, lambda n, _: not done.append(n))
     assert done == list(range(len(done))) and len(done) <= failing
     assert threading.active_count() == before
+
+
+@pytest.mark.parametrize("lanes", [1, 2, 5])
+def test_each_lane_follows_the_others_in_order_until_one_stops(lanes):
+    seen = [[] for _ in range(lanes)]
+
+    def finish(number, prepared):
+        own = seen[number % lanes]
+        assert prepared == -number and own == list(range(number))
+        own.append(number)
+        return number if number < 200 else None
+
+    pipeline(300, lanes, lambda n: -n, lambda n, result: seen[n % lanes].append(result), finish)
+    assert max(map(len, seen)) == 201

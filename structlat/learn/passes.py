@@ -1,9 +1,7 @@
 """One pass over some examples, in small batches, on one thread or several."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
@@ -11,7 +9,7 @@ from structlat.learn import probit
 from structlat.learn.optimiser import Optimiser, WeightUpdates
 from structlat.learn.stage import Stage
 from structlat.learn.surrogates import Step, surrogate_named
-from structlat.parallel import pipeline, thread_map
+from structlat.parallel import pipeline
 from structlat.ragged import Array
 from structlat.search.structure import Noise, Structure
 
@@ -46,38 +44,34 @@ class Pass:
 
         `go_on` is told the size of each finished batch, and stops the pass by returning False.
         """
-        stage, master = self.stage, optimiser.weights
-        totals = np.zeros(3)
+        stage, totals = self.stage, np.zeros(3)
         batches = np.split(order, range(self.batch_size, len(order), self.batch_size))
         noises = [
             [pool.draw(self.sigma) for _ in range(stage.samples)] if pool else [None]
             for _ in batches
         ]
         lanes = min(self.jobs, len(batches))
-        with thread_map(lanes) as mapper:
-            copies = [master] if lanes == 1 else list(mapper(np.copy, [master] * lanes))
-        # For each thread, the updates that its copy of the weights has yet to get.
-        missed: list[list[WeightUpdates]] = [[] for _ in copies]
-        recent: deque[list[WeightUpdates]] = deque(maxlen=lanes)
+        copies = [optimiser.weights, *(optimiser.weights.copy() for _ in range(lanes - 1))]
 
         def decode(number: int) -> list[Step]:
             weights = copies[number % lanes]
-            for updates in missed[number % lanes]:
-                updates.replay(weights)
             return [self._step(data, weights, batches[number], noise) for noise in noises[number]]
 
-        def apply(number: int, steps: list[Step]) -> bool:
+        def catch_up(number: int, missed: list[WeightUpdates]) -> None:
+            for updates in missed:
+                updates.replay(copies[number % lanes])
+
+        def apply(number: int, steps: list[Step]) -> list[WeightUpdates] | None:
+            optimiser.weights = copies[number % lanes]  # up to date, and in this core's cache
             updates = [optimiser.apply(stage, step, 1 / len(steps)) for step in steps]
-            shrunk = optimiser.regularise(stage, now=number == len(batches) - 1)
+            if optimiser.regularise(stage, now=number == len(batches) - 1) and lanes > 1:
+                updates = [WeightUpdates(None, optimiser.weights.copy())]
             for step in steps:
                 usable = step.values < np.inf
                 totals[:] += step.values[usable].sum(), usable.sum(), step.exact[usable].sum()
-            if lanes > 1:
-                recent.append([WeightUpdates(None, master.copy())] if shrunk else updates)
-                missed[number % lanes] = list(chain.from_iterable(recent))
-            return go_on(len(batches[number]))
+            return updates if go_on(len(batches[number])) else None
 
-        pipeline(len(batches), lanes, decode, apply)
+        pipeline(len(batches), lanes, decode, catch_up, apply)
         return totals
 
     def _step(self, data: Structure, weights: Array, examples: Array, noise: Noise | None) -> Step:

@@ -18,7 +18,7 @@ _INTERLEAVED_STATES = 12  # up to here, a large batch is quicker with a sequence
 _FEW_STATES = 64  # up to here, skipping sources saves less than it costs
 _LARGEST_TO_EXPONENTIATE = 100.0
 _LARGEST_PRECISE = 1e9  # past this, float64 loses the differences between paths' scores
-_WORTH_ALIGNING = 2000  # cells
+_WORTH_ALIGNING = 1500  # cells
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 _NO_SCORES = np.zeros(0)
 
