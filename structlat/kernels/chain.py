@@ -87,7 +87,7 @@ def viterbi(
                     for state in range(states):
                         sources[count] = state
                         count += before[state] + gain[state] >= 0
-                max_plus(row, before, transitions, sources[:count], scored)
+                max_plus(row, states, before, transitions, sources[:count], scored)
             top = largest(row)
             total += top
             if total == -np.inf:

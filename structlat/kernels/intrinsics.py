@@ -306,6 +306,7 @@ def _flat(context: TypingContext, array: types.Type) -> Lowering:
 def _max_plus(
     context: TypingContext,
     row: types.Type,
+    width: types.Type,
     before: types.Type,
     matrix: types.Type,
     sources: types.Type,
@@ -314,14 +315,13 @@ def _max_plus(
     def generate(
         context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
     ) -> ir.Value:
-        row, before, matrix, sources, bonus = _arrays(context, builder, signature, arguments)
-        vector = _block(context, signature.args[0])
+        row, width, before, matrix, sources, bonus = _arrays(context, builder, signature, arguments)
         one, count = sources.nitems.type(1), sources.nitems
-        # Two maxima, taken from each end of the sources, hide the latency of one.
-        bests = [cgutils.alloca_once(builder, vector) for _ in range(2)]
-        with _strides(builder, row.nitems, vector.count) as (at, _):
-            for best in bests:
-                builder.store(vector([float("-inf")] * vector.count), best)
+
+        def fill(at: ir.Value, vector: ir.VectorType) -> None:
+            # Two maxima, taken from each end of the sources, hide the latency of one.
+            lowest = vector([float("-inf")] * vector.count)
+            bests = [cgutils.alloca_once_value(builder, lowest) for _ in range(2)]
             with cgutils.for_range(builder, builder.lshr(builder.add(count, one), one)) as loop:
                 places = loop.index, builder.sub(builder.sub(count, one), loop.index)
                 for best, place in zip(bests, places, strict=True):
@@ -336,9 +336,23 @@ def _max_plus(
             best = _maximum(builder, *map(builder.load, bests))
             total = builder.fadd(best, _load(builder, bonus, at, vector))
             builder.store(total, _vector_at(builder, row, at, vector), align=4)
+
+        block = _block(context, signature.args[0])
+        half, padding = (
+            ir.VectorType(block.element, block.count // 2),
+            [float("-inf")] * block.count,
+        )
+        with _strides(builder, row.nitems, block.count) as (at, _):
+            is_wide = builder.icmp_signed(">", builder.sub(width, at), at.type(half.count))
+            with builder.if_else(is_wide) as (wide, narrow):
+                with wide:
+                    fill(at, block)
+                with narrow:
+                    builder.store(block(padding), _vector_at(builder, row, at, block), align=4)
+                    fill(at, half)
         return context.get_dummy_value()
 
-    return types.void(row, before, matrix, sources, bonus), generate
+    return types.void(row, types.int64, before, matrix, sources, bonus), generate
 
 
 @intrinsic
@@ -477,8 +491,9 @@ flat: Callable[[Array], Array] = _flat
 narrow_max_plus: Callable[[Array, Array, Array, Array], None] = _narrow_max_plus
 
 # These take rows of whole blocks, in float32 or float64.
-# (row, before, matrix, sources, bonus): row = bonus + max over sources i of before[i] + matrix[i]
-max_plus: Callable[[Array, Array, Array, Array, Array], None] = _max_plus
+# (row, width, before, matrix, sources, bonus): row = bonus + max over sources i of before[i] +
+# matrix[i], where the matrix is -inf past `width`
+max_plus: Callable[[Array, int, Array, Array, Array, Array], None] = _max_plus
 # (row, masses, matrix): row = masses @ matrix, for an even number of masses
 sum_product: Callable[[Array, Array, Array], None] = _sum_product
 copy_blocks: Callable[[Array, Array], None] = _copy_blocks  # (sink, source)

@@ -58,7 +58,7 @@ class TemplateEncoder:
     @cached_property
     def _buckets(self) -> Array:
         """Not `_table`: old pickles hold one of that name, in another layout."""
-        return key_table(self.keys, 3 * self.size // 2)  # a miss reads on past a full bucket
+        return key_table(self.keys, self.size)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:

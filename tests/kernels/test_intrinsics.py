@@ -127,8 +127,11 @@ def test_largest_and_its_first_place(scores):
 
 
 @pytest.mark.parametrize("sources", [[], [2], [0, 4], [4, 1, 3], range(6)])
-def test_max_plus(scores, sources):
+@pytest.mark.parametrize("padding", [0, 7, 8, 15, 16])
+def test_max_plus(scores, sources, padding):
     (row, before, bonus), matrix, sources = scores(3), scores(6), np.array(sources, np.int64)
-    callable_from_python(intrinsics.max_plus, 5)(row, before, matrix, sources, bonus)
+    width = len(row) - padding
+    matrix[:, width:] = -np.inf
+    callable_from_python(intrinsics.max_plus, 6)(row, width, before, matrix, sources, bonus)
     expected = bonus + (before[sources, None] + matrix[sources]).max(0, initial=-np.inf)
     assert row.tolist() == expected.tolist()
