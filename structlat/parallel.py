@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import islice
+from itertools import islice, pairwise
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -29,6 +29,13 @@ def index_blocks(count: int, size: int) -> list[Array]:
 
 def slices(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
+
+
+def even_slices(offsets: Array, size: int) -> list[slice]:
+    """Runs of ragged rows, each of about as many values: `size` or fewer, give or take a row."""
+    count = max(-(-offsets[-1] // size), 1)
+    starts = offsets.searchsorted(np.arange(count) * offsets[-1] // count).tolist()
+    return [slice(*ends) for ends in pairwise(sorted({*starts, len(offsets) - 1}))]
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

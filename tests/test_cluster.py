@@ -27,12 +27,13 @@ def address():
         yield cluster.scheduler_address
 
 
-def test_a_tagger_trains_and_predicts(address, tmp_path):
+def test_a_tagger_trains_and_predicts(address, tmp_path, monkeypatch):
+    monkeypatch.setattr("structlat.tagging.trained._PREDICTION_BATCH", 50)
     model = Tagger(scheduler=address, epochs=2).fit(*TRAIN)
     model.save(tmp_path / "model")
     local = structlat.load(tmp_path / "model")
     assert local.scheduler is None and local.score(*TEST) > 0.95
-    assert model.predict(TEST[0] * 30) == local.predict(TEST[0]) * 30
+    assert model.predict(TEST[0]) == local.predict(TEST[0])
     with pytest.raises(StructlatError, match="each token must be"):
         model.predict([[3]])
 

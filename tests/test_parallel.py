@@ -5,7 +5,22 @@ from itertools import count
 import pytest
 
 from structlat import StructlatError
-from structlat.parallel import pipeline, thread_map
+from structlat.parallel import even_slices, pipeline, thread_map
+from structlat.ragged import offsets_of
+
+
+@pytest.mark.parametrize(
+    ("lengths", "runs"),
+    [
+        ([], []),
+        ([0, 0], [[0, 0]]),
+        ([5, 5], [[5, 5]]),
+        ([3, 3, 3, 3, 0], [[3, 3], [3, 3, 0]]),
+        ([1, 99, 1], [[1, 99], [1]]),
+    ],
+)
+def test_even_slices(lengths, runs):
+    assert [lengths[run] for run in even_slices(offsets_of(lengths), 10)] == runs
 
 
 def test_a_map_is_ordered_and_reads_only_a_little_ahead():

@@ -21,7 +21,7 @@ from structlat.learn.predictions import Predictions
 from structlat.limits import MAX_K_BEST
 from structlat.metrics.chunks import TaggingScores, tagging_scores
 from structlat.metrics.spans import span_scores
-from structlat.parallel import slices
+from structlat.parallel import even_slices
 from structlat.ragged import Array, Ragged
 from structlat.search import paths
 from structlat.tagging import weights_by_label
@@ -43,8 +43,7 @@ from structlat.tagging.tokenizer import Tokenizer
 Result = TypeVar("Result")
 FixedLabels = Iterable[Iterable[Label | None]]
 
-_PREDICTION_BATCH = 512  # sentences
-_NOT_WORTH_CUTTING = 1 << 15  # tokens, such as a block of a file
+_PREDICTION_BATCH = 1 << 15  # tokens
 
 
 @dataclass(kw_only=True, eq=False)
@@ -234,14 +233,13 @@ class TrainedTagger(Estimator):
         fixed: FixedLabels | None,
         decode: Callable[[ScoredSentences], Result],
     ) -> Iterator[Result]:
-        model = self._ready_model()
-        given = sentences if isinstance(sentences, Sentences) else as_list(sentences, "sentences")
+        model, given = self._ready_model(), Sentences.of(sentences)
         kept = None if fixed is None else as_list(fixed, "lists of fixed labels")
         if kept is not None and len(kept) != len(given):
             raise StructlatError(f"{len(given)} sentences but {len(kept)} lists of labels")
 
-        def predict_batch(batch: tuple[SentencesLike, FixedLabels | None]) -> Result:
-            sentences, fixed = Sentences.of(batch[0]), batch[1]
+        def predict_batch(batch: tuple[Sentences, FixedLabels | None]) -> Result:
+            sentences, fixed = batch
             scored = model.score(sentences, self._has_transitions)
             if fixed is not None:
                 labels = chain(*one_for_each_token(fixed, sentences.lengths.tolist()))
@@ -249,8 +247,7 @@ class TrainedTagger(Estimator):
                 scored.fix_labels(np.array(indices, np.int64))
             return decode(scored)
 
-        is_small = isinstance(given, Sentences) and len(given.tokens) <= _NOT_WORTH_CUTTING
-        cuts = slices(len(given), _NOT_WORTH_CUTTING if is_small else _PREDICTION_BATCH)
+        cuts = even_slices(given.spans, _PREDICTION_BATCH)
         batches = ((given[cut], None if kept is None else kept[cut]) for cut in cuts)
         return parallel_map(predict_batch, batches, self.jobs, self.scheduler)
 

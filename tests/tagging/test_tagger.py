@@ -66,11 +66,23 @@ def test_marginals_are_calibrated_on_dev():
 def test_pairs_and_indices(model):
     from_pairs = Tagger().fit(zip(X, Y, strict=True))
     assert from_pairs.predict_nbest(X[:3], 2) == model.predict_nbest(X[:3], 2)
-    sentences = TEST[0] * 20  # several batches
-    labels = [label for tags in model.predict(sentences) for label in tags]
-    assert [model.classes_[index] for index in model.predict_indices(sentences)] == labels
+    labels = [label for tags in model.predict(TEST[0]) for label in tags]
+    assert [model.classes_[index] for index in model.predict_indices(TEST[0])] == labels
     with pytest.raises(StructlatError, match="give labels, or pairs"):
         Tagger().fit(X)
+
+
+@pytest.mark.parametrize("tokens", [1, 50])
+def test_batches_do_not_change_predictions(model, monkeypatch, tokens):
+    sentences = [[], *TEST[0], [], []]
+    fixed = [["O", *[None] * (len(sentence) - 1)][: len(sentence)] for sentence in sentences]
+
+    def predictions():
+        return model.predict(sentences, fixed=fixed), model.predict_indices(sentences).tolist()
+
+    whole = predictions()
+    monkeypatch.setattr("structlat.tagging.trained._PREDICTION_BATCH", tokens)
+    assert predictions() == whole
 
 
 @pytest.mark.parametrize(
