@@ -14,17 +14,17 @@ def two_at_once(*commands: list[object]) -> float:
         return max(done.seconds for done in pool.map(partial(run, cores=2), commands)) / 2
 
 
-def compare(work: workloads.Workload, copies: int, rounds: int, folder: Path) -> None:
+def compare(work: workloads.Workload, copies: int, folder: Path) -> None:
     models = {jobs: folder / f"{work.task}-{jobs}.model" for jobs in (2, 1)}
     train = [*STRUCTLAT, "train", work.task]
     run([*train, work.test, "-o", models[2], "--epochs", 1, "--jobs", 2])  # fills the cache
     commands = ([*train, work.train, "-o", model, "--jobs", jobs] for jobs, model in models.items())
-    trained = quickest(*commands, rounds=rounds, cores=list(models))
+    trained = quickest(*commands, rounds=3, cores=list(models))
     many = work.repeated(work.test, copies, folder / f"{work.task}-many")
     predict = [*STRUCTLAT, "predict", models[1], many]
     if work.task == "aligner":
         predict = [*STRUCTLAT, "align", models[1], many, "-o", folder / "aligned"]
-    predicted = quickest([*predict, "--jobs", 2], predict, rounds=3, cores=list(models))
+    predicted = quickest([*predict, "--jobs", 2], predict, rounds=5, cores=list(models))
     assert predicted[0].output == predicted[1].output
     apart = two_at_once(predict, predict)
 
@@ -41,9 +41,9 @@ def compare(work: workloads.Workload, copies: int, rounds: int, folder: Path) ->
 
 
 def main(folder: Path) -> None:
-    compare(workloads.tagging(), 80, 3, folder)
-    compare(workloads.g2p(), 25, 2, folder)
+    compare(workloads.tagging(), 80, folder)
+    compare(workloads.g2p(), 25, folder)
     speech = workloads.speech(folder / "timit")
-    compare(speech, 25, 1, folder)
+    compare(speech, 25, folder)
     marks = speech._replace(task="aligner", measure="beyond 20 ms", key="within_20ms")
-    compare(marks, 10, 1, folder)
+    compare(marks, 10, folder)
