@@ -338,17 +338,15 @@ def _max_plus(
             builder.store(total, _vector_at(builder, row, at, vector), align=4)
 
         block = _block(context, signature.args[0])
-        half, padding = (
-            ir.VectorType(block.element, block.count // 2),
-            [float("-inf")] * block.count,
-        )
+        half = ir.VectorType(block.element, block.count // 2)
+        padding = block([float("-inf")] * block.count)
         with _strides(builder, row.nitems, block.count) as (at, _):
             is_wide = builder.icmp_signed(">", builder.sub(width, at), at.type(half.count))
             with builder.if_else(is_wide) as (wide, narrow):
                 with wide:
                     fill(at, block)
                 with narrow:
-                    builder.store(block(padding), _vector_at(builder, row, at, block), align=4)
+                    builder.store(padding, _vector_at(builder, row, at, block), align=4)
                     fill(at, half)
         return context.get_dummy_value()
 

@@ -320,7 +320,7 @@ class Aligner(SpeechEstimator):
             return self._evaluate_words(self._recordings(recordings, transcripts, True, None))
         given = self._timed_recordings(recordings, transcripts, None)
         reader = Reader(self._acoustic.hmm, _PHONES_AS_WRITTEN, spoken_noise=False)
-        found = list(self._align_each(given, reader, None))
+        found = self._align_each(given, reader, None)
         marked = [[start for start, _ in recording.times or []] for recording in given]
         return boundary_scores(marked, [[s.start for s in a.phones if s.label] for a in found])
 

@@ -88,17 +88,21 @@ class HashedTokens:
     def keys(self, templates: TemplateArrays, tokens: Array) -> Array:
         """(templates, tokens)"""
         keys = np.empty((len(templates.seeds), len(tokens)), np.int64)
-        work = np.empty((len(templates.atoms) + 3, len(tokens)), np.int64)
+        work = _work_rows(templates, len(tokens))
         kernels.template_keys(templates, self._text, tokens, work, keys.ravel())
         return keys
 
     def numbers(self, templates: TemplateArrays, tokens: Array, table: Array) -> Array:
         """(tokens, templates): each key's number in a `key_table`, or -1."""
         numbers = np.empty((len(tokens), len(templates.seeds)), np.int32)
-        work = np.empty((len(templates.atoms) + 3, _BLOCK), np.int64)
-        keys = np.empty(_BLOCK * numbers.shape[1], np.int64)
+        work, keys = _work_rows(templates, _BLOCK), np.empty(_BLOCK * numbers.shape[1], np.int64)
         kernels.known_attributes(templates, self._text, tokens, table, work, keys, numbers)
         return numbers
+
+
+def _work_rows(templates: TemplateArrays, tokens: int) -> Array:
+    """A row for each atom's values, and three for the tokens' anchors and sentence edges."""
+    return np.empty((len(templates.atoms) + 3, tokens), np.int64)
 
 
 def key_table(keys: Array, capacity: int) -> Array:
