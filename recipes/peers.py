@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import itertools
 import os
 import subprocess
 import sys
@@ -16,9 +17,12 @@ Settings = dict[str, float]
 
 
 def best_in_turn(
-    tried: Mapping[str, Sequence[float]], dev_error: Callable[[Settings], float]
+    tried: Mapping[str, Sequence[float]], dev_error: Callable[[Settings], float], together: int = 1
 ) -> Settings:
-    """The best value of each setting in turn, starting from the first of each."""
+    """The best value of each setting in turn, starting from the first of each.
+
+    The first `together` settings are tried in every combination.
+    """
 
     @functools.cache
     def error_of(*values: float) -> float:
@@ -27,9 +31,11 @@ def best_in_turn(
         print(f"{settings}: dev error {error:.2f}", flush=True)
         return error
 
-    best = {name: values[0] for name, values in tried.items()}
-    for name, values in tried.items():
-        best = min((best | {name: v} for v in values), key=lambda each: error_of(*each.values()))
+    best, names = {name: values[0] for name, values in tried.items()}, list(tried)
+    for group in [names[:together], *([name] for name in names[together:])]:
+        grid = itertools.product(*(tried[name] for name in group))
+        candidates = (best | dict(zip(group, values, strict=True)) for values in grid)
+        best = min(candidates, key=lambda each: error_of(*each.values()))
     return best
 
 
@@ -89,10 +95,11 @@ def tune_crfsuite(folder: Path) -> None:
     train, dev = (sentences[:cut], labels[:cut]), (sentences[cut:], labels[cut:])
     tried: dict[str, list[float]] = {
         "c2": [1.0, 0.3, 0.1],
-        "feature.possible_transitions": [0, 1],
         "feature.possible_states": [0, 1],
+        "feature.possible_transitions": [0, 1],
     }
-    best = best_in_turn(tried, functools.partial(error, train, dev))
+    # More weights call for a heavier penalty, so those two are tried together.
+    best = best_in_turn(tried, functools.partial(error, train, dev), together=2)
     print(f"CRFsuite with {best}: test F1 {100 - error(splits['train'], splits['test'], best):.2f}")
 
 
