@@ -9,7 +9,7 @@ import structlat
 from corpora import an4, cmudict, excerpts80
 
 MODELS = Path(structlat.__file__).parent / "models"
-_ONE_WORD_IN = 30  # a G2P's file grows with its lexicon, and the whole would take 33 MB
+_ONE_WORD_IN = 30  # a G2P's file grows with its lexicon, and the whole would take 22 MB
 
 
 def build_g2p() -> None:
