@@ -9,7 +9,7 @@ from recipes.benchmark.measure import STRUCTLAT, heading, quickest, row, run
 
 
 def two_at_once(*commands: list[object]) -> float:
-    """Half of the time that two separate commands take together: the best that threads could do."""
+    """Half of the time that two separate commands take together, in one try."""
     with ThreadPoolExecutor(2) as pool:
         return max(done.seconds for done in pool.map(partial(run, cores=2), commands)) / 2
 
@@ -37,7 +37,7 @@ def compare(work: workloads.Workload, copies: int, folder: Path) -> None:
         predicted[0].seconds,
         predicted[1].seconds,
     )
-    row("the machine's limit: a half of two such commands at once", apart, predicted[1].seconds)
+    row("a half of two such commands at once", apart, predicted[1].seconds)
 
 
 def main(folder: Path) -> None:
