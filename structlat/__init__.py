@@ -2,7 +2,7 @@
 
 The public interface is what `__all__` lists, here, in the modules that it names, and in
 `structlat.nltk`, `structlat.spacy` and `structlat.torch`. Names load on first use, so that commands
-which need no kernel do not wait for numba.
+which need no kernel do not wait for LLVM.
 """
 
 import importlib

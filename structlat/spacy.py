@@ -18,7 +18,7 @@ except ImportError as error:
 from structlat.errors import StructlatError
 from structlat.learn.loading import load
 
-if TYPE_CHECKING:  # spaCy imports this module for every pipeline, and numba is slow to import
+if TYPE_CHECKING:  # spaCy imports this module for every pipeline, and LLVM is slow to load
     from structlat.tagging.tagger import Tagger
 
 __all__ = ["EntityRecognizer"]

@@ -97,6 +97,6 @@ def test_g2p_does_not_wait_for_the_readers_of_other_tasks():
     assert "structlat.io.lexicon" in loaded and not {"rapidfuzz", *readers} & set(loaded)
 
 
-def test_the_taggers_help_does_not_wait_for_numba():
-    program = "import sys, structlat.cli.tag; sys.exit('numba' in sys.modules)"
+def test_the_taggers_help_does_not_wait_for_llvm():
+    program = "import sys, structlat.cli.tag; sys.exit('llvmlite' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0

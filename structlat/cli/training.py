@@ -15,7 +15,7 @@ from structlat.cli.terminal import emit, emit_json, tell
 from structlat.extras import optional
 from structlat.io.atomic import write_atomically, write_figure
 
-if TYPE_CHECKING:  # these import numba, which `--help` must not wait for
+if TYPE_CHECKING:  # these import LLVM, which `--help` must not wait for
     from structlat.learn.certifiable import Certifiable
     from structlat.learn.checkpoint import EpochRecord
     from structlat.learn.estimator import Estimator

@@ -307,7 +307,7 @@ class Dialect:
         self, cells: TokenColumns, spans: Array, names: list[str], labels: Array
     ) -> str:
         """The rows, each with names[label] added, and a blank line after each sentence."""
-        from structlat.kernels.text import join_rows  # imports numba, which `score` does without
+        from structlat.kernels.text import join_rows  # imports LLVM, which `score` does without
 
         texts = [f"{self._gap_before_label}{name}{end}" for name in names for end in ("\n", "\n\n")]
         tails = np.zeros((len(texts), max(map(len, texts)) + 1), np.int32)

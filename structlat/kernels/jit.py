@@ -1,36 +1,21 @@
-"""How kernels are compiled and cached.
+"""What kernels are written with. None of it imports numba, which only a first run needs.
 
 Kernels never allocate: callers pass every buffer. That lets numba's reference counting be switched
-off, which shortens compilation and makes array views free.
+off, which shortens compilation, makes array views free and leaves code that runs without numba.
 """
 
-import contextlib
 import functools
-import hashlib
-from collections.abc import Callable
-from pathlib import Path
+import itertools
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core.caching import FunctionCache, NullCache
 
-from structlat.errors import note
-from structlat.kernels.compiler import QuickCompiler
+from structlat.kernels import cache
+from structlat.kernels.callees import Inner
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-# No "nnan" or "ninf": -inf marks what is forbidden. No "reassoc": a traceback repeats the sums of
-# the pass before it and must get the same bits.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "fastmath": {"nsz", "arcp"},
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-    "pipeline_class": QuickCompiler,
-}
-
 
 # Casts. numba would compile a callee once more for each literal or integer width passed to it.
 int64: Callable[[Any], int] = cast(Any, np.int64)
@@ -38,71 +23,54 @@ boolean: Callable[[Any], bool] = cast(Any, np.bool_)
 # As an index, this spares the test for a negative one.
 unsigned: Callable[[Any], int] = cast(Any, np.uint64)
 
-
-@functools.cache
-def _source_digest() -> str:
-    digest = hashlib.sha256()
-    for source in sorted(Path(__file__).parent.glob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()
+_loading = threading.Lock()
 
 
-@functools.cache
-def _announce_compilation() -> None:
-    note("Compiling kernels for this machine (first run only)...")
+def _describe(value: object) -> str:
+    """All that decides the type that numba gives to an argument."""
+    if isinstance(value, np.ndarray):
+        layout = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "A"
+        return f"{value.dtype.str} {value.ndim}{layout} {value.flags.writeable}"
+    if isinstance(value, tuple):
+        return f"{type(value).__name__}({', '.join(map(_describe, value))})"
+    return np.asarray(value).dtype.str
 
 
-class _DigestCache(FunctionCache):
-    """numba's cache, keyed on every kernel source: it does not itself notice a changed callee."""
-
-    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(sig, codegen), _source_digest())
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            # The public method first imports all that numba can compile, which takes half a second.
-            compiled = self._load_overload(sig, target_context)
-        except Exception:  # A damaged cache costs a compilation, not the run.
-            if not hasattr(self, "_load_overload"):  # numba has changed
-                raise
-            compiled = None
-            with contextlib.suppress(OSError):
-                self.flush()
-        # Two first runs at once can file one signature's code under another's name.
-        if compiled is None or tuple(compiled.signature.args) != tuple(sig):
-            _announce_compilation()
-            return None
-        return compiled
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):
-            super().save_overload(sig, data)
-
-
-class _NoCache(NullCache):
-    def load_overload(self, sig: Any, target_context: Any) -> None:
-        _announce_compilation()
+def _types_in(value: object) -> Iterator[object]:
+    """What an entry compares its arguments with, in the order in which it does."""
+    yield type(value)
+    if isinstance(value, np.ndarray):
+        yield value.dtype
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _types_in(item)
 
 
 def kernel(function: Function) -> Function:
-    """Compile, on first use, a function that Python calls."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    try:
-        dispatcher._cache = _DigestCache(function)
-    except RuntimeError:  # nowhere to write
-        dispatcher._cache = _NoCache()
-    return cast(Function, dispatcher)
+    """Compile a function that Python calls, on its first use with each set of types."""
+    versions: list[tuple[cache.Entry, tuple[object, ...]]] = []
+
+    @functools.wraps(function)
+    def call(*arguments: object) -> object:
+        for entry, expected in versions:
+            if (result := entry(arguments, expected)) is not expected:
+                return result
+        with _loading:
+            entry = cache.entry_of(function, _describe(arguments), arguments)
+            versions.append((entry, tuple(itertools.chain(*map(_types_in, arguments)))))
+        return call(*arguments)
+
+    return cast(Function, call)
 
 
 def inner(function: Function) -> Function:
-    """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """Mark a function that only kernels call."""
+    return cast(Function, Inner(function, inlined=False))
 
 
 def inline(function: Function) -> Function:
     """As `inner`, for a small function in a hot loop."""
-    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, Inner(function, inlined=True))
 
 
 @inline

@@ -11,9 +11,9 @@ from tests.conftest import FIXTURES, ROOT, cli
     "arguments",
     [["--help"], ["score", "README.md", "README.md"], ["info", FIXTURES / "format1-tag.model"]],
 )
-def test_light_commands_do_not_import_numba(arguments):
+def test_light_commands_do_not_import_llvm(arguments):
     imported = cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "click" in imported and "numba" not in imported
+    assert "click" in imported and "llvmlite" not in imported
 
 
 @pytest.mark.parametrize("status", [0, 3])

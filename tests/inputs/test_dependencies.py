@@ -6,7 +6,6 @@ import zipfile
 
 import numba
 import pytest
-from numba.core.caching import FunctionCache
 from packaging.requirements import Requirement
 
 from corpora import MissingCorpus, an4, sigmorphon2020
@@ -55,10 +54,8 @@ def test_sigmorphon_is_checked(corpora, serve, tmp_path):
     assert [path.name for path in tmp_path.rglob("*.tsv*")] == ["fre_train.tsv"]
 
 
-def test_numba_is_capped_at_the_version_whose_cache_we_extend():
+def test_numba_is_capped_at_the_version_whose_compiler_we_extend():
     needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     [allowed] = [r.specifier for r in map(Requirement, needs) if r.name == "numba"]
     major, minor = numba.version_info.short
     assert numba.__version__ in allowed and f"{major}.{minor + 1}" not in allowed
-    assert all(hasattr(FunctionCache, name) for name in ("_index_key", "_load_overload", "flush"))
-    assert hasattr(numba.njit(lambda: 0), "_cache")

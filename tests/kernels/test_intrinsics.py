@@ -1,18 +1,18 @@
 """Each vector intrinsic against NumPy. Bounds checking cannot see inside them."""
 
-import numba
 import numpy as np
 import pytest
 
 from structlat.kernels import intrinsics
 from structlat.kernels.intrinsics import BLOCK_BYTES, LANES
+from tests.kernels.conftest import compiled
 
 RNG = np.random.default_rng(0)
 
 
 def callable_from_python(intrinsic, arity):
     """Intrinsics exist only inside compiled code."""
-    return numba.njit(
+    return compiled(
         [
             lambda a: intrinsic(a),
             lambda a, b: intrinsic(a, b),
@@ -95,7 +95,7 @@ def test_add_rows_scaled():
 
 
 def test_flat_is_a_view_of_every_cell():
-    @numba.njit
+    @compiled
     def number(array):
         cells = intrinsics.flat(array)
         for index in range(len(cells)):
