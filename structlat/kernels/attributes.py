@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from structlat.kernels.intrinsics import equal_of_8, lowest_bit, prefetch
+from structlat.kernels.intrinsics import equal_of_4, flat, lowest_bit, prefetch
 from structlat.kernels.jit import inline, inner, int64, kernel, mix, unsigned
 from structlat.kernels.layouts import PREFIX, RAW, SHAPE, SHORT_SHAPE, SUFFIX
 from structlat.ragged import Array
 
 BUCKET = 8
-_AHEAD = 32  # keys between asking for memory and using it
+AHEAD = 32  # keys between asking for memory and using it
 
 
 class TemplateArrays(NamedTuple):
@@ -117,17 +117,17 @@ def _template_keys(
 
 @inline
 def _home(table: Array, key: int) -> int:
-    return (key >> 24 & (len(table) // BUCKET - 1)) * BUCKET
+    return key >> 21 & (len(table) - BUCKET)
 
 
 @inline
 def _cell_of(table: Array, key: int) -> int:
     """Where the key is, or else the free cell for it. Keys fill a bucket from its front."""
     bucket = _home(table, key)
-    matches = (equal_of_8(table, bucket, key) | equal_of_8(table, bucket, 0)) & 15
+    matches = equal_of_4(table, bucket, key) | equal_of_4(table, bucket, 0)
     while not matches:
         bucket = (bucket + BUCKET) & (len(table) - 1)
-        matches = (equal_of_8(table, bucket, key) | equal_of_8(table, bucket, 0)) & 15
+        matches = equal_of_4(table, bucket, key) | equal_of_4(table, bucket, 0)
     return bucket + lowest_bit(matches)
 
 
@@ -139,12 +139,33 @@ def number_keys(table: Array, count: int, keys: Array, numbers: Array) -> int:
     keys, and then their numbers plus 1.
     """
     for index in range(len(keys)):
-        prefetch(table, _home(table, keys[unsigned(min(index + _AHEAD, len(keys) - 1))]))
+        prefetch(table, _home(table, keys[unsigned(min(index + AHEAD, len(keys) - 1))]))
         cell = _cell_of(table, keys[index])
         if keys[index] != 0 and table[unsigned(cell)] == 0:
             count += 1
             table[cell], table[cell + 4] = keys[index], count
         numbers[index] = table[unsigned(cell + 4)] - 1
+    return count
+
+
+@kernel
+def number_distinct(keys: Array, table: Array, found: Array, places: Array, numbers: Array) -> int:
+    """Number hashes from 0 as they first occur, and return the count. Only a collision branches.
+
+    `table` is a power of two of zeros, more than the keys, and gets numbers plus 1. By those,
+    `found` gets the key and `places` its last place. found[0] makes an empty cell match.
+    """
+    count, mask = 0, len(table) - 1
+    for place in range(len(keys)):
+        found[0] = key = keys[place]
+        cell = key >> 32 & mask
+        while found[unsigned(table[unsigned(cell)])] != key:
+            cell = (cell + 1) & mask
+        is_new = table[unsigned(cell)] == 0
+        count += is_new
+        number = unsigned(table[unsigned(cell)] + is_new * count)
+        table[unsigned(cell)], found[number], places[number] = number, key, place
+        numbers[place] = int64(number) - 1
     return count
 
 
@@ -167,15 +188,15 @@ def known_attributes(
 ) -> None:
     """numbers[i, template] is that of its key at tokens[i], or -1.
 
-    It takes as many tokens at a time as the rows of `work` are long.
+    It takes as many tokens at a time as the rows of `work` are long. `keys` has room for theirs,
+    and for AHEAD more.
     """
     for first in range(0, len(tokens), work.shape[1]):
         block = tokens[first : first + work.shape[1]]
         _template_keys(templates, text, block, work, keys)
-        index, last = 0, len(block) * numbers.shape[1] - 1
         for template in range(numbers.shape[1]):
+            row, found = keys[template * len(block) :], flat(numbers)[first * numbers.shape[1] :]
             for i in range(len(block)):
-                prefetch(table, _home(table, keys[unsigned(min(index + _AHEAD, last))]))
-                cell = _cell_of(table, keys[unsigned(index)])
-                numbers[unsigned(first + i), template] = table[unsigned(cell + 4)] - 1
-                index += 1
+                prefetch(table, _home(table, row[unsigned(i + AHEAD)]))
+                cell = _cell_of(table, row[i])
+                found[unsigned(i * numbers.shape[1] + template)] = table[unsigned(cell + 4)] - 1

@@ -17,6 +17,7 @@ prefetch: Callable[[Array, int], None] = Intrinsic("prefetch")
 lowest_bit: Callable[[int], int] = Intrinsic("lowest_bit")
 bit_count: Callable[[int], int] = Intrinsic("bit_count")
 # (words, start, value): bit i says that words[start + i] is the value
+equal_of_4: Callable[[Array, int, int], int] = Intrinsic("equal_of_4")
 equal_of_8: Callable[[Array, int, int], int] = Intrinsic("equal_of_8")
 equal_of_32: Callable[[Array, int, int], int] = Intrinsic("equal_of_32")
 # (scores, start, bonus, floor): bit i of LANES says that scores[start + i] + bonus >= floor

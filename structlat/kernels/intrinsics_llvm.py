@@ -126,7 +126,7 @@ def _equal_of(lanes: int) -> Callable[[Array, int, int], int]:
     return equal
 
 
-equal_of_8, equal_of_32 = _equal_of(8), _equal_of(LANES)
+equal_of_4, equal_of_8, equal_of_32 = map(_equal_of, (4, 8, LANES))
 
 
 @intrinsic

@@ -10,7 +10,6 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
-from tqdm import tqdm
 
 from structlat.arguments import check_count
 from structlat.cluster import parallel_map
@@ -155,6 +154,8 @@ class SpeechEstimator(Estimator):
     def _align_each(
         self, recordings: list[Recording], reader: Reader, on_error: OnError
     ) -> Iterator[Alignment]:
+        from tqdm import tqdm  # which `predict` need not wait for
+
         adapts, is_shown = self._trained_on_words, self.progress and self.scheduler is None
         seconds = [duration_of(r, self._front_end) for r in recordings if adapts or is_shown]
         groups = batches_to_adapt(recordings, seconds) if adapts else None

@@ -11,7 +11,6 @@ from functools import cache
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from tqdm import tqdm
 
 from structlat.errors import InputError, StructlatError
 from structlat.io.model_file import Contents, all_of, require
@@ -124,6 +123,8 @@ class PretrainedEncoder:
             yield from _cache_at(path).vectors(network, group)
 
     def _matrix(self, sentences: Sentences) -> Array:
+        from tqdm import tqdm  # which other taggers need not wait for
+
         words: list[list[str]] = list(sentences)  # type: ignore[arg-type]
         spans, lengths = sentences.spans, sentences.lengths
         matrix = np.empty((spans[-1], self.size), np.float32)

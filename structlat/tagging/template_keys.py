@@ -44,12 +44,12 @@ class Distinct(NamedTuple):
 
     @classmethod
     def of(cls, keys: Array) -> "Distinct":
-        """No key may be 0."""
-        numbers = np.empty(len(keys), np.int32)
-        count = kernels.number_keys(key_table(keys[:0], len(keys)), 0, keys, numbers)
-        examples = np.empty(count, np.int64)
-        examples[numbers] = np.arange(len(keys))
-        return cls(examples, numbers)
+        """The keys are hashes."""
+        table = np.zeros(2 << len(keys).bit_length(), np.int32)
+        found, examples = np.empty((2, len(keys) + 1), np.int64)
+        kind_of = np.empty(len(keys), np.int32)
+        count = kernels.number_distinct(keys, table, found, examples, kind_of)
+        return cls(examples[1 : count + 1].copy(), kind_of)
 
 
 class HashedTokens:
@@ -95,7 +95,8 @@ class HashedTokens:
     def numbers(self, templates: TemplateArrays, tokens: Array, table: Array) -> Array:
         """(tokens, templates): each key's number in a `key_table`, or -1."""
         numbers = np.empty((len(tokens), len(templates.seeds)), np.int32)
-        work, keys = _work_rows(templates, _BLOCK), np.empty(_BLOCK * numbers.shape[1], np.int64)
+        work = _work_rows(templates, _BLOCK)
+        keys = np.empty(_BLOCK * numbers.shape[1] + kernels.AHEAD, np.int64)
         kernels.known_attributes(templates, self._text, tokens, table, work, keys, numbers)
         return numbers
 

@@ -52,7 +52,9 @@ def test_bit_counts():
         assert bit_count(bits) == f"{bits:b}".count("1")
 
 
-@pytest.mark.parametrize(("name", "lanes"), [("equal_of_8", 8), ("equal_of_32", 32)])
+@pytest.mark.parametrize(
+    ("name", "lanes"), [("equal_of_4", 4), ("equal_of_8", 8), ("equal_of_32", 32)]
+)
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
 def test_equal_words(name, lanes, dtype):
     equal = callable_from_python(getattr(intrinsics, name), 3)
