@@ -19,7 +19,9 @@ def run() -> None:
             os._exit(0)
 
     from structlat.cli.main import main
+    from structlat.parallel import allow_forks
 
+    allow_forks()
     try:
         main()
     except SystemExit as stop:

@@ -1,10 +1,11 @@
 """Ordered, lazy maps over threads. Kernels release the GIL, so threads use every core."""
 
 import functools
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice, pairwise
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,6 +21,18 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Map = Callable[..., Iterator[Any]]  # called as the built-in `map` is
+
+_may_fork = False
+
+
+def allow_forks() -> None:
+    """For the command alone: another program may have threads or libraries that a fork breaks."""
+    global _may_fork
+    _may_fork = sys.platform == "linux"
+
+
+def may_fork() -> bool:
+    return _may_fork
 
 
 def index_blocks(count: int, size: int) -> list[Array]:
@@ -68,6 +81,11 @@ def _native_pools() -> "ThreadpoolController":
     return ThreadpoolController()
 
 
+def one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS's own threads would fight with ours."""
+    return _native_pools().limit(limits=1, user_api="blas")
+
+
 @contextmanager
 def thread_map(jobs: int) -> Iterator[Map]:
     """A `map` over `jobs` threads."""
@@ -80,8 +98,7 @@ def thread_map(jobs: int) -> Iterator[Map]:
         futures = map(functools.partial(pool.submit, function), *columns)
         return (future.result() for future in in_order(futures, 2 * jobs))
 
-    # BLAS's own threads would fight with these.
-    with _native_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(jobs) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(jobs) as pool:
         yield mapper
 
 

@@ -18,7 +18,7 @@ LAYERS = [
     {"arguments", "limits", "extras"},
     {"parallel", "bounds", "chunk_tags"},
     {"kernels"},
-    {"cluster", "io"},
+    {"cluster", "forks", "io"},
     {"metrics", "search"},
     {"losses"},
     {"learn", "ctc"},

@@ -14,6 +14,7 @@ import numpy as np
 from structlat.arguments import check_count
 from structlat.cluster import parallel_map
 from structlat.errors import InputError, StructlatError, note
+from structlat.forks import forked_map
 from structlat.io.alignments import Alignment
 from structlat.io.lexicon import Lexicon, WeightedLexicon, probabilities_of
 from structlat.io.lexicon_forms import LexiconLike, as_lexicon, overlaid
@@ -22,7 +23,7 @@ from structlat.io.recordings import OnError, Recording, leave_out_of_training, r
 from structlat.io.text import PathLike
 from structlat.learn.estimator import Estimator
 from structlat.learn.loading import initial_model, load
-from structlat.parallel import thread_map
+from structlat.parallel import may_fork, thread_map
 from structlat.ragged import Array
 from structlat.search.long_paths import best_path
 from structlat.speech import bootstrap, inputs
@@ -160,6 +161,8 @@ class SpeechEstimator(Estimator):
         seconds = [duration_of(r, self._front_end) for r in recordings if adapts or is_shown]
         groups = batches_to_adapt(recordings, seconds) if adapts else None
         refine = None if adapts else self._refine_boundaries
+        seconds_of = {r.id: length for r, length in zip(recordings, seconds, strict=False)}
+        process, finished = os.getpid(), 0.0
         with tqdm(
             desc="aligning",
             total=sum(seconds),
@@ -170,7 +173,8 @@ class SpeechEstimator(Estimator):
         ) as bar:
 
             def advance(seconds: float) -> None:
-                bar.update(min(seconds, bar.total - bar.n))
+                if os.getpid() == process:  # a forked worker has only a copy of the bar
+                    bar.update(min(seconds, bar.total - bar.n))
 
             run = AlignmentRun(
                 self._acoustic,
@@ -180,7 +184,10 @@ class SpeechEstimator(Estimator):
                 refine,
                 advance if is_shown else None,
             )
-            yield from self._predict_each(recordings, run, on_error, groups)
+            for alignment in self._predict_each(recordings, run, on_error, groups):
+                finished += seconds_of.get(alignment.recording.id, 0)
+                advance(max(finished - bar.n, 0))
+                yield alignment
             advance(sum(seconds))
 
     def transcribe(
@@ -246,9 +253,11 @@ class SpeechEstimator(Estimator):
         parts = ({index: recordings[index] for index in group} for group in groups)
         waiting: dict[int, Result | None] = {}  # None for a recording that failed
         next_index = 0
-        for results, errors in parallel_map(
-            predict_group, parts, jobs_across_groups, self.scheduler
-        ):
+        outcomes = parallel_map(predict_group, parts, jobs_across_groups, self.scheduler)
+        # Batches to adapt are long, and only threads can show the progress within one.
+        if may_fork() and jobs_across_groups > 1 and not (self.scheduler or batches):
+            outcomes = forked_map(predict_group, parts, jobs_across_groups)
+        for results, errors in outcomes:
             for error in errors:
                 report(error, on_error)
             waiting |= results

@@ -98,3 +98,23 @@ def test_sclite_reads_our_trn_and_ctm(folder):
         ).stdout
         row = next(line for line in printed.splitlines() if "Sum" in line).replace("|", " ").split()
         assert int(row[2]) == sum(len(r.tokens) for r in recordings) and int(row[7]) <= 3
+
+
+def test_many_speakers_give_the_same_results_and_errors_on_two_jobs(folder):
+    data, model = folder / "many", folder / "model"
+    structlat.Recognizer(lexicon=folder / "lexicon", **SMALL).fit(folder / "data").save(model)
+    for speaker in range(9):
+        (data / f"s{speaker}").mkdir(parents=True)
+        for number, source in enumerate(sorted(folder.glob("data/*/*.wav"))[:4]):
+            for suffix in (".wav", ".txt"):
+                shutil.copy(
+                    source.with_suffix(suffix), data / f"s{speaker}/{speaker}{number}{suffix}"
+                )
+    (data / "s5/51.wav").write_bytes(b"RIFF")
+    outputs = []
+    for jobs in (1, 2):
+        heard = cli("predict", model, data, "--jobs", jobs, ok=False)
+        aligned = cli("align", model, data, "-o", folder / f"{jobs}", "--jobs", jobs, ok=False)
+        assert "51.wav" in heard.stderr and "51.wav" in aligned.stderr
+        outputs.append([heard.stdout, (folder / f"{jobs}/phones.ctm").read_text()])
+    assert outputs[0] == outputs[1] and len(outputs[0][0].splitlines()) == 35
