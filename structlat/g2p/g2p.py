@@ -4,6 +4,7 @@ import copy
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -169,14 +170,17 @@ class G2P(Certifiable[Words, Iterable[Pronunciations], Example], HighEffort):
     def _calibrate(self, dev: Structure, weights: Array) -> None:
         sample = self._sample(dev, defaults.CALIBRATION_WORDS)
         widened = with_beam(sample, beam_for_k_best(LIST_SIZE))
-        scores, is_right = [], []
-        for block in index_blocks(widened.size, 64):
+
+        def judged(block: Array) -> list[tuple[Array, Array]]:
             scored = widened.score(block, weights)
             assert isinstance(scored, ScoredWords)
             lists = scored.k_best(LIST_SIZE)
-            scores += [candidates.scores for candidates in lists]
-            is_right += scored.are_references(lists)
-        self._calibration = Calibration.fitted(scores, is_right)
+            scores = (candidates.scores for candidates in lists)
+            return list(zip(scores, scored.are_references(lists), strict=True))
+
+        with thread_map(self.jobs) as mapper:
+            words = list(chain.from_iterable(mapper(judged, index_blocks(widened.size, 64))))
+        self._calibration = Calibration.fitted([w[0] for w in words], [w[1] for w in words])
 
     def proofread(self, lexicon: LexiconLike, count: int) -> list[JudgedEntry]:
         """As `least_likely`, where each quarter of the lexicon is judged by a model of the rest.

@@ -171,9 +171,21 @@ def number_distinct(keys: Array, table: Array, found: Array, places: Array, numb
 
 @kernel
 def template_keys(
-    templates: TemplateArrays, text: HashedText, tokens: Array, work: Array, keys: Array
+    templates: TemplateArrays,
+    text: HashedText,
+    tokens: Array,
+    work: Array,
+    keys: Array,
+    by_token: Array,
 ) -> None:
-    _template_keys(templates, text, tokens, work, keys)
+    """Fill by_token[i, template], as many tokens at a time as the rows of `work` are long."""
+    for first in range(0, len(tokens), work.shape[1]):
+        block = tokens[first : first + work.shape[1]]
+        _template_keys(templates, text, block, work, keys)
+        for i in range(len(block)):
+            row = by_token[first + i]
+            for template in range(len(row)):
+                row[template] = keys[unsigned(template * len(block) + i)]
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Weights in training, with what SGD, AdaGrad or AROW and averaging need to remember."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple, Self
 
@@ -61,10 +61,13 @@ class Optimiser:
         self._centre = np.zeros(0, np.float32) if centre is None else centre
         self.shrunk_at = 0.0
 
-    def restart(self, weights: Array) -> None:
+    def restart(self, weights: Array, jobs: int = 1) -> None:
         """Begin a stage. Step sizes carry over, so weights that are well known stay steady."""
-        self.weights[:] = weights
-        self.state[:, update.LAG] = 0
+
+        def reset(part: slice) -> None:
+            self.weights[part], self.state[part, update.LAG] = weights[part], 0
+
+        self._in_parts(reset, jobs)
         self.clock = self.shrunk_at = 0.0
 
     def apply(self, stage: Stage, step: Step, share: float = 1.0) -> WeightUpdates:
@@ -109,9 +112,18 @@ class Optimiser:
             np.multiply(self.state[part, update.LAG], np.float32(-1 / self.clock**2), mean[part])
             mean[part] += self.weights[part]
 
-        with thread_map(jobs) as mapper:
-            list(mapper(fill, slices(len(mean), 1 << 18)))
+        self._in_parts(fill, jobs)
         return mean
+
+    def copy_of_weights(self, jobs: int) -> Array:
+        copy = np.empty_like(self.weights)
+        self._in_parts(lambda part: np.copyto(copy[part], self.weights[part]), jobs)
+        return copy
+
+    def _in_parts(self, work: Callable[[slice], None], jobs: int) -> None:
+        parts = slices(len(self.weights), 1 << 19)
+        with thread_map(min(jobs, max(len(parts), 1))) as mapper:
+            list(mapper(work, parts))
 
     def snapshot(self, examples: int) -> Snapshot:
         vectors = Sparse.of(self.weights, self.state[:, update.SQUARES])

@@ -51,7 +51,7 @@ class Pass:
             for _ in batches
         ]
         lanes = min(self.jobs, len(batches))
-        copies = [optimiser.weights, *(optimiser.weights.copy() for _ in range(lanes - 1))]
+        copies = [optimiser.weights, *(optimiser.copy_of_weights(lanes) for _ in range(lanes - 1))]
 
         def decode(number: int) -> list[Step]:
             weights = copies[number % lanes]

@@ -158,7 +158,7 @@ class Trainer:
             progress.stage, progress.epoch = progress.stage + 1, 0
 
     def _begin_stage(self, stage: Stage, progress: Progress, optimiser: Optimiser) -> None:
-        optimiser.restart(progress.best)
+        optimiser.restart(progress.best, self.jobs)
         progress.best_loss = progress.frozen = None
         progress.sigma = 0.0
         if surrogate_named(stage.surrogate).noisy_step is not None:

@@ -21,6 +21,7 @@ from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
 from structlat.learn.shards import Part, Shards, sample_of
 from structlat.learn.training_set import InMemory, Split
+from structlat.parallel import thread_map
 from structlat.ragged import Array, Ragged
 from structlat.tagging import defaults
 from structlat.tagging.chain_search import ChainLoss
@@ -66,8 +67,9 @@ class EncodedCorpus:
         options: LabelOptions,
         old: ChainModel | None,
         folder: PathLike | None,
+        jobs: int,
     ) -> None:
-        self._folder = folder
+        self._folder, self._jobs = folder, jobs
         self._tokens, labels, self._gold = self._new_list(), self._new_list(), self._new_list()
         for index, part in enumerate(parts):
             if index and encoder.size >= _MAX_ATTRIBUTES:
@@ -82,14 +84,17 @@ class EncodedCorpus:
         for part_labels in labels:
             others = label_states.others_in(part_labels)
             self._gold.append((label_states.encode(part_labels, others), others))
-        self.model, self._new_numbers = ChainModel.for_data(
-            encoder, label_states, self._tokens, self._gold, old
-        )
+        with thread_map(jobs) as mapper:
+            self.model, self._new_numbers = ChainModel.for_data(
+                encoder, label_states, self._tokens, self._gold, old, mapper
+            )
 
     def __iter__(self) -> Iterator[EncodedPart]:
         """To be read once: in memory, it renumbers the attributes in place."""
         for tokens, gold in zip(self._tokens, self._gold, strict=True):
-            yield EncodedPart(renumber(tokens, self._new_numbers), *gold)
+            with thread_map(self._jobs) as mapper:
+                renumber(tokens, self._new_numbers, mapper)
+            yield EncodedPart(tokens, *gold)
 
     def in_memory(
         self, loss: ChainLoss, has_transitions: bool, token_share: float = 0.0

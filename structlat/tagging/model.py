@@ -13,7 +13,7 @@ from structlat.io.sentences import Sentences
 from structlat.kernels.tagging import PADDING, Layout, Tokens
 from structlat.limits import check_cells
 from structlat.losses import Hamming
-from structlat.parallel import slices
+from structlat.parallel import Map, slices
 from structlat.ragged import Array, Ragged, offsets_of
 from structlat.search.chain import padded, padded_width
 from structlat.tagging.chain_search import ChainLoss
@@ -100,8 +100,8 @@ class ChainModel:
         is_full = np.zeros(encoder.size, bool)
         is_full[full] = True
         attributes, row_states = np.divmod(_distinct(pairs[~is_full[pairs // states]]), states)
-        rare, lengths = np.unique(attributes, return_counts=True)
-        order = np.concatenate([full, rare])
+        lengths = np.bincount(attributes)
+        order, lengths = np.concatenate([full, np.flatnonzero(lengths)]), lengths[lengths > 0]
         numbers = np.full(encoder.size + 1, -1, np.int32)
         numbers[order] = np.arange(len(order))
         layout = Layout(states, len(full), offsets_of(lengths), row_states.astype(np.uint16))
@@ -116,23 +116,28 @@ class ChainModel:
         encoded: Iterable[Tokens],
         golds: Iterable[tuple[Ragged, tuple[Reference, ...]]],
         old: "ChainModel | None",
+        mapper: Map,
     ) -> tuple["ChainModel", Array]:
         """A model for parts of a corpus, which are read twice, with `old`'s weights.
 
         Also each attribute's new number, for `renumber`.
         """
         states = len(label_states.label_of)
-        full = _attributes_with_full_rows(encoder, states, encoded, old)
+        full = _attributes_with_full_rows(encoder, states, encoded, old, mapper)
         is_rare = np.ones(encoder.size + 1, bool)  # the last is for -1, which is no attribute
         is_rare[full] = is_rare[-1] = False
+
+        def rare_in(tokens: Tokens, block: slice) -> Array:
+            """Rows of the attributes, and of their tokens."""
+            places = block.start + np.flatnonzero(is_rare.take(tokens.attributes[block]))
+            its_token = tokens.offsets.searchsorted(places, "right") - 1
+            return np.array([tokens.attributes[places], its_token])
+
         seen = np.zeros(0, np.int64)
         for tokens, gold in zip(encoded, golds, strict=True):
-            rare = np.flatnonzero(is_rare[tokens.attributes])
-            its_token = tokens.offsets.searchsorted(rare, "right") - 1
+            rare, its_token = np.hstack(list(mapper(partial(rare_in, tokens), _blocks(tokens))))
             which, its_state = label_states.states_seen(*gold, its_token)
-            seen = _distinct(
-                np.append(seen, tokens.attributes[rare[which]] * np.int64(states) + its_state)
-            )
+            seen = _distinct(np.append(seen, rare[which] * states + its_state))
         pairs = [(seen[:, None] + np.arange(label_states.substates)).ravel()]
         if old:
             old_attributes, old_states, values = old.nonzero()
@@ -233,13 +238,13 @@ class ChainModel:
 
 
 def _attributes_with_full_rows(
-    encoder: Encoder, states: int, encoded: Iterable[Tokens], old: ChainModel | None
+    encoder: Encoder, states: int, encoded: Iterable[Tokens], old: ChainModel | None, mapper: Map
 ) -> Array:
     """The most frequent first."""
     counts = np.zeros(encoder.size + 1, np.int64)  # the first is for -1, which is no attribute
-    for tokens in encoded:
-        for block in _blocks(tokens.attributes):
-            counts += np.bincount(block + 1, minlength=len(counts))
+    blocks = (tokens.attributes[block] for tokens in encoded for block in _blocks(tokens))
+    for found in mapper(lambda block: np.bincount(block + 1), blocks):
+        counts[: len(found)] += found
     counts = counts[1:]
     if old is not None:
         counts[: old.layout.full_rows] += 2
@@ -251,15 +256,15 @@ def _attributes_with_full_rows(
     return order[: max(affordable, encoder.dense_size)]
 
 
-def renumber(tokens: Tokens, numbers: Array) -> Tokens:
+def renumber(tokens: Tokens, numbers: Array, mapper: Map) -> None:
     """In place, since the attributes are most of a corpus's memory."""
-    for block in _blocks(tokens.attributes):
-        block[:] = numbers.take(block)
-    return tokens
+    blocks = (tokens.attributes[block] for block in _blocks(tokens))
+    list(mapper(lambda block: np.copyto(block, numbers.take(block)), blocks))
 
 
-def _blocks(values: Array) -> list[Array]:
-    return [values[block] for block in slices(len(values), 1 << 20)]
+def _blocks(tokens: Tokens) -> list[slice]:
+    """At least one."""
+    return slices(len(tokens.attributes) or 1, 1 << 20)
 
 
 def _distinct(values: Array) -> Array:

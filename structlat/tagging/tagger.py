@@ -246,7 +246,8 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         chunk_ends = self.chunk_ends and not few_features
         options = LabelOptions(self.scheme, chunk_ends, self.substates, self._labels_in_costs)
         folder = self.shards if isinstance(parts, Spool) else None
-        corpus = EncodedCorpus(parts, encoder, options, start._model if start else None, folder)
+        old = start._model if start else None
+        corpus = EncodedCorpus(parts, encoder, options, old, folder, self.jobs)
         model = corpus.model
         if isinstance(loss, losses.LabelLoss):
             loss.matrix(model.label_states.labels)  # refuses bad costs before the training

@@ -122,7 +122,7 @@ class TemplateEncoder:
         table, count = key_table(self.keys, self.size), self.size
         known_keys, first_seen = [self.keys], [np.zeros(0, np.int64)]
         for tokens in index_blocks(len(numbers), _BLOCK):
-            keys = hashed.keys(self._every_template, tokens).T.ravel()  # numbered token by token
+            keys = hashed.keys(self._every_template, tokens).ravel()  # numbered token by token
             if 3 * (count + len(keys)) > len(table):
                 table = key_table(np.concatenate(known_keys), count + len(keys))
             first = tokens[0] * len(self.templates)
@@ -161,7 +161,7 @@ class TemplateEncoder:
         return origins, list(index_of)
 
     def reordered(self, order: Array) -> Self:
-        return replace(self, keys=self.keys[order], origins=self.origins[order])
+        return replace(self, keys=self.keys[order], origins=self.origins.take(order, 0))
 
     def name(self, attribute: int) -> str:
         template, *values = self.origins[attribute]

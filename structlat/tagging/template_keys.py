@@ -13,7 +13,7 @@ from structlat.ragged import Array, Ragged, cache_aligned
 from structlat.tagging.templates import Atom, Template, lower_of, shape_of
 
 _ASCII = 128
-_BLOCK = 256  # tokens whose keys and numbers stay in the cache
+_BLOCK = 264  # tokens whose keys stay in the cache; at a power of two, their rows would collide
 
 View = tuple[int, int, int]  # an atom's column, view and size
 
@@ -86,24 +86,22 @@ class HashedTokens:
         return found
 
     def keys(self, templates: TemplateArrays, tokens: Array) -> Array:
-        """(templates, tokens)"""
-        keys = np.empty((len(templates.seeds), len(tokens)), np.int64)
-        work = _work_rows(templates, len(tokens))
-        kernels.template_keys(templates, self._text, tokens, work, keys.ravel())
+        """(tokens, templates)"""
+        keys = np.empty((len(tokens), len(templates.seeds)), np.int64)
+        kernels.template_keys(templates, self._text, tokens, *_work(templates), keys)
         return keys
 
     def numbers(self, templates: TemplateArrays, tokens: Array, table: Array) -> Array:
         """(tokens, templates): each key's number in a `key_table`, or -1."""
         numbers = np.empty((len(tokens), len(templates.seeds)), np.int32)
-        work = _work_rows(templates, _BLOCK)
-        keys = np.empty(_BLOCK * numbers.shape[1] + kernels.AHEAD, np.int64)
-        kernels.known_attributes(templates, self._text, tokens, table, work, keys, numbers)
+        kernels.known_attributes(templates, self._text, tokens, table, *_work(templates), numbers)
         return numbers
 
 
-def _work_rows(templates: TemplateArrays, tokens: int) -> Array:
-    """A row for each atom's values, and three for the tokens' anchors and sentence edges."""
-    return np.empty((len(templates.atoms) + 3, tokens), np.int64)
+def _work(templates: TemplateArrays) -> tuple[Array, Array]:
+    """For a block: a row for each atom and three for anchors and edges; and room for the keys."""
+    keys = np.empty(_BLOCK * len(templates.seeds) + kernels.AHEAD, np.int64)
+    return np.empty((len(templates.atoms) + 3, _BLOCK), np.int64), keys
 
 
 def key_table(keys: Array, capacity: int) -> Array:
