@@ -8,6 +8,7 @@ import pytest
 from structlat import Tagger
 from structlat.io.sentences import Sentences
 from structlat.tagging.template_encoder import TemplateEncoder
+from structlat.tagging.template_keys import Distinct
 from structlat.tagging.templates import NAME_END, NAME_START, NEARBY, TOKEN, apply_view
 
 WORDS = ["a", "the", "Ada", "Lovelace", "IBM", "x1", "Zoë", "walking", "walked", ""]
@@ -62,3 +63,13 @@ def test_prediction_scores_tokens_as_training_does(template):
         expected = model._emissions(model.encoder.encode(new), None)
         assert np.allclose(found[:, :states], expected[:, :states], atol=1e-5)
         assert (found[:, states:] == -np.inf).all()
+
+
+@pytest.mark.parametrize(
+    "spread", [1, 1 << 32, 0x2545F4914F6CDD1D], ids=["one cell", "runs", "hashes"]
+)
+def test_distinct_keys_are_numbered_as_they_first_occur(spread):
+    keys = np.random.default_rng(0).integers(-40, 40, 300) * spread
+    examples, kind_of = Distinct.of(keys)
+    assert keys[examples].tolist() == list(dict.fromkeys(keys.tolist()))
+    assert keys[examples[kind_of]].tolist() == keys.tolist()
