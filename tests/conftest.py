@@ -46,3 +46,9 @@ def cli(*arguments, stdin="", ok=True, env=None):
     assert "Traceback" not in done.stderr, done.stderr
     assert (done.returncode == 0) == ok, done.stderr
     return done
+
+
+def forks(*arguments, **options):
+    """Whether `predict` shares its work among forks, to judge by what it imports."""
+    done = cli("predict", *arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}, **options)
+    return "structlat.forks" in done.stderr

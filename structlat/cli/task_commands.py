@@ -7,6 +7,7 @@ import click
 
 from structlat.cli.report import Outcome
 from structlat.cluster import parallel_map
+from structlat.parallel import may_fork
 
 if TYPE_CHECKING:
     from structlat.learn.estimator import Estimator
@@ -32,7 +33,11 @@ class TaskCommands(NamedTuple):
 def in_parallel(
     model: "Estimator", work: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Result]:
-    """The work is shared out here, so that threads and workers also read and write their rows."""
+    """The work is shared out here, so that whoever does it also reads and writes its rows."""
     jobs, scheduler = model.jobs, model.scheduler
     model.set_params(jobs=1, scheduler=None)
+    if may_fork() and jobs > 1 and scheduler is None and model._survives_fork():
+        from structlat.forks import forked_map  # which one job need not wait for
+
+        return forked_map(work, items, jobs)
     return parallel_map(work, items, jobs, scheduler)

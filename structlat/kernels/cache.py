@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import hashlib
+import mmap
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ _ENTRY = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.py_object)
 _SOURCES = Path(__file__).parent
 _SETTINGS = "BOUNDSCHECK", "CPU_FEATURES", "CPU_NAME", "ENABLE_AVX", "OPT"  # those that change code
 _loaded: dict[str, Entry] = {}
+_announced = mmap.mmap(-1, 1)  # a flag that forked workers share
 
 
 @functools.cache
@@ -80,9 +82,10 @@ def _engine() -> llvm.ExecutionEngine:
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
 
 
-@functools.cache
 def _announce_compilation() -> None:
-    note("Compiling kernels for this machine (first run only)...")
+    if not _announced[0]:
+        _announced[0] = True
+        note("Compiling kernels for this machine (first run only)...")
 
 
 def entry_of(function: Callable[..., object], types: str, arguments: tuple[object, ...]) -> Entry:

@@ -139,6 +139,9 @@ class Estimator:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} is not trained: call fit or load")
 
+    def _survives_fork(self) -> bool:
+        return True
+
     # Model files.
 
     def save(self, path: PathLike) -> None:

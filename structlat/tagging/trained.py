@@ -25,7 +25,7 @@ from structlat.parallel import even_slices
 from structlat.ragged import Array, Ragged
 from structlat.search import paths
 from structlat.tagging import weights_by_label
-from structlat.tagging.combined_encoder import built_in_features, located
+from structlat.tagging.combined_encoder import built_in_features, located, source_of
 from structlat.tagging.confidence import Calibration
 from structlat.tagging.inputs import (
     DocumentLike,
@@ -226,6 +226,10 @@ class TrainedTagger(Estimator):
         self._check_fitted()
         name = None if self.encoder == self._fitted_encoder else self.encoder
         return replace(self._model, encoder=located(self._model.encoder, name, self.encoder_cache))
+
+    def _survives_fork(self) -> bool:
+        """A network runs on its library's threads, or on a GPU, and a fork keeps neither."""
+        return source_of(self._model.encoder) is None
 
     def _predict_batches(
         self,

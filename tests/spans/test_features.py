@@ -11,7 +11,7 @@ import structlat
 from structlat import InputError, StructlatError, Tagger
 from structlat.tagging import network
 from tests import samples
-from tests.conftest import FIXTURES, cli
+from tests.conftest import FIXTURES, cli, forks
 from tests.spans.conftest import documents, jsonl, prodigy
 
 RNG = np.random.default_rng(0)
@@ -170,6 +170,7 @@ def test_the_commands_take_them(encoder, folder):
     assert "encoding: 100%" in done.stderr and "Loading" not in done.stderr
     assert (folder / "cache").stat().st_size
     assert "gazetteer[PER]" in str(structlat.load("model").state_features_)
+    assert not forks(folder / "model", folder / "train", "--jobs", 2)
     offline = {"HF_HUB_OFFLINE": "1"}
     failed = cli(
         "evaluate",
