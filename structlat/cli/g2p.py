@@ -12,7 +12,7 @@ from structlat.arguments import check_count
 from structlat.cli import options
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import error_lines
-from structlat.cli.task_commands import TaskCommands, in_parallel
+from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import Failures, emit, tell
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.errors import HeldWarning, InputError, StructlatError, collected_warnings, warn
@@ -20,6 +20,7 @@ from structlat.g2p.defaults import CERTIFIED_LOSSES, EFFORTS, LOSSES
 from structlat.io.atomic import write_atomically
 from structlat.io.lexicon import entries_of, read_lexicon, read_words
 from structlat.io.text import name_of
+from structlat.learn.prediction_jobs import in_parallel
 from structlat.limits import MAX_K_BEST
 from structlat.metrics.edits import compare_each, pronunciation_rates
 from structlat.parallel import batched

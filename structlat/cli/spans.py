@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from structlat.cli.report import Outcome
 from structlat.cli.span_page import MarkedText
 from structlat.cli.summaries import span_lines
-from structlat.cli.task_commands import in_parallel
 from structlat.cli.terminal import emit, emit_text
 from structlat.errors import StructlatError
 from structlat.io.documents import Document, Span, spans_in, tags_of_spans
 from structlat.io.span_files import json_text, row_blocks
 from structlat.io.span_records import Record, words_of
 from structlat.io.text import read_blocks, read_text
+from structlat.learn.prediction_jobs import in_parallel
 from structlat.metrics.spans import compare_spans, span_scores
 from structlat.tagging.tokenizer import pieces
 

@@ -10,7 +10,7 @@ from structlat.chunk_tags import SCHEME_NAMES
 from structlat.cli import options, spans
 from structlat.cli.report import Outcome, tagging_outcome
 from structlat.cli.span_page import MarkedText
-from structlat.cli.task_commands import TaskCommands, in_parallel
+from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_text
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.errors import InputError, StructlatError
@@ -22,6 +22,7 @@ from structlat.io.gazetteers import read_gazetteer
 from structlat.io.sentences import Sentences, token_width
 from structlat.io.span_files import read_spans, span_format
 from structlat.io.text import Block
+from structlat.learn.prediction_jobs import in_parallel
 from structlat.metrics.chunks import tagging_scores
 from structlat.tagging.defaults import CERTIFIED_LOSSES, LOSSES
 from structlat.tagging.partial_labels import scorable, unknown_marks

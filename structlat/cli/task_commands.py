@@ -1,19 +1,11 @@
 """What a task gives the command line."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import NamedTuple
 
 import click
 
 from structlat.cli.report import Outcome
-from structlat.cluster import parallel_map
-from structlat.parallel import may_fork
-
-if TYPE_CHECKING:
-    from structlat.learn.estimator import Estimator
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class TaskCommands(NamedTuple):
@@ -28,16 +20,3 @@ class TaskCommands(NamedTuple):
     evaluate: Callable[..., Outcome]
     align: Callable[..., None] | None = None
     certify: click.Command | None = None
-
-
-def in_parallel(
-    model: "Estimator", work: Callable[[Item], Result], items: Iterable[Item]
-) -> Iterator[Result]:
-    """The work is shared out here, so that whoever does it also reads and writes its rows."""
-    jobs, scheduler = model.jobs, model.scheduler
-    model.set_params(jobs=1, scheduler=None)
-    if may_fork() and jobs > 1 and scheduler is None and model._survives_fork():
-        from structlat.forks import forked_map  # which one job need not wait for
-
-        return forked_map(work, items, jobs)
-    return parallel_map(work, items, jobs, scheduler)
