@@ -228,7 +228,7 @@ class TrainedTagger(Estimator):
         return replace(self._model, encoder=located(self._model.encoder, name, self.encoder_cache))
 
     def _survives_fork(self) -> bool:
-        """A network runs on its library's threads, or on a GPU, and a fork keeps neither."""
+        """A network runs on its library's threads, which a fork does not keep."""
         return source_of(self._model.encoder) is None
 
     def _predict_batches(
