@@ -1,16 +1,17 @@
 """The `align` command, for a speech model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from structlat.cli.outputs import output_folder
 from structlat.cli.terminal import Failures, tell
 from structlat.errors import InputError, StructlatError
 from structlat.extras import optional
 from structlat.io import alignment_tables
 from structlat.io.alignments import Alignment
-from structlat.io.atomic import write_atomically
 from structlat.io.lexicon import read_lexicon
+from structlat.io.output_folder import OutputFolder
 from structlat.io.recordings import Recording, read_recordings
 
 if TYPE_CHECKING:
@@ -62,18 +63,17 @@ def align(
         format=transcript_format,
         tier=tier,
     )
-    folder = Path(output or "aligned")
-    stems = {r.id: _stem(folder, r, Path(data) if keep_folders else None) for r in recordings}
-    if lexicon and Path(lexicon).resolve() == (folder / "unknown_words.txt").resolve():
-        raise StructlatError(f"{lexicon} would be overwritten: move it, or choose another -o")
-    folder.mkdir(parents=True, exist_ok=True)
+    stems = {r.id: _stem(r, Path(data) if keep_folders else None) for r in recordings}
+    suffixes = [".TextGrid", ".png"] if plot else [".TextGrid"]
+    sources = {stems[r.id] + suffix: r.name for r in recordings for suffix in suffixes}
+    tables = dict.fromkeys(alignment_tables.names(words))
+    folder = output_folder(output or "aligned", sources | tables, _files_beside(recordings))
 
     def write(alignment: Alignment) -> None:
         stem = stems[alignment.recording.id]
-        stem.parent.mkdir(parents=True, exist_ok=True)
-        alignment.write_textgrid(f"{stem}.TextGrid")
+        folder.write(f"{stem}.TextGrid", alignment.write_textgrid)
         if plot:
-            alignment.plot(f"{stem}.png")
+            folder.write(f"{stem}.png", alignment.plot)
 
     alignments = model.align(
         recordings,
@@ -91,14 +91,21 @@ def align(
         raise SystemExit(1)
 
 
-def _stem(folder: Path, recording: Recording, mirrored: Path | None) -> Path:
-    """Where its files go, less their suffixes."""
-    source, stem = Path(recording.name), folder / recording.id
-    if mirrored is not None and source.parent.is_relative_to(mirrored):
-        stem = folder / source.parent.relative_to(mirrored) / Path(recording.id).name
-    if Path(f"{stem}.TextGrid").exists() and stem.parent.samefile(source.parent):
-        raise StructlatError(f"{stem}.TextGrid would be overwritten: choose another folder with -o")
-    return stem
+def _stem(recording: Recording, mirrored: Path | None) -> str:
+    """The name of its files in the output folder, less their suffixes."""
+    parent = Path(recording.name).parent
+    if mirrored is not None and parent.is_relative_to(mirrored):
+        return (parent.relative_to(mirrored) / Path(recording.id).name).as_posix()
+    return recording.id
+
+
+def _files_beside(recordings: Sequence[Recording]) -> Iterator[Path]:
+    """Each recording, and the files with its name, any of which may be its transcript."""
+    stems: dict[Path, set[str]] = {}
+    for path in (Path(recording.name) for recording in recordings):
+        stems.setdefault(path.parent, set()).add(path.name.partition(".")[0])
+    for folder, names in stems.items():
+        yield from (path for path in folder.iterdir() if path.name.partition(".")[0] in names)
 
 
 def _causes(errors: Sequence[StructlatError], recordings: Sequence[Recording]) -> dict[str, str]:
@@ -115,20 +122,14 @@ def _causes(errors: Sequence[StructlatError], recordings: Sequence[Recording]) -
 
 
 def _write_tables(
-    folder: Path, alignments: list[Alignment], failures: dict[str, str], words: bool
+    folder: OutputFolder, alignments: list[Alignment], failures: dict[str, str], words: bool
 ) -> int:
     """Returns the number of recordings to check."""
-    alignments.sort(key=lambda alignment: alignment.recording.id)  # as sclite needs
-    for tier in ["phones", "words"] if words else ["phones"]:
-        text = "".join(alignment.ctm(words=tier == "words") for alignment in alignments)
-        write_atomically(folder / f"{tier}.ctm", text.encode())
-    alignment_tables.write_segments(folder / "segments.csv", alignments)
-    alignment_tables.write_quality(folder / "quality.csv", alignments, failures)
-    unknown = alignment_tables.write_unknown_words(folder / "unknown_words.txt", alignments)
-    tell(f"Wrote {len(alignments)} TextGrids, CTM and segments.csv to {folder}")
+    unknown = alignment_tables.write_tables(folder, alignments, failures, words)
+    tell(f"Wrote {len(alignments)} TextGrids, CTM and segments.csv to {folder.path}")
     if unknown:
-        tell(f"Words that no lexicon has: {unknown}. See {folder / 'unknown_words.txt'}")
+        tell(f"Words that no lexicon has: {unknown}. See {folder.path / 'unknown_words.txt'}")
     to_check = len(failures) + sum(bool(alignment.quality.flag) for alignment in alignments)
     total = len(failures) + len(alignments)
-    tell(f"{to_check} of {total} recordings to check: see {folder / 'quality.csv'}")
+    tell(f"{to_check} of {total} recordings to check: see {folder.path / 'quality.csv'}")
     return to_check

@@ -2,7 +2,6 @@
 
 import re
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -10,6 +9,7 @@ import click
 import structlat
 from structlat.arguments import check_count
 from structlat.cli import options
+from structlat.cli.outputs import output_folder
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import error_lines
 from structlat.cli.task_commands import TaskCommands
@@ -17,7 +17,6 @@ from structlat.cli.terminal import Failures, emit, tell
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.errors import HeldWarning, InputError, StructlatError, collected_warnings, warn
 from structlat.g2p.defaults import CERTIFIED_LOSSES, EFFORTS, LOSSES
-from structlat.io.atomic import write_atomically
 from structlat.io.lexicon import entries_of, read_lexicon, read_words
 from structlat.io.text import name_of
 from structlat.learn.prediction_jobs import in_parallel
@@ -160,6 +159,7 @@ def align(
     lexicon = read_lexicon(
         data, encoding=encoding, probabilities=probabilities, format=format, header=header
     )
+    folder = None if output is None else output_folder(output, {"alignments.tsv": data})
     entries = entries_of(lexicon)
     alignments = model.align([word for word, _ in entries], [phones for _, phones in entries])
     lines = []
@@ -169,12 +169,10 @@ def align(
             continue
         cells = [f"{_escaped(c)}:{'|'.join(map(_escaped, reading)) or '_'}" for c, reading in pairs]
         lines.append(f"{word}\t{' '.join(cells)}")
-    if output is None:
+    if folder is None:
         emit(lines)
     else:
-        Path(output).mkdir(parents=True, exist_ok=True)
-        text = "".join(line + "\n" for line in lines)
-        write_atomically(Path(output, "alignments.tsv"), text.encode())
+        folder.write_text("alignments.tsv", "".join(line + "\n" for line in lines))
     if failed := len(entries) - len(lines):
         raise InputError(data, f"{failed} of {len(entries)} entries could not be aligned")
 

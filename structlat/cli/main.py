@@ -14,7 +14,7 @@ import click
 
 import structlat
 from structlat import registry
-from structlat.cli import options
+from structlat.cli import options, outputs
 from structlat.cli.report import Display, report, report_options
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_json, show, tell, visible
@@ -36,7 +36,7 @@ _noisy = click.option(
     metavar="SEED",
     help="Use a draw of the certified predictor.",
 )
-_encoder = click.option("--encoder", metavar="NAME", help="Where a tagger's encoder is now.")
+_encoder = click.option("--encoder", metavar="NAME|DIR", help="Where a tagger's encoder is now.")
 _raw_text = options.combined(
     click.option("--text", is_flag=True, help="INPUT is one raw text. Print its spans as JSON."),
     click.option("--lines", is_flag=True, help="The same, with a text on each line."),
@@ -61,7 +61,8 @@ class _ByTask(click.Group):
         return sorted(task for task in registry.TASKS if self.get_command(context, task))
 
     def get_command(self, context: click.Context, task: str) -> click.Command | None:
-        return getattr(_commands_of(task), str(self.name)) if task in registry.TASKS else None
+        command = getattr(_commands_of(task), str(self.name)) if task in registry.TASKS else None
+        return command and outputs.guarded(command)
 
 
 class _Commands(click.Group):
@@ -78,7 +79,8 @@ class _Commands(click.Group):
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         if name not in self.commands:
             self._add_the_others()
-        return super().get_command(context, name)
+        command = super().get_command(context, name)
+        return command if isinstance(command, click.Group | None) else outputs.guarded(command)
 
 
 @click.group(
@@ -148,7 +150,7 @@ def evaluate(model: str, data: str, **flags: Any) -> None:
 @click.argument("model")
 @click.argument("data")
 @click.option(
-    "-o", "--output", metavar="DIR", help="Where to write.  [default for speech: aligned]"
+    "-o", "--output", type=outputs.FOLDER, help="Where to write.  [default for speech: aligned]"
 )
 @click.option("--plot", is_flag=True, help="Draw each spectrogram with its boundaries.")
 @click.option("--keep-folders", is_flag=True, help="Write into sub-folders like those of DATA.")

@@ -7,7 +7,7 @@ import click
 
 from structlat import registry
 from structlat.chunk_tags import SCHEME_NAMES
-from structlat.io.atomic import check_writable
+from structlat.cli import outputs
 from structlat.io.formats import COLUMN_FORMATS, SPAN_FORMATS, TRANSCRIPT_FORMATS
 from structlat.io.separators import SEPARATORS
 from structlat.learn.stage import OPTIMISERS
@@ -129,16 +129,6 @@ pronunciations = combined(
 )
 
 
-def _writable(context: click.Context, parameter: click.Parameter, path: str | None) -> str | None:
-    if path is not None:
-        check_writable(path)
-    return path
-
-
-def output_file(*names: str, help: str, required: bool = False) -> Decorator:
-    return click.option(*names, metavar="FILE", callback=_writable, required=required, help=help)
-
-
 def _strength(text: str) -> float | str:
     return text if text == "theorem" else float(text)
 
@@ -173,7 +163,9 @@ def training(loss_names: Sequence[str]) -> Decorator:
     """DATA, -o, --dev, --init and --encoding, then options named as the estimators' parameters."""
     return combined(
         click.argument("data"),
-        output_file("-o", "--output", required=True, help="The model to write."),
+        click.option(
+            "-o", "--output", type=outputs.MODEL, required=True, help="The model to write."
+        ),
         click.option("--dev", metavar="DATA", help="For early stopping.  [default: part of DATA]"),
         click.option("--init", metavar="MODEL", help="Continue from this model."),
         encoding,
@@ -191,7 +183,9 @@ def training(loss_names: Sequence[str]) -> Decorator:
         click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
         jobs,
         scheduler,
-        output_file("--curve", help="Write the learning curve, as JSON lines."),
-        output_file("--curve-plot", help="Draw the learning curve."),
+        click.option(
+            "--curve", type=outputs.CURVE, help="Write the learning curve, as JSON lines."
+        ),
+        click.option("--curve-plot", type=outputs.PICTURE, help="Draw the learning curve."),
         click.option("--progress/--quiet", default=True, help="Show progress bars."),
     )

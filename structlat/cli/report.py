@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from structlat.cli import options
+from structlat.cli import options, outputs
 from structlat.cli.span_page import STYLE, MarkedText, span_section
 from structlat.cli.summaries import tagging_lines
 from structlat.cli.terminal import emit_json, show, visible
@@ -28,7 +28,9 @@ report_options = options.combined(
     click.option(
         "--interval", is_flag=True, help="Add a 95% bootstrap interval for the error rate."
     ),
-    options.output_file("--html", "page", help="Write all of that as one self-contained page."),
+    click.option(
+        "--html", "page", type=outputs.PAGE, help="Write all of that as one self-contained page."
+    ),
 )
 
 _PAGE = """<!doctype html>

@@ -8,6 +8,7 @@ import click
 import structlat
 from structlat.chunk_tags import SCHEME_NAMES
 from structlat.cli import options, spans
+from structlat.cli.outputs import CACHE
 from structlat.cli.report import Outcome, tagging_outcome
 from structlat.cli.span_page import MarkedText
 from structlat.cli.task_commands import TaskCommands
@@ -40,9 +41,9 @@ _model_options = options.combined(
         "--gazetteer", "gazetteers", multiple=True, metavar="FILE", help="Names, one on each line."
     ),
     click.option(
-        "--encoder", metavar="NAME", help="A frozen transformer, from the hub or a folder."
+        "--encoder", metavar="NAME|DIR", help="A frozen transformer, from the hub or a folder."
     ),
-    click.option("--encoder-cache", metavar="FILE", help="Keeps its vectors from run to run."),
+    click.option("--encoder-cache", type=CACHE, help="Keeps its vectors from run to run."),
     click.option(
         "--substates", type=options.positive, default=1, help="Latent states for each label."
     ),

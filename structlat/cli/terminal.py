@@ -2,21 +2,13 @@
 
 import json
 import os
-import re
 import sys
 from collections.abc import Iterable, Mapping
 
 import click
 
 from structlat.errors import InputError, StructlatError
-
-# Control characters but for tab and line feed, and those that reorder the rest of a line.
-_UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def visible(text: str) -> str:
-    """The text with each such character spelled out, as JSON and Python both spell it."""
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+from structlat.io.text import visible
 
 
 def emit_text(text: str) -> None:

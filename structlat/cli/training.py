@@ -5,15 +5,17 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from structlat.cli import options
 from structlat.cli.options import Decorator
+from structlat.cli.outputs import checkpoint_of
 from structlat.cli.terminal import emit, emit_json, tell
 from structlat.extras import optional
-from structlat.io.atomic import write_atomically, write_figure
+from structlat.io.atomic import figure_path, write_atomically, write_figure
 
 if TYPE_CHECKING:  # these import LLVM, which `--help` must not wait for
     from structlat.learn.certifiable import Certifiable
@@ -123,7 +125,7 @@ class _Outputs(NamedTuple):
 
     @property
     def checkpoint(self) -> str:
-        return f"{self.model_file}.checkpoint"
+        return checkpoint_of(self.model_file)
 
     def write(self, model: "Estimator") -> None:
         def place(path: str, keep_suffix: bool) -> str:
@@ -131,14 +133,17 @@ class _Outputs(NamedTuple):
             if not (model.interrupted_ and os.path.isfile(path) and os.path.getsize(path)):
                 return path
             stem, suffix = os.path.splitext(path) if keep_suffix else (path, "")
-            return f"{stem}.partial{suffix}"
+            names = (f"{stem}.partial{number or ''}{suffix}" for number in chain([0], count(2)))
+            return next(name for name in names if not os.path.lexists(name))
 
         model.save(saved := place(self.model_file, keep_suffix=False))
         if self.curve:
             lines = (json.dumps(record) + "\n" for record in model.history_)
             write_atomically(place(self.curve, keep_suffix=True), "".join(lines).encode())
         if self.curve_plot:
-            _draw_curve(model.history_, place(self.curve_plot, keep_suffix=True))
+            _draw_curve(
+                model.history_, place(os.fspath(figure_path(self.curve_plot)), keep_suffix=True)
+            )
         if model.interrupted_:
             kept = "" if saved == self.model_file else f", and left {self.model_file} as it was"
             tell(f"Interrupted: saved the best model so far as {saved}{kept}")

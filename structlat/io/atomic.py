@@ -27,6 +27,8 @@ def check_writable(path: PathLike) -> None:
         raise InputError(path, f"the folder {str(target.parent)!r} does not exist")
     if not os.access(target.parent, os.W_OK):
         raise InputError(path, f"the folder {str(target.parent)!r} is not writable")
+    if target.exists() and not os.access(target, os.W_OK):  # a rename would not mind that
+        raise InputError(path, "is read-only")
 
 
 @contextlib.contextmanager
@@ -71,12 +73,16 @@ def remove_abandoned_drafts(path: PathLike) -> None:
                 draft.unlink()
 
 
+def figure_path(path: PathLike) -> PathLike:
+    return path if Path(path).suffix else f"{os.fspath(path)}.png"
+
+
 def write_figure(path: PathLike, figure: "Figure") -> None:
     """In the format that the path's suffix names, or else as PNG beside it."""
     suffix = Path(path).suffix.lower()
     if suffix and suffix[1:] not in figure.canvas.get_supported_filetypes():
         raise InputError(path, f"{suffix} is not a format for pictures: use .png, .svg or .pdf")
-    with replacing(path if suffix else f"{os.fspath(path)}.png") as draft:
+    with replacing(figure_path(path)) as draft:
         figure.savefig(draft, format=suffix[1:] or "png")
 
 

@@ -21,6 +21,7 @@ FORMAT_VERSION = 6
 _LARGEST_METADATA = 1 << 25  # characters; safetensors refuses 100 MB, and escapes may double them
 _HEADER_ARRAY = "structlat.header"
 _KEY = "structlat"
+MODEL_MARK = f'{{"__metadata__":{{"{_KEY}"'.encode()  # follows the first 8 bytes
 
 
 class Contents(NamedTuple):
@@ -72,7 +73,7 @@ def read_model(path: PathLike) -> Contents:
             head = file.read(64)
     except OSError as error:
         raise InputError(path, error.strerror or str(error)) from None
-    if f'"{_KEY}"'.encode() not in head:
+    if MODEL_MARK not in head:
         cause = "the file is empty" if not head else "not a structlat model"
         raise InputError(path, f"{cause}; make one with `structlat train`")
     try:

@@ -29,6 +29,13 @@ _JOINER = re.compile("[\u200c\u200d]")
 _JOINING_SCRIPT = re.compile("[^\0-\u058f\u1d00-\u25ff]")  # as a complement, it compiles sooner
 _MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # "surrogateescape" turns each bad byte into one
+# Control characters, those that reorder the rest of a line, and a file name's undecodable bytes.
+_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(text: str, spare: str = "\t\n") -> str:
+    """Spell out each unsafe character but those to `spare`, as JSON and Python both spell it."""
+    return _UNSAFE.sub(lambda c: c[0] if c[0] in spare else f"\\u{ord(c[0]):04x}", text)
 
 
 def name_of(path: PathLike) -> str:

@@ -6,13 +6,17 @@ import pickle
 import time
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import NotRequired, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 import structlat
 from structlat.errors import StructlatError, note, warn
 from structlat.io.model_file import Contents, read_model, write_model
-from structlat.learn.optimiser import Optimiser
+from structlat.io.outputs import Output, unless_it_opens_with
+from structlat.io.text import PathLike
 from structlat.ragged import Array
+
+if TYPE_CHECKING:  # it imports LLVM, which a check of the paths need not wait for
+    from structlat.learn.optimiser import Optimiser
 
 _SECONDS = "STRUCTLAT_CHECKPOINT_SECONDS"
 
@@ -45,8 +49,14 @@ class Progress:
     history: list[EpochRecord] = field(default_factory=list)
 
 
+def checkpoint_outputs(path: PathLike) -> list[Output]:
+    """The checkpoints of the first run, and of the one on all the examples."""
+    objection = unless_it_opens_with("a checkpoint", rb"\"run\": ")
+    return [Output(f"{os.fspath(path)}{suffix}", objection) for suffix in ("", "2")]
+
+
 class Checkpoint:
-    def __init__(self, path: str, run: str) -> None:
+    def __init__(self, path: PathLike, run: str) -> None:
         """`run` is a `digest`. A file that holds another is ignored."""
         self._path, self._run = path, run
         self._due = time.monotonic() + float(os.environ.get(_SECONDS, 10))
@@ -61,7 +71,7 @@ class Checkpoint:
             raise StructlatError(f"a checkpoint needs data that pickle can take: {error}") from None
         return digest.hexdigest()
 
-    def restore(self, optimiser: Optimiser) -> Progress | None:
+    def restore(self, optimiser: "Optimiser") -> Progress | None:
         if not os.path.exists(self._path):
             return None
         try:
@@ -78,7 +88,7 @@ class Checkpoint:
         note(f"Resuming from {self._path}, after {len(progress.history)} epochs.")
         return progress
 
-    def write_if_due(self, progress: Progress, optimiser: Optimiser) -> None:
+    def write_if_due(self, progress: Progress, optimiser: "Optimiser") -> None:
         """Write, unless the last time was so recent that writing would slow training down."""
         started = time.monotonic()
         if started < self._due:

@@ -17,9 +17,10 @@ from structlat.arguments import check_choice, check_count
 from structlat.cluster import connected
 from structlat.errors import NotFittedError, StructlatError, note, warn
 from structlat.io.model_file import Contents, write_model
+from structlat.io.outputs import Inputs, check_outputs
 from structlat.io.text import PathLike
 from structlat.learn.certificate import Certificate
-from structlat.learn.checkpoint import Checkpoint, EpochRecord
+from structlat.learn.checkpoint import Checkpoint, EpochRecord, checkpoint_outputs
 from structlat.learn.shards import Shards, fingerprint
 from structlat.learn.stage import Defaults, Stage, as_in_the_theorems
 from structlat.learn.surrogates import surrogate_named
@@ -151,9 +152,10 @@ class Estimator:
         checkpoints are deleted.
         """
         write_model(path, self._contents())
-        if not self.interrupted_:
-            for checkpoint in self._checkpoint_paths():
-                Path(checkpoint).unlink(missing_ok=True)
+        if self.checkpoint and not self.interrupted_:
+            for checkpoint, objection in checkpoint_outputs(self.checkpoint):
+                if os.path.isfile(checkpoint) and not objection(Path(checkpoint)):
+                    os.remove(checkpoint)
 
     def _export(self) -> Contents:
         """The task's arrays, and a header with a `summary` for `structlat info`."""
@@ -208,6 +210,8 @@ class Estimator:
         """The task's stages, with this estimator's options checked and applied."""
         check_count("seed", self.seed, 0)
         check_count("jobs", self.jobs)
+        if self.checkpoint:
+            check_outputs(checkpoint_outputs(self.checkpoint), Inputs(), overwrite=None)
         if self.scheduler is not None:
             with connected(self.scheduler):  # fails now, and not after the features are made
                 pass
@@ -261,7 +265,7 @@ class Estimator:
         checkpoints: Sequence[Checkpoint | None] = [None, None]
         if self.checkpoint:
             run = Checkpoint.digest(stages, initial, fingerprint(train), dev, batch_size, self.seed)
-            checkpoints = [Checkpoint(path, run) for path in self._checkpoint_paths()]
+            checkpoints = [Checkpoint(path, run) for path, _ in checkpoint_outputs(self.checkpoint)]
 
         with nullcontext() if self.scheduler is None else connected(self.scheduler) as cluster:
             trainer = Trainer(
@@ -308,12 +312,6 @@ class Estimator:
             return trainer.run_again(stages, first.history, everything.initial_weights)
         except KeyboardInterrupt:
             return None
-
-    def _checkpoint_paths(self) -> list[str]:
-        """For the first run, and for the one on all the examples."""
-        if not self.checkpoint:
-            return []
-        return [os.fspath(self.checkpoint), f"{os.fspath(self.checkpoint)}2"]
 
     def _calibrate_unless_stopped(self, dev: Structure | None, weights: Array) -> None:
         """A first Ctrl-C here costs the calibration, and not the trained weights."""

@@ -1,0 +1,108 @@
+"""A folder of results that remembers what structlat wrote there, and for which input."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from structlat.errors import InputError
+from structlat.io.atomic import write_atomically
+from structlat.io.outputs import Inputs, Output, check_outputs
+from structlat.io.text import PathLike
+
+# Each line is a JSON list: a file's name, the digest of its contents, and that of its source.
+LEDGER = ".structlat-written"
+
+
+def _digest(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class OutputFolder:
+    """Replaces a file only if structlat wrote it for the same source, and nobody has changed it.
+
+    Args:
+        path: The folder, which is made if need be.
+        sources: For each file that will be written, by its name in the folder, the input that it
+            comes from. That is None for a table of many inputs.
+        inputs: What must not be replaced, even with `overwrite`.
+        overwrite: Whether the user's own files may be replaced.
+
+    Raises:
+        InputError: If any of those files cannot be written with nothing lost.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        sources: Mapping[str, PathLike | None],
+        inputs: Inputs,
+        overwrite: bool,
+    ) -> None:
+        self.path, self._inputs, self._overwrite = Path(path), inputs, overwrite
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(path, "is a file; name a folder to write in")
+        self._sources = {name: self._source_digest(source) for name, source in sources.items()}
+        self._written = self._read_ledger()
+        self._check([name for name in sources if (self.path / name).parent.is_dir()])
+        for folder in {(self.path / name).parent for name in sources}:
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def _source_digest(self, source: PathLike | None) -> str:
+        """Relative, so that a project can move; a digest, so that a shared folder tells no path."""
+        if source is None:
+            return ""
+        place = os.path.realpath(source)
+        with suppress(ValueError):  # there is no relative path between two of Windows's drives
+            place = os.path.relpath(place, os.path.realpath(self.path))
+        return hashlib.sha256(os.fsencode(Path(place).as_posix())).hexdigest()[:16]
+
+    def _read_ledger(self) -> dict[str, tuple[str, str]]:
+        written = {}
+        with suppress(FileNotFoundError):
+            for line in (self.path / LEDGER).read_bytes().splitlines():
+                with suppress(ValueError, TypeError):  # a killed run may leave half a line
+                    name, contents, source = json.loads(line)
+                    written[name] = contents, source
+        return written
+
+    def _check(self, names: list[str]) -> None:
+        outputs = [Output(self.path / name, self._objection) for name in names]
+        check_outputs(outputs, self._inputs, self._overwrite)
+
+    def _objection(self, path: Path) -> str | None:
+        name = path.relative_to(self.path).as_posix()
+        if name not in self._written:
+            return "structlat has no record of writing it"
+        contents, source = self._written[name]
+        if contents != _digest(path):
+            return "it has been changed since structlat wrote it"
+        return None if source == self._sources[name] else "it was written for another input"
+
+    def written(self, suffix: str) -> list[Path]:
+        """The files of one kind that structlat has written, and that are still there."""
+        paths = (self.path / name for name in self._written if name.endswith(suffix))
+        return [path for path in paths if path.exists()]
+
+    def earlier_text(self, name: str) -> str:
+        """What an earlier run wrote under this name; empty if nothing, or if it was changed."""
+        path = self.path / name
+        is_ours = path.is_file() and not self._objection(path)
+        return path.read_bytes().decode() if is_ours else ""
+
+    def write(self, name: str, writer: Callable[[Path], object]) -> None:
+        """Call `writer` with the file's path, and record what it wrote."""
+        self._check([name])  # again, since the user may have corrected it during a long run
+        writer(self.path / name)
+        entry = _digest(self.path / name), self._sources[name]
+        if self._written.get(name) != entry:
+            self._written[name] = entry
+            with open(self.path / LEDGER, "a", encoding="ascii") as ledger:
+                print(json.dumps([name, *entry]), file=ledger)
+
+    def write_text(self, name: str, text: str) -> None:
+        content = text.encode(errors="backslashreplace")
+        self.write(name, lambda path: write_atomically(path, content))
