@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from structlat.speech.recognizer import Recognizer
     from structlat.tagging.tagger import Tagger
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = [
     "G2P",
     "Aligner",
