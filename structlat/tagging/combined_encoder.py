@@ -192,6 +192,8 @@ def located(
     if not isinstance(encoder, CombinedEncoder) or not (old := source_of(encoder)):
         return encoder
     source = Source.of(name or old.name, cache, progress)
+    if source.name == old.name:
+        source = source._replace(revision=old.revision)
     parts = [
         part._replace(features=replace(part.features, source=source))
         if isinstance(part.features, PretrainedEncoder)

@@ -3,10 +3,11 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import chain, pairwise
-from typing import NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from structlat.errors import InputError, StructlatError
 from structlat.extras import optional
 from structlat.parallel import batched
 from structlat.ragged import Array, offsets_of
+
+if TYPE_CHECKING:
+    from transformers import PretrainedConfig
 
 Bands = tuple[tuple[int, ...], ...]  # layers, from 1; a word's vector joins the mean of each band
 
@@ -45,28 +49,34 @@ def windows(sentence: int, length: int, size: int) -> Iterator[Window]:
 class Network:
     """By default, the bands follow from its depth. Later layers are not run."""
 
-    def __init__(self, name: str, bands: Bands | None) -> None:
-        self._torch = optional("torch", "encoder")
+    def __init__(self, name: str, bands: Bands | None, revision: str | None = None) -> None:
+        self._name, self._torch = name, optional("torch", "encoder")
         self._lock = threading.Lock()  # a tokenizer cannot be shared, and torch has its own threads
-        try:
-            with _quietly():
-                self._load(name, bands)
-        except StructlatError:
-            raise
-        except Exception as error:  # the hub, the files and torch each have their own
-            raise InputError(name, _why_not_loaded(name, error)) from None
+        with _loading(name):
+            self._load(name, bands, revision)
 
-    def _load(self, name: str, bands: Bands | None) -> None:
+    def _load(self, name: str, bands: Bands | None, revision: str | None) -> None:
         transformers = optional("transformers", "encoder")
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        files = {"revision": revision or "main", "trust_remote_code": False}
+        config = transformers.AutoConfig.from_pretrained(name, **files)
         edges = pairwise(round(share * config.num_hidden_layers) for share in _BAND_EDGES)
         default = (tuple(range(low + 1, high + 1)) for low, high in edges if low < high)
         self.bands = bands or tuple(default)
-        config.num_hidden_layers = max(map(max, self.bands))
-        model = transformers.AutoModel.from_pretrained(name, config=config, trust_remote_code=False)
-        self._model = (model.get_encoder() if config.is_encoder_decoder else model).float().eval()
+        _keep_first_layers(config, max(map(max, self.bands)))
+        model, report = transformers.AutoModel.from_pretrained(
+            name, config=config, output_loading_info=True, **files
+        )
+        # A checkpoint may lack weights that the vectors do not need, such as a pooler's or a
+        # decoder's. NaN shows whether they do, where transformers' random values would hide it.
+        missing = {n: w for n, w in model.named_parameters() if n in report["missing_keys"]}
+        for weights in missing.values():
+            weights.detach().fill_(np.nan)
+        self._missing = list(missing)
+        # The config of a T5 that was saved without its decoder does not say that it has two halves.
+        has_halves = hasattr(model, "encoder") and hasattr(model, "decoder")
+        self._model = (model.get_encoder() if has_halves else model).float().eval()
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(
-            name, add_prefix_space=True, trust_remote_code=False
+            name, add_prefix_space=True, **files
         )
         if len(self._tokenizer) <= len(self._tokenizer.all_special_ids):
             raise ValueError("it has no tokenizer's files")
@@ -74,9 +84,11 @@ class Network:
         ids, is_special = marked["input_ids"], marked["special_tokens_mask"]
         self._before = ids[: is_special.index(0)]
         self._after = ids[len(ids) - is_special[::-1].index(0) :]
-        # RoBERTa keeps two of its positions for padding.
-        longest = min(_WINDOW, getattr(config, "max_position_embeddings", _WINDOW) - 2)
-        self._window = longest - len(self._before) - len(self._after)
+        self._window = _longest_input(config) - len(self._before) - len(self._after)
+        if self._window < 1:
+            raise ValueError("it takes too few word pieces at a time")
+        # Longformer pads each row to its attention window.
+        self._shortest_row = int(np.max(getattr(config, "attention_window", 1)))
         [self.probe] = next(self.vectors([["London"]]))
 
     def vectors(self, sentences: Sequence[Sequence[str]]) -> Iterator[Array]:
@@ -91,7 +103,8 @@ class Network:
         ids = [[piece for word in words for piece in pieces_of[word]] for words in sentences]
         every = chain(*(windows(n, len(row), self._window) for n, row in enumerate(ids)))
         kept: list[dict[int, Array]] = [{} for _ in sentences]
-        for batch in _batches(sorted(every, key=lambda window: window.start - window.end)):
+        longest_first = sorted(every, key=lambda window: window.start - window.end)
+        for batch in _batches(longest_first, self._shortest_row):
             hidden = self._hidden([ids[w.sentence][w.start : w.end] for w in batch])
             for w, rows in zip(batch, hidden, strict=True):
                 kept[w.sentence][w.start] = rows[w.first_kept - w.start : w.last_kept - w.start]
@@ -123,20 +136,61 @@ class Network:
             output = self._model(ids, attention_mask=mask.long(), output_hidden_states=True)
             means = [sum(output.hidden_states[n] for n in band) / len(band) for band in self.bands]
             hidden = torch.cat(means, 2)
+            if hidden[mask].isnan().any():
+                raise InputError(self._name, _why_not_numbers(self._missing))
             return hidden[:, len(self._before) :].clamp(-6e4, 6e4).half().numpy()
 
 
 @lru_cache(maxsize=2)
-def network_named(name: str, bands: Bands | None) -> Network:
+def network_named(name: str, bands: Bands | None, revision: str | None) -> Network:
+    """A mirror or an offline cache may lack the revision, and yet hold the same weights."""
+    if revision:
+        with suppress(InputError):
+            return Network(name, bands, revision)
     return Network(name, bands)
 
 
-def _batches(longest_first: list[Window]) -> Iterator[list[Window]]:
+def latest_revision(name: str) -> str | None:
+    """Return the commit that the hub's model is at, or None for a folder."""
+    if os.path.isdir(name):
+        return None
+    with _loading(name):
+        config = optional("transformers", "encoder").utils.cached_file(name, "config.json")
+        return Path(config).parent.name  # the hub's cache has a folder for each commit
+
+
+def _keep_first_layers(config: "PretrainedConfig", count: int) -> None:
+    """A setting with an item for each layer, as Longformer's windows have, is cut to match."""
+    for setting, value in vars(config).items():
+        if isinstance(value, list) and len(value) == config.num_hidden_layers:
+            setattr(config, setting, value[:count])
+    config.num_hidden_layers = count
+
+
+def _longest_input(config: "PretrainedConfig") -> int:
+    """XLNet has no limit, and says -1. RoBERTa keeps two of its positions for padding."""
+    positions = getattr(config, "max_position_embeddings", _WINDOW) or -1
+    return _WINDOW if positions < 0 else min(_WINDOW, positions - 2)
+
+
+def _batches(longest_first: list[Window], shortest_row: int) -> Iterator[list[Window]]:
     first = 0
     while first < len(longest_first):
-        count = max(_BATCH // (longest_first[first].end - longest_first[first].start + 2), 1)
+        row = max(longest_first[first].end - longest_first[first].start + 2, shortest_row)
+        count = max(_BATCH // row, 1)
         yield longest_first[first : first + count]
         first += count
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        with _quietly():
+            yield
+    except StructlatError:
+        raise
+    except Exception as error:  # the hub, the files and torch each have their own
+        raise InputError(name, _why_not_loaded(name, error)) from None
 
 
 @contextmanager
@@ -152,6 +206,16 @@ def _quietly() -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if had_bars:
             logging.enable_progress_bar()
+
+
+def _why_not_numbers(missing: list[str]) -> str:
+    if not missing:
+        return "this encoder gives NaN for some words, so its weights may be damaged"
+    return (
+        f"this encoder's checkpoint lacks {len(missing)} of the weights that its config.json "
+        f"calls for, such as {missing[0]}, so its vectors would be random. If it was saved from "
+        "inside another module, save the transformer itself with `save_pretrained`"
+    )
 
 
 def _why_not_loaded(name: str, error: Exception) -> str:

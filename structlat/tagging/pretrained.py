@@ -20,7 +20,7 @@ from structlat.kernels.tagging import Tokens
 from structlat.parallel import batched
 from structlat.ragged import Array
 from structlat.tagging.encoders import dense_tokens
-from structlat.tagging.network import Bands, Network, network_named
+from structlat.tagging.network import Bands, Network, latest_revision, network_named
 
 TEMPORARY = ""  # SQLite's name for a file that lasts as long as the process
 
@@ -35,6 +35,7 @@ class Source(NamedTuple):
     name: str  # in the model hub, or a folder
     cache: str | None = None
     progress: bool = False
+    revision: str | None = None  # the hub's commit
 
     @classmethod
     def of(cls, name: PathLike, cache: PathLike | None, progress: bool = False) -> Self:
@@ -95,7 +96,8 @@ class PretrainedEncoder:
 
     @classmethod
     def of(cls, source: Source) -> Self:
-        network = network_named(source.name, None)
+        source = source._replace(revision=latest_revision(source.name))
+        network = network_named(source.name, None, source.revision)
         return cls(source, network.bands, network.probe)
 
     @property
@@ -105,9 +107,9 @@ class PretrainedEncoder:
     dense_size = size
 
     def _network(self) -> Network:
-        network = network_named(self.source.name, None)
+        network = network_named(self.source.name, None, self.source.revision)
         if network.bands != self.bands:
-            network = network_named(self.source.name, self.bands)
+            network = network_named(self.source.name, self.bands, self.source.revision)
         expected, found = self.probe.astype(np.float32), network.probe.astype(np.float32)
         is_alike = found.shape == expected.shape
         if not is_alike or np.linalg.norm(found - expected) > 0.02 * np.linalg.norm(expected):
@@ -166,7 +168,8 @@ class PretrainedEncoder:
 
     def to_contents(self) -> Contents:
         arrays = {"probe": self.probe, "means": self.means, "scales": self.scales}
-        return Contents({"name": self.source.name, "bands": self.bands}, arrays)
+        header = {"name": self.source.name, "revision": self.source.revision, "bands": self.bands}
+        return Contents(header, arrays)
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
@@ -174,6 +177,7 @@ class PretrainedEncoder:
         probe, means, scales = (arrays[name] for name in ("probe", "means", "scales"))
         bands = tuple(map(tuple, header["bands"]))
         require(bands and all(band and all_of(int, band) for band in bands), "encoder")
-        require(isinstance(header["name"], str), "encoder")
+        source = Source(header["name"], revision=header.get("revision"))
+        require(all_of(str, [source.name, source.revision or ""]), "encoder")
         require(probe.ndim == 1 and probe.shape == means.shape == scales.shape, "encoder")
-        return cls(Source(header["name"]), bands, probe, means, scales)
+        return cls(source, bands, probe, means, scales)

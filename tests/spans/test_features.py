@@ -129,7 +129,7 @@ def test_an_encoder_from_a_folder(encoder, folder):
 
 def test_a_corpus_is_encoded_once(encoder, monkeypatch):
     seen, vectors = [], network.Network._vectors
-    network.network_named(str(encoder), None)
+    network.network_named(str(encoder), None, None)
     monkeypatch.setattr(network.Network, "_vectors", lambda n, s: seen.extend(s) or vectors(n, s))
     model = Tagger(encoder=encoder, encoder_cache="cache", incomplete=0.2, epochs=1)
     structlat.sweep(model, {"rate": [0.01, 0.1]}, *tagged(NAMES[:50]))
