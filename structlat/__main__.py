@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 
 
@@ -18,15 +19,19 @@ def run() -> None:
                 stream.flush()
             os._exit(0)
 
-    from structlat.cli.main import main
-    from structlat.parallel import allow_forks
-
-    allow_forks()
     try:
+        from structlat.cli.main import main
+        from structlat.parallel import allow_forks
+
+        allow_forks()
         main()
     except SystemExit as stop:
         succeeded = not stop.code
         raise
+    except KeyboardInterrupt:  # before click is there to answer it, or while click answers another
+        sys.exit(1)
+    finally:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a further Ctrl-C need not wait for threads
 
 
 if __name__ == "__main__":

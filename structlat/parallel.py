@@ -99,7 +99,10 @@ def thread_map(jobs: int) -> Iterator[Map]:
         return (future.result() for future in in_order(futures, 2 * jobs))
 
     with one_blas_thread(), ThreadPoolExecutor(jobs) as pool:
-        yield mapper
+        try:
+            yield mapper
+        finally:
+            pool.shutdown(cancel_futures=True)  # after Ctrl-C or an error, begin no more work
 
 
 def pipeline(

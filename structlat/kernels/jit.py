@@ -6,6 +6,7 @@ off, which shortens compilation, makes array views free and leaves code that run
 
 import functools
 import itertools
+import os
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
@@ -24,6 +25,11 @@ boolean: Callable[[Any], bool] = cast(Any, np.bool_)
 unsigned: Callable[[Any], int] = cast(Any, np.uint64)
 
 _loading = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    # A fork waits for any compilation. Its child would inherit the lock, but not the thread.
+    os.register_at_fork(
+        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
+    )
 
 
 def _describe(value: object) -> str:
