@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from structlat.errors import InputError, note, warn
+from structlat.io import lexicon_ipa
+from structlat.io.lexicon_checks import check_is_lexicon
 from structlat.io.lexicon_notes import (
     Row,
-    warn_if_swapped,
     without_comments,
     without_headings,
     without_output_symbols,
@@ -72,7 +73,7 @@ def read_lexicon(
         Each word with its distinct pronunciations, as lists of phones, in the order of the file.
 
     Raises:
-        InputError: With the line, if an entry cannot be read.
+        InputError: With the line, if an entry cannot be read, or the file is not a lexicon.
     """
     name = name_of(path)
     filled = [(number, line) for number, line in read_lines(path, encoding) if line.strip()]
@@ -84,15 +85,18 @@ def read_lexicon(
         sample = (line for _, line in lines[:: len(lines) // 1000 + 1] if not line.startswith("#"))
         separator = hint[1] if hint else find_separator(sample, ";,|", cells_hold_spaces=True)
     rows, comments = without_comments(list(_rows(name, lines, separator)))
-    rows = without_headings(name, rows, header)
+    if lexicon_ipa.is_dictionary_ipa(rows):
+        rows = lexicon_ipa.as_phones(name, rows, header)
+    else:
+        rows = without_headings(name, rows, header)
     if not rows:
         raise InputError(name, "no entries; expected lines of a word, a tab, and its phones")
     comments += len(filled) - bool(hint) - len(lines)
     if format is None or comments:
         left_out = f", leaving out {comments:,} comments" if comments else ""
         note(f"{name}: read as {format_of(separator)}{left_out}; --format names another.")
-    warn_if_swapped(name, rows)
     rows = without_output_symbols(name, rows)
+    check_is_lexicon(name, rows)
     _check_probabilities(name, rows, probabilities)
     lexicon: Lexicon = {}
     spelling: dict[str, str] = {}  # each word in NFC, to its first spelling

@@ -9,7 +9,7 @@ _PROSE = re.compile(r"[^\W\d_][a-zà-ÿ]{2}|[A-Z]{4}")  # more letters than a ph
 _LONG_WORD = re.compile(r"[^\W\d_]{5}")
 _COLUMN_NAME = re.compile(r"(ipa|pron|phon|arpa|(x-?)?sampa|transcri).*", re.I)
 _WORD_COLUMN = re.compile(r"(word|grapheme|spelling|orthography|text|token|entry|lemma)s?", re.I)
-_NOT_SPEECH = re.compile(r"[!<\[{(+].*|sil(ence)?|noise|unk|oov", re.I)  # `!SIL`, `<UNK>`
+NOT_SPEECH = re.compile(r"[!<\[{(+].*|sil(ence)?|noise|unk|oov", re.I)  # `!SIL`, `<UNK>`
 _HEADING_LINES = 5
 
 
@@ -17,6 +17,14 @@ class Row(NamedTuple):
     line: int
     word: str
     cells: list[list[str]]  # the tokens of each further column
+
+    @property
+    def tokens(self) -> list[str]:
+        return [token for cell in self.cells for token in cell]
+
+
+def sample_of(rows: list[Row], size: int = 1000) -> list[Row]:
+    return rows[:: len(rows) // size + 1]
 
 
 def _phone_set(rows: list[Row]) -> set[str]:
@@ -55,23 +63,27 @@ def without_comments(rows: list[Row]) -> tuple[list[Row], int]:
     return kept, comments
 
 
-def without_headings(name: str, rows: list[Row], header: bool | None) -> list[Row]:
+def without_headings(
+    name: str, rows: list[Row], header: bool | None, are_ipa: bool = False
+) -> list[Row]:
+    """Leave out titles and a header. Unspaced IPA looks like words, but it has no capitals."""
     if header is not None:
         return rows[header:]
     sample = rows[:2000]
     phones = _phone_set(sample)
     phones_are_words = 2 * sum(_is_prose(row.cells, set()) for row in sample) > max(len(sample), 6)
     for index, row in enumerate(rows[:-1]):
-        tokens = [token for cell in row.cells for token in cell]
+        tokens = row.tokens
         is_title = not tokens and " " in row.word
         names_columns = _WORD_COLUMN.fullmatch(row.word) and any(
             map(_COLUMN_NAME.fullmatch, tokens)
         )
-        is_unlike_the_rest = (
-            _is_prose(row.cells, phones)
-            and not any(token in phones and token.isalpha() for token in tokens)
-            and not (phones_are_words or _NOT_SPEECH.fullmatch(row.word))
-        )
+        if are_ipa:
+            is_odd = bool(tokens) and tokens[0].isalpha() and not tokens[0].islower()
+        else:
+            shares_a_phone = any(token in phones and token.isalpha() for token in tokens)
+            is_odd = _is_prose(row.cells, phones) and not (shares_a_phone or phones_are_words)
+        is_unlike_the_rest = is_odd and not NOT_SPEECH.fullmatch(row.word)
         has_long_word = is_unlike_the_rest and any(map(_LONG_WORD.search, tokens))
         where = f"{name}:{row.line}"
         if row.line <= _HEADING_LINES and (is_title or names_columns or has_long_word):
@@ -102,17 +114,3 @@ def without_output_symbols(name: str, rows: list[Row]) -> list[Row]:
         f"such as {first.cells[0][0]!r}"
     )
     return rows
-
-
-def warn_if_swapped(name: str, rows: list[Row]) -> None:
-    """Words hold spaces and phones do not; or the first column repeats and the last does not."""
-    sample = [row for row in rows[:: len(rows) // 1000 + 1] if row.cells]
-    spaced = sum(" " in row.word and sum(map(len, row.cells)) == 1 for row in sample)
-    firsts, lasts = {row.word for row in sample}, {row.cells[-1][-1] for row in sample}
-    if spaced > 0.6 * max(len(sample), 2) or len(lasts) > max(
-        2 * len(firsts), 0.8 * len(sample), 40
-    ):
-        warn(
-            f"{name}:{sample[0].line}: the columns look swapped: {sample[0].word!r} is taken as "
-            "the word. The word must come first, and then its phones"
-        )

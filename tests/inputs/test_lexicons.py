@@ -71,7 +71,7 @@ def test_a_joiner_that_spells_is_kept(write):
 @pytest.mark.parametrize("gap", [" ", "\t", ","])
 def test_swapped_columns(write, gap):
     text = "".join(f"{' '.join(phones)}{gap}{word}\n" for word, [phones] in ENTRIES.items())
-    with pytest.warns(StructlatWarning, match="the columns look swapped"):
+    with pytest.raises(InputError, match="the columns look swapped"):
         read_lexicon(write("lexicon", text))
 
 
