@@ -8,12 +8,17 @@ from itertools import chain
 from typing import Any
 
 from structlat.arguments import check_choice
+from structlat.errors import warn
 
 SCHEMES = ("iob2", "iob1", "ioe2", "ioe1", "bioes")
 _OTHER_NAMES = {"iobes": "bioes", "bilou": "bioes"}
 SCHEME_NAMES = (*SCHEMES, *_OTHER_NAMES)
 
 _TAG = re.compile(r"([BIESLUM])(?:[-_](.+))?")
+_OTHER_SPELLINGS = (
+    re.compile(r"(?P<role>[BIESLUMbieslum])[-_.:/](?P<type>.+)"),  # b-per, B:PER
+    re.compile(r"(?P<type>.+)[-_.:/](?P<role>[BIESLUMbieslum])"),  # PER-B
+)
 _ROLES = {"L": "E", "U": "S", "M": "I"}  # as BILOU and BMES spell them
 _STRAY = 20  # what is this many times rarer than the rest is a slip, and does not tell the scheme
 
@@ -35,6 +40,27 @@ def role_and_type(tag: str) -> tuple[str, str]:
 
 def is_in_chunk(label: Hashable) -> bool:
     return isinstance(label, str) and role_and_type(label)[0] != "O"
+
+
+@lru_cache(maxsize=1 << 16)
+def usual_spelling(tag: str) -> str:
+    """Return a chunk tag such as PER-B or b:PER as B-PER, and any other label as it is."""
+    if not is_in_chunk(tag):
+        for pattern in _OTHER_SPELLINGS:
+            if match := pattern.fullmatch(tag):
+                return f"{match['role'].upper()}-{match['type']}"
+    return tag
+
+
+def respelled(bigrams: Bigrams) -> Bigrams:
+    """Return the counts with every tag in its usual spelling, and `o` as O if others change."""
+    usual = {tag: usual_spelling(tag) for _, tag in bigrams if isinstance(tag, str)}
+    if all(tag == spelling for tag, spelling in usual.items()):
+        return bigrams
+    usual["o"], counts = "O", Bigrams()
+    for (before, after), count in bigrams.items():
+        counts[usual.get(before, before), usual.get(after, after)] += count
+    return counts
 
 
 def are_chunk_tags(labels: Iterable[Hashable]) -> bool:
@@ -67,10 +93,20 @@ def tag_counts(bigrams: Bigrams) -> Counter[Any]:
     return counts
 
 
+def _mark_chunks(counts: Mapping[Hashable, int]) -> bool:
+    return are_chunk_tags(counts.keys() - stray_labels(counts))
+
+
 def scheme_of(bigrams: Bigrams) -> str | None:
     """The scheme that these tags break least, or None if they are not chunk tags."""
     counts = tag_counts(bigrams)
-    if not are_chunk_tags(counts.keys() - stray_labels(counts)):
+    if not _mark_chunks(counts):
+        if _mark_chunks(tag_counts(respelled(bigrams))):
+            tag = next(tag for tag in counts if usual_spelling(tag) != tag)
+            warn(
+                f"tags such as {tag!r} are learned as plain labels, with no rule for their order "
+                f"and no spans. To learn them as chunks, write them as {usual_spelling(tag)!r}"
+            )
         return None
     roles = Counter[str]()
     for tag, count in counts.items():

@@ -1,6 +1,7 @@
 """The commands for pronunciation models."""
 
 import re
+from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +16,7 @@ from structlat.cli.summaries import error_lines
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import Failures, emit, tell
 from structlat.cli.training import Job, certify_command, train_command
+from structlat.cli.understood import EXAMPLES, Understood
 from structlat.errors import HeldWarning, InputError, StructlatError, collected_warnings, warn
 from structlat.g2p.defaults import CERTIFIED_LOSSES, EFFORTS, LOSSES
 from structlat.io.lexicon import entries_of, read_lexicon, read_words
@@ -22,6 +24,7 @@ from structlat.io.text import name_of
 from structlat.learn.prediction_jobs import in_parallel
 from structlat.limits import MAX_K_BEST
 from structlat.metrics.edits import compare_each, pronunciation_rates
+from structlat.metrics.figures import PRONUNCIATION_RATES
 from structlat.parallel import batched
 
 if TYPE_CHECKING:
@@ -42,6 +45,25 @@ def prepare(
         read_lexicon, encoding=encoding, probabilities=probabilities, format=format, header=header
     )
     return Job(structlat.G2P(**params), (read(data),), read(dev) if dev else None, init)
+
+
+def check(
+    data: str,
+    *,
+    encoding: str | None = None,
+    probabilities: bool | None = None,
+    format: str | None = None,
+    header: bool | None = None,
+) -> Understood:
+    """Read a lexicon as `train g2p` would, and train nothing."""
+    lexicon = read_lexicon(
+        data, encoding=encoding, probabilities=probabilities, format=format, header=header
+    )
+    entries = entries_of(lexicon)
+    phones = Counter(phone for _, pronunciation in entries for phone in pronunciation)
+    counts: dict[str, int | float] = {"words": len(lexicon), "pronunciations": len(entries)}
+    examples = [f"{word}: {' '.join(pronunciation)}" for word, pronunciation in entries[:EXAMPLES]]
+    return Understood("a pronunciation lexicon", counts | {"phones": len(phones)}, phones, examples)
 
 
 class _Predicted(NamedTuple):
@@ -139,7 +161,8 @@ def evaluate(
     compared = list(compare_each(zip(lexicon.values(), predicted, strict=True)))
     result = pronunciation_rates(compared)
     words = f"WER {result['wer']:.2%} ({result['wrong_words']} of {result['words']} words)"
-    return Outcome(result, [words, *error_lines(result, "PER")], list(lexicon), compared)
+    lines = [words, *error_lines(result, "PER")]
+    return Outcome(result, lines, list(lexicon), compared, tested=PRONUNCIATION_RATES)
 
 
 def _escaped(text: str) -> str:

@@ -1,6 +1,5 @@
 """Looking at errors: the options and output that `score` and `evaluate` share."""
 
-import html
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -9,11 +8,12 @@ from typing import Any, NamedTuple
 import click
 
 from structlat.cli import options, outputs
-from structlat.cli.span_page import STYLE, MarkedText, span_section
+from structlat.cli.span_page import STYLE, MarkedText, as_html, span_section
 from structlat.cli.summaries import tagging_lines
 from structlat.cli.terminal import emit_json, show, visible
 from structlat.errors import StructlatError
 from structlat.io.atomic import write_atomically
+from structlat.metrics import figures
 from structlat.metrics.edits import Comparison, Pair, count_confusions, position_by_position
 from structlat.metrics.uncertainty import difference_of, interval_of
 
@@ -26,7 +26,7 @@ report_options = options.combined(
         "--confusions", type=options.positive, metavar="N", help="Show the N commonest errors."
     ),
     click.option(
-        "--interval", is_flag=True, help="Add a 95% bootstrap interval for the error rate."
+        "--interval", is_flag=True, help="Add a 95% bootstrap interval of the error rate or F1."
     ),
     click.option(
         "--html", "page", type=outputs.PAGE, help="Write all of that as one self-contained page."
@@ -80,6 +80,8 @@ class Outcome:
     rival: Sequence[Comparison] = ()  # a second system's
     _: KW_ONLY
     texts: Iterable[MarkedText] = ()  # read once, and only for a page
+    tested: Sequence[figures.Figure] = ()  # what is resampled, if not as `_tested` chooses
+    source: str = "the reference"  # for messages
 
 
 def tagging_outcome(
@@ -87,7 +89,32 @@ def tagging_outcome(
 ) -> Outcome:
     ids = [f"sentence {number + 1}" for number in range(len(gold))]
     compared = (position_by_position(gold, found) for found in systems)
-    return Outcome(result, tagging_lines(result), ids, *compared)
+    figure = figures.chunk_f1(str(result["rule"])) if "f1" in result else figures.TOKEN_ERROR_RATE
+    return Outcome(result, tagging_lines(result), ids, *compared, tested=[figure])
+
+
+def _tested(outcome: Outcome) -> Sequence[figures.Figure]:
+    return outcome.tested or [figures.SPAN_F1 if "f1" in outcome.result else figures.ERROR_RATE]
+
+
+def _check_reference(outcome: Outcome) -> None:
+    """Refuse a score that would be the same whatever a system did right."""
+    result, cause = outcome.result, ""
+    found = result.get("predicted_chunks")
+    if result.get("reference_length") == 0:
+        cause = "has no words. Are REF and HYP in that order, and is --format right?"
+    elif result.get("reference_chunks") == 0 and "tokens" not in result:
+        cause = (
+            f"has no spans, against {found} predicted. Is it the annotated file? If these are "
+            "transcripts, `structlat score --unit word` compares their words"
+        )
+    elif result.get("reference_chunks") == 0 and found:
+        cause = (
+            f"has no chunks by the {result['rule']} rule, against {found} predicted. Is it the "
+            "annotated file, and are --columns and --scheme right?"
+        )
+    if cause:
+        raise StructlatError(f"{outcome.source} {cause}")
 
 
 def _shown(token: str | None) -> str:
@@ -121,7 +148,7 @@ def _side_by_side(name: str, pairs: list[Pair]) -> Iterable[str]:
 
 def _page(lines: list[str], outcome: Outcome, wrong: list[tuple[str, Comparison]]) -> str:
     def cell(pair: Pair) -> str:
-        above, below = (html.escape(_shown(token)) for token in pair)
+        above, below = (as_html(_shown(token)) for token in pair)
         if pair[0] == pair[1]:
             return f"<span>{above}</span>"
         return f'<span class="wrong"><del>{above}</del><ins>{below}</ins></span>'
@@ -129,13 +156,13 @@ def _page(lines: list[str], outcome: Outcome, wrong: list[tuple[str, Comparison]
     return _PAGE.format(
         span_style=STYLE,
         texts=span_section(outcome.texts),
-        summary=html.escape("\n".join(lines)),
+        summary=as_html("\n".join(lines)),
         confusions="".join(
-            f"\n<tr><td>{count}<td>{html.escape(_shown(a))}<td>{html.escape(_shown(b))}"
+            f"\n<tr><td>{count}<td>{as_html(_shown(a))}<td>{as_html(_shown(b))}"
             for a, b, count in count_confusions(outcome.compared, 30)
         ),
         utterances="".join(
-            f"\n<h3>{html.escape(name)}</h3><div dir=auto>{''.join(map(cell, item.pairs()))}</div>"
+            f"\n<h3>{as_html(name)}</h3><div dir=auto>{''.join(map(cell, item.pairs()))}</div>"
             for name, item in wrong
         ),
     )
@@ -144,23 +171,27 @@ def _page(lines: list[str], outcome: Outcome, wrong: list[tuple[str, Comparison]
 def report(outcome: Outcome, display: Display) -> None:
     as_json, alignments, confusions, interval, page = display
     result, lines, compared = dict(outcome.result), list(outcome.lines), outcome.compared
+    _check_reference(outcome)
     if not compared and display.needs_utterances:
         raise StructlatError(
             "there are no tokens to compare here: leave out the options for looking at errors"
         )
-    if interval or page:
-        low, high = result["interval"] = interval_of(compared)
-        lines.append(f"95% interval of the error rate: {low:.2%} to {high:.2%}")
-    if outcome.rival:
-        test = result["against"] = difference_of(compared, outcome.rival)
-        low, high = (100 * edge for edge in test["interval"])
-        lines.append(
-            f"error rate less the other system's: {100 * test['difference']:+.2f} points "
-            f"(95% interval {low:+.2f} to {high:+.2f}), p = {test['p_value']:.4f}"
-        )
+    for name, ratio, prefix in _tested(outcome):
+        if interval or page:
+            low, high = edges = interval_of(compared, ratio)
+            result |= {f"{prefix}interval": edges, f"{prefix}interval_of": name}
+            lines.append(f"95% interval of {name}: {low:.2%} to {high:.2%}")
+        if outcome.rival:
+            test = difference_of(compared, outcome.rival, ratio)
+            result[f"{prefix}against"] = {"figure": name, **test}
+            low, high = (100 * edge for edge in test["interval"])
+            lines.append(
+                f"{name} less the other system's: {100 * test['difference']:+.2f} points "
+                f"(95% interval {low:+.2f} to {high:+.2f}), p = {test['p_value']:.4f}"
+            )
     wrong = [(name, item) for name, item in zip(outcome.ids, compared, strict=True) if item.edits]
     if page:
-        write_atomically(page, _page(lines, outcome, wrong).encode("utf-8", "replace"))
+        write_atomically(page, _page(lines, outcome, wrong).encode())
     if confusions:
         commonest = result["confusions"] = count_confusions(compared, confusions)
         lines += ["", *(f"{n:6} {_shown(a)} -> {_shown(b)}" for a, b, n in commonest)]

@@ -1,6 +1,7 @@
 """The `score` command."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -10,59 +11,137 @@ from click.core import ParameterSource
 from structlat.cli import options
 from structlat.cli.report import Display, Outcome, report, report_options, tagging_outcome
 from structlat.cli.summaries import boundary_lines, error_lines, speaker_lines
-from structlat.errors import InputError, warn
-from structlat.io import scored_files
+from structlat.errors import InputError, note, warn
+from structlat.io import json_transcripts, scored_tags
 from structlat.io.boundary_files import match_timed
 from structlat.io.column_dialect import CONLLU_FIELDS, ColumnOptions
 from structlat.io.documents import spans_in
 from structlat.io.formats import COLUMN_FORMATS, SPAN_FORMATS
-from structlat.io.scored_files import UTTERANCE_FORMATS, Row, Utterances
+from structlat.io.scored_files import (
+    UTTERANCE_FORMATS,
+    Row,
+    UtteranceOptions,
+    Utterances,
+    match_utterances,
+)
 from structlat.io.span_files import matched_documents, span_format
 from structlat.io.speakers import speakers_of
 from structlat.io.text import name_of
 from structlat.io.transcripts import TranscriptOptions
+from structlat.io.unspaced import is_unspaced
 from structlat.metrics.boundaries import segment_scores
 from structlat.metrics.chunks import tally_tags
-from structlat.metrics.edits import Comparison, EditOptions, ErrorRates, compare_each, summarise
+from structlat.metrics.edits import (
+    PHRASES_AS_WORDS,
+    SAMPLE,
+    Comparison,
+    EditOptions,
+    ErrorRates,
+    compare_each,
+    summarise,
+)
+from structlat.metrics.figures import Figure, error_ratio
 
-_RATES = {"word": "WER", "phone": "PER", "char": "CER"}
+_RATES = {"word": "WER", "phone": "PER", "char": "CER", "mixed": "MER"}
 _BOUNDARY_UNITS = ("boundary", "word-boundary")
 _SCLITE_FORMATS = ("trn", "stm")
+_FORMATS = {"tag": COLUMN_FORMATS, "span": SPAN_FORMATS} | dict.fromkeys(_RATES, UTTERANCE_FORMATS)
+_EDIT_OPTIONS = (
+    *("more", "weights", "markup", "sentence_marks", "by_speaker", "utt2spk", "fold"),
+    *("ignore_case", "ignore_punctuation", "ref_key", "hyp_key"),
+)
+# The units on which an option has an effect, unless that is all of them.
+_UNITS_OF_OPTION = {
+    **dict.fromkeys(_EDIT_OPTIONS, tuple(_RATES)),
+    **dict.fromkeys(("strict", "scheme", "header", "comments", "columns", "field"), ("tag",)),
+    **dict.fromkeys(("rate", "tier", "transcript_format"), _BOUNDARY_UNITS),
+    "tag_names": ("span",),
+    "against": (*_RATES, "tag", "span"),
+}
 
 
-def _warning_of_case(rows: Iterator[Row]) -> Iterator[Row]:
+def _is_given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
+
+
+def _check_options(unit: str, format: str | None) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        name = str(option.name)
+        is_changed = _is_given(name) and context.params.get(name) != option.default
+        if is_changed and unit not in _UNITS_OF_OPTION.get(name, [unit]):
+            raise click.UsageError(f"{option.opts[0]} does not apply to --unit {unit}")
+    if format is not None and format not in _FORMATS.get(unit, ()):
+        raise click.UsageError(f"--format {format} does not apply to --unit {unit}")
+
+
+def _unit_of_files(paths: list[str], reading: UtteranceOptions) -> str:
+    format, encoding = reading.format, reading.encoding
+    if kind := span_format(paths[0], format, encoding):
+        has_keys = reading.ref_key or reading.hyp_key
+        is_speech = kind == "json" and json_transcripts.hold_transcripts(paths, encoding)
+        return "word" if has_keys or is_speech else "span"
+    if format in COLUMN_FORMATS or (
+        format is None and scored_tags.ends_in_chunk_tags(paths[0], encoding)
+    ):
+        note("Took the files as columns of tags; --unit names another.")
+        return "tag"
+    return "word"
+
+
+def _unit_for_script(unit: str, sides: list[str]) -> str:
+    """Words of unspaced text are whole phrases, so by default its characters are counted."""
+    unspaced = list(map(is_unspaced, sides))
+    if unit == "word" and any(unspaced):
+        if not _is_given("unit"):
+            note(
+                "The text has no spaces between its words, so this is the mixed error rate (MER), "
+                "of its characters and of the words of other scripts; --unit names another."
+            )
+            return "mixed"
+        warn(f"{PHRASES_AS_WORDS}; --unit mixed counts its characters")
+    elif unit == "char" and any(unspaced) and not all(unspaced):
+        warn("only one file has spaces between its words, and each is an error; see --unit mixed")
+    return unit
+
+
+def _warn_of_case(reference: str, hypothesis: str) -> None:
     """sclite ignores case, so references for it are often in capitals where hypotheses are not."""
-    head = list(islice(rows, 100))
-    reference, hypothesis = (" ".join(texts[side][0] for _, texts in head) for side in (0, -1))
     if (reference.isupper() and hypothesis.islower()) or (
         reference.islower() and hypothesis.isupper()
     ):
         warn("one file is in capitals and the other is not; case counts without --ignore-case")
-    return chain(head, rows)
+
+
+def _peek(files: Utterances) -> tuple[Utterances, list[str]]:
+    """Return the files again, and the first utterances of each as one text."""
+    head: list[Row] = list(islice(files.rows, SAMPLE))
+    sides = zip(*(texts for _, texts in head), strict=True)
+    starts = ["\n".join(texts[0] for texts in side) for side in sides]
+    return Utterances(files.format, chain(head, files.rows), files.speakers), starts
 
 
 def _score_edits(
-    references: list[str], systems: int, files: Utterances, keep: bool, edit_options: EditOptions
+    references: int, systems: int, files: Utterances, keep: bool, edit_options: EditOptions
 ) -> Outcome:
     """Unless each utterance is to be kept for looking at, the files pass through as streams."""
-    rows = files.rows if edit_options["ignore_case"] else _warning_of_case(files.rows)
-    kept, first_system = list(rows) if keep else [], len(references)
+    kept = list(files.rows) if keep else []
 
     def compare(system: int) -> Iterator[Comparison]:
         pairs = (
-            (sum(texts[:first_system], []), texts[first_system + system][0])
-            for _, texts in kept or rows
+            (sum(texts[:references], []), texts[references + system][0])
+            for _, texts in kept or files.rows
         )
         return compare_each(pairs, **edit_options)
 
     by_system = [list(compare(system)) for system in range(systems)] if keep else []
     rates, weights = summarise(by_system[0] if keep else compare(0)), edit_options["weights"]
-    if not rates["sentences"]:
-        raise InputError(references[0], "no utterances to score")
-    lines = error_lines(rates, _RATES[edit_options["unit"]])
+    rate_name = _RATES[edit_options["unit"]]
+    lines = error_lines(rates, rate_name)
     lines.append(f"read as {files.format}, with {weights} weights")
-    result = {**rates, "format": files.format, "weights": weights}
-    return Outcome(result, lines, [key for key, _ in kept], *by_system)
+    result = {**rates, "format": files.format, "weights": weights, "unit": edit_options["unit"]}
+    ids, tested = [key for key, _ in kept], [Figure(rate_name, error_ratio)]
+    return Outcome(result, lines, ids, *by_system, tested=tested)
 
 
 def _with_speakers(outcome: Outcome, speakers: Sequence[str], rate_name: str) -> Outcome:
@@ -71,8 +150,7 @@ def _with_speakers(outcome: Outcome, speakers: Sequence[str], rate_name: str) ->
         groups.setdefault(speaker, []).append(comparison)
     rates: Mapping[str, ErrorRates] = {name: summarise(groups[name]) for name in sorted(groups)}
     lines = [*outcome.lines, "", *speaker_lines(rates, rate_name)]
-    result = {**outcome.result, "speakers": rates}
-    return Outcome(result, lines, outcome.ids, outcome.compared, outcome.rival)
+    return replace(outcome, result={**outcome.result, "speakers": rates}, lines=lines)
 
 
 def _score_tags(
@@ -84,7 +162,7 @@ def _score_tags(
     keep: bool,
 ) -> Outcome:
     first_lines: dict[str, int] = {}
-    rows = scored_files.match_tags(paths, reading, field, first_lines)
+    rows = scored_tags.match_tags(paths, reading, field, first_lines)
     kept = list(rows) if keep else []
     pairs = ((tags[0], tags[1]) for tags in kept or rows)
     result = tally_tags(
@@ -111,13 +189,15 @@ def _score_boundaries(
     "--unit",
     type=click.Choice([*_RATES, "tag", "span", *_BOUNDARY_UNITS]),
     default="word",
-    help="[default: word; span for files of spans]",
+    help="[default: word; or mixed, tag or span, as the files look]",
 )
 @click.option(
     "--format",
-    type=click.Choice([*UTTERANCE_FORMATS, *COLUMN_FORMATS, *SPAN_FORMATS]),
+    type=click.Choice(list(dict.fromkeys([*UTTERANCE_FORMATS, *COLUMN_FORMATS, *SPAN_FORMATS]))),
     help="From tsv on, for tags or spans.  [default: as it looks]",
 )
+@click.option("--ref-key", metavar="KEY", help="Of REF's words, in JSON.  [default: text]")
+@click.option("--hyp-key", metavar="KEY", help="Of HYP's.  [default: pred_text, or else text]")
 @click.option(
     "--ref", "more", multiple=True, metavar="FILE", help="A further reference; the closest counts."
 )
@@ -138,7 +218,7 @@ def _score_boundaries(
 @click.option("--utt2spk", metavar="FILE", help="Lines of an id and its speaker, for the same.")
 @options.fold
 @click.option("--ignore-case", is_flag=True)
-@click.option("--ignore-punctuation", is_flag=True)
+@click.option("--ignore-punctuation", is_flag=True, help="But for what is spoken, as in 3.5%.")
 @options.combined(options.strict, options.scheme, options.column_reading, options.tag_names)
 @click.option(
     "--field", type=click.Choice(list(CONLLU_FIELDS)), default="upos", help="CoNLL-U's tag."
@@ -153,6 +233,8 @@ def score(
     hypothesis: str,
     unit: str,
     format: str | None,
+    ref_key: str | None,
+    hyp_key: str | None,
     more: tuple[str, ...],
     against: str | None,
     weights: str,
@@ -179,25 +261,14 @@ def score(
     """Score the hypotheses in HYP against the references in REF. Either may be -."""
     display = Display.taken_from(flags)
     systems = [hypothesis, against] if against else [hypothesis]
-    source_of = click.get_current_context().get_parameter_source
-    may_be_spans = unit == "tag" or source_of("unit") is ParameterSource.DEFAULT
-    if may_be_spans and span_format(reference, format, encoding):
+    utterances = UtteranceOptions(format, encoding, sentence_marks, ref_key, hyp_key)
+    if not _is_given("unit"):
+        unit = _unit_of_files([reference, hypothesis], utterances)
+    elif unit == "tag" and span_format(reference, format, encoding):
         unit = "span"
+    _check_options(unit, format)
     by_speaker = by_speaker or bool(utt2spk)
     keep = bool(against) or by_speaker or display.needs_utterances
-    has_edit_option = more or weights != "unit" or fold or ignore_case or ignore_punctuation
-    has_edit_option = has_edit_option or markup or sentence_marks or by_speaker
-    if unit not in _RATES and (has_edit_option or (against and unit in _BOUNDARY_UNITS)):
-        raise click.UsageError(f"an option for edit distance was given with --unit {unit}")
-    if (unit != "tag" and (scheme or header or comments or columns)) or (
-        unit not in _BOUNDARY_UNITS and (tier or transcript_format)
-    ):
-        raise click.UsageError(f"an option for another kind of file was given with --unit {unit}")
-    formats = {"tag": COLUMN_FORMATS, "span": SPAN_FORMATS} | dict.fromkeys(
-        _RATES, UTTERANCE_FORMATS
-    )
-    if format is not None and format not in formats.get(unit, ()):
-        raise click.UsageError(f"--format {format} does not apply to --unit {unit}")
 
     if unit == "tag":
         reading = ColumnOptions(encoding, format, header, comments, columns)
@@ -215,10 +286,13 @@ def score(
         outcome = _score_boundaries(reference, hypothesis, transcripts, rate)
     else:
         references = [reference, *more]
-        files = scored_files.match_utterances(
-            [*references, *systems], format, encoding, sentence_marks
-        )
-        if files.format == "stm" and source_of("weights") is ParameterSource.DEFAULT:
+        files, starts = _peek(match_utterances(references, systems, utterances))
+        if not starts:
+            raise InputError(name_of(reference), "no utterances to score")
+        if not ignore_case:
+            _warn_of_case(starts[0], starts[-1])
+        unit = _unit_for_script(unit, starts)
+        if files.format == "stm" and not _is_given("weights"):
             weights = "sclite"
         edit_options = EditOptions(
             unit=unit,
@@ -230,8 +304,8 @@ def score(
         )
         if more and files.format == "stm":
             raise click.UsageError("--ref does not apply to STM: write alternatives as { a / b }")
-        outcome = _score_edits(references, len(systems), files, keep, edit_options)
+        outcome = _score_edits(len(references), len(systems), files, keep, edit_options)
         if by_speaker:
             speakers = speakers_of(outcome.ids, files, utt2spk, encoding)
             outcome = _with_speakers(outcome, speakers, _RATES[unit])
-    report(outcome, display)
+    report(replace(outcome, source=name_of(reference)), display)

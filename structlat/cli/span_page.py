@@ -37,7 +37,8 @@ def span_section(texts: Iterable[MarkedText]) -> str:
     return marked and _KEY + marked
 
 
-def _escaped(text: str) -> str:
+def as_html(text: str) -> str:
+    """Return a user's text as HTML that shows it, with its control characters spelled out."""
     return html.escape(visible(text.replace("\r\n", "\n")))
 
 
@@ -59,13 +60,13 @@ def _marked(item: MarkedText) -> str:
     for start, end in pairwise(sorted({0, *opening, *closing, len(item.text)})):
         covering, text = covering + opening[start], item.text[start:end]
         if covering:
-            parts.append(f'<mark class="{" ".join(sorted(set(covering)))}">{_escaped(text)}</mark>')
+            parts.append(f'<mark class="{" ".join(sorted(set(covering)))}">{as_html(text)}</mark>')
         else:
             is_long = len(text) > 3 * _CONTEXT
-            parts.append(_escaped(f"{text[:_CONTEXT]} […] {text[-_CONTEXT:]}" if is_long else text))
+            parts.append(as_html(f"{text[:_CONTEXT]} […] {text[-_CONTEXT:]}" if is_long else text))
         for kind, span in closing[end]:
             covering.remove(kind)
             words = [*[kind] * (kind != "right"), span.label]
             words += [] if span.confidence is None else [f"{span.confidence:.2f}"]
-            parts.append(f'<small class="{kind}">{_escaped(" ".join(words))}</small>')
-    return f'\n<h3>{_escaped(item.name)}</h3><div class="text" dir=auto>{"".join(parts)}</div>'
+            parts.append(f'<small class="{kind}">{as_html(" ".join(words))}</small>')
+    return f'\n<h3>{as_html(item.name)}</h3><div class="text" dir=auto>{"".join(parts)}</div>'

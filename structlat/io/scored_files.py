@@ -1,29 +1,31 @@
 """Files of references and hypotheses, matched utterance by utterance."""
 
-import functools
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
-from structlat.errors import InputError, note, warn
-from structlat.io import listings, stm
-from structlat.io.column_dialect import ColumnOptions
-from structlat.io.columns import ColumnFile
+from structlat.errors import InputError, StructlatError, note
+from structlat.io import ipa, json_transcripts, listings, resegmenting, stm
 from structlat.io.label_files import SCORE
 from structlat.io.stm import Lines
 from structlat.io.text import Block, name_of, read_blocks
+from structlat.io.utterance_formats import MEANINGS, formats_of
 
-UTTERANCE_FORMATS = ("lines", "trn", "kaldi", "lexicon", "stm")
+UTTERANCE_FORMATS = tuple(MEANINGS)
 _HEAD = 10_000  # lines of each file that tell its format
-_MEANINGS = {
-    "trn": "words, and then (id)",
-    "kaldi": "an id, and then words",
-    "lexicon": "a word, a tab, and its phones",
-    "stm": "timed segments, against timed words in CTM",
-}
 
 Row = tuple[str, list[list[str]]]  # an id and, for each file, one text or a lexicon's several
+
+
+class UtteranceOptions(NamedTuple):
+    """The flags that say how to read files of utterances."""
+
+    format: str | None = None
+    encoding: str | None = None
+    sentence_marks: bool = False
+    ref_key: str | None = None
+    hyp_key: str | None = None
 
 
 class Utterances(NamedTuple):
@@ -32,47 +34,16 @@ class Utterances(NamedTuple):
     speakers: Mapping[str, str]  # by id, if the files name them
 
 
-def _formats_of(names: list[str], heads: list[list[tuple[int, str]]]) -> list[str]:
-    """Each file's format, as it looks. Only trn and Kaldi's text can be matched with each other."""
-    files = [[line for _, line in lines if listings.is_utterance(line)] for lines in heads]
-    every = list(chain.from_iterable(files))
-    is_stm = bool(files[0]) and all(map(stm.STM_LINE.fullmatch, files[0]))
-    if names[0].lower().endswith(".stm") or (
-        is_stm and all(map(stm.CTM_LINE.fullmatch, files[-1]))
-    ):
-        return ["stm"] * len(files)
-    if not every:
-        return ["lines"] * len(files)
-    if all(map(listings.look_like_trn, filter(None, files))):
-        return ["trn"] * len(files)
-    if listings.look_like_kaldi(every):
-        return ["kaldi"] * len(files)
-    with_ids = [
-        "trn"
-        if listings.look_like_trn(lines)
-        else "kaldi"
-        if listings.look_like_kaldi(lines)
-        else ""
-        for lines in files
-    ]
-    if all(with_ids):
-        return with_ids
-    if all("\t" in line for line in every):
-        return ["lexicon"] * len(files)
-    if "trn" in with_ids and len(files[with_ids.index("trn")]) > 1:
-        cause = f"has ids in brackets, but {names[with_ids.index('')]} has none; see --format"
-        raise InputError(names[with_ids.index("trn")], cause)
-    _warn_if_first_words_may_be_ids(names[0], files)
-    return ["lines"] * len(files)
+class _File(NamedTuple):
+    name: str
+    format: str
+    lines: Lines  # of JSON, each utterance's words
+    ids: Sequence[str] | None = None  # of JSON
+    speakers: Mapping[str, str] = {}
 
-
-def _warn_if_first_words_may_be_ids(name: str, files: list[list[str]]) -> None:
-    """They are what ids would be if they differ from line to line, and every file has the same."""
-    firsts = [{line.split(None, 1)[0] for line in lines} for lines in files]
-    if len(firsts[0]) == len(files[0]) > 1 and all(words == firsts[0] for words in firsts):
-        are_plain_words = any(word.isalpha() for word in firsts[0])
-        say = note if are_plain_words and len(firsts[0]) < 10 else warn
-        say(f"{name}: scored the first word of each line. If those are ids, pass --format kaldi")
+    @property
+    def has_ids(self) -> bool:
+        return bool(self.ids) if self.format == "json" else self.format != "lines"
 
 
 def _without_sentence_marks(name: str, blocks: Iterable[Block]) -> Iterator[Block]:
@@ -112,12 +83,25 @@ def _by_line(names: list[str], files: list[Lines]) -> Iterator[Row]:
         last_yielded = number
 
 
-def _keyed(name: str, lines: Lines, format: str) -> Iterator[tuple[str, int, list[str]]]:
-    """(id, line, texts). A lexicon is read whole, since a word's lines may lie apart."""
-    if format != "lexicon":
-        return (
-            (key, number, [text]) for number, key, text in listings.utterances(name, lines, format)
-        )
+def _keyed(file: _File) -> Iterator[tuple[str, int, list[str]]]:
+    """Yield (id, line, texts) for each utterance."""
+    name, format, lines = file[:3]
+    if format == "lexicon":
+        return _pronunciations(name, lines)
+    if file.ids:
+        return ((key, line, [text]) for key, (line, text) in zip(file.ids, lines, strict=True))
+    if format == "stm":
+        raise InputError(name, "an STM hypothesis needs an STM reference. Is this file REF?")
+    found = (
+        stm.ctm_utterances(name, lines)
+        if format == "ctm"
+        else listings.utterances(name, lines, format)
+    )
+    return ((key, number, [text]) for number, key, text in found)
+
+
+def _pronunciations(name: str, lines: Lines) -> Iterator[tuple[str, int, list[str]]]:
+    """A lexicon is read whole, since a word's lines may lie apart."""
     found: dict[str, tuple[str, int, list[str]]] = {}
     for number, line in lines:
         word, text, *rest = [*line.split("\t"), ""]
@@ -131,16 +115,23 @@ def _keyed(name: str, lines: Lines, format: str) -> Iterator[tuple[str, int, lis
         if word.strip():
             word = unicodedata.normalize("NFC", word.strip())
             found.setdefault(word, (word, number, []))[2].append(text)
+    sample = list(found.values())[:: len(found) // 200 + 1]
+    if ipa.are_unspaced([(word, texts[0]) for word, _, texts in sample]):
+        note(f"{name}: cut the IPA into phones, without stress or syllable marks.")
+        for _, _, texts in found.values():
+            variants = [variant for text in texts for variant in ipa.variants_of(text)[0]]
+            texts[:] = [" ".join(p) for v in variants for p in ipa.readings_of(v)] or [""]
     return iter(found.values())
 
 
-def _by_id(names: list[str], files: list[Lines], formats: list[str]) -> Iterator[Row]:
+def _by_id(files: list[_File]) -> Iterator[Row]:
     """Only the utterances that come early in a file are held until their turn."""
-    first, *others = map(_keyed, names, files, formats)
+    names = [file.name for file in files]
+    first, *others = map(_keyed, files)
     early: list[dict[str, tuple[str, int, list[str]]]] = [{} for _ in others]
 
     def unmatched(key: str, number: int, has: str, lacks: str) -> InputError:
-        cause = f"the id {key!r} is not in {lacks} (read as {formats[0]}; see --format)"
+        cause = f"the id {key!r} is not in {lacks} (read as {files[0].format}; see --format)"
         return InputError(has, cause, number)
 
     for key, number, first_texts in first:
@@ -157,59 +148,80 @@ def _by_id(names: list[str], files: list[Lines], formats: list[str]) -> Iterator
             raise unmatched(key, number, name, names[0])
 
 
+def _by_time(reference: _File, hypotheses: list[_File]) -> Utterances:
+    channels = stm.read_stm(reference.name, reference.lines)
+    segments, texts = stm.scored_segments(channels), []
+    for name, format, lines, *_ in hypotheses:
+        if format not in ("stm", "ctm"):
+            raise InputError(name, f"an STM reference needs times, as in CTM or STM, not {format}")
+        share_out = stm.hypotheses_for if format == "ctm" else resegmenting.hypotheses_for
+        texts.append(share_out(channels, name, lines))
+    rows = ((s.id, [[s.text], *([t] for t in ts)]) for s, *ts in zip(segments, *texts, strict=True))
+    return Utterances("stm", rows, {segment.id: segment.speaker for segment in segments})
+
+
+def _lines(name: str, blocks: Iterable[Block], options: UtteranceOptions) -> Lines:
+    blocks = blocks if options.sentence_marks else _without_sentence_marks(name, blocks)
+    return chain.from_iterable(map(Block.lines, blocks))
+
+
+def _text_files(paths: list[str], options: UtteranceOptions) -> Iterator[_File]:
+    names = list(map(name_of, paths))
+    rests = [_lines(name_of(path), read_blocks(path, options.encoding), options) for path in paths]
+    heads = [list(islice(rest, _HEAD)) for rest in rests]
+    formats = [options.format] * len(paths) if options.format else formats_of(names, heads)
+    if options.format == "stm":
+        formats[1:] = ["stm" if f == "stm" else "ctm" for f in formats_of(names, heads)[1:]]
+    for name, format, head, rest in zip(names, formats, heads, rests, strict=True):
+        yield _File(name, format, chain(head, rest))
+
+
+def _json_files(files: list[tuple[str, bool]], options: UtteranceOptions) -> Iterator[_File]:
+    """Each path comes with whether it is a reference."""
+    keyed = [(p, is_ref, options.ref_key if is_ref else options.hyp_key) for p, is_ref in files]
+    read = json_transcripts.read_transcripts(keyed, options.encoding)
+    for (path, _), (texts, numbers, ids, speakers) in zip(files, read, strict=True):
+        lines = _lines(name_of(path), [Block(1, "\n".join([*texts, ""]))], options)
+        if ids:
+            lines = zip(numbers, (text for _, text in lines), strict=True)
+        yield _File(name_of(path), "json", lines, ids, speakers)
+
+
+def _open(
+    references: Sequence[str], hypotheses: Sequence[str], options: UtteranceOptions
+) -> list[_File]:
+    paths = [*references, *hypotheses]
+    are_json = [
+        options.format == "json" or json_transcripts.is_json(path, options.encoding)
+        for path in paths
+    ]
+    if options.ref_key and not any(are_json[: len(references)]):
+        raise StructlatError("--ref-key is for a reference in JSON")
+    if options.hyp_key and not any(are_json[len(references) :]):
+        raise StructlatError("--hyp-key is for a hypothesis in JSON")
+    in_json = [(path, n < len(references)) for n, path in enumerate(paths) if are_json[n]]
+    from_json = _json_files(in_json, options)
+    from_text = _text_files([path for n, path in enumerate(paths) if not are_json[n]], options)
+    return [next(from_json if is_json else from_text) for is_json in are_json]
+
+
 def match_utterances(
-    paths: Sequence[str], format: str | None, encoding: str | None, sentence_marks: bool = False
+    references: Sequence[str], hypotheses: Sequence[str], options: UtteranceOptions
 ) -> Utterances:
-    """Rows that are read as they are needed. For STM, the first file alone is a reference."""
-    names, rests = list(map(name_of, paths)), []
-    for name, path in zip(names, paths, strict=True):
-        blocks = read_blocks(path, encoding)
-        rests.append(blocks if sentence_marks else _without_sentence_marks(name, blocks))
-    lines = [chain.from_iterable(map(Block.lines, blocks)) for blocks in rests]
-    heads = [list(islice(rest, _HEAD)) for rest in lines]
-    files: list[Lines] = [chain(head, rest) for head, rest in zip(heads, lines, strict=True)]
-    formats = [format] * len(files) if format else _formats_of(names, heads)
-    if format is None and formats[0] != "lines":
-        meanings = " and ".join(f"{f} ({_MEANINGS[f]})" for f in dict.fromkeys(formats))
+    """Return rows that are read as they are needed, with the references' texts first."""
+    first, *others = files = _open(references, hypotheses, options)
+    if options.format is None and first.format != "lines":
+        formats = dict.fromkeys(file.format for file in files)
+        meanings = " and ".join(f"{format} ({MEANINGS[format]})" for format in formats)
         note(f"Took the files as {meanings}; --format names another.")
-    if formats[0] == "stm":
-        channels = stm.read_stm(names[0], files[0])
-        segments = stm.scored_segments(channels)
-        texts = [
-            stm.hypotheses_for(channels, *file) for file in zip(names[1:], files[1:], strict=True)
-        ]
-        rows = (
-            (s.id, [[s.text], *([t] for t in ts)]) for s, *ts in zip(segments, *texts, strict=True)
-        )
-        return Utterances("stm", rows, {segment.id: segment.speaker for segment in segments})
-    by_place = formats[0] == "lines"
-    return Utterances(
-        formats[0], _by_line(names, files) if by_place else _by_id(names, files, formats), {}
-    )
-
-
-def match_tags(
-    paths: Sequence[str], options: ColumnOptions, field: str, first_lines: dict[str, int]
-) -> Iterator[list[list[str]]]:
-    """For each sentence, each file's last column or CoNLL-U field.
-
-    `first_lines` gets the line where the first file first has each of its labels.
-    """
-    files = [ColumnFile(path, options, one_column_fits=True, reads_words=False) for path in paths]
-    composed = functools.cache(functools.partial(unicodedata.normalize, "NFC"))
-    for sentences in zip_longest(*files):
-        first = next(index for index, sentence in enumerate(sentences) if sentence)
-        size, tags = len(sentences[first].rows), []
-        for file, sentence in zip(files, sentences, strict=True):
-            if sentence is None or len(sentence.rows) != size:
-                found = (
-                    f"{len(sentence.rows)} on line {sentence.first_line}" if sentence else "ended"
-                )
-                cause = f"this sentence has {size} tokens, but {file.name} has {found}"
-                raise InputError(files[first].name, cause, sentences[first].first_line)
-            column = file.dialect.label_column(field)
-            tags.append([composed(row[column]) for row in sentence.rows])
-        if not first_lines.keys() >= set(tags[0]):
-            for tag, line in zip(tags[0], sentences[0].line_numbers, strict=True):
-                first_lines.setdefault(tag, line)
-        yield tags
+    if first.format == "stm":
+        return _by_time(first, others)
+    if all(file.has_ids for file in files):
+        return Utterances(first.format, _by_id(files), first.speakers)
+    for file in files:
+        if file.format not in ("lines", "json"):
+            lacking = next(other.name for other in files if not other.has_ids)
+            cause = f"has ids, as {file.format}, but {lacking} has none; see --format"
+            raise InputError(file.name, cause)
+    rows = _by_line([file.name for file in files], [file.lines for file in files])
+    return Utterances(first.format, rows, {})

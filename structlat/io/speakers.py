@@ -19,7 +19,7 @@ def speakers_of(
         return [listed[key] for key in ids]
     if files.speakers:
         return [files.speakers[key] for key in ids]
-    if files.format not in ("trn", "kaldi"):
+    if files.format not in ("trn", "kaldi", "ctm"):
         raise StructlatError(f"files read as {files.format} name no speakers: pass --utt2spk")
     note("Took each id up to its first - or _ as the speaker; --utt2spk names them.")
     return [re.split("-" if "-" in key else "_", key)[0] for key in ids]

@@ -1,7 +1,8 @@
-"""NIST's STM references and CTM hypotheses, matched by time as sclite matches them."""
+"""NIST's STM and CTM files. Timed words are matched with segments as sclite matches them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from structlat.errors import InputError, note, warn
@@ -27,6 +28,11 @@ class Segment(NamedTuple):
     speaker: str
     id: str
     text: str
+    line: int
+
+    @property
+    def is_scored(self) -> bool:
+        return _IGNORED not in self.text.lower()
 
 
 class _Word(NamedTuple):
@@ -34,6 +40,38 @@ class _Word(NamedTuple):
     middle: float
     word: str
     line: int
+    recording: str  # in its own case
+
+
+def timed_formats(names: list[str], files: list[list[str]]) -> list[str | None]:
+    """Tell from its name or its lines whether each file is "stm", "ctm" or neither."""
+    formats = list(map(_timed_format, names, files))
+    if len(files) > 1 and not formats[0] and _all_match(STM_LINE, files[0]):
+        # Whole seconds might be spoken numbers, so the hypothesis has to look timed as well.
+        has_words = _all_match(CTM_LINE, files[-1]) and not _all_match(STM_LINE, files[-1])
+        formats[0] = "stm" if formats[-1] or has_words else None
+    if formats[0] == "stm":
+        return [format or "ctm" for format in formats]
+    return formats
+
+
+def _all_match(pattern: re.Pattern[str], lines: list[str]) -> bool:
+    return bool(lines) and all(map(pattern.fullmatch, lines))
+
+
+def _timed_format(name: str, lines: list[str]) -> str | None:
+    if (suffix := name.lower().removesuffix(".gz")[-4:]) in (".stm", ".ctm"):
+        return suffix[1:]
+
+    def has_decimals(column: int) -> bool:
+        return any("." in line.split()[column] for line in lines)
+
+    # A lexicon's probabilities start in the second column, which here names a channel.
+    if _all_match(CTM_LINE, lines) and has_decimals(2) and not has_decimals(1):
+        return "ctm"
+    if _all_match(STM_LINE, lines) and (has_decimals(3) or has_decimals(4)) and not has_decimals(1):
+        return "stm"
+    return None
 
 
 def _matches(
@@ -49,12 +87,16 @@ def _matches(
 def read_stm(name: str, lines: Lines) -> dict[Channel, list[Segment]]:
     """Each channel's segments, in the order of their starts."""
     channels: dict[Channel, list[Segment]] = {}
+    ids = set[str]()
     expected = "STM: a recording, a channel, a speaker, a start, an end, and the words"
     for number, match in _matches(name, lines, STM_LINE, expected):
         recording, channel, speaker, start, end, text = match.groups("")
         if float(end) < float(start):
             raise InputError(name, "the segment ends before it starts", number)
-        segment = Segment(float(start), float(end), speaker, f"{recording}-{channel}-{start}", text)
+        key = f"{recording}-{channel}-{start}"
+        key += f"-line{number}" if key in ids else ""  # two speakers may start at once
+        ids.add(key)
+        segment = Segment(float(start), float(end), speaker, key, text, number)
         channels.setdefault((recording.lower(), channel.lower()), []).append(segment)
     return {key: sorted(segments, key=lambda s: s.start) for key, segments in channels.items()}
 
@@ -64,13 +106,31 @@ def _read_ctm(name: str, lines: Lines) -> dict[Channel, list[_Word]]:
     expected = "CTM: a recording, a channel, a start, a duration, and a word"
     for number, match in _matches(name, lines, CTM_LINE, expected):
         recording, channel, start, duration, word = match.groups()
-        timed = _Word(float(start), float(start) + float(duration) / 2, word, number)
+        timed = _Word(float(start), float(start) + float(duration) / 2, word, number, recording)
         channels.setdefault((recording.lower(), channel.lower()), []).append(timed)
     return {key: sorted(words, key=lambda w: w.start) for key, words in channels.items()}
 
 
 def scored_segments(channels: dict[Channel, list[Segment]]) -> list[Segment]:
-    return [s for segments in channels.values() for s in segments if _IGNORED not in s.text.lower()]
+    return [s for segments in channels.values() for s in segments if s.is_scored]
+
+
+def ctm_utterances(name: str, lines: Lines) -> Iterator[tuple[int, str, str]]:
+    """Yield (line, id, text) for each recording, or for each channel of one that has several."""
+    channels = _read_ctm(name, lines)
+    counts = Counter(recording for recording, _ in channels)
+    for (recording, channel), words in channels.items():
+        key = words[0].recording + (f"-{channel.upper()}" if counts[recording] > 1 else "")
+        yield words[0].line, key, " ".join(word.word for word in words)
+
+
+def check_channels(references: Collection[Channel], name: str, found: dict[Channel, int]) -> None:
+    """Compare the reference's channels with a hypothesis's, which come with a line of each."""
+    for key in found.keys() - references:
+        cause = f"the reference has no recording {key[0]!r} with a channel {key[1]!r}"
+        raise InputError(name, cause, found[key])
+    if silent := sorted(set(references) - found.keys()):
+        warn(f"{name}: no words for {len(silent)} of the channels, such as {' '.join(silent[0])!r}")
 
 
 def hypotheses_for(channels: dict[Channel, list[Segment]], name: str, lines: Lines) -> list[str]:
@@ -80,11 +140,7 @@ def hypotheses_for(channels: dict[Channel, list[Segment]], name: str, lines: Lin
     last. So a word between two segments is an insertion in the later one.
     """
     words_of = _read_ctm(name, lines)
-    for key in words_of.keys() - channels.keys():
-        cause = f"the reference has no recording {key[0]!r} with a channel {key[1]!r}"
-        raise InputError(name, cause, words_of[key][0].line)
-    if silent := sorted(channels.keys() - words_of.keys()):
-        warn(f"{name}: no words for {len(silent)} of the channels, such as {' '.join(silent[0])!r}")
+    check_channels(channels, name, {key: words[0].line for key, words in words_of.items()})
     texts, ignored = [], 0
     for key, segments in channels.items():
         words, done = words_of.get(key, []), 0
@@ -94,7 +150,7 @@ def hypotheses_for(channels: dict[Channel, list[Segment]], name: str, lines: Lin
                 words[done].middle < segment.end or segment is segments[-1]
             ):
                 done += 1
-            if _IGNORED in segment.text.lower():
+            if not segment.is_scored:
                 ignored += done - first
             else:
                 texts.append(" ".join(word.word for word in words[first:done]))

@@ -11,15 +11,19 @@ from structlat.chunk_tags import (
     Chunk,
     chunks_of,
     is_in_chunk,
+    respelled,
     scheme_named,
     scheme_of,
     stray_labels,
     tag_bigrams,
     tag_counts,
+    usual_spelling,
     well_formed,
 )
 from structlat.errors import StructlatError, note, warn
 from structlat.parallel import batched
+
+_STRICT = "strict "  # starts the name of a scheme's rule
 
 
 class ChunkScores(TypedDict, total=False):
@@ -83,7 +87,7 @@ def tagging_scores(
     strict: bool = False,
     scheme: str | None = None,
 ) -> TaggingScores:
-    """Token accuracy and, for chunk tags such as B-PER, precision, recall and F1.
+    """Token accuracy and, for chunk tags such as B-PER or PER-B, precision, recall and F1.
 
     Args:
         references: The tags of each sentence.
@@ -119,7 +123,7 @@ def tally_tags(
     rules: Sequence[str | None] = [None] if not strict else [scheme] if scheme else SCHEMES
     counts_by_rule = {rule: ChunkCounts() for rule in rules}
     tokens = right_tokens = sentences = right_sentences = 0
-    gold_bigrams, predicted_bigrams = Bigrams(), Bigrams()
+    gold_bigrams, predicted_bigrams, labels = Bigrams(), Bigrams(), Counter[Hashable]()
     for batch in batched(rows, 1024):
         for gold, predicted in batch:
             matches = int(sum(map(operator.eq, gold, predicted)))
@@ -127,13 +131,16 @@ def tally_tags(
             right_tokens += matches
             right_sentences += matches == len(gold)
         sentences += len(batch)
-        new_gold, new_predicted = map(tag_bigrams, zip(*batch, strict=True))
+        written = list(map(tag_bigrams, zip(*batch, strict=True)))
+        new_gold, new_predicted = usual = list(map(respelled, written))
+        labels.update(tag_counts(written[0]))
         gold_bigrams.update(new_gold)
         predicted_bigrams.update(new_predicted)
+        spelled: Callable[[Sequence[str]], list[str]] = list if usual == written else _usual
         are_strings = all(isinstance(tag, str) for tag in tag_counts(new_gold))
         if are_strings and any(is_in_chunk(tag) for _, tag in new_gold | new_predicted):
             for gold, predicted in batch:
-                _count_chunks(gold, list(map(str, predicted)), counts_by_rule)
+                _count_chunks(spelled(gold), spelled(list(map(str, predicted))), counts_by_rule)
     result: TaggingScores = {
         "accuracy": right_tokens / max(tokens, 1),
         "sentence_accuracy": right_sentences / max(sentences, 1),
@@ -143,13 +150,34 @@ def tally_tags(
     if scheme is None:
         scheme = scheme_of(gold_bigrams) or scheme_of(gold_bigrams + predicted_bigrams)
         if scheme is None:
+            _note_why_there_is_no_f1(labels)
             return result
         if strict:
             note(f"Took the tags as {scheme.upper()}; --scheme names another.")
+    if odd := next((t for t in labels if isinstance(t, str) and usual_spelling(t) != t), None):
+        note(f"Took tags such as {odd!r} as {usual_spelling(odd)!r}.")
     for label in stray_labels(tag_counts(gold_bigrams)):
         warn(f"{place_of(label)}: the label {label!r} is not a chunk tag, and counts as outside")
     counts = counts_by_rule[scheme if strict else None]
-    return result | counts.scores(f"strict {scheme.upper()}" if strict else "conlleval")
+    return result | counts.scores(_STRICT + scheme.upper() if strict else "conlleval")
+
+
+def _note_why_there_is_no_f1(labels: Counter[Hashable]) -> None:
+    """Labels that are mostly O, or mostly chunk tags, were probably meant to mark chunks."""
+    inside = {label for label in labels if is_in_chunk(usual_spelling(str(label)))}
+    others = [label for label, _ in labels.most_common() if label not in inside and label != "O"]
+    if others and (2 * labels["O"] > labels.total() or len(inside) > len(others)):
+        note(f"There is no F1, since labels such as {others[0]!r} are not chunk tags like B-PER.")
+
+
+def _usual(tags: Sequence[str]) -> list[str]:
+    return list(map(usual_spelling, tags))
+
+
+def scored_chunks(tags: Sequence[str], rule: str) -> list[Chunk]:
+    """Return the chunks that count under the `rule` of a result of `tagging_scores`."""
+    scheme = rule.removeprefix(_STRICT).lower() if rule.startswith(_STRICT) else None
+    return chunks_of(_usual(tags), scheme)
 
 
 def _count_chunks(

@@ -1,24 +1,26 @@
 """Error rates by edit distance."""
 
 import functools
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import ModuleType
 from typing import NamedTuple, TypedDict, Unpack, cast
 
 from structlat.arguments import check_choice
-from structlat.errors import StructlatError, note
-from structlat.metrics.folding import Fold, fold_phones, folding
+from structlat.errors import StructlatError, note, warn
+from structlat.io.unspaced import is_unspaced
+from structlat.metrics.folding import Fold
 from structlat.metrics.markup import WEIGHTS, closest_path, has_markup
 from structlat.metrics.sclite import Edit, sclite_edits
+from structlat.metrics.tokens import Text, tokeniser
 
-Text = str | Sequence[str]  # tokens in a list, or in a string with spaces between them
 Corpus = str | Iterable[Text]  # utterances, or one alone as a string
 Pair = tuple[str | None, str | None]
 Confusion = tuple[str | None, str | None, int]
 
 _LONG = 5000  # tokens
+SAMPLE = 100  # utterances that show a corpus's script and case
+PHRASES_AS_WORDS = "the text has no spaces between its words, so each phrase counts as one word"
 
 
 class EditOptions(TypedDict, total=False):
@@ -77,39 +79,6 @@ def _unit_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edi
     return levenshtein().editops(reference, hypothesis, score_hint=hint).as_list()
 
 
-def _without_punctuation(token: str) -> str:
-    return "".join(c for c in token if not unicodedata.category(c).startswith("P"))
-
-
-def _tokeniser(
-    unit: str, fold: Fold | None, ignore_case: bool, ignore_punctuation: bool
-) -> Callable[[Text], Sequence[str]]:
-    check_choice("unit", unit, ("word", "phone", "char"))
-    mapping = None if fold is None else folding(fold)
-    if mapping is not None:  # its phones must be spelled as the tokens will be
-        plain = _tokeniser("word", None, ignore_case, ignore_punctuation)
-        mapping = {"".join(plain([a])): "".join(plain([b])) for a, b in mapping.items()}
-
-    def tokens_of(text: Text) -> Sequence[str]:
-        try:
-            tokens = text.split() if isinstance(text, str) else text
-            if not (text if isinstance(text, str) else "".join(text)).isascii():
-                tokens = [unicodedata.normalize("NFC", token) for token in tokens]
-        except TypeError:
-            raise StructlatError(
-                f"expected a string or a list of strings, not {text!r:.60}"
-            ) from None
-        if ignore_case:
-            tokens = [token.casefold() for token in tokens]
-        if ignore_punctuation:
-            tokens = list(filter(None, map(_without_punctuation, tokens)))
-        if mapping is not None:
-            tokens = fold_phones(tokens, mapping)
-        return " ".join(tokens) if unit == "char" else tokens
-
-    return tokens_of
-
-
 def compare_each(
     rows: Iterable[tuple[Sequence[Text], Text]],
     *,
@@ -122,9 +91,9 @@ def compare_each(
 ) -> Iterator[Comparison]:
     """Rows are (references, hypothesis). Of references that are equally close, the first counts."""
     check_choice("weights", weights, ("unit", "sclite"))
-    tokens_of = _tokeniser(unit, fold, ignore_case, ignore_punctuation)
+    tokens_of = tokeniser(unit, fold, ignore_case, ignore_punctuation)
     edits_of = _unit_edits if weights == "unit" else sclite_edits
-    word_of = _tokeniser("word", fold, ignore_case, ignore_punctuation)
+    words_of = tokeniser("word" if unit == "char" else unit, fold, ignore_case, ignore_punctuation)
 
     @functools.cache
     def announce() -> None:
@@ -134,7 +103,7 @@ def compare_each(
 
     def compare_marked(reference: str, hypothesis: str) -> Comparison:
         announce()
-        found = closest_path(reference, hypothesis, lambda w: "".join(word_of(w)), WEIGHTS[weights])
+        found = closest_path(reference, hypothesis, words_of, WEIGHTS[weights])
         if unit == "char":
             expected, written = " ".join(found[0]), " ".join(found[1])
             return Comparison(expected, written, edits_of(expected, written))
@@ -193,9 +162,12 @@ def pronunciation_rates(compared: Iterable[Comparison]) -> dict[str, float]:
     }
 
 
-def paired_up(
-    references: Corpus, hypotheses: Corpus, more_references: Iterable[Corpus] = ()
-) -> Iterable[tuple[Sequence[Text], Text]]:
+def compare_corpora(
+    references: Corpus,
+    hypotheses: Corpus,
+    options: EditOptions,
+    more_references: Iterable[Corpus] = (),
+) -> Iterator[Comparison]:
     corpora: list[Sequence[Text]] = [
         [side] if isinstance(side, str) else list(side)
         for side in (hypotheses, references, *more_references)
@@ -203,7 +175,10 @@ def paired_up(
     for corpus in corpora[1:]:
         if len(corpus) != len(corpora[0]):
             raise StructlatError(f"{len(corpus)} references but {len(corpora[0])} hypotheses")
-    return zip(zip(*corpora[1:], strict=True), corpora[0], strict=True)
+    samples = ("\n".join(t for t in side[:SAMPLE] if isinstance(t, str)) for side in corpora)
+    if options.get("unit", "word") == "word" and any(map(is_unspaced, samples)):
+        warn(f'{PHRASES_AS_WORDS}; unit="mixed" counts its characters')
+    return compare_each(zip(zip(*corpora[1:], strict=True), corpora[0], strict=True), **options)
 
 
 def error_rates(
@@ -219,11 +194,14 @@ def error_rates(
         references: Utterances, each a string or a list of tokens. One string is one utterance.
         hypotheses: As many utterances.
         more_references: Further lists of references. For each utterance the closest counts.
-        unit: "word" (the default), "phone", or "char", which counts one space between words.
+        unit: "word" (the default); "phone"; "char", which counts one space between words; or
+            "mixed", which counts the characters of Chinese, Japanese, Thai and other unspaced
+            scripts, and the words of the rest.
         weights: "unit" (the default) for the fewest edits, or "sclite" to align as sclite does.
         fold: A map of phones to apply first, as `fold_phones` takes it.
         ignore_case: False by default.
-        ignore_punctuation: False by default.
+        ignore_punctuation: Drop punctuation that is not spoken. `long-term` becomes two words,
+            while `we're` and `3.5%` stay as they are. False by default.
         markup: Read sclite's `{ a / b / @ }` as alternatives and `(uh)` as an optional word, which
             counts as correct if it is left out. False by default.
 
@@ -235,7 +213,7 @@ def error_rates(
         >>> error_rates(["the red fox", "ran"], ["the fox", "ran"])["rate"]
         0.25
     """
-    return summarise(compare_each(paired_up(references, hypotheses, more_references), **options))
+    return summarise(compare_corpora(references, hypotheses, options, more_references))
 
 
 def align_tokens(reference: Text, hypothesis: Text, **options: Unpack[EditOptions]) -> list[Pair]:
@@ -277,7 +255,7 @@ def confusions(
         >>> confusions(["a b", "b"], ["a x", "x"])
         [('b', 'x', 2)]
     """
-    return count_confusions(compare_each(paired_up(references, hypotheses), **options), most)
+    return count_confusions(compare_corpora(references, hypotheses, options), most)
 
 
 def position_by_position(

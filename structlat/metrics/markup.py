@@ -4,7 +4,7 @@ A reference is then a graph of words, and the hypothesis is aligned with its clo
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ import numpy as np
 from structlat.errors import StructlatError
 from structlat.limits import check_cells
 from structlat.metrics.sclite import DELETE, GAP, INSERT, PAIR, SUBSTITUTION, Edit
+from structlat.metrics.tokens import Tokeniser
 from structlat.ragged import Array
 
 _ALTERNATIVES = re.compile(r"\{[^}]*/.*\}")
@@ -42,7 +43,7 @@ def has_markup(text: str) -> bool:
     )
 
 
-def _parse(text: str, normalise: Callable[[str], str]) -> tuple[list[_Arc], list[int]]:
+def _parse(text: str, words_of: Tokeniser) -> tuple[list[_Arc], list[int]]:
     """The arcs in the order of the text, and those that may come last."""
     arcs, last = [_Arc("", False, [])], [0]
     open_braces: list[tuple[list[int], list[int]]] = []  # what leads in, and what has led out
@@ -62,15 +63,16 @@ def _parse(text: str, normalise: Callable[[str], str]) -> tuple[list[_Arc], list
             else:
                 is_optional = bool(_OPTIONAL.fullmatch(token))
                 word = "" if open_braces and token == "@" else token
-                arcs.append(_Arc(normalise(word[1:-1] if is_optional else word), is_optional, last))
-                last = [len(arcs) - 1]
+                for part in words_of(word[1:-1] if is_optional else word) or [""]:
+                    arcs.append(_Arc(part, is_optional, last))
+                    last = [len(arcs) - 1]
     if open_braces:
         raise StructlatError(f"a `{{` is never closed in {text!r:.80}")
     return arcs, last
 
 
 def closest_path(
-    reference: str, hypothesis: str, normalise: Callable[[str], str], weights: Weights
+    reference: str, hypothesis: str, words_of: Tokeniser, weights: Weights
 ) -> tuple[list[str], list[str], list[Edit]]:
     """The words of the reference's closest path, those of the hypothesis, and their edits.
 
@@ -79,8 +81,8 @@ def closest_path(
     """
     if _ALTERNATIVES.search(hypothesis):
         raise StructlatError(f"only a reference may have alternatives, not {hypothesis!r:.80}")
-    arcs, final_arcs = _parse(reference, normalise)
-    words = [arc for arc in _parse(hypothesis, normalise)[0] if arc.word]
+    arcs, final_arcs = _parse(reference, words_of)
+    words = [arc for arc in _parse(hypothesis, words_of)[0] if arc.word]
     check_cells(5 * len(arcs) * len(words), "with markup, five times the product of the lengths")
     costs, moves = _fill(arcs, words, weights)
 

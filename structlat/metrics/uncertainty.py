@@ -1,4 +1,4 @@
-"""How far an error rate can be trusted: resampling whole utterances, with a fixed seed."""
+"""How far a score can be trusted: resampling whole utterances, with a fixed seed."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypedDict, Unpack
@@ -6,7 +6,8 @@ from typing import TypedDict, Unpack
 import numpy as np
 
 from structlat.errors import StructlatError
-from structlat.metrics.edits import Comparison, Corpus, EditOptions, compare_each, paired_up
+from structlat.metrics.edits import Comparison, Corpus, EditOptions, compare_corpora
+from structlat.metrics.figures import Ratio, error_ratio
 from structlat.ragged import Array
 
 _RESAMPLES = 2000
@@ -18,9 +19,9 @@ class PairedTest(TypedDict):
     p_value: float
 
 
-def _counts(compared: Iterable[Comparison]) -> Array:
-    """(utterances, 2): the edits of each, and the length of its reference."""
-    counts = np.array([(len(item.edits), len(item.reference)) for item in compared], float)
+def _counts(compared: Iterable[Comparison], ratio: Ratio) -> Array:
+    """Return each utterance's numerator and denominator, as (utterances, 2)."""
+    counts = np.array(list(map(ratio, compared)), float)
     if not len(counts):
         raise StructlatError("there are no utterances to resample")
     return counts
@@ -50,12 +51,14 @@ def _central_95(values: Array) -> list[float]:
     return np.percentile(values, [2.5, 97.5]).tolist()
 
 
-def interval_of(compared: Iterable[Comparison]) -> list[float]:
-    return _central_95(_rate(_resampled(_counts(compared))))
+def interval_of(compared: Iterable[Comparison], ratio: Ratio) -> list[float]:
+    return _central_95(_rate(_resampled(_counts(compared, ratio))))
 
 
-def difference_of(first: Iterable[Comparison], second: Iterable[Comparison]) -> PairedTest:
-    rows = np.hstack([_counts(first), _counts(second)])
+def difference_of(
+    first: Iterable[Comparison], second: Iterable[Comparison], ratio: Ratio
+) -> PairedTest:
+    rows = np.hstack([_counts(first, ratio), _counts(second, ratio)])
 
     def difference(totals: Array) -> Array:
         return _rate(totals[..., :2]) - _rate(totals[..., 2:])
@@ -80,7 +83,7 @@ def bootstrap_interval(
     Returns:
         [low, high], as fractions.
     """
-    return interval_of(compare_each(paired_up(references, hypotheses), **options))
+    return interval_of(compare_corpora(references, hypotheses, options), error_ratio)
 
 
 def paired_test(
@@ -98,6 +101,7 @@ def paired_test(
         `p_value` of a two-sided permutation test.
     """
     return difference_of(
-        compare_each(paired_up(references, first), **options),
-        compare_each(paired_up(references, second), **options),
+        compare_corpora(references, first, options),
+        compare_corpora(references, second, options),
+        error_ratio,
     )

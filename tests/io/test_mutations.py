@@ -57,6 +57,10 @@ def written(write):
     return buffer.getvalue()
 
 
+def scored(path):
+    return list(scored_files.match_utterances([path], [path], scored_files.UtteranceOptions()).rows)
+
+
 def transcript(path):
     return transcripts.read_transcript(path, transcripts.TranscriptOptions(False), lambda: None)
 
@@ -83,11 +87,10 @@ READERS = {
     "a.lab": (b"0.0 0.1 a\n0.1 0.2 b\n", transcript),
     "a.txt": (b"0 4000 <s> a b </s> (a)\n", transcript),
     "a.TextGrid": (TEXTGRID.encode(), transcript),
-    "a.trn": (
-        b"a b (u1)\n(u2)\n",
-        lambda p: list(scored_files.match_utterances([p, p], None, None)[1]),
-    ),
-    "text": (b"u1 a b\nu2\n", lambda p: list(scored_files.match_utterances([p, p], None, None)[1])),
+    "a.trn": (b"a b (u1)\n(u2)\n", scored),
+    "text": (b"u1 a b\nu2\n", scored),
+    "a.stm": (b"r 1 ann 0.0 1.5 a b\nr 1 bo 1.5 2.0 c\n", scored),
+    "manifest.json": (b'{"audio_filepath": "a.wav", "text": "a b", "pred_text": "a"}\n', scored),
     "a.wav": (sound("WAV"), lambda p: audio.load_audio("a", p, 0)),
     "a.flac": (sound("FLAC"), lambda p: audio.load_audio("a", p, 0)),
     "a.npy": (written(lambda f: np.save(f, np.ones((3, 2)))), lambda p: audio.load_frames("a", p)),

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from structlat import StructlatError, read_columns, read_lexicon, read_recordings
 from structlat.io.costs import read_costs
 from structlat.io.lexicon import read_words
-from structlat.io.scored_files import match_utterances
+from structlat.io.scored_files import UtteranceOptions, match_utterances
 from structlat.metrics.folding import folding
 from tests.inputs.test_transcripts import textgrid
 
@@ -182,7 +182,7 @@ def test_scored_files(folder, form, sentences, prefix, saving):
     ]
     reference = saved(folder / "ref", "".join(lines), saving)
     hypothesis = saved(folder / "hyp", "".join(timed if form == "stm" else lines[::-1]), saving)
-    rows = match_utterances([reference, hypothesis], None, None).rows
+    rows = match_utterances([reference], [hypothesis], UtteranceOptions()).rows
     assert [(a.split(), b.split()) for _, [[a], [b]] in rows] == [(s, s) for s in sentences]
 
 

@@ -1,0 +1,86 @@
+"""Turning an utterance into the tokens that an error rate counts."""
+
+import functools
+import unicodedata
+from collections.abc import Callable, Sequence
+
+from structlat.arguments import check_choice
+from structlat.errors import StructlatError
+from structlat.io.unspaced import UNSPACED, compiled, mixed_tokens
+from structlat.metrics.folding import Fold, fold_phones, folding
+
+Text = str | Sequence[str]  # tokens in a list, or in a string with spaces between them
+Tokeniser = Callable[[Text], Sequence[str]]
+
+UNITS = ("word", "phone", "char", "mixed")
+
+_SPACED_LETTER = rf"(?![{UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}]"
+# Punctuation that changes what is said, and so stays.
+_SPOKEN = "|".join(
+    [
+        r"[%‰‱٪％&＆@＠#＃§]",
+        rf"(?<={_SPACED_LETTER})['׳״](?={_SPACED_LETTER})",  # we're
+        r"(?<=\d)[.,:/٫．](?=\d)",  # 3.5 and 10:30
+        r"(?<![\w\p{P}])(?:-\.?|\.)(?=\d)",  # -5 and .5
+    ]
+)
+# Punctuation that leaves no space behind.
+_JOINING = "|".join(
+    [
+        r"(?<=\d)[,٬](?=\d{3}(?!\d))",  # 1,000
+        r"(?<=\b\p{L})\.(?=\p{L}\b)",  # U.S.
+        r"(?<=[lL])·(?=[lL])",  # Catalan's col·legi
+        rf"(?<=[{UNSPACED}])(?<!\p{{P}})(?:(?!{_SPOKEN})\p{{P}})+",
+        rf"(?!{_SPOKEN})\p{{P}}(?=[{UNSPACED}])",
+    ]
+)
+_APOSTROPHES = str.maketrans("’‘ʼ＇", "''''")
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def _words_without_punctuation(token: str) -> list[str]:
+    """Punctuation between two words separates them, as in `long-term` and `and/or`."""
+    token = token.translate(_APOSTROPHES)
+    if token.isalnum():
+        return [token]
+    joined = compiled(_JOINING).sub("", token)
+    return compiled(rf"(?!{_SPOKEN})\p{{P}}").sub(" ", joined).split()
+
+
+def _phones_without_punctuation(token: str) -> list[str]:
+    """A phone such as `ax-h` stays one phone."""
+    return "".join(c for c in token if not unicodedata.category(c).startswith("P")).split()
+
+
+def tokeniser(
+    unit: str, fold: Fold | None, ignore_case: bool, ignore_punctuation: bool
+) -> Tokeniser:
+    """Return a function that gives an utterance's tokens. Characters come as one string."""
+    check_choice("unit", unit, UNITS)
+    mapping = None if fold is None else folding(fold)
+    if mapping is not None:  # its phones must be spelled as the tokens will be
+        plain = tokeniser("phone", None, ignore_case, ignore_punctuation)
+        mapping = {"".join(plain([a])): "".join(plain([b])) for a, b in mapping.items()}
+    are_phones = unit == "phone" or mapping is not None
+    bare = _phones_without_punctuation if are_phones else _words_without_punctuation
+
+    def tokens_of(text: Text) -> Sequence[str]:
+        try:
+            tokens = text.split() if isinstance(text, str) else text
+            if not (text if isinstance(text, str) else "".join(text)).isascii():
+                tokens = [unicodedata.normalize("NFC", token) for token in tokens]
+        except TypeError:
+            raise StructlatError(
+                f"expected a string or a list of strings, not {text!r:.60}"
+            ) from None
+        if ignore_case:
+            tokens = [token.casefold() for token in tokens]
+        if ignore_punctuation:
+            tokens = [part for token in tokens for part in bare(token)]
+        if mapping is not None:
+            tokens = fold_phones(tokens, mapping)
+        if unit == "mixed":
+            return mixed_tokens(" ".join(tokens))
+        return " ".join(tokens) if unit == "char" else tokens
+
+    return tokens_of
