@@ -12,6 +12,7 @@ from structlat.extras import optional
 
 _NUMBER = r"(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+"
 _MOST_DIGITS = 15  # a longer number is read digit by digit
+_MOST_DIGITS_IN = {"am": 6}  # num2words never returns from a longer number
 _CURRENCIES = {
     "$": ("dollar", "cent"),
     "£": ("pound", "penny"),
@@ -79,7 +80,7 @@ def spelled_out(text: str, language: str) -> list[list[str]]:
     """The readings of a number or a sign, each a list of words. Empty for anything else."""
     if is_english(language):
         readings = _english(text)
-    elif text.isdecimal() and len(text) <= _MOST_DIGITS:
+    elif text.isdecimal() and len(text) <= _MOST_DIGITS_IN.get(language, _MOST_DIGITS):
         readings = [_in_words(int(text), language, form) for form in ("cardinal", "year")]
     else:
         readings = []
@@ -87,9 +88,10 @@ def spelled_out(text: str, language: str) -> list[list[str]]:
 
 
 def _in_words(number: int, language: str = "en", form: str = "cardinal") -> str:
+    library = optional("num2words", "speech")
     try:
-        return optional("num2words", "speech").num2words(number, lang=language, to=form)
-    except (NotImplementedError, OverflowError, TypeError):  # this language lacks the form
+        return library.num2words(number, lang=language, to=form)
+    except Exception:  # each language has its own way to fail on a form or a size that it lacks
         return ""
 
 
@@ -106,7 +108,8 @@ def _plural(words: str) -> str:
 
 
 def _digits(digits: str) -> list[str]:
-    spoken = " ".join(_in_words(int(digit)) for digit in digits)
+    names = {digit: _in_words(int(digit)) for digit in set(digits)}
+    spoken = " ".join(names[digit] for digit in digits)
     return [spoken, spoken.replace("zero", "oh")]
 
 
