@@ -1,19 +1,18 @@
 """Files with a timed label on each line, as TIMIT, HTK, Audacity and ESPS write them."""
 
-import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from structlat.errors import InputError
 from structlat.io.text import PathLike
-from structlat.io.turns import TIME_TOLERANCE
+from structlat.io.turns import LATEST_TIME, TIME_TOLERANCE
 
 Lines = Sequence[tuple[int, str]]
 
 HTK_TICKS = 10_000_000  # in a second
 TIME = re.compile(r"(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.A)
-SCORE = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.A)
+SCORE = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.A)
 _HTK_NAME = re.compile(r'"(?:[^"\\]|\\.)*"(?!\S)|\S+')
 _HTK_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 
@@ -33,9 +32,9 @@ def check_order(path: PathLike, labels: Sequence[Label], may_overlap: bool) -> N
     previous_end = 0.0
     for line, start, end, _ in labels:
         if start is not None and end is not None:
-            if not start <= end < math.inf or (
-                start < previous_end - TIME_TOLERANCE and not may_overlap
-            ):
+            if max(start, end) > LATEST_TIME:
+                raise InputError(path, "the time is out of range", line)
+            if end < start or (start < previous_end - TIME_TOLERANCE and not may_overlap):
                 raise InputError(path, "the times run backward or overlap", line)
             previous_end = end
 
@@ -83,7 +82,7 @@ def htk_labels(lines: Lines, top_level: bool, duration: float | None) -> list[La
             break
         cells, times = _HTK_NAME.findall(line), list[float | None]()
         while len(times) < 2 and len(cells) > 1 and cells[0].isascii() and cells[0].isdigit():
-            times.append(int(cells.pop(0)) / HTK_TICKS)
+            times.append(float(cells.pop(0)) / HTK_TICKS)
         names: list[str] = []
         follows_name = False
         for cell in cells:

@@ -13,9 +13,9 @@ from structlat.extras import optional
 from structlat.io.atomic import replacing
 from structlat.io.text import PathLike, read_blocks
 
-_TOKEN = re.compile(r'"[^"]*(?:""[^"]*)*"|!.*|\[[^\]\n"]*\]|[^\s"=]+')
+_TOKEN = re.compile(r'"[^"]*(?:""[^"]*)*"|!.*|\[[^\[\]\n"]*\]|[^\s"=]+')
 _KINDS = {
-    "a number": re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?"),
+    "a number": re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?"),
     "a quoted text": re.compile(r'".*"', re.S),
     "a flag": re.compile(r"<\w+>"),
 }

@@ -8,6 +8,7 @@ _SHORTEST_GAP = 2 * _PADDING
 _LONGEST_JOINED = 20.0  # seconds
 
 TIME_TOLERANCE = 1e-4  # seconds, by which rounded times may overlap
+LATEST_TIME = 1e9  # seconds; a later time in a file is a fault
 
 
 class Turn(NamedTuple):
@@ -34,26 +35,33 @@ def joined(
     Turns that overlap are always joined, and others only up to `longest` seconds.
     """
     result: list[Turn] = []
+    texts: list[list[str]] = []
     latest: dict[str | None, int] = {}
     for turn in sorted(turns, key=lambda turn: turn[:2]):
         if turn.speaker in latest:
             before = result[latest[turn.speaker]]
             pause, end = turn.start - before.end, max(before.end, turn.end)
             if pause < -TIME_TOLERANCE or (pause < gap and end - before.start <= longest):
-                text = f"{before.text} {turn.text}"
-                result[latest[turn.speaker]] = before._replace(end=end, text=text)
+                result[latest[turn.speaker]] = before._replace(end=end)
+                texts[latest[turn.speaker]].append(turn.text)
                 continue
             turn = turn._replace(start=max(turn.start, before.end))
         latest[turn.speaker] = len(result)
         result.append(turn)
-    return result
+        texts.append([turn.text])
+    return [
+        turn._replace(text=" ".join(own)) if len(own) > 1 else turn
+        for turn, own in zip(result, texts, strict=True)
+    ]
 
 
 def loosened(turns: Iterable[Turn]) -> list[Turn]:
     """For subtitles and a recogniser's segments, whose times often cut a word in two."""
     result = joined(turns, _SHORTEST_GAP, _LONGEST_JOINED)
-    for speaker in {turn.speaker for turn in result}:
-        places = [place for place, turn in enumerate(result) if turn.speaker == speaker]
+    places_of: dict[str | None, list[int]] = {}
+    for place, turn in enumerate(result):
+        places_of.setdefault(turn.speaker, []).append(place)
+    for places in places_of.values():
         own = [result[place] for place in places]
         middles = [(a.end + b.start) / 2 for a, b in zip(own, own[1:], strict=False)]
         for place, turn, earliest, latest in zip(
