@@ -10,9 +10,12 @@ from structlat.errors import InputError, StructlatError
 from structlat.extras import optional
 from structlat.io import alignment_tables
 from structlat.io.alignments import Alignment
+from structlat.io.folders import Folder
 from structlat.io.lexicon import read_lexicon
 from structlat.io.output_folder import OutputFolder
-from structlat.io.recordings import Recording, read_recordings
+from structlat.io.recording_ids import printable
+from structlat.io.recordings import Recording, recordings_in
+from structlat.io.transcripts import TranscriptOptions
 
 if TYPE_CHECKING:
     from structlat.speech.base import SpeechEstimator
@@ -53,21 +56,15 @@ def align(
         failures(error)
         errors.append(error)
 
-    recordings = read_recordings(
-        data,
-        words=words,
-        frames=model.frame_shift_ is not None,
-        transcripts=transcripts or True,
-        encoding=encoding,
-        on_error=on_error,
-        format=transcript_format,
-        tier=tier,
-    )
+    options = TranscriptOptions(words, encoding, transcript_format, tier, language=model.language)
+    files, frames = Folder(data, on_error), model.frame_shift_ is not None
+    recordings = recordings_in(files, options, frames, transcripts or True, on_error)
     stems = {r.id: _stem(r, Path(data) if keep_folders else None) for r in recordings}
     suffixes = [".TextGrid", ".png"] if plot else [".TextGrid"]
     sources = {stems[r.id] + suffix: r.name for r in recordings for suffix in suffixes}
     tables = dict.fromkeys(alignment_tables.names(words))
-    folder = output_folder(output or "aligned", sources | tables, _files_beside(recordings))
+    inputs = [*(Path(file.path) for file in files.used), *_files_beside(recordings)]
+    folder = output_folder(output or "aligned", sources | tables, inputs)
 
     def write(alignment: Alignment) -> None:
         stem = stems[alignment.recording.id]
@@ -116,7 +113,7 @@ def _causes(errors: Sequence[StructlatError], recordings: Sequence[Recording]) -
         source, cause = (
             (error.source, error.cause) if isinstance(error, InputError) else ("", error)
         )
-        key = ids.get(source, Path(source).stem)
+        key = ids.get(source, printable(Path(source).stem))
         causes[str(error).partition(": ")[0] if key in causes else key] = str(cause)
     return causes
 

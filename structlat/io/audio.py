@@ -1,79 +1,88 @@
-"""Audio of any common rate, width and channel count, as mono at RATE."""
+"""Audio of any common format, rate, width and channel count, as mono at RATE."""
 
-import io
-import sys
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from typing import Any, NamedTuple
+from operator import itemgetter
 
 import numpy as np
 
-from structlat.errors import InputError, StructlatError
+from structlat.errors import InputError, StructlatError, note
 from structlat.extras import optional
+from structlat.io.sounds import RATE, SOUND_ONLY_SUFFIXES, VIDEO_SUFFIXES, Sound, open_sound
 from structlat.io.text import PathLike
-from structlat.limits import MAX_AUDIO_SECONDS
 from structlat.ragged import Array
 
-RATE = 16_000
+AUDIO_SUFFIXES = (*SOUND_ONLY_SUFFIXES, *VIDEO_SUFFIXES)
 _BLOCK = 1 << 20  # samples
-AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".nist", ".aiff", ".aif", ".ogg", ".opus", ".mp3")
+_OPPOSITE_PHASE = -0.5  # a channel that correlates less with the loudest one would cancel it
+_PHASE_STRIDE = 7  # samples; a sample of them is enough to find the correlation
 
 Span = tuple[float, float]  # a start and an end, in seconds
 
 
 def rows_within(span: Span | None, rate: float, count: int) -> slice:
-    """Of `count` samples or frames."""
+    """Return the rows that a span covers, among `count` samples or frames."""
     first, end = (round(min(max(time * rate, 0), count)) for time in span or (0, float("inf")))
     return slice(first, end)
 
 
-def _unreadable(path: PathLike, error: Exception) -> InputError:
-    cause = getattr(error, "error_string", None) or getattr(error, "strerror", None) or error
-    hint = "; convert compressed SPHERE with sph2pipe" if "unimplemented" in str(cause) else ""
-    return InputError(path, f"cannot read the audio ({str(cause).rstrip('.')}){hint}")
+def blocks_of(name: str, sound: Sound, rows: slice, size: int = _BLOCK) -> Iterator[Array]:
+    """Yield those rows as (samples, channels), so that a file is never held whole."""
+    for first in range(rows.start, rows.stop, size):
+        if not len(block := sound.read(first, min(size, rows.stop - first))):
+            break
+        if not np.abs(block).max() < 1e12:
+            raise InputError(name, "the audio holds NaN or infinite samples")
+        yield block
 
 
-class AudioSize(NamedTuple):
-    samples: int
-    rate: int
+class _MixDown:
+    """Averages the channels, and meanwhile finds out whether they cancel."""
+
+    def __init__(self, channels: int) -> None:
+        self.signs: Array | None = None
+        self._covariance = np.zeros((channels, channels))
+
+    def __call__(self, block: Array) -> Array:
+        if self.signs is not None:
+            return (block * self.signs).mean(1)
+        sample = np.array(block[::_PHASE_STRIDE].T, np.float64, order="C")
+        sample -= sample.mean(1, keepdims=True)
+        self._covariance += np.einsum("it,jt->ij", sample, sample)
+        return block.mean(1)
+
+    def invert_opposite_channels(self) -> bool:
+        """Return whether there are any. Later blocks are mixed with their signs changed."""
+        powers = self._covariance.diagonal()
+        bounds = _OPPOSITE_PHASE * np.sqrt(powers * powers.max())
+        is_opposite = self._covariance[powers.argmax()] < bounds
+        if is_opposite.any() and self._covariance.mean() < 0.25 * powers.mean():
+            self.signs = np.where(is_opposite, -1, 1).astype(np.float32)
+        return self.signs is not None
 
 
-def audio_size(path: PathLike) -> AudioSize:
-    try:
-        with open(path, "rb") as file:
-            facts = optional("soundfile", "speech").info(file)
-            return AudioSize(facts.frames, facts.samplerate)
-    except (RuntimeError, OSError) as error:
-        raise _unreadable(path, error) from None
+def _mono(
+    name: str, sound: Sound, rows: slice, mix: Callable[[Array], Array]
+) -> tuple[Array, float]:
+    count = 0
 
-
-def _read_audio(path: PathLike, span: Span | None) -> tuple[Array, float]:
-    """As `load_audio`. The file is never held whole at its own rate."""
-    soundfile, count = optional("soundfile", "speech"), 0
-
-    def blocks(file: Any) -> Iterator[Array]:
+    def blocks() -> Iterator[Array]:
         nonlocal count
-        rows = rows_within(span, file.samplerate, file.frames)
-        if rows.start:
-            file.seek(rows.start)
-        size, wanted = _BLOCK // file.channels, rows.stop - rows.start
-        while len(block := file.read(min(size, wanted - count), "float32", always_2d=True)):
+        for block in blocks_of(name, sound, rows, _BLOCK // sound.channels):
             count += len(block)
-            _check_finite(path, block)
-            yield block.mean(1) if file.channels > 1 else block[:, 0]
+            yield mix(block)
 
-    try:
-        with (
-            io.BytesIO(sys.stdin.buffer.read()) if path == "-" else open(path, "rb") as raw,
-            soundfile.SoundFile(raw) as file,
-        ):
-            _check_size(path, file.frames, file.samplerate)
-            samples = bytearray()  # grows in place, where joining blocks would need twice the room
-            for block in _resampled_blocks(blocks(file), Fraction(RATE, file.samplerate)):
-                samples += block.tobytes()
-            return np.frombuffer(samples, np.float32), count / file.samplerate
-    except (RuntimeError, OSError) as error:
-        raise _unreadable(path, error) from None
+    samples = bytearray()  # grows in place, where joining blocks would need twice the room
+    for block in _resampled_blocks(blocks(), Fraction(RATE, sound.rate)):
+        samples += block.tobytes()
+    return np.frombuffer(samples, np.float32), count / sound.rate
+
+
+@functools.lru_cache(maxsize=64)
+def _note_opposite_phase(name: str) -> None:
+    """Say so only once, however many turns the recording has."""
+    note(f"{name}: its channels are in opposite phase, so one was inverted before mixing.")
 
 
 def _resampled_blocks(blocks: Iterable[Array], ratio: Fraction) -> Iterator[Array]:
@@ -94,20 +103,6 @@ def _resampled_blocks(blocks: Iterable[Array], ratio: Fraction) -> Iterator[Arra
     yield resampled(pending, ratio)[margin * up // down :]
 
 
-def _check_finite(name: object, samples: Array) -> None:
-    if not np.abs(samples).max(initial=0) < 1e12:
-        raise InputError(name, "the audio holds NaN or infinite samples")
-
-
-def _check_size(name: object, samples: int, rate: int) -> None:
-    if not 2000 <= rate <= 768_000:
-        raise InputError(name, f"a sample rate of {rate} Hz is outside 2,000 to 768,000")
-    if samples > MAX_AUDIO_SECONDS * rate:
-        raise InputError(
-            name, f"the audio is over the limit of {MAX_AUDIO_SECONDS / 3600:g} hours; split it"
-        )
-
-
 def resampled(samples: Array, ratio: Fraction) -> Array:
     """The ratio is exact and the filter symmetric, so times do not drift."""
     if ratio == 1 or not len(samples):
@@ -118,22 +113,31 @@ def resampled(samples: Array, ratio: Fraction) -> Array:
 
 
 def load_audio(
-    name: str, source: PathLike | Array, rate: int, span: Span | None = None
+    name: str,
+    source: PathLike | Array,
+    rate: int,
+    span: Span | None = None,
+    channel: int | None = None,
 ) -> tuple[Array, float]:
-    """A new array of mono samples at RATE, and the true duration.
+    """Return a new array of mono samples at RATE, and the true duration.
 
-    `source` is a file, or an array (samples, channels) at `rate`.
+    `source` is a file, or an array (samples, channels) at `rate`. Its channels are mixed, unless
+    `channel` names one, counting from 0.
     """
-    if isinstance(source, np.ndarray):
-        if source.ndim > 2 or source.shape[1:] > (16,):
-            raise StructlatError(f"{name}: for frames in place of samples, set frame_shift")
-        _check_size(name, len(source), rate)
-        samples = source[rows_within(span, rate, len(source))].astype(np.float32)
-        _check_finite(name, samples)
-        samples = samples.mean(1) if samples.ndim == 2 else samples
-        samples, duration = resampled(samples, Fraction(RATE, int(rate))), len(samples) / rate
-    else:
-        samples, duration = _read_audio(source, span)
+    if isinstance(source, np.ndarray) and (source.ndim > 2 or source.shape[1:] > (16,)):
+        raise StructlatError(f"{name}: for frames in place of samples, set frame_shift")
+    with open_sound(name, source, rate) as sound:
+        rows = rows_within(span, sound.rate, sound.samples)
+        if not 0 <= (channel or 0) < sound.channels:
+            cause = f"the audio has no channel {channel}: it has {sound.channels}, counted from 0"
+            raise InputError(name, cause)
+        if channel is not None or sound.channels == 1:
+            samples, duration = _mono(name, sound, rows, itemgetter(np.s_[:, channel or 0]))
+        else:
+            samples, duration = _mono(name, sound, rows, mix := _MixDown(sound.channels))
+            if mix.invert_opposite_channels():
+                _note_opposite_phase(name if isinstance(source, np.ndarray) else str(source))
+                samples, duration = _mono(name, sound, rows, mix)
     if duration < 0.02:
         has_ended = span is not None and span[1] - span[0] > 0.021
         raise InputError(

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from structlat.errors import InputError, warn
-from structlat.io.audio import AudioSize
+from structlat.io.folders import Folder, note_unused_parts, some_of
+from structlat.io.recording_ids import printable
+from structlat.io.sounds import AudioSize
 from structlat.io.transcripts import TranscriptOptions, read_transcript
 
 Timed = list[tuple[str, float, float]]  # label, start, end
@@ -28,13 +30,14 @@ def match_timed(
         raise InputError(reference, f"no timed transcript has a counterpart in {hypothesis}")
     for own, others, folder in [(marked, predicted, hypothesis), (predicted, marked, reference)]:
         if lone := [str(path) for key, path in own.items() if key not in others]:
-            listing = ", ".join(lone[:5]) + f" and {len(lone) - 5:,} more" * (len(lone) > 5)
-            warn(f"not scored, with no counterpart in {folder}: {listing}")
+            warn(f"not scored, with no counterpart in {folder}: {some_of(lone)}")
+    unused: dict[str, list[str]] = {}
     pairs = [
-        (_timed(path, options, rate), _timed(predicted[key], options, rate))
+        (_timed(path, options, rate, unused), _timed(predicted[key], options, rate, unused))
         for key, path in marked.items()
         if key in predicted
     ]
+    note_unused_parts(reference, unused)
     return TimedPairs(pairs, len(marked.keys() ^ predicted.keys()))
 
 
@@ -42,19 +45,27 @@ def _timed_files(root: Path, words: bool) -> dict[Path, Path]:
     """The timed transcripts in a folder, by their relative stems; or one file."""
     if not root.is_dir():
         return {Path(): root}
-    paths = sorted(root.rglob("*"))
+    folder = Folder(root, lambda error: warn(f"not scored: {error}"))
     # Of a recording's files, the last in this order is taken.
     suffixes = (".lab", ".wrd", ".textgrid") if words else (".lab", ".textgrid", ".phn")
-    return {
-        path.relative_to(root).with_suffix(""): path
+    files = {
+        Path(printable(file.folder + file.stem)): file
         for suffix in suffixes
-        for path in paths
-        if path.suffix.lower() == suffix
+        for file in folder.files
+        if file.suffix == suffix
     }
+    folder.used.update(files.values())
+    folder.note_unused()
+    return {key: Path(file.path) for key, file in files.items()}
 
 
-def _timed(path: Path, options: TranscriptOptions, rate: int) -> Timed:
+def _timed(
+    path: Path, options: TranscriptOptions, rate: int, unused: dict[str, list[str]]
+) -> Timed:
+    """Read a file, and add its name to `unused` under each of its parts that is not read."""
     found = read_transcript(path, options._replace(whole_labels=True), lambda: AudioSize(0, rate))
     if found is None or found.times is None:
         raise InputError(path, f"has no timed {'words' if options.words else 'phones'}")
+    for part in found.unused:
+        unused.setdefault(part, []).append(str(path))
     return [(token, *times) for token, times in zip(found.tokens, found.times, strict=True)]

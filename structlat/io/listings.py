@@ -7,9 +7,13 @@ from structlat.errors import InputError
 
 # Sphinx's marks for the edges of a sentence and for silence. They are not words.
 SENTENCE_MARK = re.compile(r"(?<!\S)(?:</?s>|<sil>)(?!\S)", re.I)
-_SCORE = re.compile(r"\s+[-+]?\d+(\.\d*)?$")
+_SCORE = re.compile(r"(?<!\s)\s+[-+]?\d+(\.\d*)?$")
 # A digit or an underscore, and something that an ordinary word or number would not have.
 _KALDI_ID = re.compile(r"(?=.*[\d_])(?=.*[^\W\d]|0\d\d|\d+[-.]\d+[-.]\d|\d{3,}-\d+$)[\w./#:@-]{2,}")
+
+
+def spoken_tokens(text: str) -> list[str]:
+    return SENTENCE_MARK.sub("", text).split()
 
 
 def split_id(line: str) -> tuple[str, str] | None:

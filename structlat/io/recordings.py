@@ -1,32 +1,27 @@
 """Folders of recordings, each with its transcript."""
 
-import functools
 import os
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from structlat.errors import InputError, StructlatError, note, warn
-from structlat.io.audio import AUDIO_SUFFIXES, RATE, audio_size
-from structlat.io.formats import SUFFIXES_OF_FORMAT
-from structlat.io.kaldi import read_kaldi
+from structlat.io import kaldi
+from structlat.io.audio import AUDIO_SUFFIXES, RATE
+from structlat.io.folders import File, Folder, some_of
+from structlat.io.recording_files import TranscriptFinder, find_recordings
+from structlat.io.recording_ids import ids_of, made_distinct, printable
 from structlat.io.text import PathLike
 from structlat.io.textgrid import Tier
-from structlat.io.transcripts import (
-    Transcript,
-    TranscriptOptions,
-    read_listing,
-    read_transcript,
-)
-from structlat.io.turns import Turn
+from structlat.io.transcripts import Transcript, TranscriptOptions
+from structlat.io.turns import LATEST_TIME, Turn
 from structlat.ragged import Array
 
 OnError = Callable[[StructlatError], object] | None
 
-_PHONE_SUFFIXES = (".phn", ".textgrid", ".lab", ".txt")
-_WORD_SUFFIXES = (".textgrid", ".wrd", ".lab", ".txt", ".srt", ".vtt", ".json")
+_SAMPLE = 20  # transcripts
 
 
 @dataclass(frozen=True)
@@ -44,6 +39,8 @@ class Recording:
         turns: The utterance intervals of a long recording. It is cut at them, to train and to
             align, and their text then stands for `tokens`.
         tiers: Those of the TextGrid that it came with, which its alignment's TextGrid keeps.
+        channels: The channel of each speaker of the turns, counted from 0. By default, speakers
+            are given the channels on which they are clearly loudest, and otherwise all are mixed.
     """
 
     source: PathLike | Array
@@ -54,6 +51,7 @@ class Recording:
     rate: int = RATE
     turns: Sequence[Turn] | None = None
     tiers: Sequence[Tier] = field(default=(), repr=False)
+    channels: Mapping[str | None, int] | None = field(default=None, repr=False)
 
     @property
     def name(self) -> str:
@@ -66,6 +64,7 @@ class Excerpt(Recording):
     """One turn of a recording, or the whole of one that has no turns."""
 
     span: tuple[float, float] | None = None  # in seconds
+    channel: int | None = None  # None to mix them all
 
     @property
     def name(self) -> str:
@@ -76,8 +75,12 @@ def span_of(recording: Recording) -> tuple[float, float] | None:
     return recording.span if isinstance(recording, Excerpt) else None
 
 
+def channel_of(recording: Recording) -> int | None:
+    return recording.channel if isinstance(recording, Excerpt) else None
+
+
 def clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(10 * seconds), 600)
+    minutes, tenths = divmod(round(10 * min(seconds, LATEST_TIME)), 600)
     return f"{minutes}:{tenths / 10:04.1f}"
 
 
@@ -93,37 +96,6 @@ def leave_out_of_training(error: StructlatError) -> None:
     warn(f"left out of training: {error}")
 
 
-def _files_by_stem(root: Path) -> dict[Path, dict[str, Path]]:
-    """A folder's files, or those named as one file is, by relative stem and then by suffix."""
-    if not root.exists():
-        raise InputError(root, "no such file or folder")
-    if root.is_dir():
-        walk = os.walk(root, followlinks=True)
-        folder, paths = root, [Path(at, name) for at, _, names in walk for name in names]
-    else:
-        folder, paths = root.parent, [p for p in root.parent.iterdir() if p.stem == root.stem]
-    stems: dict[Path, dict[str, Path]] = {}
-    for path in sorted(paths):
-        relative = path.relative_to(folder)
-        if not any(part.startswith(".") for part in relative.parts):
-            stems.setdefault(relative.with_suffix(""), {})[path.suffix.lower()] = path
-    return stems
-
-
-def _first_of(files: dict[str, Path], suffixes: Sequence[str]) -> Path | None:
-    return next((files[suffix] for suffix in suffixes if suffix in files), None)
-
-
-def _transcript(files: dict[str, Path], options: TranscriptOptions) -> Transcript | None:
-    audio = _first_of(files, AUDIO_SUFFIXES)
-    size = functools.cache(lambda: audio_size(audio) if audio else None)
-    suffixes = _WORD_SUFFIXES if options.words else _PHONE_SUFFIXES
-    for suffix in SUFFIXES_OF_FORMAT.get(options.format or "", suffixes):
-        if suffix in files and (found := read_transcript(files[suffix], options, size)) is not None:
-            return found
-    return None
-
-
 def read_recordings(
     path: PathLike,
     *,
@@ -134,6 +106,7 @@ def read_recordings(
     on_error: OnError = None,
     format: str | None = None,
     tier: str | None = None,
+    language: str | None = None,
 ) -> list[Recording]:
     """Find the recordings in a folder, and read their transcripts. The audio is not read yet.
 
@@ -141,8 +114,8 @@ def read_recordings(
         path: A folder, in which each sub-folder is a speaker; a Kaldi data folder; or one file.
         words: Whether the transcripts hold words. If not, they hold phones.
         frames: Look for .npy files of frames, in place of audio.
-        transcripts: True for files named as the audio is, or those that a `.transcription` file in
-            the folder lists; the path of a trn, Kaldi or HTK listing; or False for none.
+        transcripts: True for files named as the audio is, or else a listing in the folder; the path
+            of a listing, such as a trn file, Kaldi's text or a table; or False for none.
         encoding: For transcripts with no byte-order mark. By default, UTF-8.
         on_error: Called with the error of each bad recording, which is then left out. By default
             the error is raised.
@@ -151,79 +124,158 @@ def read_recordings(
             choose those files over any others.
         tier: The tier of a TextGrid to read, or several with commas between. By default, `phones`
             or `words`, or else each speaker's.
+        language: Chooses among a recording's transcripts, such as `talk.en.srt` and `talk.de.srt`.
 
     Returns:
-        The recordings, in the order of their paths.
+        The recordings, in the order of their paths. Their ids differ by more than case, Unicode
+        form or spaces, so each can name a file. Without transcripts, a Kaldi folder gives a
+        recording for each of its segments.
     """
-    options = TranscriptOptions(words, encoding, format, tier)
+    options = TranscriptOptions(words, encoding, format, tier, language=language)
+    folder = Folder(path, lambda error: report(error, on_error))
+    return recordings_in(folder, options, frames, transcripts, on_error)
+
+
+def recordings_in(
+    folder: Folder,
+    options: TranscriptOptions,
+    frames: bool,
+    transcripts: PathLike | bool,
+    on_error: OnError,
+) -> list[Recording]:
+    """Do the work of `read_recordings`, and leave the files that were read in `folder.used`."""
     options.check()
-    stems = _files_by_stem(Path(path))
-    suffixes = (".npy",) if frames else AUDIO_SUFFIXES
-    sources = {stem: file for stem, files in stems.items() if (file := _first_of(files, suffixes))}
-    has_text = transcripts is True and Path(path, "text").is_file()
-    if Path(path, "wav.scp").is_file() and (has_text or not sources):
-        return _kaldi_recordings(Path(path), bool(transcripts), encoding, on_error)
-    if not sources:
-        has_frames = any(".npy" in files for files in stems.values())
+    path, sources = Path(folder.root), find_recordings(folder, frames)
+    if _is_kaldi(path, transcripts, bool(sources)):
+        recordings = _kaldi_recordings(folder, sources, transcripts, options.encoding, on_error)
+    elif sources:
+        recordings = _folder_recordings(folder, sources, transcripts, options, on_error)
+    else:
+        has_frames = any(file.suffix == ".npy" for file in folder.files)
         hint = "; for .npy frames, give their frame shift" if has_frames else ""
-        raise InputError(Path(path), f"no {'.npy files' if frames else 'audio files'} found{hint}")
-    listed: dict[str, Transcript] = {}
-    for listing in _listings(stems, transcripts):
-        listed |= read_listing(listing, options)
-    repeats, recordings = Counter(stem.name for stem in sources), []
-    read_as = Counter[str]()
-    for stem, source in sources.items():
-        name = stem.as_posix() if repeats[stem.name] > 1 else stem.name
-        speaker = stem.parent.as_posix() if stem.parent.parts else None
-        try:
-            found = listed.get(stem.as_posix(), listed.get(name))
-            if found is None and transcripts is True:
-                found = _transcript(stems[stem], options)
-            if found is None and transcripts:
-                kinds = ".TextGrid, .wrd, .srt, .json" if words else ".phn, .TextGrid"
-                what = "words" if words else "phones (for words, give a lexicon)"
-                cause = f"no transcript of its {what} in a {kinds}, .lab or .txt file"
-                raise InputError(source, cause)
-        except StructlatError as error:
-            report(error, on_error)
-        else:
-            tokens, times, how, turns, tiers = found or (None, None, None, None, ())
-            read_as.update([how] if how else [])
-            recordings.append(Recording(source, tokens, times, speaker, name, RATE, turns, tiers))
-    if read_as and format is None:
-        counts = "; ".join(f"{count:,} as {how}" for how, count in read_as.most_common())
-        note(f"{os.fspath(path)}: read transcripts: {counts}. See --transcript-format and --tier.")
+        folder.note_unused()
+        raise InputError(path, f"no {'.npy files' if frames else 'audio files'} found{hint}")
+    folder.note_unused()
     return recordings
+
+
+def holds_recordings(path: PathLike) -> bool:
+    """Whether the path is audio, video or a Kaldi folder, or has audio or video anywhere in it."""
+    if not os.path.isdir(path):
+        return os.fspath(path).lower().endswith(AUDIO_SUFFIXES)
+    return Path(path, "wav.scp").is_file() or any(
+        name.lower().endswith(AUDIO_SUFFIXES) and not name.startswith(".")
+        for _, _, names in os.walk(path)
+        for name in names
+    )
 
 
 def timed_phones(
     path: PathLike, transcripts: PathLike | bool, options: TranscriptOptions
 ) -> list[str]:
-    """A sample of the labels that would be read as phones with marked times."""
-    stems = _files_by_stem(Path(path))
-    listings = (read_listing(listing, options) for listing in _listings(stems, transcripts))
-    found: list[Transcript | None] = [t for listing in listings for t in listing.values()]
-    for files in stems.values() if transcripts is True else ():
-        with suppress(StructlatError):  # it is named when the folder is read
-            found.append(_transcript(files, options))
-        if sum(bool(t and t.times) for t in found) >= 20:
-            break
-    return [token for t in found if t and t.times for token in t.tokens]
+    """Return a sample of the labels that would be read as phones with marked times."""
+    timed = (found for found in _readable_transcripts(path, transcripts, options) if found.times)
+    return [token for found in islice(timed, _SAMPLE) for token in found.tokens]
+
+
+def has_only_phones(
+    path: PathLike, transcripts: PathLike | bool, options: TranscriptOptions
+) -> bool:
+    """Whether some transcript can be read as phones, and none as words."""
+    as_words, as_phones = (
+        _readable_transcripts(path, transcripts, options._replace(words=words))
+        for words in (True, False)
+    )
+    return not any(as_words) and any(as_phones)
+
+
+def _readable_transcripts(
+    path: PathLike, transcripts: PathLike | bool, options: TranscriptOptions
+) -> Iterator[Transcript]:
+    """Pass over any faults, since each is named when the folder is read in earnest."""
+    folder = Folder(path, lambda error: None)
+    sources = find_recordings(folder, False) or find_recordings(folder, True)
+    if finder := _finder(folder, sources, transcripts, options):
+        for source in sources:
+            with suppress(StructlatError):
+                yield finder.find(source)[0]
+
+
+def _finder(
+    folder: Folder, sources: list[File], transcripts: PathLike | bool, options: TranscriptOptions
+) -> TranscriptFinder | None:
+    if isinstance(transcripts, bool):
+        return TranscriptFinder(folder, sources, None, options) if transcripts else None
+    return TranscriptFinder(folder, sources, transcripts, options)
+
+
+def _folder_recordings(
+    folder: Folder,
+    sources: list[File],
+    transcripts: PathLike | bool,
+    options: TranscriptOptions,
+    on_error: OnError,
+) -> list[Recording]:
+    folder.used.update(sources)
+    finder, recordings = _finder(folder, sources, transcripts, options), []
+    ids = ids_of([source.relative for source in sources])
+    for source, key in zip(sources, ids, strict=True):
+        path, speaker = Path(source.path), printable(source.folder[:-1]) or None
+        if finder is None:
+            recordings.append(Recording(path, speaker=speaker, id=key))
+            continue
+        try:
+            (tokens, times, _, turns, tiers, _), listed_speaker = finder.find(source)
+        except StructlatError as error:
+            report(error, on_error)
+        else:
+            speaker = listed_speaker or speaker
+            recordings.append(Recording(path, tokens, times, speaker, key, RATE, turns, tiers))
+    renamed = [
+        key if key == source.relative else f"{key} for {source.relative}"
+        for source, key in zip(sources, ids, strict=True)
+        if key not in (source.stem, source.folder + source.stem)
+    ]
+    if renamed:
+        note(f"{folder.root}: recordings whose ids are not their stems: {some_of(renamed)}.")
+    if finder:
+        finder.account()
+    return recordings
+
+
+def _is_kaldi(path: Path, transcripts: PathLike | bool, has_audio: bool) -> bool:
+    """A folder may keep a wav.scp beside audio that has transcripts of its own."""
+    has_text = isinstance(transcripts, bool) and (path / "text").is_file()
+    is_complete = has_text or (transcripts is not True and (path / "segments").is_file())
+    return (path / "wav.scp").is_file() and (is_complete or not has_audio)
 
 
 def _kaldi_recordings(
-    folder: Path, transcripts: bool, encoding: str | None, on_error: OnError
+    folder: Folder,
+    sources: list[File],
+    transcripts: PathLike | bool,
+    encoding: str | None,
+    on_error: OnError,
 ) -> list[Recording]:
-    note(f"{folder}: read as a Kaldi data folder.")
-    found = read_kaldi(folder, transcripts, encoding, lambda error: report(error, on_error))
-    return [
-        Recording(audio, None if text is None else text.split(), None, speaker, key, turns=turns)
-        for key, audio, text, speaker, turns in found
-    ]
+    root = Path(folder.root)
+    note(f"{root}: read as a Kaldi data folder.")
+    text_file = root / "text" if transcripts is True else Path(transcripts) if transcripts else None
+    found = list(kaldi.read_kaldi(root, text_file, encoding, lambda e: report(e, on_error)))
+    tables = [root / name for name in kaldi.TABLES] + ([text_file] if text_file else [])
+    folder.use(*tables, *{one.audio for one in found if sources})
+    # A recogniser's output must keep the ids of the reference, and names no files.
+    if not transcripts:
+        return list(map(_from_kaldi, found))
+    ids = made_distinct([one.id for one in found])
+    return [_from_kaldi(one._replace(id=key)) for one, key in zip(found, ids, strict=True)]
 
 
-def _listings(stems: dict[Path, dict[str, Path]], transcripts: PathLike | bool) -> list[PathLike]:
-    """The files that each hold the transcripts of many recordings."""
-    if transcripts is True:
-        return [files[".transcription"] for files in stems.values() if ".transcription" in files]
-    return [] if transcripts is False else [transcripts]
+def _from_kaldi(one: kaldi.KaldiRecording) -> Recording:
+    if one.span:
+        return Excerpt(
+            one.audio, speaker=one.speaker, id=one.id, span=one.span, channel=one.channel
+        )
+    tokens = None if one.text is None else one.text.split()
+    return Recording(
+        one.audio, tokens, None, one.speaker, one.id, RATE, one.turns, (), one.channels
+    )

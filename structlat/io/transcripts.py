@@ -1,31 +1,31 @@
-"""The transcript of a recording, from a file of its own or from a listing of many."""
+"""The transcript of a recording, from a file of its own."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
-from itertools import pairwise
-from pathlib import Path, PurePosixPath
+from contextlib import suppress
+from itertools import chain, pairwise
+from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from structlat.arguments import check_choice
 from structlat.errors import InputError
 from structlat.io import label_files
-from structlat.io.audio import RATE, AudioSize
-from structlat.io.formats import (
-    FILE_FORMATS,
-    LISTING_FORMATS,
-    SUFFIXES_OF_FORMAT,
-    TRANSCRIPT_FORMATS,
-)
+from structlat.io.formats import FILE_FORMATS, SUFFIXES_OF_FORMAT, TRANSCRIPT_FORMATS
 from structlat.io.label_files import SCORE, TIME, Label, Lines, as_time
-from structlat.io.listings import SENTENCE_MARK, is_utterance, look_like_trn, split_id, utterances
-from structlat.io.subtitles import read_subtitles, read_whisper
-from structlat.io.text import PathLike, name_of, read_lines
+from structlat.io.listings import split_id, spoken_tokens
+from structlat.io.sounds import RATE, AudioSize
+from structlat.io.subtitles import look_like_subtitles, read_subtitles, split_speaker
+from structlat.io.text import read_lines
 from structlat.io.textgrid import Tier, read_tiers
 from structlat.io.turns import TIME_TOLERANCE, Turn, joined, loosened
+from structlat.io.whisper import read_whisper
 
+SUBTITLE_SUFFIXES = (*SUFFIXES_OF_FORMAT["subtitles"], ".sbv")
 _LEAST_TICKS = 10_000  # whole numbers that all stay below this are words, and not HTK's times
 _GAP_BETWEEN_TURNS = 0.3  # seconds; single tokens that lie closer are one utterance
+_LEAST_UNCORRECTED = 0.7  # the share of a text's words that its timed copy has, line for line
 # Tiers that are not named for a speaker: those that hold the speech, and those that do not.
 _SPEECH_TIER = re.compile(
     r"(utt(erance)?|sentence|phrase|text|transcript(ion)?|ortho(graphy)?|ort|segment|ipu|speech"
@@ -45,6 +45,7 @@ class Transcript(NamedTuple):
     read_as: str  # how the file was understood, in words
     turns: list[Turn] | None = None
     tiers: Sequence[Tier] = ()  # all those of its TextGrid
+    unused: Sequence[str] = ()  # names for what looks like text or speakers, and was not read
 
 
 class TranscriptOptions(NamedTuple):
@@ -53,14 +54,15 @@ class TranscriptOptions(NamedTuple):
     format: str | None = None  # of .txt and .lab files, or of a listing; by default, as they look
     tier: str | None = None  # of a TextGrid
     whole_labels: bool = False  # an interval is one token, even if it is `[door shuts]`
+    language: str | None = None  # chooses among files such as `talk.en.srt` and `talk.de.srt`
 
     def check(self) -> None:
         if self.format is not None:
             check_choice("transcript format", self.format, TRANSCRIPT_FORMATS)
 
 
-def _transcript_of(labels: Sequence[Label], read_as: str) -> Transcript:
-    """It has times only if each label is one timed token, and turns if labels are utterances."""
+def transcript_of(labels: Sequence[Label], read_as: str) -> Transcript:
+    """Keep the times if each label is one timed token, or make turns if labels are utterances."""
     filled = [label for label in labels if label.text.strip()]
     tokens = [token for label in filled for token in label.text.split()]
     times = [(start, end) for _, start, end, _ in filled if start is not None and end is not None]
@@ -79,66 +81,29 @@ def _transcript_in_turns(turns: list[Turn], read_as: str) -> Transcript:
     return Transcript(tokens, None, read_as, turns or None)
 
 
-def _spoken(text: str) -> list[str]:
-    return SENTENCE_MARK.sub("", text).split()
-
-
-def read_listing(path: PathLike, options: TranscriptOptions) -> dict[str, Transcript]:
-    """The transcripts of many recordings, by their ids."""
-    name = name_of(path)
-    lines = [(n, line) for n, line in read_lines(path, options.encoding) if is_utterance(line)]
-    if options.format in LISTING_FORMATS:
-        format = options.format
-    elif lines and lines[0][1].strip() == "#!MLF!#":
-        format = "mlf"
-    else:
-        format = "trn" if look_like_trn([line for _, line in lines]) else "kaldi"
-    if format == "mlf":
-        return _master_label_file(name, lines, options.words)
-    found = utterances(name, lines, format)
-    return {key: Transcript(_spoken(text), None, LISTING_FORMATS[format]) for _, key, text in found}
-
-
-def _master_label_file(name: str, lines: Lines, words: bool) -> dict[str, Transcript]:
-    """Each entry is a quoted file name, its labels, and a full stop."""
-    transcripts: dict[str, Transcript] = {}
-    entry: list[tuple[int, str]] = []
-    for number, line in lines:
-        if line.strip() == "." and entry:
-            key = PurePosixPath(entry[0][1].strip().strip('"')).stem
-            if key in transcripts:
-                raise InputError(name, f"a second entry for {key!r}", entry[0][0])
-            labels = label_files.htk_labels(entry[1:], words, None)
-            label_files.check_order(name, labels, may_overlap=False)
-            transcripts[key], entry = _transcript_of(labels, LISTING_FORMATS["mlf"]), []
-        elif entry or re.fullmatch(r'\s*"[^"]+"', line):
-            entry.append((number, line))
-        elif line.strip() != "#!MLF!#":
-            raise InputError(name, 'expected a quoted file name, such as "*/u1.lab"', number)
-    if entry:
-        raise InputError(
-            name, "this entry does not end with a line that is a full stop", entry[0][0]
-        )
-    return transcripts
-
-
 def read_transcript(
     path: Path, options: TranscriptOptions, audio_size: Callable[[], AudioSize | None]
 ) -> Transcript | None:
-    """None for a TextGrid that has only the other of the tiers `phones` and `words`, and for
-    JSON that is not Whisper's.
+    """Read a file, or return None if it is not the kind of transcript that is wanted.
+
+    That is so of JSON that is not Whisper's, and of a TextGrid that has only the other of the tiers
+    `phones` and `words`.
 
     `audio_size` is asked only of a file that has times, and gives None if there is no audio.
     """
     suffix = path.suffix.lower()
     if suffix == ".textgrid":
         return _textgrid(path, options)
-    if suffix in SUFFIXES_OF_FORMAT["subtitles"]:
-        return _loosely_timed(read_subtitles(path, options.encoding), "subtitles")
     if suffix in SUFFIXES_OF_FORMAT["whisper"]:
-        turns = read_whisper(path, options.encoding)
-        return None if turns is None else _loosely_timed(turns, "Whisper's segments")
-    lines = [(number, line) for number, line in read_lines(path, options.encoding) if line.strip()]
+        found = read_whisper(path, options.encoding)
+        return None if found is None else _loosely_timed(*found, "Whisper's segments")
+    lines = _filled_lines(path, options.encoding)
+    if suffix in SUBTITLE_SUFFIXES or (
+        options.format not in FILE_FORMATS and look_like_subtitles(lines)
+    ):
+        return _loosely_timed(*read_subtitles(path, lines), "subtitles")
+    if options.format == "subtitles":
+        return None
     if suffix in (".phn", ".wrd"):
         in_samples = all(cell.isdigit() for _, line in lines for cell in line.split()[:2])
         format = "samples" if in_samples else "seconds"
@@ -151,7 +116,7 @@ def read_transcript(
         tokens = []
         for _, line in lines:
             text, key = split_id(line) or (line, None)
-            tokens += _spoken(text if key == path.stem or "</s>" in line else line)
+            tokens += spoken_tokens(text if key == path.stem or "</s>" in line else line)
         return Transcript(tokens[2:] if format == "timit" else tokens, None, FILE_FORMATS[format])
     if format == "esps":
         labels = label_files.esps_labels(path, lines)
@@ -168,7 +133,60 @@ def read_transcript(
     label_files.check_order(path, labels, may_overlap=suffix == ".wrd" or are_utterances)
     if are_utterances and format == "seconds":
         labels = _points_extended(labels)
-    return _transcript_of(labels, FILE_FORMATS[format])
+    return transcript_of(labels, FILE_FORMATS[format])
+
+
+def _filled_lines(path: Path, encoding: str | None) -> Lines:
+    return [(number, line) for number, line in read_lines(path, encoding) if line.strip()]
+
+
+def with_times_of(
+    found: Transcript, path: Path, timed_files: Sequence[Path], encoding: str | None
+) -> tuple[Transcript, Path | None]:
+    """Give the words of Whisper's .txt the times and speakers of the files written with it.
+
+    The words are always the .txt file's own, since that is the file that people correct. Also
+    returns the one of `timed_files` that was used.
+    """
+    if found.read_as != FILE_FORMATS["plain"] or not (
+        timed_files or "]:" in " ".join(found.tokens)
+    ):
+        return found, None
+    lines = [split_speaker(line) for _, line in _filled_lines(path, encoding)]
+    is_labelled = any(speaker for speaker, _ in lines)
+    lost = []
+    for timed in timed_files:
+        with suppress(InputError):  # the file is then listed as not used
+            if timed.suffix.lower() == ".json":
+                turns, unused = read_whisper(timed, encoding) or ([], [])
+            elif is_labelled:
+                turns, unused = read_subtitles(timed, _filled_lines(timed, encoding))
+            else:
+                continue
+            if any(after.start < before.start for before, after in pairwise(turns)):
+                lost.append(f"the times in a {timed.suffix} file whose clock runs backward")
+            elif matched := _matched(lines, turns):
+                read_as = f"text with the times of its {timed.suffix.lower()} file"
+                return _loosely_timed(matched, unused, read_as), timed
+            elif turns:
+                lost.append(f"the times in a {timed.suffix} file whose words differ")
+    if lines and all(speaker for speaker, _ in lines):
+        found = found._replace(tokens=[token for _, text in lines for token in text.split()])
+        lost.append("the speakers' names, which have no times")
+    return found._replace(unused=lost), None
+
+
+def _matched(lines: Sequence[tuple[str | None, str]], turns: list[Turn]) -> list[Turn]:
+    """Return the turns with these speakers and texts, or none if they are another transcript."""
+    ours, theirs = [text.split() for _, text in lines], [turn.text.split() for turn in turns]
+    if len(lines) == len(turns):
+        shared = sum((Counter(a) & Counter(b)).total() for a, b in zip(ours, theirs, strict=True))
+        if shared > _LEAST_UNCORRECTED * sum(map(len, ours)):
+            return [
+                turn._replace(text=text, speaker=speaker or turn.speaker)
+                for turn, (speaker, text) in zip(turns, lines, strict=True)
+            ]
+    return turns if "".join(chain(*ours)) == "".join(chain(*theirs)) else []
 
 
 def _points_extended(labels: list[Label]) -> list[Label]:
@@ -180,8 +198,9 @@ def _points_extended(labels: list[Label]) -> list[Label]:
     ]
 
 
-def _loosely_timed(turns: list[Turn], read_as: str) -> Transcript:
-    return _transcript_in_turns(loosened(turn for turn in turns if turn.text.strip()), read_as)
+def _loosely_timed(turns: list[Turn], unused: Sequence[str], read_as: str) -> Transcript:
+    spoken = loosened(turn for turn in turns if turn.text.strip())
+    return _transcript_in_turns(spoken, read_as)._replace(unused=unused)
 
 
 def _looks_like(lines: list[str], suffix: str, audio_size: Callable[[], AudioSize | None]) -> str:
@@ -208,7 +227,7 @@ def _looks_like(lines: list[str], suffix: str, audio_size: Callable[[], AudioSiz
         if last >= _LEAST_TICKS:
             return "htk"
         return "seconds" if all(line.count("\t") == 2 for line in lines) else "plain"
-    starts = [int(row[0]) for row in rows if len(row) > 1 and row[0].isdecimal()]
+    starts = [float(row[0]) for row in rows if len(row) > 1 and row[0].isdecimal()]
     if len(starts) == len(rows) > 1 and starts[-1] >= _LEAST_TICKS and starts == sorted(starts):
         return "htk"
     scored = [row for row in rows if len(row) > 1 and SCORE.fullmatch(row[1]) and row[1][0] == "-"]
@@ -249,13 +268,26 @@ def _textgrid(path: Path, options: TranscriptOptions) -> Transcript | None:
     if overlaps and not options.words:
         cause = f"intervals of {chosen} overlap at {overlaps[0]:.3f} s; choose a tier by --tier"
         raise InputError(path, cause)
-    found = _transcript_of([Label(0, *turn[:3]) for turn in turns], read_as)
+    found = transcript_of([Label(0, *turn[:3]) for turn in turns], read_as)
     if any(turn.speaker for turn in turns) and (options.words or not found.times):
         # A tier of single words marks them, and would give away their edges.
         gap = _GAP_BETWEEN_TURNS if chosen == _tiers_of(kind, names) else -TIME_TOLERANCE
         in_turns = _transcript_in_turns(joined(turns, gap), read_as)
         found = found._replace(turns=in_turns.turns) if found.times else in_turns
-    return found._replace(tiers=all_tiers)
+    passed_over = [] if options.tier else _unused_tiers(all_tiers, {id(tiers[n]) for n in chosen})
+    return found._replace(tiers=all_tiers, unused=passed_over)
+
+
+def _unused_tiers(tiers: Sequence[Tier], used: set[int]) -> list[str]:
+    """Name the tiers that may hold speech. `used` has the `id` of each tier that was read."""
+    return [
+        f"the tier {tier.name!r}"
+        for tier in tiers
+        if id(tier) not in used
+        and not _OTHER_TIER.fullmatch(tier.name.strip())
+        and not _tiers_of("word", [tier.name.strip()])
+        and any(interval.label.strip() for interval in tier.intervals)
+    ]
 
 
 def _tiers_of(kind: str, names: list[str]) -> list[str]:
@@ -267,4 +299,4 @@ def _tiers_of(kind: str, names: list[str]) -> list[str]:
 def _speaker_of(tier: str, is_alone: bool) -> str | None:
     if is_alone and _SPEECH_TIER.fullmatch(tier.rstrip("0123456789 _-")):
         return None
-    return re.sub(r"[\W_]+(word|phone|utterance)s?$", "", tier, flags=re.I)
+    return re.sub(r"(?<![\W_])[\W_]+(word|phone|utterance)s?$", "", tier, flags=re.I)

@@ -8,8 +8,9 @@ import numpy as np
 
 from structlat.errors import InputError
 from structlat.io.alignments import Alignment
-from structlat.io.audio import audio_size, load_frames
+from structlat.io.audio import load_frames
 from structlat.io.recordings import OnError, Recording, report, span_of
+from structlat.io.sounds import audio_size
 from structlat.parallel import Map, thread_map
 from structlat.ragged import Array
 from structlat.speech import aligning, inputs
@@ -21,6 +22,7 @@ from structlat.speech.frontend import Features, FrontEnd
 from structlat.speech.readings import Reader, Script
 from structlat.speech.transcript_search import TranscriptSearch
 
+_MANY_WORDS = 1000  # a longer transcript is checked against its audio's length at once
 _BATCH_SECONDS = 3600.0  # of the speakers that one set of GMMs is adapted to
 
 
@@ -32,10 +34,21 @@ def duration_of(recording: Recording, front_end: FrontEnd) -> float:
             return len(load_frames(recording.name, source)) * front_end.frame_shift
         if isinstance(source, np.ndarray):
             return len(source) / recording.rate if source.ndim and recording.rate else 0.0
-        samples, rate = audio_size(source)
+        samples, rate, _ = audio_size(source)
         return samples / rate
     except InputError:
         return 0.0
+
+
+def with_room_for_its_words(front_end: FrontEnd, recording: Recording) -> Recording:
+    """Refuse a book beside a sentence's audio at once, and not after pronouncing the book."""
+    if len(tokens := recording.tokens or []) > _MANY_WORDS:
+        seconds = duration_of(recording, front_end)
+        words = sum(any(map(str.isalnum, token)) for token in tokens)
+        if 0 < seconds < words * front_end.frame_shift:
+            cause = f"{seconds:.2f} s of audio is too short for its transcript of {words:,} words"
+            raise InputError(recording.name, cause)
+    return recording
 
 
 def batches_to_adapt(
@@ -104,6 +117,9 @@ class AlignmentRun:
             script = self.reader.read(excerpt.name, excerpt.tokens or [])
             features = self.extract(excerpt)
             features.check_width(self.model.frame_width)
+            hmm = self.model.hmm
+            if script.fewest_phones * (1 if hmm.skips else hmm.substates) > len(features.frames):
+                raise too_short(features)  # before its graph is built
         except InputError as error:
             return error
         return features, script
@@ -141,6 +157,9 @@ class AlignmentRun:
         features = takes[0][1].features
         is_cut = span_of(features.recording) is not None
         duration = duration_of(recording, self.front_end) if is_cut else features.duration
+        # A compressed file's packets may understate what it decodes to.
+        reached = max(take.tiers.phones[-1].end for _, take in takes if take.tiers)
+        duration = reached if reached > duration + self.front_end.frame_shift else duration
         words = self.reader.pronouncer.takes_words
         found = aligning.assemble(recording, round(duration, 9), takes, failures, words)
         # Programs that use such a model rely on a lone speaker's tiers being `words` and `phones`.

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
@@ -28,7 +29,12 @@ from structlat.ragged import Array
 from structlat.search.long_paths import best_path
 from structlat.speech import bootstrap, inputs
 from structlat.speech.acoustic_model import AcousticModel
-from structlat.speech.alignment_run import AlignmentRun, batches_to_adapt, duration_of
+from structlat.speech.alignment_run import (
+    AlignmentRun,
+    batches_to_adapt,
+    duration_of,
+    with_room_for_its_words,
+)
 from structlat.speech.bootstrap import Utterance
 from structlat.speech.cmvn import apply_cmvn
 from structlat.speech.frontend import Features, FrontEnd, front_end_for
@@ -200,24 +206,31 @@ class SpeechEstimator(Estimator):
             on_error: As for `align`.
 
         Returns:
-            An iterator of (id, tokens), in the order of the recordings.
+            An iterator of (id, tokens), in the order of the recordings. A Kaldi folder gives a
+            pair for each of its segments.
         """
         self._check_fitted()
         model = self._acoustic
         graph = model.hmm.decoding_graph.weighted(model.graph_weights)
 
-        def decode(features: Features) -> tuple[str, list[str]]:
+        def decode(features: Features) -> list[str]:
             path = best_path(graph, model.emission(features.frames))
             symbols = graph.symbol[path.arcs].tolist() if path.score > -np.inf else []
-            return features.recording.id, [model.hmm.tokens[s] for s in symbols if s >= 0]
+            return [model.hmm.tokens[s] for s in symbols if s >= 0]
 
         def decode_group(
             group: list[Recording], jobs: int, on_error: OnError
         ) -> list[tuple[str, list[str]] | None]:
-            normalised = self._normalised_features(model, group, jobs, on_error)
+            cuts = [inputs.parts_to_recognise(r, key) for key, r in enumerate(group)]
+            normalised = self._normalised_features(model, list(chain(*cuts)), jobs, on_error)
             keys = [id(features.recording) for features in normalised]
-            results = dict(zip(keys, try_each(decode, normalised, jobs, None), strict=True))
-            return [results.get(id(recording)) for recording in group]
+            heard = dict(zip(keys, try_each(decode, normalised, jobs, None), strict=True))
+            return [
+                (recording.id, [token for part in parts for token in heard[id(part)]])
+                if all(id(part) in heard for part in parts)
+                else None
+                for recording, parts in zip(group, cuts, strict=True)
+            ]
 
         given = self._recordings(recordings, None, False, on_error, labelled=False)
         return self._predict_each(given, decode_group, on_error)
@@ -291,8 +304,17 @@ class SpeechEstimator(Estimator):
     ) -> list[Recording]:
         frames = not self._front_end.reads_audio
         recordings = inputs.as_recordings(
-            given, transcripts, labelled=labelled, words=words, frames=frames, on_error=on_error
+            given,
+            transcripts,
+            labelled=labelled,
+            words=words,
+            frames=frames,
+            on_error=on_error,
+            language=self.language,
         )
+        if words and labelled:
+            check = partial(with_room_for_its_words, self._front_end)
+            recordings = try_each(check, recordings, 1, on_error)
         if self._cmvn_per_recording:
             return [replace(recording, speaker=None) for recording in recordings]
         return recordings

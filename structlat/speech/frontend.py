@@ -13,7 +13,7 @@ from structlat.arguments import check_choice
 from structlat.errors import InputError, StructlatError
 from structlat.extras import optional
 from structlat.io.audio import RATE, load_audio, load_frames, resampled, rows_within
-from structlat.io.recordings import Recording, span_of
+from structlat.io.recordings import Recording, channel_of, span_of
 from structlat.parallel import slices
 from structlat.ragged import Array
 
@@ -94,7 +94,11 @@ class AudioFrontEnd(ABC):
 
     def extract(self, recording: Recording, speed: Fraction, fine: bool) -> Features:
         samples, duration = load_audio(
-            recording.name, recording.source, recording.rate, span_of(recording)
+            recording.name,
+            recording.source,
+            recording.rate,
+            span_of(recording),
+            channel_of(recording),
         )
         samples = _levelled(resampled(samples, 1 / speed))
         frames = self.compute(samples)

@@ -12,6 +12,8 @@ import numpy as np
 
 from structlat.arguments import as_list
 from structlat.errors import InputError, StructlatError
+from structlat.io.channels import channels_of_turns
+from structlat.io.recording_ids import printable
 from structlat.io.recordings import Excerpt, OnError, Recording, read_recordings
 from structlat.io.text import PathLike
 from structlat.io.turns import Turn, joined
@@ -29,7 +31,7 @@ RecordingsLike = PathLike | Iterable[Recording | PathLike | Array]  # a folder, 
 TranscriptLike = str | Sequence[str] | Sequence[tuple[str, float, float]]
 Transcripts = Iterable[TranscriptLike]
 
-_SILENCES = ("sil", "h#", "pau", "sp", "<sil>", "silence", "_")
+_SILENCES = ("sil", "h#", "pau", "sp", "<sil>", "silence", "_", "#", "<p:>", "[sil]", "!sil")
 _WHOLE_LEXICON = 1000  # up to this size, words that no transcript has can be recognised too
 
 
@@ -41,13 +43,19 @@ def as_recordings(
     words: bool,
     frames: bool,
     on_error: OnError,
+    language: str | None,
 ) -> list[Recording]:
     """Recordings that each have an id and, if `labelled`, a transcript."""
     items: Sequence[Recording | PathLike | Array]
     if isinstance(given, str | os.PathLike):
         from_files = labelled and transcripts is None
         items = read_recordings(
-            given, words=words, frames=frames, transcripts=from_files, on_error=on_error
+            given,
+            words=words,
+            frames=frames,
+            transcripts=from_files,
+            on_error=on_error,
+            language=language,
         )
     elif isinstance(given, np.ndarray) and given.ndim < (3 if frames else 2):
         raise StructlatError("expected a list of recordings: put the one array in a list")
@@ -74,7 +82,7 @@ def _as_recording(item: Recording | PathLike | Array, index: int) -> Recording:
         tokens = recording.tokens or [token for turn in turns for token in turn.text.split()]
         recording = replace(recording, tokens=tokens, turns=turns)
     if isinstance(recording.source, str | os.PathLike):
-        return replace(recording, id=recording.id or Path(recording.source).stem)
+        return replace(recording, id=recording.id or printable(Path(recording.source).stem))
     return replace(
         recording, source=np.asarray(recording.source), id=recording.id or f"recording {index}"
     )
@@ -97,7 +105,8 @@ def _check_transcript(recording: Recording) -> None:
 
 def excerpts_of(recording: Recording, words: bool, key: object) -> list[tuple[str | None, Excerpt]]:
     """Each turn with its speaker's name, or else the whole. `key` stands for this recording."""
-    whole = Excerpt(**{field.name: getattr(recording, field.name) for field in fields(Recording)})
+    own = fields(Excerpt if isinstance(recording, Excerpt) else Recording)
+    whole = Excerpt(**{field.name: getattr(recording, field.name) for field in own})
     if not recording.turns or (recording.times and not words):
         return [(None, whole)]
     return [
@@ -110,16 +119,26 @@ def excerpts_of(recording: Recording, words: bool, key: object) -> list[tuple[st
                 times=None,
                 speaker=f"{key}/{speaker}",
                 span=(start, end),
+                channel=channel,
                 turns=None,
             ),
         )
-        for start, end, text, speaker in recording.turns
+        for (start, end, text, speaker), channel in zip(
+            recording.turns, channels_of_turns(recording), strict=True
+        )
     ]
 
 
 def cut_at_turns(recordings: Sequence[Recording], words: bool) -> list[Recording]:
     parts = (excerpts_of(recording, words, key) for key, recording in enumerate(recordings))
     return [excerpt for own in parts for _, excerpt in own]
+
+
+def parts_to_recognise(recording: Recording, key: object) -> Sequence[Recording]:
+    """Return the turns if they are on channels of their own, and otherwise the whole."""
+    excerpts = [excerpt for _, excerpt in excerpts_of(recording, False, key)]
+    is_parted = recording.turns and any(excerpt.channel is not None for excerpt in excerpts)
+    return excerpts if is_parted else [recording]
 
 
 def with_absolute_path(recording: Recording) -> Recording:
@@ -190,12 +209,12 @@ def hmm_for(
 
 
 def _written_silence(transcripts: Sequence[Sequence[str]]) -> str | None:
-    """The phone that transcripts use for silence: by its name, or as what opens and closes all."""
+    """Return the label that transcripts use for silence, if it is a usual name for that.
+
+    Opening and closing every transcript is not enough: so does the vowel of `a m a` and `a s a`.
+    """
     ends = Counter(token for tokens in transcripts for token in [*tokens[:1], *tokens[-1:]])
-    enough_to_tell = len(transcripts) >= 5 and min(map(len, transcripts)) > 2
     for token, count in ends.most_common():
-        if enough_to_tell and count >= 1.8 * len(transcripts):
-            return token
         if token.lower() in _SILENCES and count >= len(transcripts):
             return token
     return None
