@@ -1,0 +1,90 @@
+"""What `structlat check` shows for recordings and their transcripts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from structlat.cli.terminal import Failures
+from structlat.cli.understood import EXAMPLES, Understood
+from structlat.io.audio import load_audio, load_frames
+from structlat.io.recordings import Recording, has_only_phones, read_recordings
+from structlat.io.transcripts import TranscriptOptions
+from structlat.speech.alignment_run import with_room_for_its_words
+from structlat.speech.base import try_each
+from structlat.speech.frontend import FrontEnd, front_end_for
+from structlat.speech.inputs import excerpts_of
+
+_TOKENS_SHOWN = 12  # of each example
+
+
+def check(
+    data: str,
+    *,
+    words: bool | None = None,
+    frame_shift: float | None = None,
+    transcripts: str | None = None,
+    transcript_format: str | None = None,
+    tier: str | None = None,
+    encoding: str | None = None,
+    language: str | None = None,
+) -> Understood:
+    """Read the transcripts and all the audio. Each bad recording is named, and then this fails.
+
+    By default the transcripts are read as words, unless they have only phones.
+    """
+    if words is None:
+        options = TranscriptOptions(True, encoding, transcript_format, tier)
+        words = not has_only_phones(data, transcripts or True, options)
+    front_end, failures = front_end_for("mfcc", frame_shift), Failures("recordings")
+    recordings = read_recordings(
+        data,
+        words=words,
+        frames=frame_shift is not None,
+        transcripts=transcripts or True,
+        encoding=encoding,
+        on_error=failures,
+        format=transcript_format,
+        tier=tier,
+        language=language,
+    )
+    seconds = try_each(partial(_seconds_read, front_end, words), recordings, 1, failures)
+    failures.finish(len(seconds))
+
+    unit = "words" if words else "phones"
+    labels = Counter(token for recording in recordings for token in recording.tokens or [])
+    suffixes = Counter(Path(recording.name).suffix.lower() for recording in recordings)
+    files = ", ".join(f"{count:,} {suffix}" for suffix, count in suffixes.most_common())
+    counts: dict[str, int | float] = {
+        "recordings": len(recordings),
+        "speakers": _speaker_count(recordings),
+        "minutes": round(sum(seconds) / 60, 2),
+        "turns": sum(len(recording.turns or ()) for recording in recordings),
+        unit: labels.total(),
+        f"{unit} with times": sum(len(recording.times or ()) for recording in recordings),
+    }
+    examples = list(map(_example, recordings[:EXAMPLES]))
+    return Understood(f"recordings ({files}) with transcripts of {unit}", counts, labels, examples)
+
+
+def _seconds_read(front_end: FrontEnd, words: bool, recording: Recording) -> float:
+    """Read each turn, or else the whole, and return the length of what was read."""
+    with_room_for_its_words(front_end, recording)
+    if not front_end.reads_audio:
+        return len(load_frames(recording.name, recording.source)) * front_end.frame_shift
+    return sum(
+        load_audio(part.name, part.source, part.rate, part.span, part.channel)[1]
+        for _, part in excerpts_of(recording, words, recording.id)
+    )
+
+
+def _speaker_count(recordings: Sequence[Recording]) -> int:
+    """Count the speakers that have names, from folders, listings or turns."""
+    in_turns = {turn.speaker for recording in recordings for turn in recording.turns or ()}
+    return len((in_turns | {recording.speaker for recording in recordings}) - {None})
+
+
+def _example(recording: Recording) -> str:
+    tokens = recording.tokens or []
+    shown = " ".join(tokens[:_TOKENS_SHOWN]) + " ..." * (len(tokens) > _TOKENS_SHOWN)
+    return f"{recording.id}: {shown}"
