@@ -38,6 +38,7 @@ from structlat.metrics.edits import (
     EditOptions,
     ErrorRates,
     compare_each,
+    sample_text,
     summarise,
 )
 from structlat.metrics.figures import Figure, error_ratio
@@ -117,7 +118,7 @@ def _peek(files: Utterances) -> tuple[Utterances, list[str]]:
     """Return the files again, and the first utterances of each as one text."""
     head: list[Row] = list(islice(files.rows, SAMPLE))
     sides = zip(*(texts for _, texts in head), strict=True)
-    starts = ["\n".join(texts[0] for texts in side) for side in sides]
+    starts = [sample_text([texts[0] for texts in side]) for side in sides]
     return Utterances(files.format, chain(head, files.rows), files.speakers), starts
 
 

@@ -1,5 +1,6 @@
 """Files of references and hypotheses, matched utterance by utterance."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, zip_longest
@@ -14,6 +15,7 @@ from structlat.io.utterance_formats import MEANINGS, formats_of
 
 UTTERANCE_FORMATS = tuple(MEANINGS)
 _HEAD = 10_000  # lines of each file that tell its format
+_MAY_HAVE_MARK = re.compile(r"<[/sS][sS>iI]")  # much faster to find than a whole mark
 
 Row = tuple[str, list[list[str]]]  # an id and, for each file, one text or a lexicon's several
 
@@ -49,7 +51,7 @@ class _File(NamedTuple):
 def _without_sentence_marks(name: str, blocks: Iterable[Block]) -> Iterator[Block]:
     removed = 0
     for block in blocks:
-        if "<" in block.text:
+        if _MAY_HAVE_MARK.search(block.text):
             text, lines = stm.CTM_MARK_LINE.subn("", block.text)
             text, marks = listings.SENTENCE_MARK.subn("", text)
             block, removed = Block(block.first_line, text), removed + lines + marks

@@ -183,7 +183,8 @@ def scored_chunks(tags: Sequence[str], rule: str) -> list[Chunk]:
 def _count_chunks(
     gold: Sequence[str], predicted: Sequence[str], counts_by_rule: dict[str | None, ChunkCounts]
 ) -> None:
-    expected, found = chunks_of(gold), chunks_of(predicted)
+    expected = chunks_of(gold)
+    found = expected if predicted == gold else chunks_of(predicted)
     for rule, counts in counts_by_rule.items():
         if rule is None:
             counts.add(expected, found)

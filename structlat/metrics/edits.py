@@ -20,6 +20,7 @@ Confusion = tuple[str | None, str | None, int]
 
 _LONG = 5000  # tokens
 SAMPLE = 100  # utterances that show a corpus's script and case
+_SAMPLE_CHARACTERS = 10_000
 PHRASES_AS_WORDS = "the text has no spaces between its words, so each phrase counts as one word"
 
 
@@ -162,6 +163,11 @@ def pronunciation_rates(compared: Iterable[Comparison]) -> dict[str, float]:
     }
 
 
+def sample_text(utterances: Sequence[str]) -> str:
+    """Return the start of each utterance on a line of its own. An utterance may be hours long."""
+    return "\n".join(text[: _SAMPLE_CHARACTERS // len(utterances)] for text in utterances)
+
+
 def compare_corpora(
     references: Corpus,
     hypotheses: Corpus,
@@ -175,7 +181,7 @@ def compare_corpora(
     for corpus in corpora[1:]:
         if len(corpus) != len(corpora[0]):
             raise StructlatError(f"{len(corpus)} references but {len(corpora[0])} hypotheses")
-    samples = ("\n".join(t for t in side[:SAMPLE] if isinstance(t, str)) for side in corpora)
+    samples = (sample_text([t for t in side[:SAMPLE] if isinstance(t, str)]) for side in corpora)
     if options.get("unit", "word") == "word" and any(map(is_unspaced, samples)):
         warn(f'{PHRASES_AS_WORDS}; unit="mixed" counts its characters')
     return compare_each(zip(zip(*corpora[1:], strict=True), corpora[0], strict=True), **options)

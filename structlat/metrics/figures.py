@@ -31,7 +31,8 @@ def _span_f1(item: Comparison) -> tuple[int, int]:
 
 
 def _chunk_f1(rule: str, item: Comparison) -> tuple[int, int]:
-    expected, found = (scored_chunks(tags, rule) for tags in (item.reference, item.hypothesis))
+    expected = scored_chunks(item.reference, rule)
+    found = scored_chunks(item.hypothesis, rule) if item.edits else expected
     return 2 * len(set(expected).intersection(found)), len(expected) + len(found)
 
 

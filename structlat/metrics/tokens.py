@@ -21,7 +21,7 @@ _SPOKEN = "|".join(
         r"[%‰‱٪％&＆@＠#＃§]",
         rf"(?<={_SPACED_LETTER})['׳״](?={_SPACED_LETTER})",  # we're
         r"(?<=\d)[.,:/٫．](?=\d)",  # 3.5 and 10:30
-        r"(?<![\w\p{P}])(?:-\.?|\.)(?=\d)",  # -5 and .5
+        r"(?<![\w\p{Pd}\p{Pe}.%])(?:-\.?|\.)(?=\d)",  # -5 and .5
     ]
 )
 # Punctuation that leaves no space behind.
@@ -41,8 +41,8 @@ _APOSTROPHES = str.maketrans("’‘ʼ＇", "''''")
 def _words_without_punctuation(token: str) -> list[str]:
     """Punctuation between two words separates them, as in `long-term` and `and/or`."""
     token = token.translate(_APOSTROPHES)
-    if token.isalnum():
-        return [token]
+    if (word := token.rstrip(".,?!:;")).isalnum():
+        return [word]
     joined = compiled(_JOINING).sub("", token)
     return compiled(rf"(?!{_SPOKEN})\p{{P}}").sub(" ", joined).split()
 
@@ -66,9 +66,12 @@ def tokeniser(
 
     def tokens_of(text: Text) -> Sequence[str]:
         try:
-            tokens = text.split() if isinstance(text, str) else text
-            if not (text if isinstance(text, str) else "".join(text)).isascii():
-                tokens = [unicodedata.normalize("NFC", token) for token in tokens]
+            if isinstance(text, str):
+                tokens: Sequence[str] = unicodedata.normalize("NFC", text).split()
+            elif "".join(text).isascii():
+                tokens = text
+            else:
+                tokens = [unicodedata.normalize("NFC", token) for token in text]
         except TypeError:
             raise StructlatError(
                 f"expected a string or a list of strings, not {text!r:.60}"
