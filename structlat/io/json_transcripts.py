@@ -16,12 +16,14 @@ Record = Mapping[str, object]
 # In each list, the first key that a file has is the one that is read.
 _TRUTH_KEYS = "reference", "ref", "ground_truth"
 _PREDICTION_KEYS = "pred_text", "hypothesis", "hyp", "prediction", "predicted_text", "pred"
-_TEXT_KEYS = "text", "transcript", "transcription", "sentence", "txt", "segments"
+_TEXT_KEYS = "text", "transcript", "transcription", "sentence", "txt", "segments", "supervisions"
 _WORD_KEYS = {*_TRUTH_KEYS, *_PREDICTION_KEYS, *_TEXT_KEYS}
 _PATH_KEYS = "audio_filepath", "audio_path", "audio", "wav", "path", "file", "file_name"
 _ID_KEYS = "id", "utt_id", "utterance_id", "key", *_PATH_KEYS
 _SPEAKER_KEYS = "speaker", "speaker_id"
 _SPEECH_KEYS = {"audio_filepath", "pred_text", "duration", "segments", "chunks", "audio", "wav"}
+_SPEECH_KEYS |= {"transcription", "supervisions"}  # of whisper.cpp, and of lhotse
+_NAMES_A_PREDICTION = re.compile(r"pred|hyp|asr|decod|recogni[sz]ed|whisper", re.I)
 _SPAN_KEYS = {"spans", "entities", "ents", "label", "labels", "ner_tags", "annotations"}
 
 _STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)(?:"(\s*:)?|\\?\Z)')
@@ -75,7 +77,17 @@ def read_transcripts(
         if ids and speaker_key:
             speakers = {i: str(r[speaker_key]) for i, r in zip(ids, file.records, strict=True)}
         found.append(Transcripts(texts, file.lines, ids, speakers))
+    if files[0][1] and not files[-1][1] and not files[-1][2]:
+        _check_order(read[0], read[-1], sorted(found[0].texts) == sorted(found[-1].texts))
     return found
+
+
+def _check_order(reference: _Records, hypothesis: _Records, have_same_texts: bool) -> None:
+    """A recogniser's manifest repeats the references, so in REF's place it would score as right."""
+    keys = [key for key in _PREDICTION_KEYS if key in reference.keys]
+    if have_same_texts and keys and not set(_PREDICTION_KEYS) & set(hypothesis.keys):
+        cause = f"this file has {keys[0]!r}, and {hypothesis.name} only repeats its references"
+        raise InputError(reference.name, f"{cause}. Are REF and HYP in that order?")
 
 
 def _read_records(path: str, encoding: str | None) -> _Records:
@@ -126,6 +138,8 @@ def _holds_words(file: _Records, key: str) -> bool:
     values = [value for record in file.records[:100] if isinstance(value := record.get(key), str)]
     if key in _WORD_KEYS:
         return bool(values)
+    if _NAMES_A_PREDICTION.search(key) and len(set(values)) > 1:  # a model's name would repeat
+        return key not in _ID_KEYS
     phrases = {v for v in values if v[:1].isalpha() and (v.count(" ") > 1 or not v.isascii())}
     return key not in (*_ID_KEYS, *_SPEAKER_KEYS) and 2 * len(phrases) > len(values)
 

@@ -19,10 +19,13 @@ MEANINGS = {
 }
 # Scored as plain text, the syntax of these would count as words.
 _NOT_PLAIN = {
-    r"""[\[\s]*\{\s*["'][^"']*["']\s*:|\[\s*"[^"]*"\s*[],]""": "JSON. Pass --format json",
+    r"""[\[\s]*\{\s*["'][^"']*["']\s*:|\[\s*"[^"]*"\s*[],]""": "JSON. Pass --unit and --format",
     r"WEBVTT\b|[\d:]+[.,]\d+ *--> *\d": "subtitles. Save their words as text",
     r'File type = "ooTextFile': "a TextGrid. To score its times, pass --unit word-boundary",
 }
+_COLUMN_SEPARATOR = re.compile(r"[\t,;|]")
+_WORDS_COLUMN = re.compile(r"((pred|normalized|raw)_)?(text|sentence|transcript(ion)?)|wrd", re.I)
+_GLUED_ID = re.compile(r"""["']?(?=[^\s,|]*[^\W\d])(?=[^\s,|]*[\d_])[\w./-]+["']?[,|]\S""")
 
 
 def formats_of(names: list[str], heads: list[Head]) -> list[str]:
@@ -40,6 +43,15 @@ def _refuse_if_not_plain(name: str, lines: list[str]) -> None:
     for pattern, advice in _NOT_PLAIN.items():
         if any(re.match(pattern, " ".join(lines[start : start + 3])) for start in (0, 1)):
             raise InputError(name, f"this is not plain text, but looks like {advice}")
+    cells = [cell.strip('" ') for cell in _COLUMN_SEPARATOR.split(lines[0])] if lines else []
+    are_names = len(cells) > 1 and all(cell.isidentifier() or not cell for cell in cells)
+    has_header = are_names and any(map(_WORDS_COLUMN.fullmatch, cells[1:]))
+    if len(lines) > 1 and (has_header or all(map(_GLUED_ID.match, lines))):
+        cause = (
+            f"this looks like a table, whose other columns would count as words: {lines[0]!r:.60}. "
+            "Save each row as an id, a space and the words, with no header; or as JSON lines"
+        )
+        raise InputError(name, cause)
 
 
 def _untimed_formats(names: list[str], files: list[list[str]]) -> list[str]:

@@ -71,7 +71,8 @@ def test_punctuation_between_words_separates_them(reference, hypothesis):
 
 
 @pytest.mark.parametrize(
-    "pair", ["3.5% 35", "3.5 35", "3,5 35", "5% 5", "we're were", "-5 5", ".5 5", "1/2 12", "C# C"]
+    "pair",
+    ["3.5% 35", "3.5 35", "3,5 35", "5% 5", "we're were", "(-5) 5", ".5 5", "1/2 12", "C# C"],
 )
 def test_punctuation_that_is_spoken_counts(pair):
     assert metrics.error_rates(*pair.split(), ignore_punctuation=True)["errors"] == 1
@@ -144,9 +145,11 @@ def test_a_column_of_tags_that_is_not_scored_is_named(write):
         (span_lines([[]]), span_lines([[[0, 2, "X"]]]), [], "spans"),
         ("{'text': 'tea'}\n", "{'text': 'sea'}\n", [], "looks like JSON"),
         ("1\n00:00:01,000 --> 00:00:02,000\ntea\n",) * 2 + ([], "looks like subtitles"),
+        ("path\tsentence\na.mp3\ttea\n",) * 2 + ([], "looks like a table"),
+        ("LJ01|warm tea\nLJ02|pour\n",) * 2 + ([], "looks like a table"),
         ("tea\n", "sea\n", ["--strict"], "--strict does not apply"),
     ],
-    ids=["words", "chunks", "spans", "json", "subtitles", "option"],
+    ids=["words", "chunks", "spans", "json", "subtitles", "header", "bars", "option"],
 )
 def test_a_score_that_cannot_be_right_is_refused(write, reference, hypothesis, flags, cause):
     files = write("ref", reference), write("hyp", hypothesis)

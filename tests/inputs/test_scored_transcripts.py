@@ -59,6 +59,16 @@ def test_hypotheses_under_an_unknown_key_are_asked_for(score, write):
     assert score(both, both, "--hyp-key", "decoded")["of"] == (1, 3)
 
 
+def test_one_word_hypotheses_under_an_unknown_key_are_asked_for(write):
+    both = write("both", lines(TEA | {"asr": "warm"}, POT | {"asr": "pour"}))
+    assert "under 'asr'" in cli("score", both, both, ok=False).stderr
+
+
+def test_manifests_in_the_wrong_order_do_not_score_as_perfect(write):
+    files = write("hyp", PREDICTED), write("ref", lines(TEA, POT))
+    assert "in that order?" in cli("score", *files, ok=False).stderr
+
+
 def test_a_row_with_no_prediction_is_named(write):
     files = write("ref", lines(TEA, POT)), write("hyp", lines(TEA, POT | {"pred_text": "pour"}))
     assert "hyp:1: expected words under 'pred_text'" in cli("score", *files, ok=False).stderr
