@@ -60,6 +60,7 @@ class Folder:
         self.root, self.is_one_file = os.fspath(root), not os.path.isdir(root)
         self.files: list[File] = []
         self.used: set[File] = set()
+        self.copies: set[File] = set()  # of a recording that is used, in another format
         self._warned_of: set[File] = set()
         self._skipped: list[str] = []  # hidden names, and links that lead back up
         self.output_folders: set[str] = set()  # those that structlat has written results in
@@ -126,6 +127,10 @@ class Folder:
         if self.is_one_file:
             return
         unused = [file for file in self.unused() if file not in self._warned_of]
+        if copies := [file.relative for file in unused if file in self.copies]:
+            reason = "since each has the stem and the length of another recording"
+            note(f"{self.root}: taken for copies and not used, {reason}: {some_of(copies)}.")
+            unused = [file for file in unused if file not in self.copies]
         counts = Counter(file.suffix for file in unused)
         parts = [
             f"{n:,} {suffix or 'other'} files" for suffix, n in counts.items() if n > _MOST_NAMED

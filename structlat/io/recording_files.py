@@ -8,10 +8,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from structlat.errors import InputError, note, warn
+from structlat.io.audio import AUDIO_SUFFIXES
 from structlat.io.folders import File, Folder, note_unused_parts, some_of
 from structlat.io.formats import SUFFIXES_OF_FORMAT
 from structlat.io.recording_ids import folded
-from structlat.io.sounds import SOUND_ONLY_SUFFIXES, VIDEO_SUFFIXES, audio_size, is_audio
+from structlat.io.sounds import (
+    SOUND_ONLY_SUFFIXES,
+    VIDEO_SUFFIXES,
+    audio_size,
+    have_one_length,
+    is_audio,
+)
 from structlat.io.text import PathLike, name_of
 from structlat.io.transcript_listings import RecordingFinder, Row, is_listing, read_listing
 from structlat.io.transcripts import (
@@ -58,7 +65,22 @@ def find_recordings(folder: Folder, frames: bool) -> list[File]:
             return False
         return file.suffix in _UNREADABLE_AUDIO or (file.suffix != ".npy" and is_audio(file.path))
 
-    return list(filter(is_recording, files))
+    return _without_copies(folder, list(filter(is_recording, files)))
+
+
+def _without_copies(folder: Folder, recordings: list[File]) -> list[File]:
+    """Keep one of the files that have the same stem and length, as a conversion leaves them."""
+    by_stem: dict[tuple[str, str], list[File]] = {}
+    for file in recordings:
+        if file.suffix in AUDIO_SUFFIXES:
+            by_stem.setdefault((file.folder, file.stem), []).append(file)
+    for files in (files for files in by_stem.values() if len(files) > 1):
+        first, *others = sorted(files, key=lambda file: AUDIO_SUFFIXES.index(file.suffix))
+        for file in others:
+            has_own_transcript = folder.with_stem(file.folder, file.name)  # such as talk.mp3.txt
+            if not has_own_transcript and have_one_length(first.path, file.path):
+                folder.copies.add(file)
+    return [file for file in recordings if file not in folder.copies]
 
 
 def _is_view_of_audio(folder: Folder, video: File) -> bool:

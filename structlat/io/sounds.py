@@ -9,7 +9,6 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 import numpy as np
@@ -40,8 +39,11 @@ VIDEO_SUFFIXES = (
     *(".wmv", ".flv", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".ogv"),
 )
 SOUND_ONLY_SUFFIXES = (*_PLAIN_SUFFIXES, *_COMPRESSED_SUFFIXES)
+_DECODED_SUFFIXES = (*_COMPRESSED_SUFFIXES, *VIDEO_SUFFIXES)
 
+_CODEC_PADDING = 0.1  # seconds, that an encoder may add to a sound
 _UNKNOWN_LENGTH = 1 << 62  # libsndfile gives more for a file that was written to a pipe
+_QUICK_TO_DECODE = 1 << 18  # bytes
 _DECODED_FILES = 4  # that are kept
 
 
@@ -74,6 +76,17 @@ def is_audio(path: PathLike) -> bool:
         return audio_size(path).samples > 0
     except InputError:
         return False
+
+
+def have_one_length(first: str, second: str) -> bool:
+    """Whether two files are as close in length as a file and its conversion are."""
+    try:
+        one, other = audio_size(first), audio_size(second)
+    except InputError:
+        return False
+    is_padded = any(path.lower().endswith(_DECODED_SUFFIXES) for path in (first, second))
+    difference = abs(one.samples / one.rate - other.samples / other.rate)
+    return difference < (_CODEC_PADDING if is_padded else 1 / min(one.rate, other.rate))
 
 
 @contextmanager
@@ -117,7 +130,7 @@ def _opened(path: PathLike) -> Iterator[tuple[BinaryIO, "SoundFile | None"]]:
                 else stack.enter_context(open(path, "rb"))
             )
             plain = None
-            if Path(path).suffix.lower() not in (*_COMPRESSED_SUFFIXES, *VIDEO_SUFFIXES):
+            if not os.fspath(path).lower().endswith(_DECODED_SUFFIXES):
                 try:
                     plain = stack.enter_context(soundfile.SoundFile(file))
                 except soundfile.LibsndfileError as error:  # it may be an M4A that is named .wav
@@ -176,9 +189,10 @@ class _DecodedCopy:
 
 
 def _decoded(name: str, file: BinaryIO) -> Sound:
-    with open_media(name, file) as media:
-        channels = media.track.channels
-        _check_size(name, media.seconds() * media.track.rate, media.track.rate)
+    if file.seek(0, os.SEEK_END) > _QUICK_TO_DECODE:  # refuse it now, and not 4 hours into it
+        file.seek(0)
+        with open_media(name, file) as media:
+            _check_size(name, media.seconds() * media.track.rate, media.track.rate)
     file.seek(0)
     copy, samples = tempfile.TemporaryFile(), 0  # noqa: SIM115
 
@@ -187,6 +201,8 @@ def _decoded(name: str, file: BinaryIO) -> Sound:
 
     weakref.finalize(read, copy.close)
     with open_media(name, file) as media:
+        channels = media.track.channels
+        _check_size(name, 0, media.track.rate)
         for silence, block in media.blocks(RATE):
             _check_size(name, samples + silence + len(block), RATE)
             if silence:

@@ -202,7 +202,7 @@ def test_recordings_with_alike_names_each_get_a_textgrid_and_a_ctm_id(aligner, w
     (tmp_path / "data").mkdir()
     for name in names:
         write(f"data/{name.partition('.')[0]}.txt", TEXT)
-        soundfile.write(tmp_path / "data" / name, TALK, 16_000)
+        soundfile.write(tmp_path / "data" / name, TALK[len(name) :], 16_000)
     for _ in range(2):  # the second run may replace what the first wrote
         cli("align", tmp_path / "model", tmp_path / "data", "-o", out := tmp_path / "out")
     assert len({str(path).lower() for path in out.rglob("*.TextGrid")}) == len(names)

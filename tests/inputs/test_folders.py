@@ -10,6 +10,7 @@ import soundfile
 
 from structlat import InputError, StructlatWarning, Turn, read_recordings
 from tests.conftest import cli
+from tests.inputs.media import encode
 from tests.inputs.test_transcripts import textgrid
 
 
@@ -22,7 +23,8 @@ def read(tmp_path, caplog):
         for name, text in files.items():
             (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             if text is None:
-                soundfile.write(path, np.zeros(8 * 8000), 8000, format="WAV")
+                samples = np.zeros(8 * 8000 + len(name))  # so that no file is a copy of another
+                soundfile.write(path, samples, 8000, format="WAV")
             else:
                 path.write_bytes((text if isinstance(text, str) else json.dumps(text)).encode())
         caplog.clear()
@@ -67,6 +69,16 @@ def test_recordings_with_one_stem_may_have_a_transcript_each(read, caplog):
     files = dict.fromkeys(["a.wav", "a.flac", "a.mp4"]) | {"a.txt": "both", "a.wav.txt": "own"}
     assert texts(read(files)) == {"a.flac": "both", "a.wav": "own"}
     assert "not used: a.mp4" in caplog.text
+
+
+def test_a_recording_and_its_conversions_are_one(read, caplog, tmp_path):
+    soundfile.write(tmp_path / "a.sph", np.zeros(8000), 8000, format="NIST")
+    soundfile.write(tmp_path / "a.wav", np.zeros(16_000), 16_000)
+    encode(tmp_path / "a.m4a", np.zeros(16_000), "ipod", "aac")
+    [found] = read({"a.txt": "a"})
+    assert (found.id, found.source.name) == ("a", "a.wav")
+    assert "the length of another recording: a.m4a, a.sph." in caplog.text
+    assert texts(read({"a.m4a.txt": "b"})) == {"a.m4a": "b", "a.wav": "a"}
 
 
 @pytest.mark.parametrize(
