@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Self
 
 try:
     from spacy.language import Language
+    from spacy.scorer import get_ner_prf
     from spacy.tokens import Doc, Span
+    from spacy.training import Example
     from spacy.util import filter_spans
 except ImportError as error:
     raise ImportError(
@@ -37,6 +39,11 @@ class EntityRecognizer:
     def __init__(self, model: str | None = None, overwrite: bool = False) -> None:
         self._path, self._overwrite = model, overwrite
         self._tagger: Tagger | None = None
+        _add_confidence_extension()
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        _add_confidence_extension()
 
     @property
     def tagger(self) -> "Tagger":
@@ -63,8 +70,6 @@ class EntityRecognizer:
 
     def pipe(self, docs: Iterable[Doc], batch_size: int = 1000) -> Iterator[Doc]:
         """The docs, with their entities. One that cuts a token of spaCy's takes in all of it."""
-        if not Span.has_extension("confidence"):
-            Span.set_extension("confidence", default=None)
         stream = iter(docs)
         while batch := list(islice(stream, batch_size)):
             found = self.tagger.predict_spans([doc.text for doc in batch])
@@ -80,6 +85,10 @@ class EntityRecognizer:
                         entities.append(entity)
                 doc.ents = [*earlier, *filter_spans(entities)]
                 yield doc
+
+    def score(self, examples: Iterable[Example], **settings: object) -> dict[str, object]:
+        """Return the figures that `nlp.evaluate` gives for spaCy's own `ner`, such as `ents_f`."""
+        return get_ner_prf(examples)
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
         """Write the tagger into this folder."""
@@ -104,6 +113,12 @@ class EntityRecognizer:
             return self.from_disk(folder)
 
 
+def _add_confidence_extension() -> None:
+    """Every process that holds the component needs this, even if its workers do all the tagging."""
+    if not Span.has_extension("confidence"):
+        Span.set_extension("confidence", default=None)
+
+
 def _tagger_at(path: Path) -> "Tagger":
     from structlat.tagging.tagger import Tagger
 
@@ -116,6 +131,7 @@ def _tagger_at(path: Path) -> "Tagger":
     "structlat",
     default_config={"model": None, "overwrite": False},
     assigns=["doc.ents", "token.ent_iob", "token.ent_type"],
+    default_score_weights={"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None},
 )
 def make_component(
     nlp: Language, name: str, model: str | None, overwrite: bool
