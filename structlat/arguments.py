@@ -18,9 +18,11 @@ def check_count(name: str, value: object, least: int = 1, most: int = 1 << 62) -
         raise StructlatError(f"{name} must be a whole number {limits}, not {value!r}")
 
 
-def check_finite(name: str, value: float) -> None:
+def check_finite(name: str, value: float, limit: float = math.inf) -> None:
     if not hasattr(value, "__float__") or not math.isfinite(value):
         raise StructlatError(f"{name} must be finite, not {value!r:.60}")
+    if abs(value) > limit:
+        raise StructlatError(f"{name} must be from -{limit} to {limit}, not {value!r:.60}")
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

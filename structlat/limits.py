@@ -4,6 +4,12 @@ from structlat.errors import StructlatError
 
 MAX_GAZETTEER_TYPES = 200
 MAX_K_BEST = 10_000
+MAX_BEAM = 100_000  # prefixes, in CTC's beam search
+# That search multiplies probabilities, and a float holds factors from about e^-700 to e^700.
+MAX_BONUS = 500  # nats, for a word or a whole hot phrase
+MAX_LM_WEIGHT = 20
+MAX_HOT_PHRASE_SYMBOLS = 100_000  # over all the ways to pronounce one phrase
+MAX_NGRAM_ORDER = 100
 MAX_STATES = 4096  # of a chain
 MAX_CELLS = 1 << 29  # of one search's table
 MAX_WORD_LENGTH = 1000

@@ -5,6 +5,7 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
 from seqeval.metrics.sequence_labeling import get_entities
 
 
@@ -55,6 +56,11 @@ def merged(path):
 
 def collapsed(path, blank):
     return tuple(label for label in merged(tuple(path)) if label != blank)
+
+
+def log_softmax(frames):
+    totals = np.logaddexp.reduce(frames, -1, keepdims=True)
+    return frames - np.where(totals > -np.inf, totals, 0)
 
 
 def ctc_strings(log_probs, blank):

@@ -24,18 +24,13 @@ class ForcedAlignment(NamedTuple):
         path[concatenated_ranges(self.starts, lengths)[0]] = target.repeat(lengths)
         return path
 
-    def with_confidences(self, chances: Array, target: Array) -> "ForcedAlignment":
-        """From the probabilities (steps, labels)."""
-        lengths = self.stops - self.starts
-        steps, offsets = concatenated_ranges(self.starts, lengths)
-        sums = Ragged(chances[steps, target.repeat(lengths)], offsets).sums()
-        return self._replace(confidences=sums / lengths)
-
 
 def best_path(frames: Array, blank: int) -> tuple[Array, ForcedAlignment]:
     """The label string of the best alignment, and that alignment."""
     path = frames.argmax(1)
-    edges = np.flatnonzero(np.diff(path, prepend=-1, append=-1))
+    is_edge = np.ones(len(path) + 1, bool)
+    is_edge[1:-1] = path[1:] != path[:-1]
+    [edges] = is_edge.nonzero()
     runs = np.flatnonzero(path[edges[:-1]] != blank)
     scores = frames[np.arange(len(path)), path].astype(np.float64)
     starts, stops = edges[runs], edges[runs + 1]
@@ -58,8 +53,6 @@ def align(frames: Array, target: Array, blank: int) -> ForcedAlignment:
     table = np.empty((block + 1, 2, min(block + 2, size + 1)), dtype)
     starts, stops, chances = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size)
     score = kernels.align(frames, labels, rows[2:], rows[:2], table, starts, stops, chances)
-    if score > -np.inf:
-        chances /= stops - starts
     return ForcedAlignment(score, starts, stops, chances)
 
 
@@ -89,6 +82,12 @@ def softmax(frames: Array) -> tuple[Array, Array]:
     chances /= np.maximum(sums, 1)  # a frame that forbids every label sums to 0
     with np.errstate(divide="ignore"):
         return chances, np.log(sums[:, 0], dtype=np.float64) + tops[:, 0]
+
+
+def log_softmax(frames: Array) -> Array:
+    """A frame that forbids every label stays as it is."""
+    normalisers = softmax(frames)[1]
+    return frames - np.where(normalisers > -np.inf, normalisers, 0).astype(frames.dtype)[:, None]
 
 
 def within_reach_of_edits(frames: Array, scale: float) -> Array:

@@ -20,8 +20,9 @@ class Trie:
     def __init__(self, strings: Ragged) -> None:
         lengths, keys, self._levels = strings.lengths, [np.array([-1])], [1]
         self.ends = np.zeros(strings.size, np.int64)  # the node of each string
+        longer = np.arange(strings.size)
         for depth in range(lengths.max(initial=0)):
-            longer = np.flatnonzero(lengths > depth)
+            longer = longer[lengths[longer] > depth]
             arcs = self.ends[longer] * _SYMBOLS + strings.values[strings.offsets[longer] + depth]
             level, places = np.unique(arcs, return_inverse=True)
             self.ends[longer] = self._levels[-1] + places

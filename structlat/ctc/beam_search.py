@@ -51,7 +51,7 @@ class BeamSearch:
         headroom = (_HEADROOM if model else 0) + max(word_bonus, 0) + max([0, *hot_words.values()])
         automaton = model.automaton if model else NO_AUTOMATON
         weights = map(float, (lm_weight, word_bonus, headroom))
-        self._scoring = Scoring(vocabulary._tables, automaton, hot, *weights)
+        self._scoring = Scoring(vocabulary._tables_for(labels), automaton, hot, *weights)
         self._empty = np.zeros(1, PREFIX)
         self._empty["in_blank"], self._empty["key"], self._empty["label"] = 1, 1, blank
         self._empty["history"] = model.start if model else ROOT
@@ -61,7 +61,7 @@ class BeamSearch:
         """Best first. Under a lexicon, a beam whose words are all unfinished is widened."""
         least_share = math.exp(-_MARGIN) if k == 1 else 0.0
         while True:
-            check_cells((len(frames) + 1) * width, "frames times the width of the beam")
+            check_cells(3 * (len(frames) + 1) * width, "frames times thrice the width of the beam")
             beam, trail = (
                 np.empty(width, PREFIX),
                 np.empty(((len(frames) + 1) * width + 1, 3), np.int32),
@@ -83,11 +83,17 @@ class BeamSearch:
             if size or exact or width > MAX_K_BEST:
                 break
             width, least_share = 4 * width, 0.0
-        found, steps = [], np.empty((len(frames) + 1, 2), np.int32)
-        for prefix in beam[np.argsort(-beam["in_label"][:size], kind="stable")[:k]]:
+        # Words that differ only in case give one string twice, and the better one is kept.
+        found: dict[tuple[bytes, str | None], LabelString] = {}
+        steps = np.empty((len(frames) + 1, 2), np.int32)
+        for prefix in map(beam.__getitem__, np.argsort(-beam["in_label"][:size], kind="stable")):
+            # A string that is some 700 nats behind the best has a probability of 0 as a float.
+            if len(found) == k or not prefix["in_label"]:
+                break
             count = kernels.trace(trail, int(prefix["trail"]), steps)
             labels, words = steps[:count][::-1].T.copy()
             labels, score = labels[:-1], log_scale + math.log(prefix["in_label"])
             text = self._vocabulary._text(labels, words) if self._vocabulary else None
-            found.append(LabelString(labels, score, score - float(prefix["bonus"]), text, exact))
-        return found
+            string = LabelString(labels, score, score - float(prefix["bonus"]), text, exact)
+            found.setdefault((labels.tobytes(), text), string)
+        return list(found.values())

@@ -4,9 +4,21 @@ from numbers import Integral
 
 import numpy as np
 
+from structlat.ctc.alignments import log_softmax
 from structlat.errors import StructlatError
+from structlat.kernels.ctc import sample_is_normalised
 from structlat.ragged import Array, Ragged
-from structlat.search.scores import Steps, Unchecked
+from structlat.search.scores import Steps, Unchecked, repeats_in
+
+_ROUNDING = 1e-4  # of the sum of a frame's probabilities, in float32
+_HALF_ROUNDING = 0.02  # of that sum in half precision, or with each written to two decimals
+
+
+def are_probabilities(frames: Array) -> bool:
+    """Some frames may sum to less than 1, if they are padding or a label has been left out."""
+    if not frames.size or frames[0].min() < 0 or frames.min() < 0:  # the first is soon done
+        return False
+    return bool(abs(frames.sum(1).max() - 1) < _HALF_ROUNDING)
 
 
 class CtcScores(Steps):
@@ -21,6 +33,16 @@ class CtcScores(Steps):
             raise StructlatError(f"blank must be one of the {self.labels} labels, not {blank!r}")
         self.blank: int = int(blank) % self.labels
 
+    def log_probabilities(self, frames: Array) -> Array:
+        """Normalise one sequence's frames, which may be logits or probabilities."""
+        is_positive = self.largest > _ROUNDING and frames.max(initial=0) > _ROUNDING
+        if not is_positive and sample_is_normalised(frames, _ROUNDING):
+            return frames
+        if are_probabilities(frames):
+            with np.errstate(divide="ignore"):
+                frames = np.log(frames)
+        return log_softmax(frames)
+
     def targets(self, values: Unchecked, lengths: Unchecked) -> Ragged:
         targets = self.references(values, "the target", stepwise=False, lengths=lengths)
         if np.count_nonzero(is_blank := targets.values == self.blank):
@@ -33,10 +55,8 @@ class CtcScores(Steps):
 
     def too_short_for(self, targets: Ragged, refuse: bool = True) -> Array:
         """Which sequences have too few frames. A label that repeats needs a blank before it."""
-        repeats = np.diff(targets.values, prepend=-1) == 0
-        repeats[targets.offsets[:-1][targets.lengths > 0]] = False
         needed, frames = (
-            targets.lengths + Ragged(repeats, targets.offsets).sums(),
+            targets.lengths + Ragged(repeats_in(targets), targets.offsets).sums(),
             np.diff(self.spans),
         )
         for index in np.flatnonzero(needed > frames)[: int(refuse)]:

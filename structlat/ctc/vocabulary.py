@@ -1,35 +1,37 @@
 """How a CTC model's labels spell words, and which words are likely."""
 
 import math
-import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import chain, product
 
 import numpy as np
 
-from structlat.arguments import as_list, in_order_of_number
+from structlat.arguments import as_list, check_finite, in_order_of_number
+from structlat.ctc import pieces
 from structlat.ctc.automata import NO_AUTOMATON, NgramModel, Trie, hot_word_automaton
+from structlat.ctc.scores import CtcScores
+from structlat.ctc.spelling import AnyCase, Speller, Spelling
 from structlat.errors import StructlatError, warn
 from structlat.io.lexicon_forms import Pronunciations, as_lexicon
 from structlat.io.text import PathLike
-from structlat.kernels.ctc_beam import ALWAYS, BREAK, MAYBE, NEVER, NO_WORD, ROOT, Automaton, Words
+from structlat.kernels.ctc_beam import BREAK, NO_WORD, ROOT, Automaton, Words
+from structlat.limits import MAX_BONUS, MAX_HOT_PHRASE_SYMBOLS
 from structlat.ragged import Array, Ragged, offsets_of
 
-Spelling = tuple[int, ...]
-
-_SEPARATORS = " ", "|"
-_SPECIAL = re.compile(r"<.+>|\[.+\]")  # such as <pad> and [UNK]
 _NOT_WORDS = "<s>", "</s>", "<unk>", "<UNK>"
 
 
 class Vocabulary:
     """What `ctc_beam_search` needs to know of words. Make it once, and use it for every search.
 
+    The lexicon, the language model and hot words need not be in the same case as the labels.
+
     Args:
         labels: The text of each label, in order, or a mapping such as a tokenizer's `get_vocab()`.
-            Words are parted by a label " " or "|", or by the marks of word pieces: a leading "▁",
-            or "##" on those that continue a word. Without those or a lexicon, each label is a word.
+            Words are parted by a label " ", "|" or "<space>", or by the marks of word pieces: "▁",
+            "Ġ", "##", "@@" or "</w>". Without those or a lexicon, each label is a word.
         lexicon: The only words allowed. A list of words is spelled by the labels' characters. A
             mapping, as from `read_lexicon`, gives each word's pronunciations in whole labels.
         language_model: The path of an n-gram model in the ARPA format, plain or gzipped.
@@ -53,77 +55,81 @@ class Vocabulary:
             raise StructlatError(f"labels must be strings, not {self.labels!r:.60}")
         self._pronunciations = as_lexicon(lexicon) if isinstance(lexicon, Mapping) else None
         self._is_closed = lexicon is not None
-        self._read_labels()
         self._model = None if language_model is None else NgramModel.read(language_model, encoding)
         if lexicon is not None:
             words = as_list(self._pronunciations or lexicon, "words")
         else:
             words = [w for w in self._model.words if w not in _NOT_WORDS] if self._model else []
         self._words = list(dict.fromkeys(unicodedata.normalize("NFC", str(w)) for w in words))
-        self._tables = self._word_tables()
+        self._read_labels()
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        if "_speller" not in state:  # as in the pickles of version 0.1
+            self._read_labels()
 
     def _read_labels(self) -> None:
-        """Find which labels start a word, and the symbols that each adds to it."""
-        labels, self._pieces = self.labels, list(self.labels)
-        if self._pronunciations:
-            starts = [label in _SEPARATORS for label in labels]
-            self._pieces = [label * (label not in _SEPARATORS) for label in labels]
-        elif any(label.startswith("▁") for label in labels):
-            starts = [label.startswith("▁") for label in labels]
-            self._pieces = [label.removeprefix("▁") for label in labels]
-        elif any(label.startswith("##") for label in labels):
-            starts = [not label.startswith("##") for label in labels]
-            self._pieces = [label.removeprefix("##") for label in labels]
+        self._speller = Speller(self.labels, self._words, self._is_closed, self._pronunciations)
+        self._blanks = pieces.blank_candidates(self.labels)
+        self._tables = self._word_tables()
+
+    def _check_width(self, width: int) -> None:
+        """A tokenizer may add special tokens after those that its model was trained on."""
+        count, extra = len(self.labels), self.labels[width:]
+        if count >= width and all(map(pieces.is_special, extra)):
+            return
+        if extra:
+            advice = f"Is it this model's? Only special tokens may be left over, not {extra!r:.60}"
+        elif self._blanks or count + 1 < width:
+            advice = "It must list them all, with any tokens that were added to the tokenizer"
         else:
-            separator = " " if any(label.startswith(" ") for label in labels) else "|"
-            starts = [label.startswith(separator) for label in labels]
-            self._pieces = [label.removeprefix(separator) for label in labels]
-        self._labels_are_words = not any(starts) and not self._is_closed
-        otherwise = NEVER if any(starts) else MAYBE if self._is_closed else ALWAYS
-        self._starts_word = np.where([*starts, True], ALWAYS, otherwise)
-        self._by_character = not (self._pronunciations or self._labels_are_words)
-        units = list(map(self._units, self._pieces))
-        self._symbols = {u: n for n, u in enumerate(dict.fromkeys(chain(*units)), BREAK + 1)}
-        self._label_spellings = Ragged.of([self._symbols[u] for u in row] for row in [*units, ()])
+            advice = 'It must list the blank too: put "" in its place, which in NeMo is the last'
+        raise StructlatError(
+            f"the vocabulary has {count} labels, but log_probs has {width}. {advice}"
+        )
 
-    def _units(self, text: str) -> Sequence[str]:
-        if self._by_character and not _SPECIAL.fullmatch(text):
-            return unicodedata.normalize("NFD", text)
-        return [unicodedata.normalize("NFD", text)] if text else []
+    def _blank_of(self, given: CtcScores) -> int:
+        """Where the labels' names leave a doubt, the blank is the label that wins most frames."""
+        named = [label for label in self._blanks if label < given.labels]
+        if len(named) == 1:
+            return named[0]
+        wins = np.bincount(given.rows.argmax(1), minlength=given.labels)
+        if not named and wins[0] <= wins[1:].max(initial=0) and wins.any():
+            raise StructlatError(
+                'no label has the name of a blank, such as "<blank>", "[PAD]" or "", and label 0 '
+                f"is {self.labels[0]!r}. Say which it is with blank=, where -1 is the last"
+            )
+        return max(named, key=wins.__getitem__, default=0)
 
-    def _spellings(self, word: str) -> list[Spelling]:
-        """Those that the labels can give."""
-        ways = [self._units(word)]
-        if self._pronunciations:
-            ways = [
-                [
-                    unit
-                    for phone in phones
-                    if phone not in _SEPARATORS
-                    for unit in self._units(phone)
-                ]
-                for phones in self._pronunciations.get(word, [])
-            ]
-        spellings = dict.fromkeys(tuple(map(self._symbols.get, way)) for way in ways if way)
-        return [spelling for spelling in spellings if None not in spelling]  # type: ignore[misc]
+    def _tables_for(self, width: int) -> Words:
+        """Return the tables with the end of the string just after the labels that have scores."""
+        if width == len(self.labels):
+            return self._tables
+        starts, offsets = self._tables.starts_word, self._tables.spelling_start
+        return self._tables._replace(
+            starts_word=np.append(starts[:width], starts[-1]),
+            spelling_start=np.append(offsets[: width + 1], offsets[width]),
+        )
 
     def _word_tables(self) -> Words:
-        spellings = list(map(self._spellings, self._words))
+        speller = self._speller
+        spellings = list(map(speller.spellings, self._words))
         self._check_spelled([w for w, ways in zip(self._words, spellings, strict=True) if not ways])
         trie, model = Trie(Ragged.of(chain(*spellings))), self._model
         word_of = np.arange(len(spellings)).repeat(list(map(len, spellings)))
         model_word = np.full(len(self._words) + 2, -1)
         lookahead, unknown_score, symbol_score = np.zeros(trie.size), 0.0, 0.0
         if model:
-            model_word[:-1] = [model.words.get(w, model.unknown) for w in [*self._words, "<unk>"]]
-            model_word[-1] = model.words.get("</s>", -1)
+            known = map(AnyCase(model.words).written, self._words)
+            model_word[:-2] = [model.words.get(word, model.unknown) for word in known]
+            model_word[-2:] = model.unknown, model.words.get("</s>", -1)
             lookahead = _best_below(trie, model.unigram_scores(model_word[word_of]))
             unknown_score = float(model.unigram_scores(model_word[-2]))
-            symbol_score = -math.log(len(self._symbols) + 1)
+            symbol_score = -math.log(len(speller.symbols) + 1)
         return Words(
-            self._starts_word,
-            self._label_spellings.offsets,
-            self._label_spellings.values,
+            speller.starts_word,
+            speller.label_spellings.offsets,
+            speller.label_spellings.values,
             trie.first_child,
             trie.symbol,
             trie.depth,
@@ -133,6 +139,7 @@ class Vocabulary:
             model_word,
             unknown_score,
             -math.inf if self._is_closed else symbol_score,
+            speller.ends_word,
         )
 
     def _check_spelled(self, unspelled: list[str]) -> None:
@@ -143,7 +150,7 @@ class Vocabulary:
         if unspelled and len(unspelled) == len(self._words):
             raise StructlatError(
                 f"the labels spell no word of the {source}, such as {unspelled[-1]!r}. Are they in "
-                "the same case and alphabet, and does a label part the words?"
+                "the same alphabet, and does a label part the words?"
             )
         if len(unspelled) > (0 if self._is_closed else len(self._words) / 2):
             warn(
@@ -154,30 +161,56 @@ class Vocabulary:
     def _hot_word_automaton(self, bonuses: Mapping[str, float]) -> Automaton:
         patterns: dict[Spelling, float] = {}
         for phrase, bonus in bonuses.items():
-            words = unicodedata.normalize("NFC", phrase).split()
-            if self._labels_are_words:  # a phrase in a script without spaces is several labels
-                words = [part for w in words for part in ([w] if self._spellings(w) else w)]
-            if self._is_closed and (missing := set(words).difference(self._words)):
-                raise StructlatError(f"the hot word {min(missing)!r} is not in the lexicon")
-            ways = list(product(*map(self._spellings, words)))
-            if not words or not ways:
-                raise StructlatError(f"the labels cannot spell the hot word {phrase!r}")
-            for way in ways:
+            check_finite(f"the bonus of the hot word {phrase!r:.60}", bonus)
+            spellings = self._phrase_spellings(phrase)
+            _check_hot_phrase(phrase, spellings, bonus)
+            for way in product(*spellings):
                 patterns[(BREAK, *chain(*((*spelling, BREAK) for spelling in way)))] = bonus
         if not patterns:
             return NO_AUTOMATON
         return hot_word_automaton(Ragged.of(patterns), np.array(list(patterns.values()), float))
 
+    def _phrase_spellings(self, phrase: str) -> list[list[Spelling]]:
+        """Return the spellings of each word of a hot phrase."""
+        words, spell = unicodedata.normalize("NFC", phrase).split(), self._speller.spellings
+        _check_phrase_size(phrase, len(words))  # before the time that it takes to spell them
+        if self._speller.labels_are_words:  # a phrase in a script without spaces is several labels
+            words = [part for word in words for part in ([word] if spell(word) else word)]
+        if self._is_closed:
+            words = list(map(self._lexicon.written, words))
+            if missing := [word for word in words if word not in self._lexicon.words]:
+                raise StructlatError(f"the hot word {missing[0]!r} is not in the lexicon")
+        spellings = list(map(spell, words))
+        if not words or not all(spellings):
+            raise StructlatError(f"the labels cannot spell the hot word {phrase!r}")
+        return spellings
+
+    @cached_property
+    def _lexicon(self) -> AnyCase:
+        return AnyCase(dict.fromkeys(self._words))
+
     def _text(self, labels: Array, ended_words: Array) -> str:
         if self._is_closed:
             return " ".join(self._words[word] for word in ended_words[ended_words != NO_WORD])
-        is_spaced = not self._labels_are_words or any(
-            len(label) > 1 and not _SPECIAL.fullmatch(label) for label in self.labels
+        return self._speller.text(labels)
+
+
+def _check_phrase_size(phrase: str, symbols: float) -> None:
+    if symbols > MAX_HOT_PHRASE_SYMBOLS:
+        raise StructlatError(
+            f"the hot phrase {phrase!r:.60} is too long: its length times the number of ways to "
+            f"pronounce it may be at most {MAX_HOT_PHRASE_SYMBOLS:,}. Split it into shorter phrases"
         )
-        spaces = (self._starts_word[labels] == ALWAYS) & is_spaced
-        pieces = map(self._pieces.__getitem__, labels.tolist())
-        text = "".join(" " * n + piece for n, piece in zip(spaces.tolist(), pieces, strict=True))
-        return " ".join(text.split())
+
+
+def _check_hot_phrase(phrase: str, spellings: list[list[Spelling]], bonus: float) -> None:
+    length = sum(max(map(len, ways)) for ways in spellings)
+    _check_phrase_size(phrase, length * math.prod(float(len(ways)) for ways in spellings))
+    if abs(bonus) * length > MAX_BONUS:
+        raise StructlatError(
+            f"the bonus of the hot word {phrase!r:.60} is too large: it is {bonus} for each of "
+            f"{length} characters, and the limit is {MAX_BONUS} in all. The default is 1.5 for each"
+        )
 
 
 def _best_below(trie: Trie, scores: Array) -> Array:

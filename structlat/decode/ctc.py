@@ -1,7 +1,8 @@
 """Decoders for a CTC model's scores.
 
 An alignment gives each of T frames one of K labels, of which one is the blank, and scores the sum
-of their `log_probs`. Its label string is what is left once repeats are merged and blanks dropped.
+of their log probabilities. Its label string is what is left once repeats are merged and blanks
+dropped.
 """
 
 import math
@@ -20,7 +21,7 @@ from structlat.ctc.structure import CtcStructure
 from structlat.ctc.vocabulary import Vocabulary
 from structlat.decode.results import Batch, CtcSegmentation, Emissions, Hypothesis, Path, Single
 from structlat.errors import StructlatError
-from structlat.limits import MAX_K_BEST
+from structlat.limits import MAX_BEAM, MAX_BONUS, MAX_K_BEST, MAX_LM_WEIGHT
 from structlat.parallel import thread_map
 from structlat.ragged import Array
 
@@ -53,11 +54,12 @@ class _BeamOptions(_Options, total=False):
 
 
 def _for_each(given: CtcScores, search: Callable[[int, Array], Result], jobs: int) -> list[Result]:
-    """`search` takes a sequence's number and its frames."""
+    """`search` takes a sequence's number and its log probabilities."""
     if jobs == 1 and given.size == 1:
-        return [search(0, given.rows)]
+        return [search(0, given.log_probabilities(given.rows))]
+    sequences = map(given.log_probabilities, given.split(given.rows))
     with thread_map(jobs) as mapper:
-        return list(mapper(search, range(given.size), given.split(given.rows)))
+        return list(mapper(search, range(given.size), sequences))
 
 
 def _segmentation(
@@ -91,7 +93,8 @@ def ctc_best_path(
 
     Args:
         log_probs: (T, K) for one sequence. A batch is (B, T, K), or a list of arrays (T, K).
-            Tensors are converted.
+            Tensors are converted. Logits and probabilities give the same results as the log
+            probabilities that they stand for.
         blank: The blank's label; -1 is the last.
         lengths: (B,), the frames of each sequence of a padded batch.
         mask: (B, T); false leaves a frame out, and the results count only those that are kept.
@@ -108,19 +111,10 @@ def ctc_best_path(
 
     def search(_: int, frames: Array) -> CtcSegmentation:
         labels, found = alignments.best_path(frames, given.blank)
-        return _segmentation(frames, labels, _normalised(found, given, frames, labels), given.blank)
+        return _segmentation(frames, labels, found, given.blank)
 
     found = _for_each(given, search, jobs)
     return given.results([item.score for item in found], found.__getitem__)
-
-
-def _normalised(
-    found: alignments.ForcedAlignment, given: CtcScores, frames: Array, labels: Array
-) -> alignments.ForcedAlignment:
-    """Scores above 0 are logits, and their confidences need a softmax."""
-    if given.largest <= 0 or found.score == -np.inf:
-        return found
-    return found.with_confidences(alignments.softmax(frames)[0], labels)
 
 
 @overload
@@ -164,7 +158,7 @@ def ctc_align(
 
     def search(index: int, frames: Array) -> CtcSegmentation:
         labels = strings.row(index)
-        found = _normalised(alignments.align(frames, labels, given.blank), given, frames, labels)
+        found = alignments.align(frames, labels, given.blank)
         return _segmentation(frames, labels, found, given.blank)
 
     found = _for_each(given, search, jobs)
@@ -258,10 +252,11 @@ def ctc_loss_augmented(
     strings = given.targets(targets, target_lengths)
     check_finite("scale", scale)
     check_count("budget", budget)
+    rows = np.concatenate([given.rows[:0], *map(given.log_probabilities, given.split(given.rows))])
     with thread_map(jobs) as mapper:
         shape = given.spans, given.labels, given.blank
         data = CtcStructure(*shape, strings, losses.Edit(), budget, mapper)
-        found = data.score(np.arange(given.size), given.rows.ravel()).best(scale)
+        found = data.score(np.arange(given.size), rows.ravel()).best(scale)
     assert found.gaps is not None
     scores, gaps = (found.scores + scale * found.losses).tolist(), found.gaps.tolist()
     return given.results(
@@ -274,7 +269,7 @@ def ctc_loss_augmented(
 def ctc_beam_search(
     log_probs: Single,
     k: int = ...,
-    blank: int = ...,
+    blank: int | None = ...,
     beam: int = ...,
     **options: Unpack[_BeamOptions],
 ) -> list[Hypothesis]: ...
@@ -282,7 +277,7 @@ def ctc_beam_search(
 def ctc_beam_search(
     log_probs: Batch,
     k: int = ...,
-    blank: int = ...,
+    blank: int | None = ...,
     beam: int = ...,
     **options: Unpack[_BeamOptions],
 ) -> list[list[Hypothesis]]: ...
@@ -290,14 +285,14 @@ def ctc_beam_search(
 def ctc_beam_search(
     log_probs: Emissions,
     k: int = ...,
-    blank: int = ...,
+    blank: int | None = ...,
     beam: int = ...,
     **options: Unpack[_BeamOptions],
 ) -> list[Hypothesis] | list[list[Hypothesis]]: ...
 def ctc_beam_search(
     log_probs: Emissions,
     k: int = 1,
-    blank: int = 0,
+    blank: int | None = None,
     beam: int = 100,
     *,
     vocabulary: Vocabulary | None = None,
@@ -312,6 +307,8 @@ def ctc_beam_search(
 
     Args:
         k: How many, at most.
+        blank: The blank's label. By default it is the one that the vocabulary names as such, for
+            instance "<blank>", "[PAD]" or "", and otherwise 0.
         beam: The prefixes that are kept after each frame; k, if that is more. With k = 1, a beam
             that has been full also drops those that are over 10 nats behind the best.
         vocabulary: The labels' text, with any lexicon and language model.
@@ -329,24 +326,24 @@ def ctc_beam_search(
         [[1], []]
     """
     check_count("k", k, 1, MAX_K_BEST)
-    check_count("beam", beam)
-    given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
+    check_count("beam", beam, 1, MAX_BEAM)
+    check_finite("lm_weight", lm_weight, MAX_LM_WEIGHT)
+    check_finite("word_bonus", word_bonus, MAX_BONUS)
+    given = CtcScores(log_probs, 0 if blank is None else blank, lengths=lengths, mask=mask)
     if not isinstance(hot_words, Mapping):
         hot_words = dict.fromkeys(as_list(hot_words, "hot words"), _HOT_WORD_BONUS)
-    for name, value in [("lm_weight", lm_weight), ("word_bonus", word_bonus), *hot_words.items()]:
-        check_finite(name, value)
     if not isinstance(vocabulary, Vocabulary) and (
         vocabulary is not None or hot_words or word_bonus
     ):
         raise StructlatError(
             "to know of words, the search needs vocabulary=decode.Vocabulary(labels)"
         )
-    if vocabulary and given.size and len(vocabulary.labels) != given.labels:
-        raise StructlatError(
-            f"the vocabulary has {len(vocabulary.labels)} labels, but log_probs has "
-            f"{given.labels}. It must list the blank too"
-        )
-    searcher = BeamSearch(given.labels, given.blank, vocabulary, hot_words, lm_weight, word_bonus)
+    if not given.size:
+        return []
+    if vocabulary:
+        vocabulary._check_width(given.labels)
+    blank = vocabulary._blank_of(given) if vocabulary and blank is None else given.blank
+    searcher = BeamSearch(given.labels, blank, vocabulary, hot_words, lm_weight, word_bonus)
 
     def search(_: int, frames: Array) -> list[Hypothesis]:
         return [

@@ -11,10 +11,16 @@ import numpy as np
 
 from structlat.errors import InputError
 from structlat.io.text import PathLike, fields_of, name_of, read_lines
+from structlat.limits import MAX_NGRAM_ORDER
 from structlat.ragged import Array, Ragged, offsets_of
 
-_COUNT = re.compile(r"ngram\s+(\d+)\s*=\s*(\d+)")
-_SECTION = re.compile(r"\\(\d+)-grams:")
+_COUNT = re.compile(r"ngram\s+(\d{1,18})\s*=\s*(\d{1,18})")
+_SECTION = re.compile(r"\\(\d{1,18})-grams:")
+# IRSTLM's own formats look like ARPA after their first line, but their numbers mean other things.
+_IRSTLM_FORMATS = {
+    "iARPA": "intermediate iARPA format: convert it with `compile-lm --text=yes IN OUT`",
+    "qARPA": "quantised qARPA format: give the ARPA file that `quantize-lm` read",
+}
 
 
 class Ngrams(NamedTuple):
@@ -41,10 +47,10 @@ def read_arpa(path: PathLike, encoding: str | None = None) -> Ngrams:
         if fields == ["\\end\\"]:
             break
         if fields[0][0] == "\\" and (section := _SECTION.fullmatch(fields[0])):
-            order = int(section[1])
+            order = _order(section[1], name, number)
             continue
         if not order and (count := _COUNT.fullmatch(line.strip())):
-            declared[int(count[1])] = int(count[2])
+            declared[_order(count[1], name, number)] = int(count[2])
             continue
         try:
             score, backoff = _scores(fields, order)
@@ -81,12 +87,24 @@ def read_arpa(path: PathLike, encoding: str | None = None) -> Ngrams:
 def _skip_to_data(name: str, lines: Iterator[tuple[int, str]]) -> None:
     advice = "give the ARPA text, plain or gzipped, and not a KenLM binary"
     try:
-        if not any(line.strip() == "\\data\\" for _, line in lines):
-            raise InputError(name, f"it has no \\data\\ line: {advice}")
+        for number, line in lines:
+            fields = fields_of(line)
+            if fields == ["\\data\\"]:
+                return
+            if fields and fields[0] in _IRSTLM_FORMATS:
+                raise InputError(name, f"this is IRSTLM's {_IRSTLM_FORMATS[fields[0]]}", number)
     except InputError as error:
         if "NUL" not in error.cause:
             raise
         raise InputError(name, f"this is not text: {advice}") from None
+    raise InputError(name, f"it has no \\data\\ line: {advice}")
+
+
+def _order(digits: str, name: str, line: int) -> int:
+    if int(digits) > MAX_NGRAM_ORDER:
+        cause = f"an n-gram may have at most {MAX_NGRAM_ORDER} words, not {digits}"
+        raise InputError(name, cause, line)
+    return int(digits)
 
 
 def _scores(fields: list[str], order: int) -> tuple[float, float]:

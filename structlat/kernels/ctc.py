@@ -13,6 +13,8 @@ Wide = tuple[Array, Array]  # mantissas and exponents
 
 _NEGLIGIBLE = 1e-20  # a posterior
 _NEVER = -(1 << 50)  # the exponent that stands for a probability of 0
+_NEGLIGIBLE_SCORE = -25.0  # a million such log probabilities sum to about 1e-5
+_SAMPLED_SCORES = 128  # and two frames more
 _LOG2_E = math.log2(math.e)
 
 
@@ -59,7 +61,7 @@ def align(
     stops: Array,
     chances: Array,
 ) -> float:
-    """The best alignment's score, with each label's frames and the sum of its probabilities there.
+    """The best alignment's score, with each label's frames and its mean probability there.
 
     `labels[0]` is the blank, and the target follows. A first pass keeps only a checkpoint before
     each block of frames. The traceback then fills `table` for one block at a time, over the few
@@ -103,7 +105,25 @@ def align(
             skip = was[LABEL, j - 1] if labels[place] != labels[place - 1] else -np.inf
             if max(skip, was[BLANK, j - 1]) > was[LABEL, j]:
                 place, kind = place - 1, LABEL if skip > was[BLANK, j - 1] else BLANK
+    for j in range(last):
+        chances[j] /= stops[j] - starts[j]
     return score
+
+
+@kernel
+def sample_is_normalised(frames: Array, tolerance: float) -> bool:
+    """Whether a few frames, with the first and the last among them, are log probabilities.
+
+    To sum the probabilities of every frame would take longer than most searches do.
+    """
+    count = min(2 + _SAMPLED_SCORES // frames.shape[1], len(frames))
+    for number in range(count):
+        total = 0.0
+        for score in frames[number * (len(frames) - 1) // max(count - 1, 1)]:
+            total += math.exp(score) if score > _NEGLIGIBLE_SCORE else 0.0
+        if not abs(total - 1) < tolerance:
+            return False
+    return True
 
 
 @inline

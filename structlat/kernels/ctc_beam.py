@@ -14,6 +14,9 @@ ROOT, OUTSIDE = 0, -1  # of a trie; outside it is a word that it lacks
 BREAK = 0  # the symbol between words, in hot words
 NO_WORD = -1
 
+# The most that one label may gain or lose, where large bonuses meet. A float holds little more.
+_LARGEST_GAIN = 600.0
+
 PREFIX = np.dtype(
     [
         # The probabilities of its alignments that end in a blank and in its label, times its bonus.
@@ -63,6 +66,8 @@ class Words(NamedTuple):
     model_word: Array  # by word: its symbol in the n-gram model; then those of <unk> and </s>
     unknown_score: float  # the unigram score of <unk>
     symbol_score: float  # of each symbol of an unknown word; -inf if there can be none
+    # By label: whether the next one must start a word. The default lets older pickles open.
+    ends_word: Array = np.zeros(0, bool)
 
 
 class Scoring(NamedTuple):
@@ -131,7 +136,9 @@ def _extend(scoring: Scoring, prefix: Array, label: int, ending: int, is_break: 
             modelled += (depth + 1) * words.symbol_score
     modelled += words.unknown_score if node == OUTSIDE else words.lookahead[node]
     prefix["node"], prefix["history"], prefix["hot"] = node, history, hot
-    return bonus + scoring.model_weight * modelled if modelled > -np.inf else -np.inf
+    if not modelled > -np.inf:
+        return -np.inf
+    return max(-_LARGEST_GAIN, min(bonus + scoring.model_weight * modelled, _LARGEST_GAIN))
 
 
 @inline
@@ -212,7 +219,7 @@ def prefix_search(
         # The likeliest label goes first, since it raises the floor for the others.
         for turn in range(end + 1):
             label = leader if turn == 0 else 0 if turn == leader else turn
-            chance, rule = chances[label], words.starts_word[label]
+            chance, start = chances[label], int64(words.starts_word[label])
             if label == blank or chance * headroom <= floor:
                 continue
             for number in range(size):
@@ -220,6 +227,7 @@ def prefix_search(
                 mass, node = chance * _mass_before(prefix, label), prefix["node"]
                 if mass * headroom <= floor:
                     continue
+                rule = ALWAYS if words.ends_word[prefix["label"]] else start
                 # The ways to read the label are numbered: within a word, then after each word.
                 first = last = 0
                 if rule != NEVER and node > ROOT:

@@ -68,6 +68,14 @@ def whole_numbers(values: Unchecked, name: str) -> Array:
     return array.astype(np.int64, copy=False)
 
 
+def repeats_in(strings: Ragged) -> Array:
+    """Return whether each label is the same as the one before it in its string."""
+    is_repeat = np.zeros(len(strings.values) + 1, bool)
+    is_repeat[1:-1] = strings.values[1:] == strings.values[:-1]
+    is_repeat[strings.offsets] = False
+    return is_repeat[:-1]
+
+
 def _is_batch(scores: Unchecked, name: str) -> bool:
     if hasattr(scores, "ndim"):
         return scores.ndim == 3
@@ -217,7 +225,8 @@ class Steps:
                 rows = [row[:count] for row, count in zip(rows, counts, strict=True)]
             labels = rows[0] if len(rows) == 1 else np.concatenate([self.spans[:0], *rows])
             offsets = np.array([0, *accumulate(map(len, rows))], np.int64)
-        if labels.view(np.uint64).max(initial=0) >= self.labels:  # a negative one wraps round
+        unsigned = labels.view(np.uint64)  # a negative label wraps round
+        if len(labels) and unsigned.item(unsigned.argmax()) >= self.labels:
             places = np.flatnonzero(labels != IGNORE_INDEX)
             labels, offsets = labels[places], places.searchsorted(offsets)
             for place in np.flatnonzero(labels.view(np.uint64) >= self.labels)[:1]:

@@ -10,7 +10,7 @@ from pytest import approx
 
 from structlat import StructlatError, decode
 from structlat.ctc import alignments
-from tests.oracle import collapsed, ctc_strings, levenshtein, log_sum
+from tests.oracle import collapsed, ctc_strings, levenshtein, log_softmax, log_sum
 
 seeds = st.integers(0, 10**6)
 
@@ -24,7 +24,7 @@ class Problem:
         self.blank = int(rng.integers(shape[1]))
         others = np.delete(np.arange(shape[1]), self.blank)
         self.target = tuple(rng.choice(others, rng.integers(4)).tolist())
-        self.strings = ctc_strings(self.frames, self.blank)
+        self.strings = ctc_strings(log_softmax(self.frames), self.blank)
         self.paths = {path: s for paths in self.strings.values() for path, s in paths.items()}
 
     def run(self, decoder, *arguments, possible, **options):
@@ -34,9 +34,7 @@ class Problem:
             decoder(self.frames, *arguments, blank=self.blank, **options)
 
     def check_confidences(self, found):
-        chances = np.exp(self.frames)
-        if self.frames.max(initial=0) > 0:
-            chances /= chances.sum(1, keepdims=True)
+        chances = np.exp(log_softmax(self.frames))
         assert found.confidences == approx([chances[a:b, k].mean() for a, b, k in found.segments])
 
 
@@ -67,7 +65,8 @@ def test_align(block, seed):
 @pytest.mark.parametrize(("steps", "size"), [(700, 150), (700, 440), (10_500, 300)])
 def test_align_over_many_blocks(steps, size):
     rng = np.random.default_rng(size)
-    frames, target = -rng.exponential(3, (steps, 4)).astype(np.float32), rng.integers(1, 4, size)
+    frames = log_softmax(-rng.exponential(3, (steps, 4))).astype(np.float32)
+    target = rng.integers(1, 4, size)
     states = np.append(np.column_stack([0 * target, target]), 0)
     best, skips = (
         np.append(0, np.full(2 * size, -np.inf)),
@@ -118,7 +117,7 @@ def test_a_wide_beam_finds_every_string(seed):
 @pytest.mark.parametrize("width", [1, 3, 20])
 @pytest.mark.parametrize("seed", range(5))
 def test_a_narrow_beam_keeps_the_best_prefixes_of_each_frame(width, seed):
-    frames = 2 * np.random.default_rng(seed).standard_normal((30, 5))
+    frames = log_softmax(2 * np.random.default_rng(seed).standard_normal((30, 5)))
     beam = {(): [1.0, 0.0]}
     for chances in np.exp(frames):
         grown = {}

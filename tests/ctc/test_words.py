@@ -9,16 +9,26 @@ import pytest
 from pytest import approx
 
 from structlat import InputError, StructlatError, StructlatWarning, decode
-from tests.oracle import ctc_strings, log_sum
+from tests.oracle import ctc_strings, log_softmax, log_sum
 
 WORDS = ["a", "b", "ab", "ba", "abb"]
 PRONUNCIATIONS = {"a": ["A"], "b": ["B"], "ab": ["A B", "B"], "ba": ["A B"], "abb": ["B A B"]}
 PRONUNCIATIONS = {word: [way.split() for way in ways] for word, ways in PRONUNCIATIONS.items()}
 # Each has the text of a label string, and the number of symbols that a word may have.
 ALPHABETS = {
-    "letters": (["<pad>", "a", "b", "|"], lambda s: "".join(s).replace("|", " "), 3),
+    "letters": (["<pad>", "a", "b", "|"], lambda s: "".join(s).replace("|", " "), 2),
     "sentencepiece": (["", "▁a", "b", "▁ba"], lambda s: "".join(s).replace("▁", " "), 2),
-    "wordpiece": (["[PAD]", "a", "##b", "ba"], lambda s: " ".join(["", *s]).replace(" ##", ""), 3),
+    "wordpiece": (["[PAD]", "a", "##b", "ba"], lambda s: " ".join(["", *s]).replace(" ##", ""), 2),
+    "subword-nmt": (["", "a@@", "b", "a"], lambda s: " ".join([*s, ""]).replace("@@ ", ""), 2),
+    "word ends": (["", "a</w>", "b", "ab</w>"], lambda s: "".join(s).replace("</w>", " "), 2),
+    "trailing": (
+        ["", "a", "b▁", "<s>"],
+        lambda s: "".join(s).replace("<s>", "").replace("▁", " "),
+        2,
+    ),
+    "byte-level": (["", "Ġa", "b", "Ġ"], lambda s: "".join(s).replace("Ġ", " "), 2),
+    "upper case": (["<pad>", "A", "B", "|"], lambda s: "".join(s).replace("|", " "), 2),
+    "both cases": (["<pad>", "a", "A", "|"], lambda s: "".join(s).replace("|", " "), 1),
     "whole words": (["", "a", "ab", "c"], " ".join, 3),
 }
 
@@ -71,16 +81,20 @@ def model_file(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:the labels cannot spell")
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("alphabet", "has_lexicon"), list(product(ALPHABETS, [False, True]))[:-1])
+@pytest.mark.parametrize(
+    ("alphabet", "has_lexicon"),
+    [*product(ALPHABETS, [False]), *product(list(ALPHABETS)[:-2], [True])],
+)
 def test_each_string_has_the_score_of_its_words(alphabet, has_lexicon, seed, model_file):
     (labels, text_of, symbols), (model, path) = ALPHABETS[alphabet], model_file(seed)
     frames, hot = (
         np.random.default_rng(seed).standard_normal((5, 4)),
-        {"ab": 2.0, "a ab": 0.5, "a a": -1},
+        {"a a": -1} if alphabet == "both cases" else {"ab": 2.0, "a ab": 0.5, "a a": -1},
     )
     expected = {}
-    for string, paths in ctc_strings(frames, 0).items():
-        words = text_of([labels[label] for label in string]).split()
+    for string, paths in ctc_strings(log_softmax(frames), 0).items():
+        written = text_of([labels[label] for label in string]).split()
+        words = [word.lower() for word in written]
         unknown = [word for word in words if word not in WORDS]
         if not (has_lexicon and unknown):
             spelling = -math.log(symbols + 1) * len("".join(unknown))
@@ -89,7 +103,8 @@ def test_each_string_has_the_score_of_its_words(alphabet, has_lexicon, seed, mod
                 size = len(phrase.split() if alphabet == "whole words" else phrase.replace(" ", ""))
                 score += bonus * size * occurrences(phrase, words)
             total = log_sum(list(paths.values()))
-            expected[string] = (approx(total + score, abs=1e-5), approx(total), " ".join(words))
+            text = " ".join(words if has_lexicon else written)
+            expected[string] = (approx(total + score, abs=1e-5), approx(total), text)
     vocabulary = decode.Vocabulary(
         labels, lexicon=WORDS if has_lexicon else None, language_model=path
     )
@@ -113,7 +128,7 @@ def test_pronunciations_with_homophones_and_no_separator(seed, model_file):
 
     expected = [
         (string, " ".join(words), log_sum(list(paths.values())) + sentence_score(model, words))
-        for string, paths in ctc_strings(frames, 2).items()
+        for string, paths in ctc_strings(log_softmax(frames), 2).items()
         for words in readings([labels[label] for label in string])
     ]
     vocabulary = decode.Vocabulary(labels, lexicon=PRONUNCIATIONS, language_model=path)
@@ -188,8 +203,8 @@ def test_a_bad_model(change, message, model_file):
 
 
 def test_words_that_the_labels_cannot_give(model_file):
-    with pytest.raises(StructlatError, match="same case"):
-        decode.Vocabulary("_AB ", language_model=model_file()[1])
+    with pytest.raises(StructlatError, match="same alphabet"):
+        decode.Vocabulary("_xy ", language_model=model_file()[1])
     with pytest.warns(StructlatWarning, match="1 of the 2 words of the lexicon, such as 'ax'"):
         closed = decode.Vocabulary("_ab ", lexicon=["ab", "ax"])
     for vocabulary, message in [
