@@ -89,7 +89,7 @@ def test_loss_augmented(kind, seed, scale):
 
     def loss(path):
         if "edit" in kind:
-            return levenshtein(merged(path) if kind == "edit" else path, reference)
+            return levenshtein(*map(merged if kind == "edit" else tuple, (path, reference)))
         return sum(costs[pair] for pair in zip(reference, path, strict=True))
 
     named, more = costs if kind == "costs" else kind.split()[-1], {"merge": kind != "tag edit"}
@@ -107,7 +107,9 @@ def test_edit_search_reports_running_out():
         rng.integers(4, size=(20, 12)),
         "edit",
     )
-    hurried, patient = (decode.loss_augmented(*arguments, budget=budget) for budget in (3, 10**6))
+    hurried, patient = (
+        decode.loss_augmented(*arguments, merge=True, budget=budget) for budget in (3, 10**6)
+    )
     assert not all(short.exact for short in hurried)
     for short, full in zip(hurried, patient, strict=True):
         assert full.exact and short.score - 1e-9 <= full.score <= short.score + short.gap + 1e-9
@@ -263,12 +265,6 @@ def test_no_transitions():
     assert [p.path.tolist() for p in decode.viterbi(emissions)] == emissions.argmax(2).tolist()
     assert decode.log_partition(emissions[0]) == approx(np.log(np.exp(emissions[0]).sum(1)).sum())
     assert decode.viterbi([]) == []
-
-
-def test_a_perfect_tag_path_has_no_edits():
-    emissions, tags = 9 * np.eye(3)[[0, 0, 1, 2, 2]], [0, 0, 1, 2, 2]
-    assert decode.loss_augmented(emissions, None, tags, "edit", merge=False).loss == 0
-    assert decode.loss_augmented(emissions, None, tags, "edit").loss == 2
 
 
 def test_tag_constraints():

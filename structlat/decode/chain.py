@@ -22,7 +22,7 @@ from structlat.ragged import Array, Ragged
 from structlat.search import paths
 from structlat.search.chain import END, START, narrow_viterbi, padded
 from structlat.search.graph import EPSILON, Graph
-from structlat.search.scores import ChainScores, real_array
+from structlat.search.scores import ChainScores, real_array, repeats_in
 
 LossLike = str | losses.Loss[Hashable] | ArrayLike
 
@@ -97,7 +97,7 @@ def loss_augmented(
     loss: LossLike = ...,
     scale: float = ...,
     *,
-    merge: bool = ...,
+    merge: bool | None = ...,
     budget: int = ...,
     **options: Unpack[_Options],
 ) -> Path: ...
@@ -109,7 +109,7 @@ def loss_augmented(
     loss: LossLike = ...,
     scale: float = ...,
     *,
-    merge: bool = ...,
+    merge: bool | None = ...,
     budget: int = ...,
     **options: Unpack[_Options],
 ) -> list[Path]: ...
@@ -121,7 +121,7 @@ def loss_augmented(
     loss: LossLike = ...,
     scale: float = ...,
     *,
-    merge: bool = ...,
+    merge: bool | None = ...,
     budget: int = ...,
     **options: Unpack[_Options],
 ) -> Path | list[Path]: ...
@@ -132,7 +132,7 @@ def loss_augmented(
     loss: LossLike = "hamming",
     scale: float = 1.0,
     *,
-    merge: bool = True,
+    merge: bool | None = None,
     budget: int = 200_000,
     start: ArrayLike | None = None,
     end: ArrayLike | None = None,
@@ -148,8 +148,9 @@ def loss_augmented(
         loss: "hamming"; a matrix (K, K) of costs [reference label, path label]; "edit", the
             distance from the reference to the path; or the same as an object of `structlat.losses`.
         scale: Positive for a bad path that scores well, and negative for a good one.
-        merge: For edit distance, merge the path's repeated labels first. That suits frames of
-            speech. For tags, pass False.
+        merge: For edit distance, True merges repeated labels first, in the path and in the
+            reference, which suits frames of speech. False compares them as they are, which suits
+            tags. By default the path is merged, and a reference that repeats a label is refused.
         budget: The nodes after which A* gives up, for edit distance with a positive scale.
 
     Returns:
@@ -162,14 +163,16 @@ def loss_augmented(
     check_finite("scale", scale)
     if isinstance(loss, str | losses.Loss):
         loss = _LOSSES.resolve(loss)
-    stepwise = not (merge and isinstance(loss, losses.SequenceLoss))
+    stepwise = not (isinstance(loss, losses.SequenceLoss) and (merge or merge is None))
     selection = {"lengths": lengths, "mask": mask, "tags": reference if stepwise else None}
     given = ChainScores(emissions, transitions, start, end, allowed, **selection)
     references = given.references(reference, "the reference", stepwise)
     if isinstance(loss, losses.SequenceLoss):
         check_count("budget", budget)
+        if not stepwise:
+            references = _without_repeats(references, given, refuse=merge is None)
         references = paths.terminated(references)
-        graph = given.transitions.graph(np.arange(given.labels), merge)
+        graph = given.transitions.graph(np.arange(given.labels), merge=not stepwise)
         answer = loss._search(graph.trellis(given.emission, given.spans), references, scale, budget)
         path = np.append(graph.column, 0)[answer.parts]  # an arc of -1 means that there is no path
         scores, errors, gaps = answer.scores + scale * answer.losses, answer.losses, answer.gaps
@@ -190,6 +193,22 @@ def loss_augmented(
         return Path(found[index], float(scores[index]), float(errors[index]), gap == 0, gap)
 
     return given.results(scores, result)
+
+
+def _without_repeats(references: Ragged, given: ChainScores, refuse: bool) -> Ragged:
+    """A merged path has no repeats, and so could never equal a reference that has some."""
+    is_repeat = repeats_in(references)
+    if not is_repeat.any():
+        return references
+    if refuse:
+        place = is_repeat.argmax()
+        raise StructlatError(
+            f"{given.of('the reference', references.row_indices()[place])} repeats the label "
+            f"{references.values[place]}. Pass merge=False to compare it with the path as it is, "
+            "as for tags, or merge=True to merge the repeats in both, as for frames of speech"
+        )
+    kept = np.flatnonzero(~is_repeat)
+    return Ragged(references.values[kept], kept.searchsorted(references.offsets))
 
 
 @overload
@@ -403,7 +422,10 @@ def marginals(
 
 
 def tag_constraints(
-    tags: Sequence[str] | Mapping[str, int] | Mapping[int, str], scheme: str = "iob2"
+    tags: Sequence[str] | Mapping[str, int] | Mapping[int, str],
+    scheme: str = "iob2",
+    *,
+    open_ends: bool = False,
 ) -> tuple[Array, Array, Array]:
     """Scores to add to your own, which are -inf where a sequence of chunk tags is illegal.
 
@@ -411,6 +433,7 @@ def tag_constraints(
         tags: The K tags, such as "B-PER", in the order of their label numbers; or a mapping
             between the two, such as transformers' `label2id` or `id2label`.
         scheme: "iob2", "iob1", "ioe2", "ioe1" or "bioes".
+        open_ends: Let a sequence start and end inside a chunk, as a window of a long text may.
 
     Returns:
         `transitions` (K, K), `start` (K,) and `end` (K,).
@@ -426,4 +449,6 @@ def tag_constraints(
     with_edge = [*tags, "O"]  # the edges of a sentence count as O
     legal = [[can_follow(scheme, before, after) for after in with_edge] for before in with_edge]
     scores = np.where(legal, 0.0, -np.inf)
+    if open_ends:  # any tag may lie beyond the edge
+        return scores[:-1, :-1], scores[:, :-1].max(0), scores[:-1].max(1)
     return scores[:-1, :-1], scores[-1, :-1], scores[:-1, -1]
