@@ -54,6 +54,11 @@ def needs_gradient(*inputs: torch.Tensor | None) -> bool:
 
 
 def check_scores(name: str, scores: object, *dimensions: str) -> None:
+    if torch.jit.is_tracing():
+        raise StructlatError(
+            "torch.jit.trace cannot record structlat's kernels, and would keep this one result for "
+            "every input. Trace only the network, and give its scores to structlat afterwards"
+        )
     if not isinstance(scores, torch.Tensor) or not scores.is_floating_point():
         kind = scores.dtype if isinstance(scores, torch.Tensor) else type(scores).__name__
         raise StructlatError(f"{name} must be a tensor of floats, not {kind}")

@@ -100,7 +100,8 @@ def chain_loss(
     for index in np.flatnonzero(found.values == np.inf)[:1]:
         raise StructlatError(
             f"the tags of {given.name(index)} are forbidden, by a score of -inf or by the scheme: "
-            f"{[names[tag] for tag in gold.row(index)]!s:.200}"
+            f"{[names[tag] for tag in gold.row(index)]!s:.200}. If a window may start or end "
+            "inside a chunk, give the scheme with open_ends=True"
         )
 
     def gradients(factors: Array) -> list[Array]:

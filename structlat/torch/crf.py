@@ -1,5 +1,7 @@
 """A CRF layer with the interface and the parameters of pytorch-crf's."""
 
+from collections.abc import Callable, Mapping
+
 import numpy as np
 import torch
 
@@ -10,6 +12,30 @@ from structlat.limits import MAX_STATES
 from structlat.search.scores import ChainScores
 from structlat.torch import autograd
 from structlat.torch.chain import Labels, LossLike, chain_loss
+
+_FIRST_SCORES = -0.1, 0.1  # the range that they are drawn from
+
+
+class _Unallocated(torch.nn.Parameter):
+    """Scores on the meta device, which draw their first values when they are given memory.
+
+    transformers' `from_pretrained` builds a model there. It makes each parameter that the
+    checkpoint lacks by `empty_like`, and then initialises only the layers that it knows.
+    """
+
+    @classmethod
+    def __torch_function__(
+        cls,
+        function: Callable[..., torch.Tensor],
+        types: tuple[type, ...],
+        args: tuple[object, ...] = (),
+        kwargs: Mapping[str, object] | None = None,
+    ) -> torch.Tensor:
+        result = torch.nn.Parameter.__torch_function__(function, types, args, kwargs or {})
+        if function is torch.empty_like:
+            result.detach().uniform_(*_FIRST_SCORES)
+        # transformers 4 calls `empty_like` on the state dict's tensors, which are detached.
+        return cls(result, requires_grad=False) if function is torch.Tensor.detach else result
 
 
 class CRF(torch.nn.Module):
@@ -24,6 +50,7 @@ class CRF(torch.nn.Module):
         labels: The tags' names, or an `id2label` mapping.
         scheme: "iob2", "iob1", "ioe2", "ioe1" or "bioes". It forbids the sequences of `labels` that
             are ill formed, in training and in decoding.
+        open_ends: Let a sequence start and end inside a chunk, as a window of a long text may.
         surrogate: As for `chain_loss`, like `loss`, `loss_scale` and `noise`. These four are
             attributes, and may be changed between steps.
 
@@ -45,6 +72,7 @@ class CRF(torch.nn.Module):
         *,
         labels: Labels | None = None,
         scheme: str | None = None,
+        open_ends: bool = False,
         surrogate: str = "log",
         loss: LossLike = "hamming",
         loss_scale: float = 1.0,
@@ -56,18 +84,27 @@ class CRF(torch.nn.Module):
         self.labels = None if labels is None else in_order_of_number(labels, "labels")
         if (scheme or self.labels) and len(self.labels or ()) != num_tags:
             raise StructlatError(f"give `labels`, a name for each of the {num_tags} tags")
+        if open_ends and not scheme:
+            raise StructlatError("open_ends needs a `scheme`: without one, no tag is forbidden")
         self.surrogate, self.loss, self.loss_scale, self.noise = surrogate, loss, loss_scale, noise
         # Arrays, and not buffers, so that a state dict holds only what pytorch-crf's does.
-        self._constraints = decode.tag_constraints(self.labels or (), scheme) if scheme else None
+        self._constraints = (
+            decode.tag_constraints(self.labels or (), scheme, open_ends=open_ends)
+            if scheme
+            else None
+        )
         self.start_transitions = torch.nn.Parameter(torch.empty(num_tags))
         self.end_transitions = torch.nn.Parameter(torch.empty(num_tags))
         self.transitions = torch.nn.Parameter(torch.empty(num_tags, num_tags))
+        for name, scores in list(self.named_parameters()):
+            if scores.is_meta:
+                setattr(self, name, _Unallocated(scores))
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         """Draw each transition score evenly from -0.1 to 0.1."""
         for scores in (self.start_transitions, self.end_transitions, self.transitions):
-            torch.nn.init.uniform_(scores, -0.1, 0.1)
+            scores.detach().uniform_(*_FIRST_SCORES)  # `from_pretrained` turns torch.nn.init off
 
     def extra_repr(self) -> str:
         """What `repr` shows."""

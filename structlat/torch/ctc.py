@@ -8,7 +8,7 @@ import torch
 
 from structlat import losses
 from structlat.arguments import check_choice
-from structlat.ctc.scores import CtcScores
+from structlat.ctc.scores import CtcScores, are_probabilities
 from structlat.ctc.structure import CtcStructure
 from structlat.errors import StructlatError
 from structlat.learn.surrogates import LOG, surrogate_named
@@ -31,10 +31,10 @@ def ctc_loss(
     target_lengths: Lengths,
     blank: int = 0,
     reduction: str = "mean",
+    zero_infinity: bool = False,
+    *,
     surrogate: str = "log",
     loss: str | losses.Loss[Hashable] | losses.LossFunction = "edit",
-    *,
-    zero_infinity: bool = False,
     loss_scale: float = 1.0,
     noise: float = 0.3,
     jobs: int = 1,
@@ -48,12 +48,12 @@ def ctc_loss(
         target_lengths: (B,), the labels of each target.
         blank: The blank's label; -1 is the last.
         reduction: "none"; "sum"; or "mean", of each loss over the length of its target.
+        zero_infinity: Give a loss and a gradient of 0, and not an error, where a target is longer
+            than its input or otherwise out of reach.
         surrogate: "log" is the usual CTC loss. Any other of structlat's may be named, such as
             "hinge", "ramp", "ramp-both" or "probit".
         loss: What the surrogate stands for: "edit", or a function of (reference, prediction), two
             lists of label numbers. "log" does not use it.
-        zero_infinity: Give a loss and a gradient of 0, and not an error, where a target is longer
-            than its input or otherwise out of reach.
         loss_scale: The score that one error is worth.
         noise: For probit, the deviation of the noise on each score.
         jobs: The threads among which the batch is shared.
@@ -70,10 +70,17 @@ def ctc_loss(
     is_single = isinstance(log_probs, torch.Tensor) and log_probs.dim() == 2
     autograd.check_scores("log_probs", log_probs, "frames", *["batch"] * (not is_single), "labels")
     check_choice("reduction", reduction, ("none", "mean", "sum"))
+    if zero_infinity not in (False, True):
+        raise StructlatError(
+            f"zero_infinity must be True or False, not {zero_infinity!r:.60}. A surrogate is given "
+            "by name, as surrogate="
+        )
     method, task_loss = surrogate_named(surrogate), _LOSSES.resolve(loss)
     scores = from_tensor(log_probs)
     by_item = scores[None] if is_single else scores.swapaxes(0, 1)
     given = CtcScores(by_item, blank, lengths=input_lengths, item=autograd.ITEM)
+    if given.largest > 0 and are_probabilities(given.rows):
+        raise StructlatError("log_probs holds probabilities: give their log, or the logits")
     strings = _targets(given, targets, target_lengths, is_single)
     with thread_map(jobs) as mapper:
         shape = given.spans, given.labels, given.blank

@@ -75,7 +75,16 @@ def test_values_against_enumeration(loss):
         ["hinge", "ramp", "ramp-both"], np.transpose(expected), strict=True
     ):
         found = ctc_loss(
-            log_probs, targets, frames, sizes, 0, "none", surrogate, loss, loss_scale=2, jobs=2
+            log_probs,
+            targets,
+            frames,
+            sizes,
+            0,
+            "none",
+            surrogate=surrogate,
+            loss=loss,
+            loss_scale=2,
+            jobs=2,
         )
         assert found.tolist() == approx(values, abs=1e-4)
 
@@ -97,7 +106,15 @@ def test_gradcheck(surrogate, loss):
     def values(log_probs):
         torch.manual_seed(0)
         return ctc_loss(
-            log_probs, targets[::3], [6, 4], [2, 1], 0, "none", surrogate, loss, loss_scale=3
+            log_probs,
+            targets[::3],
+            [6, 4],
+            [2, 1],
+            0,
+            "none",
+            surrogate=surrogate,
+            loss=loss,
+            loss_scale=3,
         )
 
     assert gradcheck(values, log_probs[:, :2], fast_mode=surrogate != "log")
