@@ -46,7 +46,12 @@ def quality_of(hmm: Hmm, scores: Scores, path: Path, shift: float) -> Quality:
     is_speech = emission[:, -1] - silence > _SPEECH_LEAD * scores.margin
     is_untranscribed = (path.pdfs >= hmm.num_pdfs) & ~frames_in_words(path) & is_speech
     seconds = np.add.reduceat(is_untranscribed, path.starts, dtype=int) * shift
-    flags = []
+    flags: list[str] = []
+    noise = len(hmm.phones)
+    if unknown := [(n, p) for n, word in enumerate(path.words) for p in word.unknown_phones(noise)]:
+        flags += dict.fromkeys(f"unknown phone {phone}" for _, phone in unknown)
+        first_phone = np.argmax(path.word_of_phone == unknown[0][0])
+        worst_frame = worst_frame if fit < POOR_FIT else path.starts[first_phone]
     if seconds.max() > _MOST_UNTRANSCRIBED:
         flags.append("untranscribed speech")
         worst_frame = worst_frame if fit < POOR_FIT else path.starts[seconds.argmax()]

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from structlat.errors import InputError
+from structlat.errors import InputError, warn
 from structlat.io.text import without_invisibles
 from structlat.speech import english
 from structlat.speech.hmm import Hmm
-from structlat.speech.phone_sets import NOISE, PhoneNumbers
+from structlat.speech.phone_sets import NOISE, PhoneNumbers, is_pause_or_noise
 from structlat.speech.pronouncing import Pronouncer
 from structlat.speech.spelling_out import MONEY, SCALE_WORDS, SIGNS, is_english, spelled_out
 
@@ -33,6 +33,11 @@ class Variant(NamedTuple):
     phones: Sequence[int]
     labels: Sequence[str]  # of the phones
     log_probability: float = 0.0
+
+    def unknown_phones(self, noise: int) -> list[str]:
+        """Return the labels of the phones that the model lacks, which are aligned as `noise`."""
+        pairs = zip(self.phones, self.labels, strict=True)
+        return [label for phone, label in pairs if phone == noise and not is_pause_or_noise(label)]
 
 
 Word = list[Variant]
@@ -103,6 +108,7 @@ class Reader:
 
     def __post_init__(self) -> None:
         self._numbers = PhoneNumbers(self.hmm)
+        self._stand_ins: dict[str, int] = {}  # for the phones that the model lacks
         self._has_cmudict = self.language is not None and is_english(self.language)
 
     def read(self, name: str, tokens: Sequence[str]) -> Script:
@@ -118,9 +124,8 @@ class Reader:
             whole.unknown.update(self._scripts[token].unknown)
             if _SENTENCE_END.search(token):
                 breaks.add(len(whole.slots))
-        missing = sorted(word for word, phones in whole.unknown.items() if phones == [[NOISE]])
-        if missing and not self.spoken_noise:
-            self._refuse(name, missing)
+        if not self.spoken_noise:
+            self._refuse_noise(name, whole)
         return whole
 
     def _as_typed(self, tokens: Sequence[str]) -> Iterator[str]:
@@ -134,29 +139,47 @@ class Reader:
                 pending.append(token)
         yield from _tokens(" ".join(pending))
 
-    def _refuse(self, name: str, missing: list[str]) -> None:
-        for word in missing:
-            for phones, _ in self.pronouncer.listed(word)[:1]:
-                phone = next(phone for phone in phones if self._numbers.find(phone) < 0)
-                cause = f"the model was not trained on the phone {phone!r}, in {word!r}"
+    def _refuse_noise(self, name: str, script: Script) -> None:
+        words = (word for slot in script.slots for reading in slot for word in reading)
+        for variant in (word[0] for word in words):
+            for phone in variant.unknown_phones(self._numbers.noise):
+                cause = f"the model was not trained on the phone {phone!r}, in {variant.word!r}"
                 raise InputError(name, cause)
-        listing = " ".join(missing)
-        raise InputError(name, f"not in the lexicon: {listing}; add them, or pass --g2p MODEL")
+        if missing := sorted(w for w, phones in script.unknown.items() if phones == [[NOISE]]):
+            listing = " ".join(missing)
+            raise InputError(name, f"not in the lexicon: {listing}; add them, or pass --g2p MODEL")
 
     def _phone(self, name: str, phone: str) -> Word:
-        if not (word := self._word(phone, [([phone], 1.0)])):
+        if self._numbers.find(phone) < 0:
             cause = f"the model was not trained on the phone {phone!r}; for words, give a lexicon"
             raise InputError(name, cause)
-        return word
+        return self._word(phone, [([phone], 1.0)])
 
     def _word(self, label: str, pronunciations: Sequence[tuple[list[str], float]]) -> Word:
-        """Those of its pronunciations that the model has the phones for."""
-        word, names = [], [*self.hmm.phones, NOISE]
+        """Return its pronunciations. One with an unknown phone is kept only for want of others."""
+        word, noise = [], self._numbers.noise
         for phones, probability in pronunciations:
-            if -1 not in (numbers := list(map(self._numbers.find, phones))):
-                labels = phones if self.lexicon_labels else [names[n] for n in numbers]
-                word.append(Variant(label, numbers, labels, math.log(probability)))
-        return word
+            numbers = [self._number_of(phone, label) for phone in phones]
+            labels = [
+                phone if self.lexicon_labels or number == noise else self.hmm.phones[number]
+                for phone, number in zip(phones, numbers, strict=True)
+            ]
+            word.append(Variant(label, numbers, labels, math.log(probability)))
+        return [variant for variant in word if not variant.unknown_phones(noise)] or word
+
+    def _number_of(self, phone: str, word: str) -> int:
+        """A phone that the model lacks is named once, and takes the nearest, or else noise."""
+        if (number := self._numbers.find(phone)) >= 0:
+            return number
+        if phone not in self._stand_ins:
+            nearest = self._numbers.nearest(phone)
+            self._stand_ins[phone] = self._numbers.noise if nearest < 0 else nearest
+            lacks = f"the model lacks the phone {phone!r}, as in {word!r}"
+            if nearest >= 0:
+                warn(f"{lacks}, so it is aligned as {self.hmm.phones[nearest]!r}")
+            elif self.spoken_noise:
+                warn(f"{lacks}, and has none like it: correct the lexicon")
+        return self._stand_ins[phone]
 
     def _noise(self, label: str) -> Word:
         return [Variant(label, [self._numbers.noise], [NOISE])]
