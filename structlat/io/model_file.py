@@ -17,7 +17,7 @@ from structlat.ragged import Array
 
 # docs/internals.md says what each format added. A file takes the oldest that can hold it, which its
 # header's "format" says if that is not 1.
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 _LARGEST_METADATA = 1 << 25  # characters; safetensors refuses 100 MB, and escapes may double them
 _HEADER_ARRAY = "structlat.header"
 _KEY = "structlat"

@@ -44,6 +44,7 @@ _FORMAT_OF_OPTION = {
     **dict.fromkeys(["gazetteers", "encoder"], 4),
     **dict.fromkeys(["language", "flat_start"], 5),
     "effort": 6,
+    **dict.fromkeys(["networks", "all_weights"], 7),
 }
 
 

@@ -22,7 +22,7 @@ class Pronouncer:
     def __init__(self, lexicon: Lexicon | None, guess: Guess | None = None) -> None:
         """`guess` pronounces words that the lexicon lacks, and they are then added to it."""
         self.lexicon = None if lexicon is None else overlaid(lexicon, {})
-        self._guess = guess
+        self._guess, self._guessed = guess, set[str]()
         self._folded = {word.casefold(): word for word in reversed(lexicon or {})}
 
     @property
@@ -40,6 +40,7 @@ class Pronouncer:
                 return form if form in self.lexicon else self._folded[form.casefold()]
         if bare and self._guess is not None and (phones := self._guess([bare])[0]):
             self.lexicon[bare], self._folded[bare.casefold()] = [phones], bare
+            self._guessed.add(bare)
             return bare
         return None if bare else ""
 
@@ -51,6 +52,17 @@ class Pronouncer:
             listing = " ".join(sorted(missing))
             raise InputError(name, f"not in the lexicon: {listing}; add them, or pass --g2p MODEL")
         return [entry or "" for entry in found]
+
+    def lexicon_to_keep(self, vocabulary: Sequence[str]) -> Lexicon | None:
+        """Return the lexicon for a model, with only those guessed words that it can recognise.
+
+        They take the vocabulary's order, so that nobody can read the transcripts off them.
+        """
+        if self.lexicon is None or not self._guessed:
+            return self.lexicon
+        kept = overlaid(self.lexicon, {})
+        guesses = {word: kept.pop(word) for word in self._guessed}
+        return overlaid(kept, {word: guesses[word] for word in vocabulary if word in guesses})
 
     def listed(self, spelling: str) -> list[tuple[list[str], float]]:
         """Its pronunciations with their probabilities, in any case but with no other change."""

@@ -12,10 +12,12 @@ from structlat.errors import StructlatError
 from structlat.io.recordings import OnError, Recording, leave_out_of_training
 from structlat.io.text import PathLike
 from structlat.learn.certifiable import Certifiable, check_countable
+from structlat.learn.checkpoint import EpochRecord
 from structlat.learn.estimator import interruptible
 from structlat.learn.predictions import Predictions
 from structlat.learn.stacking import Stackable, StackingPlan, can_fold
 from structlat.learn.stage import Defaults
+from structlat.learn.trainer import mean_loss
 from structlat.learn.training_set import InMemory, TrainingSet
 from structlat.metrics.edits import ErrorRates, error_rates
 from structlat.metrics.folding import Fold
@@ -23,10 +25,11 @@ from structlat.ragged import Array
 from structlat.speech import bootstrap, defaults, inputs
 from structlat.speech.acoustic_model import AcousticModel
 from structlat.speech.base import NothingUsable, SpeechEstimator, try_each
+from structlat.speech.idle_options import changed_stage_options, refuse_idle
 from structlat.speech.inputs import RecordingsLike, Transcripts
 from structlat.speech.pronouncing import Pronouncer
 from structlat.speech.stacking_terms import recogniser_terms
-from structlat.speech.structure import SpeechExample, SpeechStructure
+from structlat.speech.structure import SpeechExample, SpeechLoss, SpeechStructure
 from structlat.speech.training_sets import AlignedSpeech, ShardedSpeech, examples_of
 
 _SHARD_SECONDS = 3600.0
@@ -41,6 +44,9 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
             alignment; an object of `structlat.losses`; or a function of (reference, prediction).
         lexicon: Pronunciations, as `G2P.fit` takes them. With them, transcripts are words.
         shards: A folder for the encoded corpus, which then stays on disk.
+        all_weights: Whether a stage trains every weight on the loss, between the warm start and
+            stacking. By default it runs only where stacking cannot do its work. `surrogate`,
+            `epochs` and the like set that stage if it runs, and otherwise the stacking stage.
 
     It also takes the other options of speech, which docs/speech.md lists, and those of every task,
     in docs/training.md.
@@ -48,6 +54,7 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
 
     loss: str | losses.Loss[Hashable] | losses.LossFunction | None = None
     shards: PathLike | None = None
+    all_weights: bool | None = None
 
     task = "speech"
     _EXAMPLE_NAME = "recording"
@@ -82,18 +89,14 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
         start = self._begin_fit(init)
         loss = defaults.RECOGNIZER_LOSSES.resolve(self.loss)
         pronouncer = self._pronouncer(start.lexicon_ if start else None)
-        stage = defaults.WORD_STAGE if pronouncer.takes_words else defaults.PHONE_STAGE
-        if isinstance(loss, losses.LabelLoss):  # an error is then one frame, and not one token
-            stage = replace(stage, loss_scale=1.0)
-        is_plain = not (self._has_stage_options() or start or self.shards or self.scheduler)
+        words = pronouncer.takes_words
+        is_plain = not (start or self.shards or self.scheduler)
         stacks = self._stacks(is_plain and not isinstance(loss, losses.LabelLoss))
-        # By edit distance, training every weight gains no more than stacking, and takes longer.
-        warm_start_suffices = is_plain and isinstance(loss, losses.SequenceLoss)
-        stages = self._plan_stages(Defaults(None, stage, stage.rate), stacks)
+        all_weights = self._trains_all_weights(loss, start is not None, stacks)
+        stages = self._plan_stages(self._tuned_stages(words), stacks)
         if stacks and self.shards:
             raise StructlatError("a recogniser is stacked in memory, and so takes no shards")
 
-        words = pronouncer.takes_words
         given = self._recordings(recordings, transcripts, words, leave_out_of_training)
         given = inputs.cut_at_turns(given, words) if any(r.turns for r in given) else given
         first, *later = [given] if self.shards is None else self._in_shards(given)
@@ -103,24 +106,80 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
             model = bootstrap.with_gmm_of(model, utterances)
         aligned = AlignedSpeech(model, utterances, words, old is None, self.seed, self.jobs)
         examples = self._training_set(aligned, later, pronouncer)
+        has_folds = can_fold(examples, aligned.groups)
+        if all_weights is None:
+            all_weights = not has_folds
+        if not all_weights and not (stacks and (dev is not None or has_folds and self.folds != 0)):
+            refuse_idle(
+                "when training ends at the warm start. Turn on stacking, or all the weights",
+                loss=not isinstance(loss, losses.SequenceLoss),
+                **changed_stage_options(self, self._tuned_stages(words)),
+            )
         dev_data = None
         if dev is not None:
             dev_data = self._for_scoring(model, pronouncer, dev, leave_out_of_training)
             dev_data = dev_data if dev_data.size else None
 
-        if warm_start_suffices and can_fold(examples, aligned.groups):
+        if all_weights:
+            weights = self._train(stages, examples, dev_data)
+        else:
             weights = aligned.warm_start(np.arange(examples.size))
             stages, self.history_, self.certificate_ = [], [], None
-        else:
-            weights = self._train(stages, examples, dev_data)
         if stacks:
-            weights = self._stack(self._stacking_plan(aligned), weights, stages, examples, dev_data)
-        self._acoustic, self.lexicon_ = replace(model, weights=weights), pronouncer.lexicon
+            plan = self._stacking_plan(aligned, takes_options=not all_weights)
+            weights = self._stack(plan, weights, stages, examples, dev_data)
+        if dev_data is not None and not (self.history_ or self._stopped_by_user):
+            self.history_ = [self._record_of_warm_start(dev_data, weights)]
+        self._acoustic = replace(model, weights=weights)
+        self.lexicon_ = pronouncer.lexicon_to_keep(model.hmm.tokens)
         return self
 
-    def _stacking_plan(self, aligned: AlignedSpeech) -> StackingPlan:
+    def _record_of_warm_start(self, dev: SpeechStructure, weights: Array) -> EpochRecord:
+        """With no stage to stop, `dev` still measures the model, for a curve or a sweep."""
+        loss = mean_loss(dev, weights, defaults.BATCH_SIZE, self.jobs)
+        return EpochRecord(
+            stage=0,
+            surrogate="warm start",
+            epoch=0,
+            objective=loss,
+            exact=1.0,
+            dev_loss=loss,
+            best=True,
+        )
+
+    def _tuned_stages(self, words: bool) -> Defaults:
+        """Return the defaults of the stage that trains every weight."""
+        stage = defaults.WORD_STAGE if words else defaults.PHONE_STAGE
+        if isinstance(defaults.RECOGNIZER_LOSSES.resolve(self.loss), losses.LabelLoss):
+            stage = replace(stage, loss_scale=1.0)  # an error is one frame, and not one token
+        return Defaults(None, stage, stage.rate)
+
+    def _trains_all_weights(self, loss: SpeechLoss, continues: bool, stacks: bool) -> bool | None:
+        """Say whether the stage of every weight runs. None means only if there are no folds."""
+        beyond_stacking = {
+            "shards": self.shards,
+            "scheduler": self.scheduler,
+            "loss": isinstance(loss, losses.LabelLoss),
+            "stages": self.stages,
+            "cccp": self.cccp,
+            "l2": self.l2 == "theorem",
+            "init": continues and not stacks,
+        }
+        if self.all_weights is not None:
+            if not self.all_weights:
+                refuse_idle("unless all the weights are trained", **beyond_stacking)
+            return bool(self.all_weights)
+        # By edit distance, training every weight gains no more than stacking, and takes longer.
+        if any(beyond_stacking.values()) or continues or not isinstance(loss, losses.SequenceLoss):
+            return True
+        return None
+
+    def _stacking_plan(self, aligned: AlignedSpeech, takes_options: bool) -> StackingPlan:
         tuned = defaults.WORD_STACKING if aligned.words else defaults.PHONE_STACKING
         terms = partial(recogniser_terms, aligned.model, aligned.words, tuned.stage.loss_scale)
+        if takes_options:
+            [stage] = self._plan_stages(Defaults(None, tuned.stage, tuned.stage.rate), True)
+            tuned = tuned._replace(stage=stage)
         loss = defaults.RECOGNIZER_LOSSES.resolve(self.loss)
         fold = partial(aligned.fold, loss, self._scoring_loss())
         return StackingPlan(tuned, terms, aligned.groups, fold)
@@ -246,6 +305,16 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
         check_countable(self._scoring_loss())
 
     def _fit_prior(self, examples: list[Recording], zero: bool) -> None:
+        if zero:
+            words = self._pronouncer(None).takes_words
+            changed = changed_stage_options(self, self._tuned_stages(words))
+            changed.pop("epochs")  # the certified weights are trained for that many
+            stages = {
+                "stacking": self.stacking,
+                "folds": self.folds,
+                "all_weights": self.all_weights,
+            }
+            refuse_idle("on a zero prior, which is not trained", **changed, **stages)
         # Normalising by speaker would make one recording's output depend on others.
         self.fit([replace(recording, speaker=None) for recording in examples])
         self._cmvn_per_recording = True

@@ -127,9 +127,13 @@ def test_a_fold_of_speech_shares_no_speaker_with_its_models(monkeypatch):
     assert gmm == classifier and other_gmm == other_classifier == everyone - gmm and len(gmm) == 4
 
 
-def test_naming_a_surrogate_trains_all_of_a_recognisers_weights():
-    model = Recognizer(surrogate="hinge", epochs=1, **FRAMES).fit(speech(40, 0), dev=speech(5, 1))
-    assert [record["surrogate"] for record in model.history_] == ["hinge"]
+@pytest.mark.parametrize("all_weights", [False, True])
+def test_the_surrogate_is_that_of_a_recognisers_first_stage(all_weights):
+    model = Recognizer(surrogate="hinge", epochs=1, all_weights=all_weights, **FRAMES)
+    model.fit(speech(40, 0), dev=speech(5, 1))
+    large = [record["surrogate"] for record in model.history_ if record not in stacked(model)]
+    assert large == ["hinge"] * all_weights
+    assert stacked(model)[-1]["surrogate"] == ("ramp-both" if all_weights else "hinge")
 
 
 def test_the_commands_flags(tmp_path):

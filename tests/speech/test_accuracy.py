@@ -3,18 +3,20 @@
 from corpora import an4, timit
 from structlat import Aligner, Recognizer
 
+ONE_EPOCH = {"all_weights": True, "stacking": False, "epochs": 1}
+
 
 def test_phones(corpora):
     # 35.7, and 39.8 without the bigram model.
     splits = timit.with_48_phones(timit.sample())
-    model = Recognizer(random_features=300, epochs=1).fit(splits["train"], dev=splits["dev"])
+    model = Recognizer(random_features=300, **ONE_EPOCH).fit(splits["train"], dev=splits["dev"])
     assert model.evaluate(splits["dev"], fold="timit39")["rate"] < 0.375
 
 
 def test_words_from_a_flat_start(corpora):
     # 14.1, and 28.4 without the bigram model.
     splits = an4.splits()
-    model = Recognizer(lexicon=an4.lexicon(), random_features=100, epochs=1)
+    model = Recognizer(lexicon=an4.lexicon(), random_features=100, **ONE_EPOCH)
     model.fit(splits["train"][::4], dev=splits["dev"][:10])
     assert model.evaluate(splits["dev"])["rate"] < 0.19
 
