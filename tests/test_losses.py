@@ -60,6 +60,7 @@ def test_values():
 )
 def test_an_object_trains_as_its_name_does_and_is_kept(make, name, loss, data, tmp_path):
     shared = {"epochs": 1, **(FRAMES if make in (Recognizer, Aligner) else {})}
+    shared |= {"networks": False} if make is Aligner else {}
     by_name, by_object = (make(**shared, **given).fit(*data) for given in (name, {"loss": loss}))
     objectives = [[record["objective"] for record in m.history_] for m in (by_name, by_object)]
     assert objectives[0] == objectives[1] and objectives[0][0] > 0
@@ -77,7 +78,8 @@ def test_a_users_label_loss_trains_and_its_model_opens_without_it(tmp_path):
     assert loaded.predict([["x"]]) == [[5]] and loaded.loss == "Distance"
 
 
-def test_a_users_boundary_loss_moves_the_boundaries():
+@pytest.mark.parametrize("networks", [False, True])
+def test_a_users_boundary_loss_moves_the_boundaries(networks):
     class Lopsided(losses.BoundaryLoss):
         def __init__(self, side):
             self.side = side
@@ -86,7 +88,7 @@ def test_a_users_boundary_loss_moves_the_boundaries():
             return 100 * np.abs(errors - self.side)
 
     def mean_start(side):
-        model = Aligner(loss=Lopsided(side), **FRAMES).fit(RECORDINGS)
+        model = Aligner(loss=Lopsided(side), networks=networks, **FRAMES).fit(RECORDINGS)
         return np.mean([s.start for found in model.align(RECORDINGS) for s in found.phones[1:]])
 
     assert mean_start(0.02) - mean_start(-0.02) == approx(0.04, abs=0.015)

@@ -121,7 +121,7 @@ def boundaries(splits: timit.Splits) -> Run:
     """Half of the speakers train the first pass, once. The other half train each second pass."""
     speakers = by_speaker(splits["train"])
     first, second = ([r for group in speakers[half::2] for r in group] for half in (0, 1))
-    first_pass = cache(lambda: structlat.Aligner(stages=_IDLE).fit(first))
+    first_pass = cache(lambda: structlat.Aligner(stages=_IDLE, networks=False).fit(first))
 
     def run(stages: list[Stage], seed: int) -> Result:
         model = structlat.Aligner(loss="tau-alignment", stages=stages, seed=seed)

@@ -11,7 +11,7 @@ import numpy as np
 
 from structlat import losses, registry
 from structlat.arguments import as_list
-from structlat.errors import InputError, StructlatError, note, warn
+from structlat.errors import InputError, StructlatError, note
 from structlat.io.alignments import Alignment
 from structlat.io.model_file import Contents, require
 from structlat.io.recordings import OnError, Recording, leave_out_of_training, report, timed_phones
@@ -22,20 +22,24 @@ from structlat.learn.loading import initial_model
 from structlat.learn.stacking import deal
 from structlat.learn.training_set import InMemory
 from structlat.metrics.boundaries import boundary_scores, segment_scores
-from structlat.parallel import thread_map
+from structlat.parallel import Map, thread_map
 from structlat.ragged import Array
 from structlat.speech import bootstrap, defaults, english, inputs, word_training
 from structlat.speech.acoustic_model import AcousticModel
+from structlat.speech.aligning import Take
 from structlat.speech.alignment_run import takes_of
 from structlat.speech.base import NothingUsable, SpeechEstimator, try_each
 from structlat.speech.bootstrap import Utterance
+from structlat.speech.borrowing import CannotBorrow, from_borrowed
 from structlat.speech.boundaries import BoundaryStructure, Candidates
 from structlat.speech.boundary_features import PhoneStatistics
 from structlat.speech.boundary_network import BoundaryNetwork
 from structlat.speech.cmvn import apply_cmvn
 from structlat.speech.frontend import Features, FlooredMfcc
+from structlat.speech.idle_options import changed_stage_options, refuse_idle
 from structlat.speech.inputs import RecordingsLike, Transcripts
 from structlat.speech.marked_boundaries import SecondPass, fit_network, phone_statistics
+from structlat.speech.marked_words import MarkedSearch, MarkedWord, excerpts_with_marks
 from structlat.speech.phone_sets import without_case_or_stress
 from structlat.speech.pronouncing import Pronouncer
 from structlat.speech.readings import Reader, Script
@@ -62,6 +66,9 @@ class Aligner(SpeechEstimator):
         language: A code such as "en" or "de", for reading numbers aloud. "en" also brings CMUdict
             and a G2P, so that no lexicon is needed.
         flat_start: Train on words from nothing, and not from the nearest phones of "english".
+        networks: On marked phones, whether four small networks score each boundary beside the
+            linear model that the stages train. They do unless `init` has none.
+        features: On words, the default becomes "floored-mfcc", which "english" was trained on.
 
     It also takes the other options of speech, which docs/speech.md lists, and those of every task,
     in docs/training.md.
@@ -71,6 +78,7 @@ class Aligner(SpeechEstimator):
     tau: float | None = None
     language: str | None = None
     flat_start: bool = False
+    networks: bool | None = None
 
     task = "aligner"
     _network = cast(BoundaryNetwork | None, None)
@@ -100,7 +108,8 @@ class Aligner(SpeechEstimator):
 
         The arguments are as for `Recognizer.fit`. On marked phones, `init` keeps its first pass as
         it is, and only the second is trained. On words it takes the place of "english" as the
-        model to start from, and `dev` is not used.
+        model to start from. A word that has marked times is kept within them. Words train no
+        loss and no stages, so `dev` and the options of those are refused.
 
         Returns:
             This estimator.
@@ -109,13 +118,14 @@ class Aligner(SpeechEstimator):
             recordings = as_list(recordings, "recordings")  # they are read twice
         transcripts = None if transcripts is None else as_list(transcripts, "transcripts")
         start = self._begin_fit(init)
-        self._trained_on_words = self.reads_words(
-            self._timed_labels(recordings, transcripts), start
-        )
-        if self._trained_on_words:
+        on_words = self.reads_words(self._timed_labels(recordings, transcripts), start)
+        if start and start._trained_on_words != on_words:
+            kinds = ("words", "marked phones") if on_words else ("marked phones", "words")
+            raise StructlatError("an aligner of {} cannot start from one of {}".format(*kinds))
+        self._trained_on_words = on_words
+        if on_words:
+            self._check_options_on_words(dev, start)
             self._fit_on_words(recordings, transcripts, start)
-        elif start and start._trained_on_words:
-            raise StructlatError("an aligner of marked phones cannot start from one of words")
         else:
             self._fit_on_marks(recordings, transcripts, dev, start)
         return self
@@ -143,11 +153,21 @@ class Aligner(SpeechEstimator):
         recordings = self._recordings(given, transcripts, False, None)
         return [token for r in recordings if r.times for token in r.tokens or []]
 
+    def _check_options_on_words(self, dev: RecordingsLike | None, start: Self | None) -> None:
+        refuse_idle(
+            "on an aligner of words. It is for phones with marked times",
+            dev=dev is not None,
+            tau=self.tau is not None and not self._has_default_loss,
+            loss=not self._has_default_loss,
+            networks=self.networks,
+            random_features=self.random_features not in (0, Aligner.random_features),
+            **changed_stage_options(self, defaults.ALIGNER_STAGES),
+        )
+        refuse_idle("with an initial model to start from", flat_start=self.flat_start and start)
+
     def _fit_on_words(
         self, recordings: RecordingsLike, transcripts: Transcripts | None, start: Self | None
     ) -> None:
-        if self._has_stage_options() or self.loss or self.tau is not None:
-            warn("words have no marked times, so the options of the loss and its stages do nothing")
         if start is None and self._front_end.name == "mfcc":
             self._front_end = FlooredMfcc()
         self.language = self.language or (start.language if start else None)
@@ -155,39 +175,69 @@ class Aligner(SpeechEstimator):
         phones = [p for own in (pronouncer.lexicon or {}).values() for ps in own for p in ps]
         phones += english.PHONES if is_english(self.language or "") else ()
         hmm = word_training.phone_loop(phones, *self._topology(start._acoustic if start else None))
-        reader = Reader(hmm, pronouncer, self.language)
         given = self._recordings(recordings, transcripts, True, leave_out_of_training)
+        model, takes = self._takes_to_train_on(given, Reader(hmm, pronouncer, self.language))
+        with thread_map(self.jobs) as mapper:
+            borrowed = None if self.flat_start else self._borrowed(model, takes, start, mapper)
+            self._acoustic = borrowed or word_training.from_flat_start(model, takes, mapper)
+        self.lexicon_, self.history_, self._network = pronouncer.lexicon, [], None
 
-        def read(excerpt: Recording) -> tuple[Features, Script]:
-            script, features = (
-                reader.read(excerpt.name, excerpt.tokens or []),
-                self._extract(excerpt),
-            )
+    def _takes_to_train_on(
+        self, recordings: list[Recording], reader: Reader
+    ) -> tuple[AcousticModel, list[Take]]:
+        """Return a model that has its transforms and no GMMs yet, and the excerpts for it."""
+        hmm, shift = reader.hmm, self._front_end.frame_shift
+
+        def read(
+            item: tuple[Recording, list[MarkedWord]],
+        ) -> tuple[Features, Script, MarkedSearch | None]:
+            excerpt, marks = item
+            script = reader.read(excerpt.name, excerpt.tokens or [])
+            features = self._extract(excerpt)
             inputs.check_trainable(
                 features, script.fewest_phones, 1 if hmm.skips else hmm.substates
             )
-            return features, script
+            words = [
+                (round(start / shift), round(end / shift), reader.read(excerpt.name, [token]))
+                for start, end, token in marks
+            ]
+            search = MarkedSearch(hmm, script, words, len(features.frames)) if words else None
+            return features, script, search
 
-        note(f"Reading {len(given):,} recordings.")
-        found = try_each(read, inputs.cut_at_turns(given, True), self.jobs, leave_out_of_training)
-        if not any(script.slots for _, script in found):
+        note(f"Reading {len(recordings):,} recordings.")
+        excerpts = list(excerpts_with_marks(recordings))
+        found = try_each(read, excerpts, self.jobs, leave_out_of_training)
+        if not any(script.slots for _, script, _ in found):
             raise NothingUsable("none of the recordings can be used")
-        word_training.report_unknown([script for _, script in found])
-        for features, _ in found:
-            features.check_width(found[0][0].frames.shape[1])
-        normalised, global_stats = apply_cmvn([features for features, _ in found])
+        extracted, scripts, searches = zip(*found, strict=True)
+        word_training.report_unknown(scripts)
+        for features in extracted:
+            features.check_width(extracted[0].frames.shape[1])
+        normalised, global_stats = apply_cmvn(list(extracted))
         model = word_training.untrained(hmm, [f.frames for f in normalised], global_stats)
-        scripts = (script for _, script in found)
         takes = takes_of(model, list(zip(normalised, scripts, strict=True)), True, quick=True)
+        for take, search in zip(takes, searches, strict=True):
+            take.search = search or take.search
+        if any(searches):
+            note("Keeping each word that has marked times within them.")
+        return model, takes
 
-        if start is None and not self.flat_start and isinstance(self._front_end, FlooredMfcc):
-            start = initial_model(registry.READY_MODELS["english"], type(self))
-        with thread_map(self.jobs) as mapper:
-            trained = None
-            if start and start._trained_on_words:
-                trained = word_training.from_borrowed(model, takes, start._acoustic, mapper)
-            self._acoustic = trained or word_training.from_flat_start(model, takes, mapper)
-        self.lexicon_, self.history_, self._network = pronouncer.lexicon, [], None
+    def _borrowed(
+        self, model: AcousticModel, takes: list[Take], start: Self | None, mapper: Map
+    ) -> AcousticModel | None:
+        """Train from `start`, or else from "english". Return None if that one is of no use."""
+        lender = start or initial_model(registry.READY_MODELS["english"], type(self))
+        try:
+            if self._front_end.name != lender._front_end.name:
+                raise CannotBorrow(f"its features are {lender._front_end.name}")
+            if model.hmm.substates != lender._acoustic.hmm.substates:
+                raise CannotBorrow(f"its phones have {lender._acoustic.hmm.substates} sub-states")
+            return from_borrowed(model, takes, lender._acoustic, mapper)
+        except CannotBorrow as reason:
+            if start:
+                raise StructlatError(f"cannot start from the initial model: {reason}") from None
+            note(f"Borrowing nothing from english: {reason}.")
+            return None
 
     def _fit_on_marks(
         self,
@@ -196,6 +246,7 @@ class Aligner(SpeechEstimator):
         dev: RecordingsLike | None,
         start: Self | None,
     ) -> None:
+        refuse_idle("on marked phones, which borrow nothing anyway", flat_start=self.flat_start)
         stages, loss = self._plan_stages(defaults.ALIGNER_STAGES), self._task_loss()
         self.lexicon_ = self._pronouncer(start.lexicon_ if start else None).lexicon
         given = self._timed_recordings(recordings, transcripts, leave_out_of_training)
@@ -222,14 +273,21 @@ class Aligner(SpeechEstimator):
         dev_examples = [] if dev is None else self._dev_examples(dev, loss)
         dev_data = BoundaryStructure(dimension, dev_examples) if dev_examples else None
         self._boundary_weights: Array = self._train(stages, data, dev_data)
-        # Asking for a loss or a stage is asking for the linear model that it trains.
-        if self._has_stage_options() or self.loss or self.tau is not None or self._stopped_by_user:
-            self._network = None
-        elif start:
-            self._network = start._network
-        else:
-            blocks = self._phone_statistics.block_count
-            self._network = fit_network(examples, blocks, self.seed, self.jobs)
+        self._network = None if self._stopped_by_user else self._networks_for(examples, start)
+
+    def _networks_for(
+        self, examples: list[Candidates], start: Self | None
+    ) -> BoundaryNetwork | None:
+        kept = start._network if start else None
+        by_default = start is None or kept is not None
+        if not (by_default if self.networks is None else self.networks):
+            return None
+        blocks = self._phone_statistics.block_count
+        return kept or fit_network(examples, self._task_loss(), blocks, self.seed, self.jobs)
+
+    @property
+    def _has_default_loss(self) -> bool:
+        return self._task_loss() == defaults.ALIGNER_LOSSES.resolve(None)
 
     def _task_loss(self) -> losses.BoundaryLoss:
         loss = defaults.ALIGNER_LOSSES.resolve(self.loss)

@@ -96,17 +96,23 @@ class SecondPass:
 
 
 def fit_network(
-    examples: list[Candidates], block_count: int, seed: int, jobs: int
+    examples: list[Candidates], loss: BoundaryLoss, block_count: int, seed: int, jobs: int
 ) -> BoundaryNetwork:
     note("Training a network on the boundaries.")
     features, blocks, errors = (
         np.concatenate([getattr(example, name) for example in examples])
         for name in ("features", "blocks", "errors")
     )
-    fit = partial(BoundaryNetwork.fit, features, blocks, errors, block_count)
+    fit = partial(BoundaryNetwork.fit, features, blocks, errors - _best_error(loss), block_count)
     seeds = range(_NETWORKS * seed, _NETWORKS * (seed + 1))
     with thread_map(jobs) as mapper:
         return BoundaryNetwork.mean_of(list(mapper(fit, seeds)))
+
+
+def _best_error(loss: BoundaryLoss) -> float:
+    """Return the smallest error that costs least. It is 0, unless the loss leans to one side."""
+    errors = np.array(sorted(range(-50, 51), key=abs)) / 1000
+    return float(errors[loss.cost(errors).argmin()])
 
 
 def _marked_phones(model: AcousticModel, features: Features) -> tuple[Array, Array]:

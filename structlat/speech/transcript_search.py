@@ -162,7 +162,11 @@ class TranscriptSearch:
             arcs, _ = self._search(graph, window, graph_weights)
             if end_frame == frames:
                 self.on_searched(share * (frames - frame))
-                return None if arcs is None else _joined([*parts, _path_of(graph, arcs, False)])
+                return (
+                    None
+                    if arcs is None
+                    else concatenate_paths([*parts, _path_of(graph, arcs, False)])
+                )
             cut, slots_done = (0, 0) if arcs is None else _cut(graph, arcs)
             if arcs is None or not cut:
                 reach *= 2
@@ -197,7 +201,7 @@ def _path_of(graph: _Graph, arcs: Array, exact: bool) -> Path:
     return Path(graph.arcs.graph.column[arcs], starts, word_of_phone, words, exact)
 
 
-def _joined(parts: list[Path]) -> Path:
+def concatenate_paths(parts: list[Path]) -> Path:
     pdfs, starts, places, words, frames = [], [], [], list[Variant](), 0
     for part in parts:
         pdfs.append(part.pdfs)

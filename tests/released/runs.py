@@ -131,7 +131,7 @@ RUNS = {
     "speech-frames": speech_run(Recognizer, as_frames, **FRAMES),
     "speech-hamming": speech_run(Recognizer, as_frames, loss="hamming", **FRAMES),
     "speech-words": speech_run(Recognizer, as_frames, as_words, lexicon=samples.WORDS, **FRAMES),
-    "aligner": speech_run(Aligner, as_frames, **FRAMES),
+    "aligner": speech_run(Aligner, as_frames, networks=False, **FRAMES),
     "aligner-continued": speech_run(
         Aligner, init="format1-aligner.model", loss="tau-alignment", tau=0.002
     ),

@@ -20,7 +20,7 @@ def word_recognizer():
 
 @pytest.fixture(scope="session")
 def aligner():
-    return Aligner(lexicon=samples.WORDS, random_features=60, epochs=2).fit(TRAIN)
+    return Aligner(lexicon=samples.WORDS, random_features=60, epochs=2, networks=False).fit(TRAIN)
 
 
 @pytest.fixture(scope="session")

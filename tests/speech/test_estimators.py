@@ -32,7 +32,7 @@ def test_timed_phones(recognizer):
 
 
 def test_held_out_recordings_are_trained_on_in_the_end():
-    model = Recognizer(**SMALL).fit(samples.recordings(40))
+    model = Recognizer(all_weights=True, stacking=False, **SMALL).fit(samples.recordings(40))
     assert model.history_[-1]["dev_loss"] is not None and model.score(TEST) > 0.95
 
 
@@ -126,7 +126,7 @@ def test_a_users_own_frames(tmp_path):
     with pytest.raises(InputError, match="frame shift"):
         Recognizer().fit(tmp_path)
     assert Recognizer(frame_shift=0.02, **SMALL).fit(tmp_path).score(tmp_path) > 0.95
-    assert Aligner(frame_shift=0.02, **SMALL).fit(tmp_path).score(tmp_path) > 0.9
+    assert Aligner(frame_shift=0.02, networks=False, **SMALL).fit(tmp_path).score(tmp_path) > 0.9
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_a_beam_is_declared_and_finds_the_exact_path(word_recognizer, monkeypatc
 def test_one_long_recording_is_a_corpus():
     recording = Recording(*samples.spoken(["MA", "SI", "MIS"] * 25))
     assert Recognizer(**SMALL).fit([recording]).score([recording]) > 0.95
-    assert Aligner(**SMALL).fit([recording]).score([recording]) > 0.9
+    assert Aligner(networks=False, **SMALL).fit([recording]).score([recording]) > 0.9
 
 
 def test_a_bad_training_recording_is_named():

@@ -81,7 +81,7 @@ def test_an_aligner_whose_transcripts_spell_silence_out_allows_pauses_between_wo
         )
         for r in samples.recordings(24)
     ]
-    model = Aligner(lexicon=samples.WORDS, random_features=60, epochs=1).fit(marked)
+    model = Aligner(lexicon=samples.WORDS, random_features=60, epochs=1, networks=False).fit(marked)
     assert worst_error(model.align([AUDIO], [TEXT])[0].words) < 0.04
 
 
