@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from structlat.cli.idle_flags import check_lexicon_flags, check_transcript_flags
 from structlat.cli.outputs import output_folder
 from structlat.cli.terminal import Failures, tell
 from structlat.errors import InputError, StructlatError
@@ -42,6 +43,7 @@ def align(
     header: bool | None,
     encoding: str | None,
 ) -> None:
+    check_lexicon_flags()
     if plot:
         optional("matplotlib", "plot")  # fails now, and not after the aligning
     model.g2p, model.progress, model.language = g2p, not quiet, language or model.language
@@ -59,6 +61,7 @@ def align(
     options = TranscriptOptions(words, encoding, transcript_format, tier, language=model.language)
     files, frames = Folder(data, on_error), model.frame_shift_ is not None
     recordings = recordings_in(files, options, frames, transcripts or True, on_error)
+    check_transcript_flags(recordings, words)
     stems = {r.id: _stem(r, Path(data) if keep_folders else None) for r in recordings}
     suffixes = [".TextGrid", ".png"] if plot else [".TextGrid"]
     sources = {stems[r.id] + suffix: r.name for r in recordings for suffix in suffixes}

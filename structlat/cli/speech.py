@@ -9,18 +9,26 @@ import click
 from structlat import registry
 from structlat.cli import options
 from structlat.cli.align import align
+from structlat.cli.idle_flags import (
+    check_aligner_flags,
+    check_feature_flags,
+    check_lexicon_flags,
+    check_transcript_flags,
+)
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import boundary_lines, error_lines
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import Failures, emit
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.io.audio import RATE, load_audio
+from structlat.io.folders import Folder
 from structlat.io.lexicon import read_lexicon
 from structlat.io.recordings import (
     OnError,
     Recording,
     leave_out_of_training,
-    read_recordings,
+    recordings_in,
+    report,
     timed_phones,
 )
 from structlat.io.transcripts import TranscriptOptions
@@ -36,7 +44,12 @@ if TYPE_CHECKING:
 _model_options = options.combined(
     options.pronunciations,
     options.transcripts,
-    click.option("--features", type=click.Choice(list(registry.FRONT_ENDS)), default="mfcc"),
+    click.option(
+        "--features",
+        type=click.Choice(list(registry.FRONT_ENDS)),
+        default="mfcc",
+        help="[default: mfcc; for an aligner of words, floored-mfcc]",
+    ),
     click.option(
         "--frame-shift", type=float, metavar="SECONDS", help="Read .npy frames, not audio."
     ),
@@ -44,6 +57,16 @@ _model_options = options.combined(
         "--random-features", type=int, default=3000, show_default=True, help="For the RBF kernel."
     ),
     click.option("--substates", type=options.positive, help="Of each phone.  [default: 3]"),
+)
+
+_recognizer_options = options.combined(
+    _model_options,
+    click.option(
+        "--all-weights/--no-all-weights",
+        default=None,
+        help="Train every weight on the loss, before stacking.  [default: where stacking cannot]",
+    ),
+    options.stacking,
 )
 
 
@@ -54,20 +77,17 @@ class _Reading(NamedTuple):
     transcripts: str | bool | None = False
     transcript_format: str | None = None
     tier: str | None = None
+    language: str | None = None
 
     def read(
         self, folder: str, frame_shift: float | None, words: bool, on_error: OnError = None
     ) -> list[Recording]:
-        return read_recordings(
-            folder,
-            words=words,
-            frames=frame_shift is not None,
-            transcripts=True if self.transcripts is None else self.transcripts,
-            encoding=self.encoding,
-            on_error=on_error,
-            format=self.transcript_format,
-            tier=self.tier,
+        chosen = TranscriptOptions(
+            words, self.encoding, self.transcript_format, self.tier, language=self.language
         )
+        files = Folder(folder, lambda error: report(error, on_error))
+        transcripts = True if self.transcripts is None else self.transcripts
+        return recordings_in(files, chosen, frame_shift is not None, transcripts, on_error)
 
 
 def prepare(
@@ -85,6 +105,7 @@ def prepare(
     header: bool | None,
     **params: Any,
 ) -> Job:
+    check_lexicon_flags()
     if params["lexicon"]:
         params["lexicon"] = read_lexicon(
             params["lexicon"],
@@ -101,14 +122,18 @@ def prepare(
         as_phones = TranscriptOptions(False, encoding, transcript_format, tier)
         labels = timed_phones(data, transcripts or True, as_phones)
         words = cast("Aligner", model).reads_words(labels, cast("Aligner | None", start))
-    reading = _Reading(encoding, transcripts, transcript_format, tier)
+        check_aligner_flags(words)
+    check_feature_flags(model, start, floored=task == "aligner" and words)
+    language = model.language or (start.language if start else None)
+    reading = _Reading(encoding, transcripts, transcript_format, tier, language)
 
     def read(folder: str) -> list[Recording]:
         # A cluster's worker has its own working folder.
         folder = os.path.abspath(folder) if model.scheduler else folder
         return reading.read(folder, frame_shift, words, on_error)
 
-    return Job(model, (read(data),), read(dev) if dev else None, start)
+    check_transcript_flags(recordings := read(data), words)
+    return Job(model, (recordings,), read(dev) if dev else None, start)
 
 
 def predict(model: "SpeechEstimator", source: str, *, encoding: str | None) -> None:
@@ -137,6 +162,7 @@ def evaluate_recognizer(
     words = model.lexicon_ is not None
     reading = _Reading(encoding, transcripts, transcript_format, tier)
     recordings = reading.read(data, model.frame_shift_, words)
+    check_transcript_flags(recordings, words)
     references = ([tokens] for tokens in model.references(recordings))
     compared = list(
         compare_each(zip(references, model.predict(recordings), strict=True), fold=fold)
@@ -150,15 +176,15 @@ def evaluate_aligner(
     model: "Aligner",
     data: str,
     *,
-    fold: str | None,
     transcripts: str | None,
     transcript_format: str | None,
     tier: str | None,
     encoding: str | None,
 ) -> Outcome:
-    """`fold` is accepted, and changes no time."""
-    reading = _Reading(encoding, transcripts, transcript_format, tier)
-    result = model.evaluate(reading.read(data, model.frame_shift_, model.trained_on_words_))
+    reading = _Reading(encoding, transcripts, transcript_format, tier, model.language)
+    recordings = reading.read(data, model.frame_shift_, model.trained_on_words_)
+    check_transcript_flags(recordings, model.trained_on_words_)
+    result = model.evaluate(recordings)
     return Outcome(result, boundary_lines(result))
 
 
@@ -166,15 +192,14 @@ RECOGNIZER_COMMANDS = TaskCommands(
     train=train_command(
         partial(prepare, "speech", leave_out_of_training),
         defaults.RECOGNIZER_LOSSES.names,
-        _model_options,
-        options.stacking,
+        _recognizer_options,
         options.shards,
         help="Learn to recognise phones or words from a folder of audio and transcripts.",
     ),
     certify=certify_command(
         partial(prepare, "speech", None),  # leaving out hard recordings would bias the bound
         defaults.CERTIFIED_LOSSES.names,
-        _model_options,
+        _recognizer_options,
         help="Train and certify on a folder of audio and transcripts.",
     ),
     predict=predict,
@@ -187,6 +212,11 @@ ALIGNER_COMMANDS = TaskCommands(
         partial(prepare, "aligner", leave_out_of_training),
         defaults.ALIGNER_LOSSES.names,
         _model_options,
+        click.option(
+            "--networks/--no-networks",
+            default=None,
+            help="On marked phones, score with networks too.  [default: unless --init has none]",
+        ),
         click.option("--tau", type=float, metavar="SECONDS", help="The loss's tolerance."),
         options.language,
         click.option("--flat-start", is_flag=True, help="On words, borrow nothing from english."),

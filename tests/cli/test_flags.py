@@ -173,7 +173,8 @@ def test_a_speech_flag_does_what_its_parameter_does(frames, task, flags, params)
 
 def test_init_needs_none_of_the_first_runs_flags(frames, tmp_path):
     trained("speech", *frames)
-    assert trained("speech", "frames", "--init", "model").frame_shift_ == 0.02
+    (tmp_path / "model").rename(tmp_path / "first")
+    assert trained("speech", "frames", "--init", "first").frame_shift_ == 0.02
     with pytest.raises(structlat.StructlatError, match="speech model from a tag model"):
         trained("speech", "frames", "--init", FIXTURES / "format1-tag.model")
 

@@ -71,7 +71,18 @@ def test_command_line(folder):
     for name in ("u3", "u5"):
         shutil.copy(data / f"s1/{name}.wav", out)
         (out / f"{name}.TextGrid").write_text((out / f"{name}.TextGrid").read_text(), "utf-16")
-    cli("train", "aligner", out, "-o", model, "--epochs", 1, "--random-features", 60)
+    cli(
+        "train",
+        "aligner",
+        out,
+        "-o",
+        model,
+        "--epochs",
+        1,
+        "--random-features",
+        60,
+        "--no-networks",
+    )
     assert "within 20 ms" in cli("evaluate", model, out).stdout
     assert cli("predict", model, out / "u3.wav").stdout.endswith(" (u3)\n")
     assert "overwritten" in cli("align", model, out, "-o", out, ok=False).stderr

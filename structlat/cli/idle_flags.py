@@ -1,0 +1,64 @@
+"""Refusing the flags that a speech command would accept and then ignore.
+
+The estimators refuse their own options. These are the flags that never reach them, and those that
+they overrule.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import click
+from click.core import ParameterSource
+
+from structlat.io.recordings import Recording
+
+if TYPE_CHECKING:
+    from structlat.speech.base import SpeechEstimator
+
+
+def _is_given(name: str) -> bool:
+    source = click.get_current_context().get_parameter_source(name)
+    return source is ParameterSource.COMMANDLINE
+
+
+def _refuse(names: Iterable[str], reason: str) -> None:
+    for name in filter(_is_given, names):
+        raise click.UsageError(f"--{name.replace('_', '-')} does not apply {reason}")
+
+
+def check_lexicon_flags() -> None:
+    if not _is_given("lexicon"):
+        _refuse(["format", "probabilities", "header"], "without --lexicon")
+
+
+def check_transcript_flags(recordings: Sequence[Recording], words: bool) -> None:
+    """Refuse a flag for a kind of transcript that none of these recordings has."""
+    if recordings and not any(recording.tiers for recording in recordings):
+        _refuse(["tier"], "here, since no transcript is a TextGrid")
+    if not words:
+        _refuse(["clean_labels"], "to phones. For words, give a lexicon")
+
+
+def check_aligner_flags(on_words: bool) -> None:
+    if on_words:
+        flags = "dev", "sweep", "curve", "curve_plot", "scheduler"
+        _refuse(flags, "to an aligner of words, which has no stages to train")
+    else:
+        _refuse(["g2p"], "to marked phones, and no model keeps it: give it to `align`")
+
+
+def check_feature_flags(
+    model: "SpeechEstimator", start: "SpeechEstimator | None", floored: bool
+) -> None:
+    """`start` is the model of `--init`. `floored` says that MFCCs give way to floored ones."""
+    from structlat.speech.idle_options import feature_options_of  # which imports LLVM
+
+    if start is not None:
+        for name, value in feature_options_of(start).items():
+            if getattr(model, name) != value:
+                _refuse([name], "with --init, whose model keeps its own. Leave it out")
+    elif model.frame_shift is not None:
+        if model.features != "mfcc":
+            _refuse(["features"], "with --frame-shift, which reads frames of your own")
+    elif floored and model.features == "mfcc":
+        _refuse(["features"], "to an aligner of words as mfcc: it takes floored-mfcc or fbank")
