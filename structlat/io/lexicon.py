@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import takewhile
@@ -100,10 +101,9 @@ def read_lexicon(
     _check_probabilities(name, rows, probabilities)
     lexicon: Lexicon = {}
     spelling: dict[str, str] = {}  # each word in NFC, to its first spelling
-    shared: dict[str, str] = {}  # so that equal phones take the memory of one
     written: dict[str, list[str]] = {}  # the first cell of each pronunciation
     for row in _usable(name, rows):
-        phones = [shared.setdefault(p, p) for p in _phones(name, row, bool(probabilities))]
+        phones = list(map(sys.intern, _phones(name, row, bool(probabilities))))  # saves memory
         word = _VARIANT.sub("", row.word) if row.word.endswith(")") else row.word
         word = spelling.setdefault(unicodedata.normalize("NFC", word), word)
         if phones not in lexicon.setdefault(word, []):
@@ -182,7 +182,7 @@ def _rows(name: str, lines: list[tuple[int, str]], separator: str) -> Iterator[R
         if is_csv and not line.startswith("# "):
             cells = split_csv(line, separator, name, number)
         elif TAB in line and not is_csv:
-            cells = [_unquoted(cell) for cell in line.split(TAB)]
+            cells = list(map(_unquoted, line.split(TAB))) if '"' in line else line.split(TAB)
         else:
             cells = line.split(None, 1)
         further = [tokens for cell in cells[1:] if (tokens := cell.split())]

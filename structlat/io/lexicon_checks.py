@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
 def check_is_lexicon(name: str, rows: list[Row]) -> None:
-    sample = [row for row in sample_of(rows) if row.cells and row.word]
+    sample = [row for row in sample_of(rows, 1000) if row.cells and row.word]
     if _are_swapped(sample):
         cause = (
             f"the columns look swapped: {sample[0].word!r} is taken as the word. The word must "
@@ -22,13 +22,17 @@ def check_is_lexicon(name: str, rows: list[Row]) -> None:
         )
         raise InputError(name, cause, sample[0].line)
     # A recogniser's units may be whole words or their pieces.
-    sample = [row for row in sample if _letters(row.word) not in _letters("".join(row.tokens))]
+    sample = [row for row in sample_of(sample, 200) if not _is_spelled_out(row)]
     if content := _other_content(sample):
         cause = (
             f"this does not look like a lexicon: its words are followed by {content}, such as "
             f"{' '.join(sample[0].tokens)!r:.60}. Expected a word, a tab, and phones between spaces"
         )
         raise InputError(name, cause, sample[0].line)
+
+
+def _is_spelled_out(row: Row) -> bool:
+    return _letters(row.word) in _letters("".join(row.tokens))
 
 
 def _letters(text: str) -> str:
@@ -43,12 +47,13 @@ def _are_swapped(rows: list[Row]) -> bool:
     """Words look like phones; or the first column repeats and the last does not."""
 
     def is_reversed(row: Row) -> bool:
-        has_ipa = ipa.has_ipa_letters(row.word) and not ipa.has_ipa_letters(row.tokens[0])
-        is_long = len(row.tokens[0]) > 2
-        looks_spoken = " " in row.word or ipa.is_enclosed(row.word) or has_ipa
-        return len(row.tokens) == 1 and is_long and looks_spoken and row.tokens[0].isalpha()
+        first = row.cells[0][0]
+        if len(row.cells[0]) > 1 or len(row.cells) > 1 or len(first) < 3 or not first.isalpha():
+            return False
+        has_ipa = ipa.has_ipa_letters(row.word) and not ipa.has_ipa_letters(first)
+        return " " in row.word or ipa.is_enclosed(row.word) or has_ipa
 
-    firsts, lasts = {row.word for row in rows}, {row.tokens[-1] for row in rows}
+    firsts, lasts = {row.word for row in rows}, {row.cells[-1][-1] for row in rows}
     return _most(rows, is_reversed, 0.6) or len(lasts) > max(2 * len(firsts), 0.8 * len(rows), 40)
 
 

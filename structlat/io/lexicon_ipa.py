@@ -24,7 +24,7 @@ def _parts(row: Row) -> tuple[list[str], str, str]:
 
 
 def _sample(rows: list[Row]) -> list[tuple[str, str]]:
-    speech = (row for row in sample_of(rows, 200) if not NOT_SPEECH.fullmatch(row.word))
+    speech = (row for row in sample_of(rows, 100) if not NOT_SPEECH.fullmatch(row.word))
     return [(row.word, _parts(row)[1]) for row in speech if row.cells]
 
 

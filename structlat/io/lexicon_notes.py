@@ -23,7 +23,7 @@ class Row(NamedTuple):
         return [token for cell in self.cells for token in cell]
 
 
-def sample_of(rows: list[Row], size: int = 1000) -> list[Row]:
+def sample_of(rows: list[Row], size: int) -> list[Row]:
     return rows[:: len(rows) // size + 1]
 
 
@@ -71,7 +71,10 @@ def without_headings(
         return rows[header:]
     sample = rows[:2000]
     phones = _phone_set(sample)
-    phones_are_words = 2 * sum(_is_prose(row.cells, set()) for row in sample) > max(len(sample), 6)
+
+    def phones_are_words() -> bool:
+        return 2 * sum(_is_prose(row.cells, set()) for row in sample) > max(len(sample), 6)
+
     for index, row in enumerate(rows[:-1]):
         tokens = row.tokens
         is_title = not tokens and " " in row.word
@@ -82,7 +85,7 @@ def without_headings(
             is_odd = bool(tokens) and tokens[0].isalpha() and not tokens[0].islower()
         else:
             shares_a_phone = any(token in phones and token.isalpha() for token in tokens)
-            is_odd = _is_prose(row.cells, phones) and not (shares_a_phone or phones_are_words)
+            is_odd = _is_prose(row.cells, phones) and not (shares_a_phone or phones_are_words())
         is_unlike_the_rest = is_odd and not NOT_SPEECH.fullmatch(row.word)
         has_long_word = is_unlike_the_rest and any(map(_LONG_WORD.search, tokens))
         where = f"{name}:{row.line}"

@@ -70,10 +70,10 @@ def _by_line(names: list[str], files: list[Lines]) -> Iterator[Row]:
             for name, line in zip(names, lines, strict=True):
                 if line is None:
                     ended.setdefault(name, number - 1)
-        filled = next((n for n, [text] in zip(names, texts, strict=True) if text.strip()), None)
-        if filled is None:
+        if not any([text.strip() for [text] in texts]):
             continue
         if ended:
+            filled = next(n for n, [text] in zip(names, texts, strict=True) if text.strip())
             name, size = next(iter(ended.items()))
             rest = files[names.index(filled)]
             total = max((last for last, line in rest if line.strip()), default=number)

@@ -55,7 +55,7 @@ class ChunkCounts:
             self.gold[kind] += 1
         for kind, _, _ in predicted:
             self.predicted[kind] += 1
-        for kind, _, _ in set(gold).intersection(predicted):
+        for kind, _, _ in gold if predicted is gold else set(gold).intersection(predicted):
             self.correct[kind] += 1
 
     def scores(self, rule: str) -> TaggingScores:

@@ -271,5 +271,8 @@ def position_by_position(
     compared = []
     for gold, found in zip(references, hypotheses, strict=True):
         wrong = (i for i, (a, b) in enumerate(zip(gold, found, strict=True)) if a != b)
-        compared.append(Comparison(gold, found, [("replace", i, i) for i in wrong]))
+        is_right = list(gold) == list(found)
+        compared.append(
+            Comparison(gold, found, [] if is_right else [("replace", i, i) for i in wrong])
+        )
     return compared

@@ -32,7 +32,9 @@ def _span_f1(item: Comparison) -> tuple[int, int]:
 
 def _chunk_f1(rule: str, item: Comparison) -> tuple[int, int]:
     expected = scored_chunks(item.reference, rule)
-    found = scored_chunks(item.hypothesis, rule) if item.edits else expected
+    if not item.edits:
+        return 2 * len(expected), 2 * len(expected)
+    found = scored_chunks(item.hypothesis, rule)
     return 2 * len(set(expected).intersection(found)), len(expected) + len(found)
 
 
