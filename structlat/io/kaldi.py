@@ -1,6 +1,7 @@
 """A Kaldi data folder: wav.scp and text, with segments and utt2spk if it has them."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -40,16 +41,15 @@ def _table(path: Path, encoding: str | None) -> Table:
     return {key: (line, rest.strip()) for line, key, rest in rows}
 
 
-def _audio(folder: Path, key: str, line: int, written: str) -> Path:
-    """Kaldi's paths start from the recipe's folder, which is usually two above this one."""
-    listing = folder / "wav.scp"
+def _audio(listing: Path, bases: Sequence[Path], key: str, line: int, written: str) -> Path:
+    """Find the file that a line of wav.scp names, from the first of `bases` that has it."""
     if written.endswith("|") or written == "-":
         cause = f"{key!r} is a command, and commands are never run: list its audio file instead"
         raise InputError(listing, cause, line)
     if re.search(r"(^|[/\\])(\.\.)?([/\\]|$)", key):  # it would lead out of the output's folder
         raise InputError(listing, f"the id {key!r} cannot name a file", line)
-    for base in (Path(), folder, *folder.resolve().parents[:2]):
-        if written and (base / written).is_file():
+    for base in bases:
+        if written and os.path.isfile(os.path.join(base, written)):
             return base / written
     raise InputError(listing, f"no such file: {written!r}", line)
 
@@ -118,14 +118,16 @@ def read_kaldi(
             segments_of.setdefault(recording, []).append(segment)
         except InputError as error:
             report(error)
+    # Kaldi's paths start from the recipe's folder, which is usually two above this one.
+    wav_scp, bases = folder / "wav.scp", (Path(), folder, *folder.resolve().parents[:2])
     for key, (line, written) in audio.items():
         try:
-            path = _audio(folder, key, line, written)
+            path = _audio(wav_scp, bases, key, line, written)
             if not segments:
                 whole = text_of(key, "wav.scp", line) if transcripts else None
                 yield KaldiRecording(key, path, whole, speaker_of(key), None)
             elif key not in segments_of:
-                raise InputError(folder / "wav.scp", f"{key!r} has no segments", line)
+                raise InputError(wav_scp, f"{key!r} has no segments", line)
             elif transcripts:
                 turns, channels = _turns(segments_of[key])
                 whole = " ".join(turn.text for turn in turns)

@@ -1,6 +1,6 @@
 """The sound of compressed audio and of video, decoded by FFmpeg's libraries through PyAV."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, groupby
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
@@ -71,7 +71,7 @@ class Media(NamedTuple):
         done = 0.0  # seconds of silence
         for (silence, *_), frames in groupby(self._frames(), _run_of):
             resampler = optional("av", "speech").AudioResampler("flt", layout, rate, _BLOCK)
-            for frame in chain((frame for _, frame in frames), [None]):
+            for frame in chain(_in_batches(frame for _, frame in frames), [None]):
                 for block in resampler.resample(frame):
                     samples = np.frombuffer(block.planes[0], np.float32, block.samples * channels)
                     yield round((silence - done) * rate), samples.reshape(-1, channels)
@@ -110,8 +110,19 @@ class Media(NamedTuple):
             warn(f"{self.name}: skipped {damaged:,} damaged packets of audio")
 
 
+def _in_batches(frames: Iterable["AudioFrame"]) -> Iterator["AudioFrame"]:
+    """Join frames, since calling the resampler costs more than its work on one frame."""
+    queue = optional("av", "speech").AudioFifo()
+    for frame in frames:
+        queue.write(frame)
+        if queue.samples >= _BLOCK:
+            yield queue.read()
+    if queue.samples:
+        yield queue.read()
+
+
 def _run_of(item: tuple[float, "AudioFrame"]) -> tuple[float, int, str, str]:
-    """A resampler takes one run: recordings that were joined may differ in rate and channels."""
+    """Return what one resampler's frames share. Joined recordings may differ in their rates."""
     silence, frame = item
     return silence, frame.sample_rate, frame.format.name, frame.layout.name
 

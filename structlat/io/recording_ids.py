@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import count
-from pathlib import PurePath
+from posixpath import basename, splitext
 
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
@@ -30,11 +30,11 @@ def _key(name: str) -> str:
 def ids_of(paths: Sequence[str]) -> list[str]:
     """Give each relative path its stem, with its folder or suffix where that tells it apart."""
     paths = list(map(printable, paths))
-    stems = [PurePath(path).stem for path in paths]
+    bare = [splitext(path)[0] for path in paths]
+    stems = list(map(basename, bare))
     repeats = Counter(map(_key, stems))
     if len(repeats) == len(paths):
         return stems
-    bare = [path.removesuffix(PurePath(path).suffix) for path in paths]
     bare_repeats, path_repeats = Counter(map(_key, bare)), Counter(map(_key, paths))
     ids = []
     for path, stem, without_suffix in zip(paths, stems, bare, strict=True):

@@ -232,9 +232,9 @@ class RecordingFinder:
             folders = folded(f"{root_name}/{file.folder}").split("/")[:-1]
             for name in (file.stem, file.name):
                 self._exact.setdefault(file.folder + name, []).append(file)
-                for first in range(len(folders) + 1):
-                    tail = "/".join([*folders[first:], folded(name)])
-                    self._tails.setdefault(tail, []).append(file)
+                self._tails.setdefault(tail := folded(name), []).append(file)
+                for folder in reversed(folders):
+                    self._tails.setdefault(tail := f"{folder}/{tail}", []).append(file)
 
     def find(self, key: str, folder: str) -> list[File]:
         """`folder` is the listing's own. Several recordings match only if they share a stem."""

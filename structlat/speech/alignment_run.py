@@ -1,5 +1,6 @@
 """One call of `align`, on a batch of whole speakers at a time."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,6 +23,7 @@ from structlat.speech.frontend import Features, FrontEnd
 from structlat.speech.readings import Reader, Script
 from structlat.speech.transcript_search import TranscriptSearch
 
+_BETWEEN_WORDS = re.compile(r"[\s\-–—/]+")
 _MANY_WORDS = 1000  # a longer transcript is checked against its audio's length at once
 _BATCH_SECONDS = 3600.0  # of the speakers that one set of GMMs is adapted to
 
@@ -42,7 +44,7 @@ def duration_of(recording: Recording, front_end: FrontEnd) -> float:
 
 def with_room_for_its_words(front_end: FrontEnd, recording: Recording) -> Recording:
     """Refuse a book beside a sentence's audio at once, and not after pronouncing the book."""
-    if len(tokens := recording.tokens or []) > _MANY_WORDS:
+    if len(tokens := _BETWEEN_WORDS.split(" ".join(recording.tokens or []))) > _MANY_WORDS:
         seconds = duration_of(recording, front_end)
         words = sum(any(map(str.isalnum, token)) for token in tokens)
         if 0 < seconds < words * front_end.frame_shift:

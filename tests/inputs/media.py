@@ -8,7 +8,18 @@ import numpy as np
 from scipy.signal import resample_poly
 
 
-def encode(path, samples, format, codec, *, options=None, piped=False, picture=False, lost=(0, 0)):
+def encode(
+    path,
+    samples,
+    format,
+    codec,
+    *,
+    options=None,
+    piped=False,
+    picture=False,
+    lost=(0, 0),
+    bit_rate=None,
+):
     """Write samples at 16 kHz as stereo at 48 kHz, without the packets of the seconds `lost`.
 
     A file that is `piped` cannot have its length written into its header afterwards.
@@ -18,6 +29,8 @@ def encode(path, samples, format, codec, *, options=None, piped=False, picture=F
         target = SimpleNamespace(write=file.write) if piped else file
         with av.open(target, "w", format, options or {}) as container:
             track = container.add_stream(codec, rate=48_000, layout="stereo")
+            if bit_rate:
+                track.bit_rate = bit_rate
             if picture:
                 video = container.add_stream("mpeg4", rate=5, width=32, height=32)
                 container.mux([*video.encode(av.VideoFrame(32, 32, "yuv420p")), *video.encode()])

@@ -47,11 +47,10 @@ def assert_on_time(segments, words, within=0.04):
         ("talk.mp4", "mp4", "aac", {"picture": True, "lost": (-1, 0.2)}),
         ("talk.webm", "webm", "libopus", {"piped": True}),
         ("talk.mkv", "matroska", "flac", {"lost": (TURNS[1].start - 0.2, TURNS[1].start + 0.1)}),
-        ("talk.flac", "flac", "flac", {"piped": True}),
         ("talk.wav", "ipod", "alac", {}),
         ("talk.memo", "ipod", "aac", {}),
     ],
-    ids=["m4a", "mov", "late sound", "webm", "drop-out", "piped flac", "misnamed", "odd suffix"],
+    ids=["m4a", "mov", "late sound", "webm", "drop-out", "misnamed", "odd suffix"],
 )
 @pytest.mark.parametrize("in_turns", [False, True])
 def test_phone_and_video_formats(aligner, write, tmp_path, name, format, codec, more, in_turns):
@@ -63,12 +62,21 @@ def test_phone_and_video_formats(aligner, write, tmp_path, name, format, codec, 
     assert found.words[-1].end == pytest.approx(len(TALK) / 16_000, abs=0.04)
 
 
+def test_a_flac_whose_header_has_no_length(aligner, write, tmp_path):
+    """An encoder that writes to a pipe leaves the count of samples and the checksum as zeros."""
+    soundfile.write(path := tmp_path / "talk.flac", TALK, 16_000)
+    content = path.read_bytes()
+    path.write_bytes(content[:22] + bytes(20) + content[42:])
+    write("talk.txt", TEXT)
+    assert_on_time(aligner.align(tmp_path)[0].words, WORDS)
+
+
 def test_an_mp3_whose_first_frame_misstates_its_length(aligner, write, tmp_path):
     """Its bit rate falls after the first frames, and it has no header that counts them."""
     parts = []
-    for rate, part in [("320k", TALK[:4000]), ("64k", TALK[4000:])]:
-        options = {"write_xing": "0", "id3v2_version": "0", "b": rate}
-        encode(tmp_path / "talk.mp3", part, "mp3", "libmp3lame", options=options)
+    for rate, part in [(320_000, TALK[:4000]), (64_000, TALK[4000:])]:
+        options = {"write_xing": "0", "id3v2_version": "0"}
+        encode(tmp_path / "talk.mp3", part, "mp3", "libmp3lame", options=options, bit_rate=rate)
         parts.append((tmp_path / "talk.mp3").read_bytes())
     (tmp_path / "talk.mp3").write_bytes(b"".join(parts))
     write("talk.txt", TEXT)
@@ -225,7 +233,7 @@ def test_a_vowel_that_opens_and_closes_every_transcript_is_not_silence():
         assert_on_time(found.phones, truth, within=0.1)
 
 
-@pytest.mark.parametrize(("language", "number"), [("ja", "1984"), ("vi", "25"), ("am", "20240101")])
+@pytest.mark.parametrize(("language", "number"), [("ja", "25"), ("vi", "25"), ("am", "20240101")])
 def test_a_number_that_cannot_be_said_is_spoken_noise(aligner, tmp_path, language, number):
     aligner.save(tmp_path / "model")
     model = structlat.load(tmp_path / "model").set_params(language=language)
@@ -243,6 +251,7 @@ def test_each_impossible_transcript_is_named_and_the_rest_are_aligned(aligner, w
         "ticks.lab": (f"0 {'9' * 5000} MA\n1 2 SI\n", "out of range"),
         "late.srt": (f"{'9' * 305}:00:00,0 --> {'9' * 305}:00:01,0\nMA\n", "out of range"),
         "book.txt": ("MA SI " * 110_000, "too short for its transcript of 220,000 words"),
+        "dashes.txt": ("MA-" * 5000, "too short for its transcript of 5,000 words"),
     }
     texts = {name: text for name, (text, _) in bad.items()}
     for name, text in (texts | {"good.txt": TEXT, "number.txt": f"{'9' * 5000} MA"}).items():
