@@ -39,6 +39,7 @@ _LISTING_NAME = re.compile(
     re.I,
 )
 _TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".json")
+_MOST_TITLE_LINES = 8
 _MOST_FOLDERS = 32  # of a listed path that are compared
 _FESTVOX_LINE = re.compile(r'\(\s*([^\s"]+)\s+"(.*)"\s*\)')
 
@@ -57,10 +58,10 @@ def is_listing(file: File, encoding: str | None) -> bool:
     if file.suffix not in _TABLE_SUFFIXES:
         return False
     try:
-        first_line = first_text(file.path, encoding).lstrip().partition("\n")[0]
+        texts = first_text(file.path, encoding).lstrip().split("\n")
     except InputError:
         return False
-    return _header_of(file.path, first_line) is not None
+    return _place_of_header(file.path, texts) is not None
 
 
 def read_listing(path: PathLike, options: TranscriptOptions) -> list[Row]:
@@ -73,8 +74,8 @@ def read_listing(path: PathLike, options: TranscriptOptions) -> list[Row]:
         format = options.format
     elif texts[0].strip() == "#!MLF!#":
         format = "mlf"
-    elif _header_of(name, texts[0]) is not None:
-        return list(_named_columns(name, lines))
+    elif (header := _place_of_header(name, texts)) is not None:
+        return list(_named_columns(name, lines[header:]))
     elif all(map(_FESTVOX_LINE.fullmatch, texts)):
         found = ((n, match) for n, line in lines if (match := _FESTVOX_LINE.fullmatch(line)))
         return [Row(n, match[1], _untimed(match[2], "Festvox's prompts")) for n, match in found]
@@ -124,7 +125,13 @@ def _first_in(columns: Iterable[str], names: Sequence[str]) -> str | None:
     return min(set(columns).intersection(names), key=names.index, default=None)
 
 
-def _header_of(name: str, line: str) -> str | None:
+def _place_of_header(name: str, lines: Sequence[str]) -> int | None:
+    """Return the index of the line that names the columns. A spreadsheet may have a title first."""
+    first = lines[: 1 + _MOST_TITLE_LINES * name.lower().endswith((".csv", ".tsv"))]
+    return next((n for n, line in enumerate(first) if _header_of(line) is not None), None)
+
+
+def _header_of(line: str) -> str | None:
     """Return the separator of a line that names a file's and a text's columns, or "" for JSON."""
     headers = {mark: line.split(mark) for mark in "\t|,;"}
     if line.lstrip().startswith("{"):
@@ -150,7 +157,7 @@ def _cells(name: str, lines: Lines, separator: str) -> Iterator[tuple[int, list[
 
 
 def _records(name: str, lines: Lines) -> Iterator[tuple[int, Mapping[str, object]]]:
-    if not (separator := _header_of(name, lines[0][1])):
+    if not (separator := _header_of(lines[0][1])):
         for number, line in lines:
             if not isinstance(record := parse_json(name, line, number), dict):
                 raise InputError(name, "expected a JSON object", number)
@@ -209,6 +216,9 @@ def _unnamed_columns(name: str, lines: Lines, separator: str) -> Iterator[Row]:
     """
     rows = list(_cells(name, lines, separator))
     width = len(rows[0][1])
+    if _column_name(rows[0][1][0]) in _FILE_COLUMNS:
+        cause = "the header names no column of transcripts; call that column `text`"
+        raise InputError(name, cause, rows[0][0])
     for number, cells in rows:
         if len(cells) != width and separator in ",;":
             raise InputError(name, f"expected {width} cells; quote a text that has commas", number)

@@ -117,6 +117,7 @@ LISTINGS = {
     "wavs/7-1.trans.txt": 'u1 say "a, b\nu2 c d\n',
     "metadata.csv": 'u1|say "A., B.|say "a, b\nu2|c d|\n',
     "index.csv": 'file_name,transcription\nwavs/u1.wav,"say ""a, b"\nwavs/u2.wav,c d\n',
+    "sheet.csv": 'sep=;\nInterviews;\n\nFile;Text\nu1.wav;"say ""a, b"\nu2.wav;c d\n',
     "validated.tsv": 'client_id\tpath\tsentence\nann\tu1.mp3\tsay "a, b\nbo\tu2.mp3\tc d\n',
     "metadata.jsonl": json_lines("file_name", "wavs"),
     "train.json": json_lines("audio_filepath", "/elsewhere/wavs"),
@@ -134,6 +135,11 @@ def test_a_listing_in_the_folder_is_found(read, tmp_path, name):
     assert found[0].speaker == ("ann" if name == "validated.tsv" else "wavs")
     listing = tmp_path / name
     assert texts(read_recordings(tmp_path / "wavs", transcripts=listing)) == texts(found)
+
+
+def test_a_table_with_no_column_of_text_is_not_guessed_at(read):
+    with pytest.raises(InputError, match="metadata.csv:1: the header names no column of trans"):
+        read({"a.wav": None, "metadata.csv": "file_name,speaker\na.wav,Ann Li\n"})
 
 
 def test_listings_that_disagree_or_name_another_folder_are_not_believed(read):
