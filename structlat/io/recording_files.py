@@ -183,7 +183,7 @@ class TranscriptFinder:
         elif len(languages) > 1:
             cause = (
                 f"has transcripts in several languages ({some_of(languages)}): choose by "
-                f"align's --language, or rename the one that is spoken to {recording.stem}"
+                f"--language, or rename the one that is spoken to {recording.stem}"
             )
             raise InputError(recording.path, cause + similar[0].suffix)
         if chosen := self._first_readable(recording, similar):
