@@ -10,7 +10,8 @@ from structlat.errors import InputError
 TAB, SPACES = "\t", " "
 SEPARATORS = {"tsv": TAB, "spaces": SPACES, "csv": ",", "csv-semicolon": ";", "csv-bar": "|"}
 SEPARATOR_HINT = re.compile(r"sep=([,;|\t])[,;|\t]*")  # Excel's first line
-_FORMULA = re.compile(r"'*(?![-+][\d.,]+$)[=+@-].*\w.*")
+# A spreadsheet may drop the white space before a formula's sign. A signed number is no formula.
+_FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+(?![-+][\d.,]++\Z)[-=+@＝＋－＠]\W*+\w)")
 
 
 def format_of(separator: str) -> str:
@@ -56,8 +57,8 @@ def split_csv(line: str, separator: str, name: str, number: int) -> list[str]:
 
 def as_text_cell(cell: str) -> str:
     """With an apostrophe before it, if a spreadsheet would take it for a formula."""
-    return "'" + cell if _FORMULA.fullmatch(cell) else cell
+    return "'" + cell if _FORMULA.match(cell) else cell
 
 
 def from_text_cell(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.fullmatch(cell[1:]) else cell
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell

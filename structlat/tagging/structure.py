@@ -1,5 +1,6 @@
 """The chain structure: a label for each token, with the sub-state of each label latent."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -118,9 +119,11 @@ class ScoredSentences(ChainSearch):
         most = self._data.max_features
         add_emissions(layout, tokens, self._positions, weights, factor, most, emission)
 
-    def fix_labels(self, labels: Array) -> None:
-        """Allow only the given label wherever it is not negative."""
-        self._emission[labels >= 0] += self._data.state_masks[labels[labels >= 0]]
+    def fix_labels(self, allowed: Mapping[int, Sequence[int]]) -> None:
+        """Allow only the given labels at each of these tokens. All are given by their numbers."""
+        labels = Ragged.of(allowed.values())
+        masks = self._data.state_masks[labels.values]
+        self._emission[list(allowed)] += np.maximum.reduceat(masks, labels.offsets[:-1])
 
     def best_labels(self) -> Array:
         """The prediction: the number of each token's label."""

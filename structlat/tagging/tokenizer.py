@@ -24,7 +24,8 @@ _PLAIN = r"[A-Za-z]++(?=[ ,])|[.,](?= )"  # most tokens, found quickly
 _URL = r"(?:https?://|www\.)[!#-;=?-~]*[\w/](?<=[!-~])"
 _NUMBER = r"\d++(?:[.,:]\d++)++(?!\p{M})"
 _CLITIC = rf"['’](?<=\p{{L}}{_MARK}*.)[a-z]{{1,2}}\b"
-_ANY_OTHER = r"\.{2,}|-{2,}|(?![\s\p{Cc}\u200b\ufeff])\X"
+_FLAG = r"\p{Regional_Indicator}{2}(?=\p{Regional_Indicator})"  # \X is quadratic in a row of flags
+_ANY_OTHER = rf"\.{{2,}}|-{{2,}}|{_FLAG}|(?![\s\p{{Cc}}\u200b\ufeff])\X"
 
 _CLOSERS = r"""[\p{Pe}\p{Pf}"']*+"""
 _LINE_END = r"(?:\r\n?+|(?<!\r)\n)"
@@ -41,7 +42,8 @@ _INNER_MARK = r"\p{L}([-_.&/'’])\p{L}"
 _COST_OF_A_CUT = 20  # a span that cuts a token is lost, where a needless split costs little
 _WORD_AND_STOP = r"\b(\p{L}{2,8})\.(?=\s+\p{Ll}|,)"
 
-_SURE_STOP = r"\p{Ll}{5} ?[.!?]\s(?=\s*\p{Lu})|[。।]"
+# This is searched for backwards, so its look ahead runs at every space, and must be short.
+_SURE_STOP = r"\p{Ll}{5} ?[.!?]\s(?=\s{0,8}+\p{Lu})|[。।]"
 _PLACES_TO_CUT = r"\n\r?\n", _SURE_STOP, r"\n", r"\s", r"\P{M}(?=\P{M})"  # the best first
 
 

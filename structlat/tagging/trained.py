@@ -35,13 +35,21 @@ from structlat.tagging.inputs import (
     one_for_each_token,
 )
 from structlat.tagging.model import ChainModel
-from structlat.tagging.partial_labels import Label, scorable
+from structlat.tagging.partial_labels import (
+    UNKNOWN,
+    GivenLabel,
+    Label,
+    Reference,
+    allowed_by,
+    as_references,
+    scorable,
+)
 from structlat.tagging.span_finder import Piece, SpanFinder, piece_batches
 from structlat.tagging.structure import ScoredSentences
 from structlat.tagging.tokenizer import Tokenizer
 
 Result = TypeVar("Result")
-FixedLabels = Iterable[Iterable[Label | None]]
+FixedLabels = Iterable[Iterable[GivenLabel]]
 
 _PREDICTION_BATCH = 1 << 15  # tokens
 
@@ -81,7 +89,8 @@ class TrainedTagger(Estimator):
 
         Args:
             sentences: Lists of tokens, of the kind that the model was trained on.
-            fixed: For each token, a label that it must keep, or None.
+            fixed: For each token, the label that it must keep, the set of labels that it may have,
+                or None.
 
         Returns:
             For each sentence, a label for each token.
@@ -238,17 +247,22 @@ class TrainedTagger(Estimator):
         decode: Callable[[ScoredSentences], Result],
     ) -> Iterator[Result]:
         model, given = self._ready_model(), Sentences.of(sentences)
-        kept = None if fixed is None else as_list(fixed, "lists of fixed labels")
-        if kept is not None and len(kept) != len(given):
-            raise StructlatError(f"{len(given)} sentences but {len(kept)} lists of labels")
+        kept = None
+        if fixed is not None:
+            kept = as_references(
+                one_for_each_token(fixed, given.lengths.tolist()), self.unknown_label
+            )
 
-        def predict_batch(batch: tuple[Sentences, FixedLabels | None]) -> Result:
+        def predict_batch(batch: tuple[Sentences, list[list[Reference]] | None]) -> Result:
             sentences, fixed = batch
             scored = model.score(sentences, self._has_transitions)
-            if fixed is not None:
-                labels = chain(*one_for_each_token(fixed, sentences.lengths.tolist()))
-                indices = [-1 if label is None else self._index_of(label) for label in labels]
-                scored.fix_labels(np.array(indices, np.int64))
+            allowed = {
+                token: [self._index_of(label) for label in allowed_by(reference)]
+                for token, reference in enumerate(chain.from_iterable(fixed or ()))
+                if reference != UNKNOWN
+            }
+            if allowed:
+                scored.fix_labels(allowed)
             return decode(scored)
 
         cuts = even_slices(given.spans, _PREDICTION_BATCH)

@@ -219,3 +219,14 @@ def test_certify_with_costs_for_a_rare_label(as_matrix):
     for seed in range(3):
         tagger = Tagger(loss=loss, seed=seed, epochs=1)
         assert tagger.certify(sentences, labels, prior_share=0.2, draws=100).bound < 1
+
+
+def test_fixed_labels_may_be_sets_as_in_fit():
+    sentences = [["Ada", "left"], ["Paris", "left"], ["we", "left"]]
+    labels = [["B-PER", "O"], ["B-LOC", "O"], ["O", "O"]]
+    tagger, words = Tagger(unknown_label="_").fit(sentences, labels), [["Ada", "left"]]
+    assert tagger.predict(words, fixed=[[{"B-PER", "O"}, -100]]) == [["B-PER", "O"]]
+    [[first, second]] = tagger.predict(words, fixed=[[{"B-LOC", "O"}, "_"]])
+    assert first != "B-PER" and second == "O"
+    [ranked] = tagger.predict_nbest(words, 10, fixed=[[{"B-LOC", "O"}, {"O"}]])
+    assert sorted(labels for labels, _ in ranked) == [["B-LOC", "O"], ["O", "O"]]

@@ -1,0 +1,54 @@
+"""Raw text with a long run of one character, and cells that a spreadsheet would run."""
+
+import resource
+import subprocess
+import sys
+
+import pytest
+
+from structlat.io.separators import as_text_cell, from_text_cell
+from tests.conftest import ROOT
+
+
+def printed_by(program):
+    """Run a program that takes a second if it is linear, and hours if it is quadratic."""
+    done = subprocess.run(
+        [sys.executable, "-c", program],
+        capture_output=True,
+        text=True,
+        cwd=ROOT,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (60, 60)),
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@pytest.mark.parametrize(
+    ("run", "tokens"), [(r'" " * 4_000_000', 2), (r'"\U0001f1eb\U0001f1f7" * 500_000', 500_002)]
+)
+def test_a_long_run_of_one_thing_in_raw_text(run, tokens):
+    program = (
+        "from structlat.tagging.tokenizer import Tokenizer, pieces\n"
+        f"tokenizer, text = Tokenizer.for_spans([]), 'Hello' + {run} + 'there'\n"
+        "print(sum(len(tokenizer(piece).words) for piece in pieces([text])))"
+    )
+    # A piece may end between the halves of a flag.
+    assert tokens <= int(printed_by(program)) <= tokens * 1.001
+
+
+def test_a_long_formula_that_ends_in_a_line_break():
+    program = (
+        "from structlat.io.separators import as_text_cell\n"
+        "print(len(as_text_cell('=' + 'a' * 1_000_000 + '\\n')))"
+    )
+    assert printed_by(program) == "1000003"
+
+
+@pytest.mark.parametrize("cell", ["=1+1", "\t=1+1", "\r=1+1", " =A1", "=A1\n", "'@x", "＝SUM(A1)"])
+def test_a_formula_stays_text(cell):
+    assert as_text_cell(cell) == "'" + cell and from_text_cell("'" + cell) == cell
+
+
+@pytest.mark.parametrize("cell", ["-", "--", "+", "-1.5", "+44", "a=b", "'s", "=", "@"])
+def test_other_cells_are_left_alone(cell):
+    assert as_text_cell(cell) == from_text_cell(cell) == cell
