@@ -44,7 +44,7 @@ _FORMAT_OF_OPTION = {
     **dict.fromkeys(["gazetteers", "encoder"], 4),
     **dict.fromkeys(["language", "flat_start"], 5),
     "effort": 6,
-    **dict.fromkeys(["networks", "all_weights"], 7),
+    **dict.fromkeys(["tied", "networks", "all_weights"], 7),
 }
 
 
@@ -234,11 +234,6 @@ class Estimator:
         stages = [*earlier, replace(last, **overrides)]
         self._warn_of_idle_options(stages, stacks)
         return stages
-
-    def _has_stage_options(self) -> bool:
-        """Whether the user has said anything about the stages."""
-        names = "surrogate", "epochs", "optimiser", "rate", "l2", "cccp", "stages"
-        return any(getattr(self, name) is not None for name in names)
 
     def _warn_of_idle_options(self, stages: list[Stage], stacks: bool) -> None:
         surrogates = [surrogate_named(stage.surrogate) for stage in stages]

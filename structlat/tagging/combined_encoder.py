@@ -15,6 +15,7 @@ from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
 from structlat.ragged import Array, concatenated_ranges, offsets_of
 from structlat.tagging.encoders import Encoder, Features
+from structlat.tagging.gazetteers import GazetteerEncoder
 from structlat.tagging.pretrained import PretrainedEncoder, Source
 from structlat.tagging.template_encoder import TemplateEncoder
 
@@ -123,7 +124,7 @@ class CombinedEncoder:
         for features, item, numbers in self.parts:
             numbers = new_number[numbers]
             if isinstance(features, Encoder) and not features.dense_size:  # it can drop attributes
-                kept = np.flatnonzero(numbers >= 0)
+                kept = np.argsort(numbers)[np.count_nonzero(numbers < 0) :]  # in the new order
                 features, numbers = features.reordered(kept), numbers[kept]
             parts.append(Part(features, item, numbers))
         return replace(self, parts=parts)
@@ -148,7 +149,8 @@ class CombinedEncoder:
             headers.append({"kind": features.kind, "item": item, **header})
             arrays |= {f"{index}.{name}": a for name, a in (named | {"numbers": numbers}).items()}
         shape = {"strings": self.strings, "items": self.items}
-        return Contents({"parts": headers, **shape, "format": _FORMAT}, arrays)
+        format = max(_FORMAT, *(header.get("format", 1) for header in headers))
+        return Contents({"parts": headers, **shape, "format": format}, arrays)
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
@@ -179,6 +181,10 @@ def _features_in(encoder: Encoder) -> list[Features]:
 
 def built_in_features(encoder: Encoder) -> TemplateEncoder | None:
     return next((f for f in _features_in(encoder) if isinstance(f, TemplateEncoder)), None)
+
+
+def gazetteers_in(encoder: Encoder) -> GazetteerEncoder | None:
+    return next((f for f in _features_in(encoder) if isinstance(f, GazetteerEncoder)), None)
 
 
 def source_of(encoder: Encoder) -> Source | None:

@@ -30,6 +30,7 @@ from structlat.tagging.inputs import LabelledSentences
 from structlat.tagging.label_states import LabelStates, mended, sorted_labels, without_strays
 from structlat.tagging.model import ChainModel, renumber
 from structlat.tagging.partial_labels import Label, Reference, allowed_by, plain_bigrams
+from structlat.tagging.rare_attributes import AttributeUse
 from structlat.tagging.structure import ChainStructure
 
 Parts = list[LabelledSentences] | Spool[LabelledSentences]
@@ -58,6 +59,7 @@ class EncodedCorpus:
     """A corpus as numbers, and an untrained `model` with room for it and with `old`'s weights.
 
     Each step reads every part in turn. With a `folder`, what it makes of them is kept on disk.
+    `documents` has a number for each sentence's document, if the sentences were cut from raw text.
     """
 
     def __init__(
@@ -68,9 +70,11 @@ class EncodedCorpus:
         old: ChainModel | None,
         folder: PathLike | None,
         jobs: int,
+        documents: Array | None = None,
     ) -> None:
         self._folder, self._jobs = folder, jobs
         self._tokens, labels, self._gold = self._new_list(), self._new_list(), self._new_list()
+        use, first = AttributeUse(), 0
         for index, part in enumerate(parts):
             if index and encoder.size >= _MAX_ATTRIBUTES:
                 tokens = encoder.encode(part.sentences)
@@ -80,14 +84,18 @@ class EncodedCorpus:
                     note(f"Keeping the first {encoder.size:,} attributes, and no later ones.")
             self._tokens.append(tokens)
             labels.append(part.labels)
+            own = None if documents is None else documents[first : first + len(part.labels)]
+            use.add(tokens, part.sentences.spans, encoder.size, own)
+            first += len(part.labels)
         label_states, labels = self._label_states(labels, options, old)
         for part_labels in labels:
             others = label_states.others_in(part_labels)
             self._gold.append((label_states.encode(part_labels, others), others))
         with thread_map(jobs) as mapper:
             self.model, self._new_numbers = ChainModel.for_data(
-                encoder, label_states, self._tokens, self._gold, old, mapper
+                use.marked(encoder), label_states, self._tokens, self._gold, old, mapper
             )
+        self.saving_order = use.order(self._new_numbers, encoder.dense_size)
 
     def __iter__(self) -> Iterator[EncodedPart]:
         """To be read once: in memory, it renumbers the attributes in place."""

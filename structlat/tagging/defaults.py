@@ -18,7 +18,8 @@ TIED_STAGES = Defaults(
     final=Stage("probit", 8, "arow", 0.01, noise=0.3, tolerance=0.1),
     gradient_rate=0.1,
 )
-FEW_TOKENS = 100_000  # below this, a user's own features get tied weights
+# Below this, a user's own features get tied weights, and all chunk tags are trained on F1.
+FEW_TOKENS = 100_000
 
 STACKING = StackingDefaults(
     Stage("ramp-both", 3, "adagrad", 0.05, loss_scale=0.5), folds=3, enough=4000

@@ -1,10 +1,11 @@
 """The `Encoder` protocol, and the encoders of sklearn-crfsuite's features and of vectors."""
 
+import hashlib
 import math
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from numbers import Real
@@ -19,6 +20,8 @@ from structlat.kernels.tagging import Tokens
 from structlat.ragged import Array, offsets_of
 
 _NAME_AND_VALUE = re.compile(r"[\w\])][=:]\S")
+_RARE = "<rare "
+WITHOUT_RARE_TEXT = 7  # the first format of model file to keep rare attributes only as hashes
 
 
 class Features(Protocol):
@@ -127,6 +130,8 @@ class NamedEncoder:
     """Tokens that are dicts or lists of the user's own features."""
 
     names: list[str] = field(default_factory=list)
+    # Which attributes may be saved by name; None in a model of a release that saved them all.
+    is_shared: Array | None = None
 
     kind: ClassVar[str] = "features"
     dense_size: ClassVar[int] = 0
@@ -144,48 +149,92 @@ class NamedEncoder:
     def _numbers(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.names)}
 
-    def encode(self, sentences: Sentences) -> Tokens:
-        return _by_name(sentences.tokens, self._numbers, grow=False)
+    @cached_property
+    def _has_hashes(self) -> bool:
+        return any(name.startswith(_RARE) for name in self.names)
 
-    def extended(self, sentences: Sentences) -> tuple["NamedEncoder", Tokens]:
+    def encode(self, sentences: Sentences) -> Tokens:
+        return self._by_name(sentences.tokens, self._numbers, grow=False)
+
+    def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
         if not self.names:
             _warn_if_columns(sentences.tokens[:200])
         numbers = dict(self._numbers)
-        encoded = _by_name(sentences.tokens, numbers, grow=True)
-        return NamedEncoder(list(numbers)), encoded
+        encoded = self._by_name(sentences.tokens, numbers, grow=True)
+        return replace(self, names=list(numbers)), encoded
+
+    def _by_name(self, tokens: Iterable[Token], numbers: dict[str, int], grow: bool) -> Tokens:
+        offsets, attributes, values, has_hashes = [0], array("i"), array("f"), self._has_hashes
+        for token in tokens:
+            for name, value in _named(token):
+                if not value:
+                    continue
+                number = numbers.get(name)
+                if number is None and has_hashes:
+                    number = numbers.get(_hashed(name))
+                if number is None and grow:
+                    number = numbers[name] = len(numbers)
+                if number is not None:
+                    attributes.append(number)
+                    values.append(value)
+            offsets.append(len(attributes))
+        return Tokens(
+            np.array(offsets),
+            np.array(attributes, np.int32),
+            np.array(values, np.float32),
+            np.zeros((0, 0), np.float32),
+        )
 
     def reordered(self, order: Array) -> "NamedEncoder":
-        return NamedEncoder([self.names[index] for index in order.tolist()])
+        is_shared = None if self.is_shared is None else self.is_shared[order]
+        return NamedEncoder([self.names[index] for index in order.tolist()], is_shared)
 
     def name(self, attribute: int) -> str:
         return self.names[attribute]
 
+    def sharing(self, is_shared: Array) -> Self:
+        """This encoder, which may also save these attributes by name."""
+        return replace(self, is_shared=shared_in_either(self.is_shared, is_shared))
+
+    def _saved_names(self) -> list[str]:
+        if self.is_shared is None:
+            return self.names
+        return [
+            name if is_shared or name.startswith(_RARE) else _hashed(name)
+            for name, is_shared in zip(self.names, self.is_shared.tolist(), strict=True)
+        ]
+
+    def __getstate__(self) -> dict[str, object]:
+        return {"names": self._saved_names(), "is_shared": self.is_shared}
+
     def to_contents(self) -> Contents:
-        text = "".join(self.names).encode("utf-8", "surrogatepass")
-        lengths = np.array([len(name) for name in self.names], np.int32)
-        return Contents({}, {"names": np.frombuffer(text, np.uint8), "name_lengths": lengths})
+        names = self._saved_names()
+        text = "".join(names).encode("utf-8", "surrogatepass")
+        lengths = np.array([len(name) for name in names], np.int32)
+        arrays: dict[str, Array] = {"names": np.frombuffer(text, np.uint8), "name_lengths": lengths}
+        return Contents({} if self.is_shared is None else {"format": WITHOUT_RARE_TEXT}, arrays)
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
         text = contents.arrays["names"].tobytes().decode("utf-8", "surrogatepass")
         offsets = offsets_of(contents.arrays["name_lengths"]).tolist()
-        return cls([text[start:end] for start, end in pairwise(offsets)])
+        names = [text[start:end] for start, end in pairwise(offsets)]
+        has_no_rare_text = contents.header.get("format", 1) >= WITHOUT_RARE_TEXT
+        return cls(names, np.ones(len(names), bool) if has_no_rare_text else None)
 
 
-def _by_name(tokens: Iterable[Token], numbers: dict[str, int], grow: bool) -> Tokens:
-    offsets, attributes, values = [0], array("i"), array("f")
-    for token in tokens:
-        for name, value in _named(token):
-            number = numbers.setdefault(name, len(numbers)) if grow and value else numbers.get(name)
-            if number is not None and value:
-                attributes.append(number)
-                values.append(value)
-        offsets.append(len(attributes))
-    return Tokens(
-        np.array(offsets),
-        np.array(attributes, np.int32),
-        np.array(values, np.float32),
-        np.zeros((0, 0), np.float32),
+def _hashed(name: str) -> str:
+    """What a rare attribute is saved as. This is part of the model file's format."""
+    digest = hashlib.blake2b(name.encode("utf-8", "surrogatepass"), digest_size=8)
+    return f"{_RARE}{digest.hexdigest()}>"
+
+
+def shared_in_either(earlier: Array | None, is_shared: Array) -> Array:
+    """Join what an initial model knew of its attributes to what a new corpus shows."""
+    return (
+        is_shared
+        if earlier is None
+        else is_shared | np.pad(earlier, (0, len(is_shared) - len(earlier)))
     )
 
 

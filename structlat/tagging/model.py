@@ -90,18 +90,19 @@ class ChainModel:
 
     @classmethod
     def _zeros(
-        cls, encoder: Encoder, label_states: LabelStates, full: Array, pairs: Array
+        cls, encoder: Encoder, label_states: LabelStates, is_full: Array, pairs: Array, order: Array
     ) -> tuple["ChainModel", Array]:
-        """A model with whole rows for the attributes `full`, and a weight for each other pair.
+        """A model with whole rows for some attributes, and a weight for each other pair.
 
-        A pair is attribute * states + state. Also returns each attribute's new number, and then -1.
+        A pair is attribute * states + state. Each kind of row is in `order`, which lists all the
+        attributes. Also returns each attribute's new number, and then -1.
         """
-        states = len(label_states.label_of)
-        is_full = np.zeros(encoder.size, bool)
-        is_full[full] = True
-        attributes, row_states = np.divmod(_distinct(pairs[~is_full[pairs // states]]), states)
-        lengths = np.bincount(attributes)
-        order, lengths = np.concatenate([full, np.flatnonzero(lengths)]), lengths[lengths > 0]
+        states, rank = len(label_states.label_of), np.empty(encoder.size, np.int64)
+        rank[order] = np.arange(len(order))
+        attributes, row_states = np.divmod(pairs[~is_full[pairs // states]], states)
+        ranks, row_states = np.divmod(_distinct(rank[attributes] * states + row_states), states)
+        lengths, full = np.bincount(ranks), order[is_full[order]]
+        order, lengths = np.append(full, order[np.flatnonzero(lengths)]), lengths[lengths > 0]
         numbers = np.full(encoder.size + 1, -1, np.int32)
         numbers[order] = np.arange(len(order))
         layout = Layout(states, len(full), offsets_of(lengths), row_states.astype(np.uint16))
@@ -143,7 +144,8 @@ class ChainModel:
             old_attributes, old_states, values = old.nonzero()
             moved = label_states.positions_of(old.label_states)
             pairs.append(old_attributes * states + moved[old_states])
-        model, numbers = cls._zeros(encoder, label_states, full, np.concatenate(pairs))
+        order = np.append(full, np.flatnonzero(is_rare))
+        model, numbers = cls._zeros(encoder, label_states, ~is_rare, np.concatenate(pairs), order)
         if old:
             model._put(numbers[old_attributes], moved[old_states], values)
             model.transitions[np.ix_(np.append(moved, [states, states + 1]), moved)] = (
@@ -177,8 +179,11 @@ class ChainModel:
         places[is_partial] = in_full_rows + self._partial_pairs().searchsorted(places[is_partial])
         self.weights[self.transitions.size + places] = values
 
-    def compacted(self, weights: Array) -> "ChainModel":
-        """The same scores from trained weights, without the attributes that have none."""
+    def compacted(self, weights: Array, order: Array) -> "ChainModel":
+        """The same scores from trained weights, without the attributes that have none.
+
+        Those that stay are put in this order, within each kind of row.
+        """
         weights = self.tying.folded(weights) if self.tying else weights
         trained = replace(self, weights=weights, tying=None)
         if self.encoder.dense_size == self.encoder.size:
@@ -186,12 +191,19 @@ class ChainModel:
         attributes, states, values = trained.nonzero()
         counts = np.bincount(attributes, minlength=self.encoder.size)
         counts[: self.encoder.dense_size] = self.layout.states + 2
-        full = np.flatnonzero(counts >= max(self.layout.states // 16, 2))
+        is_full = counts >= max(self.layout.states // 16, 2)
         pairs = attributes * self.layout.states + states
-        model, numbers = self._zeros(self.encoder, self.label_states, full, pairs)
+        model, numbers = self._zeros(self.encoder, self.label_states, is_full, pairs, order)
         model._put(numbers[attributes], states, values)
         model.transitions[:] = trained.transitions
         return model
+
+    def untrained(self, order: Array) -> "ChainModel":
+        """A model of zeros with the same rows, in this order."""
+        is_full = np.arange(self.encoder.size) < self.layout.full_rows
+        return self._zeros(self.encoder, self.label_states, is_full, self._partial_pairs(), order)[
+            0
+        ]
 
     def to_contents(self) -> Contents:
         encoder_header, encoder_arrays = self.encoder.to_contents()

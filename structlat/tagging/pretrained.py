@@ -41,8 +41,15 @@ class Source(NamedTuple):
     def of(cls, name: PathLike, cache: PathLike | None, progress: bool = False) -> Self:
         if not isinstance(name, str | os.PathLike):
             raise StructlatError(f"encoder must be a model's name or folder, not {name!r:.60}")
-        name = os.path.abspath(name) if os.path.isdir(name) else os.fspath(name)
+        name = os.path.expanduser(name)
+        name = os.path.abspath(name) if os.path.isdir(name) else name
         return cls(name, None if cache is None else os.fspath(cache), progress)
+
+    @property
+    def saved_name(self) -> str:
+        """A home folder's path has its owner's name, so a model file has `~` in its place."""
+        home = os.path.join(os.path.expanduser("~"), "")
+        return f"~/{self.name.removeprefix(home)}" if self.name.startswith(home) else self.name
 
 
 class VectorCache:
@@ -168,7 +175,11 @@ class PretrainedEncoder:
 
     def to_contents(self) -> Contents:
         arrays = {"probe": self.probe, "means": self.means, "scales": self.scales}
-        header = {"name": self.source.name, "revision": self.source.revision, "bands": self.bands}
+        header = {
+            "name": self.source.saved_name,
+            "revision": self.source.revision,
+            "bands": self.bands,
+        }
         return Contents(header, arrays)
 
     @classmethod
@@ -177,7 +188,7 @@ class PretrainedEncoder:
         probe, means, scales = (arrays[name] for name in ("probe", "means", "scales"))
         bands = tuple(map(tuple, header["bands"]))
         require(bands and all(band and all_of(int, band) for band in bands), "encoder")
-        source = Source(header["name"], revision=header.get("revision"))
+        source = Source(os.path.expanduser(header["name"]), revision=header.get("revision"))
         require(all_of(str, [source.name, source.revision or ""]), "encoder")
         require(probe.ndim == 1 and probe.shape == means.shape == scales.shape, "encoder")
         return cls(source, bands, probe, means, scales)

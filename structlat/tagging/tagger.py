@@ -1,6 +1,6 @@
 """Tagging: a label for each token."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -9,7 +9,7 @@ import numpy as np
 
 from structlat import losses
 from structlat.arguments import check_count
-from structlat.chunk_tags import are_chunk_tags, scheme_of, tag_bigrams
+from structlat.chunk_tags import are_chunk_tags, scheme_of, tag_bigrams, tag_counts
 from structlat.errors import StructlatError, warn
 from structlat.io.model_file import Contents, require
 from structlat.io.sentences import Token
@@ -26,11 +26,11 @@ from structlat.ragged import Array
 from structlat.search.structure import Structure
 from structlat.tagging import confidence, defaults, unmarked
 from structlat.tagging.chain_search import ChainLoss
-from structlat.tagging.combined_encoder import located, source_of
+from structlat.tagging.combined_encoder import built_in_features, gazetteers_in, located, source_of
 from structlat.tagging.confidence import Calibration
 from structlat.tagging.corpus import EncodedCorpus, LabelOptions, Parts, ShardedCorpus, spooled
 from structlat.tagging.encoders import Encoder, NamedEncoder
-from structlat.tagging.gazetteers import Gazetteer, listed
+from structlat.tagging.gazetteers import Gazetteer
 from structlat.tagging.inputs import (
     DocumentLike,
     LabelledSentences,
@@ -45,9 +45,11 @@ from structlat.tagging.inputs import (
 from structlat.tagging.model import ChainModel
 from structlat.tagging.partial_labels import Label, Reference, allowed_by, plain_bigrams
 from structlat.tagging.pretrained import TEMPORARY, Source
+from structlat.tagging.saved_gazetteer import SavedGazetteer
 from structlat.tagging.span_labels import tagged_sentences, tokenizer_for
 from structlat.tagging.stacking_terms import stacking_plan
 from structlat.tagging.structure import ChainStructure
+from structlat.tagging.templates import written_templates
 from structlat.tagging.tokenizer import Tokenizer
 from structlat.tagging.trained import TrainedTagger
 
@@ -64,21 +66,25 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
     character spans, see docs/entities.md.
 
     Args:
-        loss: "hamming" (the default); "f1", "f2" or "f0.5" over chunks; "edit"; an object of
-            `structlat.losses`; a function of (reference, prediction); or a table of costs.
+        loss: "hamming"; "f1", "f2" or "f0.5" over chunks; "edit"; an object of `structlat.losses`;
+            a function of (reference, prediction); or a table of costs. The default is "f1" for
+            entities and other chunks, and "hamming" for plain labels. It is also "hamming" for a
+            corpus of 100,000 tokens or more whose chunks cover most of them.
         unknown_label: A label that means "not known", as None and -100 always do.
         incomplete: True if an O may be an entity that nobody marked. Without a complete `dev`, give
-            instead the rough share of entities that were missed. The default loss is then "f1".
+            instead the rough share of entities that were missed.
         template: CRF++ templates in place of the default features: a path, or their text.
         substates: The latent states of each label.
         scheme: Of chunk tags: "auto", "iob2", "iob1", "ioe2", "ioe1", "bioes", or None for plain
             labels. Sequences that break it are never predicted.
         chunk_ends: Learn IOB2 tags as BIOES.
+        tied: Whether chunk states share weights in training, by their type and by their role. By
+            default they do with an encoder, and with your own features on a small corpus.
         shards: A folder for the encoded corpus, which then stays on disk.
         gazetteers: Lists of names, whose matches become features: files with one on each line, or
             mappings from a type to its names. The model keeps them.
         encoder: A frozen transformer whose vectors become features: its name in the model hub, or
-            its folder. It needs the `encoder` extra. The default loss for chunks is then "f1".
+            its folder. It needs the `encoder` extra.
         encoder_cache: A file that keeps the encoder's vectors from run to run.
         conllu_field: The field of CoNLL-U that `structlat predict` fills. By default, UPOS.
 
@@ -96,6 +102,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
     substates: int = 1
     scheme: str | None = "auto"
     chunk_ends: bool = True
+    tied: bool | None = None
     shards: PathLike | None = None
     gazetteers: Sequence[Gazetteer] | None = None
     conllu_field: str = ""
@@ -119,8 +126,8 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
 
         Args:
             sentences: Lists of tokens; or, without `labels`, pairs (tokens, labels). With `shards`,
-                iterators are read once and never held whole. Or raw text, for which the default
-                loss is "f1": a list of Documents, of records as in a JSONL file, or of strings.
+                iterators are read once and never held whole. Or raw text: a list of Documents, of
+                records as in a JSONL file, or of strings.
             labels: For each sentence, a label for each token; or None if it is unknown; or the set
                 of labels that it may be. For each string, its spans as (start, end, label).
             dev: A pair (sentences, labels), or documents. It chooses when to stop, calibrates
@@ -131,17 +138,14 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
             This tagger.
         """
         start = None if init is None else initial_model(init, type(self))
-        tokenizer, is_raw_text = start._tokenizer if start else None, False
+        tokenizer = start._tokenizer if start else None
         if (documents := as_documents(sentences, labels)) is not None:
             made = tokenizer_for(documents)
-            is_raw_text = made is not None
             tokenizer = start._text_tokenizer() if start and made else tokenizer or made
             sentences, labels = tagged_sentences(documents, tokenizer)
         dev_given = None if dev is None else dev_sentences(dev, tokenizer, self.unknown_label)
         parts, size = self._parts(sentences, labels)  # type: ignore[arg-type]
-        loss = self._task_loss()
-        if self.loss is None and (is_raw_text or (self.encoder and self._has_chunks(parts[0]))):
-            loss = losses.ChunkF()
+        loss = self._default_loss(parts, start) if self.loss is None else self._task_loss()
         self._fit_parts(parts, size, dev_given, start, loss)
         self._tokenizer = tokenizer
         return self
@@ -157,14 +161,36 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
             raise StructlatError("incomplete labels are filled in in memory, and so take no shards")
         return spooled(in_shards(sentences, labels, self.unknown_label), self.shards)
 
-    def _has_chunks(self, part: LabelledSentences) -> bool:
-        return bool(self.scheme and scheme_of(plain_bigrams(tag_bigrams(part.labels))))
+    def _default_loss(self, parts: Parts, start: "Tagger | None") -> ChainLoss:
+        """F1 for chunk tags, but for a large corpus whose chunks cover most of its tokens.
+
+        There Hamming loss gave the same F1 on dev data, in a third of the time.
+        """
+        bigrams = plain_bigrams(tag_bigrams(row for part in parts for row in part.labels))
+        scheme = start._model.label_states.scheme if start else self.scheme
+        if not (scheme and scheme_of(bigrams)):
+            return self._task_loss()
+        counts = tag_counts(bigrams)
+        is_large_and_dense = counts.total() >= max(defaults.FEW_TOKENS, 2 * counts["O"])
+        return self._task_loss() if is_large_and_dense and not self.encoder else losses.ChunkF()
 
     def _ties_weights(self, encoder: Encoder, part: LabelledSentences) -> bool:
-        """Where it helped on dev. It needs its own stages, so chosen ones turn it off."""
+        """By default, weights are tied where that helped on dev data."""
         is_small = len(part.sentences.tokens) < defaults.FEW_TOKENS
         helps = source_of(encoder) or (is_small and isinstance(encoder, NamedEncoder))
-        return bool(helps) and not (self.surrogate or self.stages) and self._has_chunks(part)
+        if not (helps if self.tied is None else self.tied):
+            return False
+        names = (
+            [stage.surrogate for stage in self.stages] if self.stages else [self.surrogate or ""]
+        )
+        obstacle = None
+        if not (self.scheme and scheme_of(plain_bigrams(tag_bigrams(part.labels)))):
+            obstacle = "needs chunk tags, such as B-PER, I-PER and O"
+        elif unfit := {"log", "probit-unbiased"}.intersection(names):
+            obstacle = f"is for the surrogates that compare two paths, and not for {min(unfit)}"
+        if self.tied and obstacle:
+            raise StructlatError(f"tying weights {obstacle}")
+        return not obstacle
 
     def _fit_parts(
         self,
@@ -174,8 +200,8 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         start: "Tagger | None",
         loss: ChainLoss,
     ) -> None:
-        stacks = self._stacks(isinstance(loss, losses.ChunkF | losses.Function))
         encoder = self._first_encoder(parts, start)
+        stacks = self._stacks(isinstance(loss, losses.ChunkF | losses.Function))
         is_tied = self._ties_weights(encoder, parts[0])
         stages = self._plan_stages(defaults.TIED_STAGES if is_tied else defaults.STAGES, stacks)
         if self.incomplete:
@@ -197,9 +223,9 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         if stacks and self._has_transitions:
             plan = stacking_plan(model.label_states)
             weights = self._stack(plan, weights, stages, examples, dev_data)
-        elif stacks:
+        elif stacks and (self.loss is not None or self._stacks(by_default=False)):
             warn("left out the stacking stage, whose biases are transitions: add B to the template")
-        self._model = model.compacted(weights)
+        self._model = model.compacted(weights, corpus.saving_order)
         self._fitted_encoder = self.encoder
 
     def _with_unmarked_entities(
@@ -230,8 +256,8 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
             )
             return encoder
         encoder, self._has_transitions = start._model.encoder, start._has_transitions
-        if self.gazetteers or (self.encoder and not source_of(encoder)):
-            warn("the initial model's features are used, and no other gazetteers or encoder")
+        if self.gazetteers or self.template or (self.encoder and not source_of(encoder)):
+            warn("the initial model's features are used, and no new template, gazetteer or encoder")
         return located(encoder, self.encoder, cache, self.progress)
 
     def _encode(
@@ -314,11 +340,17 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
                 parts = [LabelledSentences.of(examples, None)]
                 encoder = self._first_encoder(parts, None, few_features=True)
                 corpus = self._encode(parts, encoder, None, self._task_loss(), few_features=True)
-                self._model, self.history_, self._tokenizer = corpus.model, [], None
+                self._model = corpus.model.untrained(corpus.saving_order)
+                self.history_, self._tokenizer = [], None
             else:
-                self.fit(examples)
+                self._fit_on_the_certified_loss(examples)
         finally:
             self._labels_in_costs = frozenset()
+
+    @interruptible
+    def _fit_on_the_certified_loss(self, examples: list[Example]) -> None:
+        self._fit_parts(*self._parts(examples, None), None, None, self._task_loss())
+        self._tokenizer = None
 
     def _measurable(self, examples: list[Example], keep_references: bool) -> ChainStructure:
         given = LabelledSentences.of(examples, None)
@@ -343,12 +375,15 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         params = super()._saved_params()
         del params["conllu_field"]  # the header has it, as `field`
         if source := source_of(self._ready_model().encoder):
-            params["encoder"] = source.name
-        if self.gazetteers:  # the encoder has the names themselves
-            given = listed(self.gazetteers)
-            params["gazetteers"] = [
-                x for g in given for x in (g if isinstance(g, Mapping) else [g])
-            ]
+            params["encoder"] = source.saved_name
+        # A path may name the user or a client, and the encoder has what these files held.
+        encoder = self._model.encoder
+        if self.gazetteers:
+            params["gazetteers"] = (found := gazetteers_in(encoder)) and found.types
+        if self.template is not None:
+            params["template"] = (words := built_in_features(encoder)) and written_templates(
+                words.templates, words.identifiers, self._has_transitions
+            )
         return params
 
     def _export(self) -> Contents:
@@ -376,6 +411,8 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
 
     def _import(self, contents: Contents) -> None:
         self._model = ChainModel.from_contents(contents)
+        if self.gazetteers and (found := gazetteers_in(self._model.encoder)):
+            self.gazetteers = [SavedGazetteer(found)]
         self._has_transitions = bool(contents.header["linked"])
         self._temperature = float(contents.header["temperature"])
         self.conllu_field = contents.header["field"]

@@ -1,7 +1,7 @@
 """Attributes of tokens by templates, hashed in kernels to 63 bits."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -11,10 +11,11 @@ from structlat.io.model_file import Contents, all_of, require
 from structlat.io.sentences import Sentences, Token, TokenColumns, token_width
 from structlat.kernels import attributes as kernels
 from structlat.kernels.attributes import TemplateArrays
-from structlat.kernels.layouts import SHORT_SHAPE
+from structlat.kernels.layouts import LOWER, RAW, SHORT_SHAPE
 from structlat.kernels.tagging import Tokens
 from structlat.parallel import index_blocks
 from structlat.ragged import Array
+from structlat.tagging.encoders import WITHOUT_RARE_TEXT, shared_in_either
 from structlat.tagging.template_keys import HashedTokens, View, key_table, template_arrays, views_of
 from structlat.tagging.templates import (
     NEARBY,
@@ -23,10 +24,12 @@ from structlat.tagging.templates import (
     apply_view,
     default_templates,
     few_templates,
+    stand_in,
 )
 from structlat.tagging.tokenizer import Tokenizer
 
 _BLOCK = 2048  # tokens whose new attributes are numbered at a time
+_RARE = -2  # in `origins`, where -1 is past the edge of the sentence
 
 
 @dataclass
@@ -40,6 +43,9 @@ class TemplateEncoder:
     origins: Array = field(default_factory=lambda: np.zeros((0, 1), np.int32))
     strings: list[str] = field(default_factory=list)
     identifiers: list[int] | None = None  # templates with the same one share their attributes
+    # Which attributes may be saved as text; None in a model of a release that saved them all.
+    is_shared: Array | None = None
+    word_tokenizer: Tokenizer | None = None  # made while `strings` still had every word
 
     kind: ClassVar[str] = "tokens"
     dense_size: ClassVar[int] = 0
@@ -63,7 +69,7 @@ class TemplateEncoder:
     @cached_property
     def tokenizer(self) -> Tokenizer:
         """For raw text, where training was on tokens."""
-        return Tokenizer.like(self.strings)
+        return self.word_tokenizer or Tokenizer.like(self.strings, self.strings)
 
     @cached_property
     def _views(self) -> list[View]:
@@ -161,21 +167,65 @@ class TemplateEncoder:
         return origins, list(index_of)
 
     def reordered(self, order: Array) -> Self:
-        return replace(self, keys=self.keys[order], origins=self.origins.take(order, 0))
+        is_shared = None if self.is_shared is None else self.is_shared[order]
+        origins = self.origins.take(order, 0)
+        return replace(self, keys=self.keys[order], origins=origins, is_shared=is_shared)
 
     def name(self, attribute: int) -> str:
         template, *values = self.origins[attribute]
+        atoms = self.templates[template]
+        if _RARE in values:
+            return f"{' & '.join(map(str, atoms))}=<rare {int(self.keys[attribute]) % 2**64:016x}>"
         seen = [
             f"{atom}={apply_view(self.strings[value], atom) if value >= 0 else '<edge>'}"
-            for atom, value in zip(self.templates[template], values, strict=False)
+            for atom, value in zip(atoms, values, strict=False)
         ]
         return " & ".join(seen) or "bias"
 
+    def sharing(self, is_shared: Array) -> Self:
+        """This encoder, which may also save these attributes as text."""
+        is_shared, tokenizer = shared_in_either(self.is_shared, is_shared), None
+        if self.columns == 1:
+            alone = [n for n, atoms in enumerate(self.templates) if _is_a_whole_word(atoms)]
+            rows = self.origins[is_shared & np.isin(self.origins[:, 0], alone)]
+            words = [self.strings[n] for n in np.unique(rows[:, 1:]).tolist() if n >= 0]
+            tokenizer = Tokenizer.like(self.strings, words)
+        return replace(self, is_shared=is_shared, word_tokenizer=tokenizer)
+
+    def _without_rare_text(self) -> Self:
+        """Its strings are sorted, and each shows no more than some shared attribute sees."""
+        if self.is_shared is None:
+            return self
+        origins, index_of = self.origins.copy(), dict[str, int]()
+        origins[~self.is_shared, 1:] = _RARE
+        for template, atoms in enumerate(self.templates):
+            rows = np.flatnonzero(origins[:, 0] == template)
+            origins[rows, 1 + len(atoms) :] = -1
+            for position, atom in enumerate(atoms, 1):
+                named = rows[origins[rows, position] >= 0]
+                sources, which = np.unique(origins[named, position], return_inverse=True)
+                shown = (stand_in(self.strings[source], atom) for source in sources.tolist())
+                numbers = [index_of.setdefault(string, len(index_of)) for string in shown]
+                origins[named, position] = np.array(numbers, np.int32)[which]
+        strings = sorted(index_of)
+        new_number = np.append(np.argsort([index_of[string] for string in strings]), [_RARE, -1])
+        origins[:, 1:] = new_number[origins[:, 1:]]
+        return replace(self, origins=origins, strings=strings)
+
+    def __getstate__(self) -> dict[str, object]:
+        saved = self._without_rare_text()
+        return {field.name: getattr(saved, field.name) for field in fields(self)}
+
     def to_contents(self) -> Contents:
-        header = {"templates": self.templates, "columns": self.columns, "strings": self.strings}
+        saved = self._without_rare_text()
+        header = {"templates": self.templates, "columns": self.columns, "strings": saved.strings}
         if self.identifiers:
             header |= {"identifiers": self.identifiers, "format": 2}
-        return Contents(header, {"keys": self.keys, "origins": self.origins})
+        if self.is_shared is not None:
+            header["format"] = WITHOUT_RARE_TEXT
+        if self.word_tokenizer:
+            header["tokenizer"] = asdict(self.word_tokenizer)
+        return Contents(header, {"keys": self.keys, "origins": saved.origins})
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
@@ -193,7 +243,16 @@ class TemplateEncoder:
         identifiers = header.get("identifiers")
         if identifiers is not None:
             require(all_of(int, identifiers) and len(identifiers) == len(templates), "templates")
-        return cls(templates, columns, keys, arrays["origins"], header["strings"], identifiers)
+        encoder = cls(templates, columns, keys, arrays["origins"], header["strings"], identifiers)
+        if header.get("format", 1) >= WITHOUT_RARE_TEXT:
+            encoder.is_shared = np.ones(len(keys), bool)
+        if patterns := header.get("tokenizer"):
+            encoder.word_tokenizer = Tokenizer.from_patterns(**patterns)
+        return encoder
+
+
+def _is_a_whole_word(atoms: Template) -> bool:
+    return len(atoms) == 1 and atoms[0].view in (RAW, LOWER)
 
 
 def _as_tokens(numbers: Array) -> Tokens:

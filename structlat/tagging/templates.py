@@ -14,6 +14,7 @@ TOKEN, NAME_START, NAME_END, NEARBY = range(4)
 _VIEW_NAMES = ("", "lower", "prefix", "suffix", "shape", "short-shape")
 _MACRO = re.compile(r"%x\[\s*([-+]?\d{1,4})\s*,\s*(\d{1,4})\s*\]")
 _NEARBY_WORDS = 7
+_OF_EACH_SHAPE = str.maketrans("do", "0\u05d0")  # the other shapes are their own examples
 
 
 class Atom(NamedTuple):
@@ -61,8 +62,15 @@ def apply_view(text: str, atom: Atom) -> str:
     if atom.view in (SHAPE, SHORT_SHAPE):
         most = 4 if atom.view == SHAPE else 1
         return "".join("".join(run)[:most] for _, run in groupby(map(shape_of, text)))
-    text = text if atom.view == RAW else "".join(map(lower_of, text))
+    if atom.view != RAW:
+        text = text.lower() if text.isascii() else "".join(map(lower_of, text))
     return text[-atom.size :] if atom.view == SUFFIX else text[: atom.size or None]
+
+
+def stand_in(text: str, atom: Atom) -> str:
+    """A string that looks the same to this atom, and shows nothing more of the text."""
+    seen = apply_view(text, atom)
+    return seen.translate(_OF_EACH_SHAPE) if atom.view in (SHAPE, SHORT_SHAPE) else seen
 
 
 def default_templates(columns: int) -> list[Template]:
@@ -149,3 +157,16 @@ def parse_templates(
     if not templates:
         raise InputError(name, "no U templates")
     return templates, identifiers, has_transitions
+
+
+def written_templates(
+    templates: list[Template], identifiers: list[int] | None, has_transitions: bool
+) -> str | None:
+    """The text from which `parse_templates` gives these, or None if CRF++ cannot express them."""
+    if any(atom != Atom(atom.offset, atom.column) for atoms in templates for atom in atoms):
+        return None
+    lines = [
+        f"U{identifier}:" + "/".join(f"%x[{atom.offset},{atom.column}]" for atom in atoms)
+        for identifier, atoms in zip(identifiers or range(len(templates)), templates, strict=True)
+    ]
+    return "".join(f"{line}\n" for line in lines + ["B"] * has_transitions)

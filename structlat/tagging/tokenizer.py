@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -67,7 +68,10 @@ class Tokenizer:
 
     @classmethod
     def for_spans(cls, documents: Collection[Document]) -> Self:
-        """A mark stays in its word only if spans hold it, and hardly ever end at it."""
+        """A mark stays in its word only if spans hold it, and hardly ever end at it.
+
+        An abbreviation must be in two texts, since the patterns are saved with the model.
+        """
         texts = [document.text for document in documents]
         joining, stopped = Counter[str](), Counter[str]()  # evidence for, less evidence against
         crossings = 0
@@ -84,9 +88,9 @@ class Tokenizer:
                 stopped.subtract(regex.findall(rf"\b({_STEM})$", span.text))
             crossings += "\n" in span.text
         joiners = sorted(mark for mark, count in joining.items() if count >= 3)
-        in_names = [stem for stem, count in stopped.most_common() if count > 0]
         going_on = Counter(word for text in texts for word in regex.findall(_WORD_AND_STOP, text))
-        abbreviations = in_names + [word for word, count in going_on.most_common() if count > 2]
+        in_names = _shared_stems(stopped, 1, texts)
+        abbreviations = in_names + _shared_stems(going_on, 3, texts)
         lines = sum(len(regex.findall(r"\S[ \r]*\n *\S", text)) for text in texts)
         rule = "never" if 200 * crossings > lines else "always" if lines >= 200 else "short"
         # Korean joins particles to names.
@@ -94,15 +98,15 @@ class Tokenizer:
         return cls(_token(word), _sentence_end(abbreviations, rule))
 
     @classmethod
-    def like(cls, words: Collection[str]) -> Self:
-        """One that gives such tokens as a model was trained on."""
+    def like(cls, words: Collection[str], shared: Iterable[str]) -> Self:
+        """One that gives such tokens as a model was trained on. It quotes only `shared` words."""
         text, often = "\n".join(words), len(words) // 1000
 
         def common(pattern: str) -> list[str]:
             counts = Counter(regex.findall(pattern, text, regex.MULTILINE))
             return sorted(mark for mark, count in counts.items() if count > often)
 
-        abbreviations = regex.findall(rf"^({_STEM})\.$", text, regex.MULTILINE)
+        abbreviations = sorted(regex.findall(rf"^({_STEM})\.$", "\n".join(shared), regex.MULTILINE))
         word = _word(_UNSPACED, common(_INNER_MARK), abbreviations, "'s" in words)
         if marks := common(r"^([@#])\w"):
             word = f"{_any_of(marks)}?{word}"
@@ -128,6 +132,17 @@ class Tokenizer:
         starts, ends = edges[:-1:2], edges[1::2]
         breaks = starts.searchsorted([match.end() for match in sentence_end.finditer(text)])
         return Tokenised(parts[1::2], starts, ends, np.unique([0, *breaks, len(starts)]))
+
+
+def _shared_stems(counts: Counter[str], least: int, texts: list[str]) -> list[str]:
+    """The commonest stems, of those that two different texts have with a stop after them."""
+    stems = sorted((s for s in counts if counts[s] >= least), key=lambda s: (-counts[s], s))
+    distinct = set(texts)
+    return [
+        stem
+        for stem in stems[:_MOST_ABBREVIATIONS]
+        if len(list(islice((text for text in distinct if f"{stem}." in text), 2))) == 2
+    ]
 
 
 def _any_of(strings: Iterable[str]) -> str:

@@ -68,10 +68,10 @@ def points(size, seed):
     return inputs, np.sign(inputs @ [1, -2, 0.5] + rng.standard_normal(size)).astype(int)
 
 
-def tagger_run(convert=list, **params):
+def tagger_run(convert=list, loss="hamming", **params):
     (sentences, labels), (new, _) = noisy_tags(80, 0), samples.tagged(4, seed=1)
     return (
-        lambda: Tagger(seed=3, epochs=2, **params).fit(convert(sentences), labels),
+        lambda: Tagger(seed=3, epochs=2, loss=loss, **params).fit(convert(sentences), labels),
         lambda model: [model.predict_nbest(convert(new), 2), model.predict_marginals(convert(new))],
     )
 

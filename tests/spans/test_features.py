@@ -101,7 +101,7 @@ def test_tied_weights_fold_into_the_same_scores():
     weights = RNG.standard_normal(len(model.weights), np.float32)
     sentences, labels = samples.tagged(3, seed=1)
     given = structlat.tagging.inputs.LabelledSentences.of(sentences, labels)
-    folded = model.compacted(weights)
+    folded = model.compacted(weights, np.arange(model.encoder.size))
     tied, plain = (
         Tagger()._structure_of(m, given, structlat.losses.Hamming()).score(np.arange(3), w)
         for m, w in [(model, weights), (folded, folded.weights)]

@@ -50,7 +50,10 @@ def test_a_spans_offsets_give_its_text(tagger, texts):
         assert all(a.end <= b.start for a, b in pairwise(spans))
 
 
-@given(TEXTS.map("".join), st.sampled_from([PLAIN, Tokenizer.like(["St.", "a-b", "@c", "'s"])]))
+@given(
+    TEXTS.map("".join),
+    st.sampled_from([PLAIN, Tokenizer.like(["St.", "a-b", "@c", "'s"], ["St."])]),
+)
 def test_tokens_hold_every_visible_character(text, tokenizer):
     words, starts, ends, _ = tokenizer(text)
     assert [text[a:b] for a, b in zip(starts, ends, strict=True)] == words and all(words)
@@ -80,7 +83,7 @@ def test_tokens_and_sentences(text, expected):
 
 
 def test_the_data_shapes_the_tokeniser():
-    like_columns = Tokenizer.like(["Inc.", "well-known", "'s", "O'Hara"])
+    like_columns = Tokenizer.like(["Inc.", "well-known", "'s", "O'Hara"], ["Inc."])
     assert (
         cut(like_columns, "O'Neil's low-cost Acme Inc. Won.")
         == "O'Neil 's low-cost Acme Inc. Won ."
@@ -88,9 +91,12 @@ def test_the_data_shapes_the_tokeniser():
 
     def trained_on(text, *names):
         spans = [structlat.Span(n := text.index(x), n + len(x), "X", x) for x in names]
-        return Tokenizer.for_spans([Document(text, spans)])
+        return Tokenizer.for_spans([Document(text, spans), Document("Ask Capt. Cook", [])])
 
     assert cut(trained_on("Capt. A\nB", "Capt. A\nB"), "Capt. Jo\nLi") == "Capt. Jo Li"
+    assert (
+        cut(trained_on("Brig. A", "Brig. A"), "Brig. Jo") == "Brig . | Jo"
+    )  # only one text had it
     names = "Coca-Cola", "Rolls-Royce", "Jay-Z"
     assert cut(trained_on(" ".join(names), *names), "Wal-Mart's") == "Wal-Mart 's"
     with_cut = trained_on(" ".join(names) + " Oslo-based", *names, "Oslo")

@@ -24,7 +24,7 @@ TRAIN, DEV, TEST = corpus(120, 0, 0.3), corpus(20, 1, 1), corpus(50, 2, 1)
 
 
 def test_unmarked_names_are_found_with_a_dev_set_or_a_share(caplog):
-    assert Tagger().fit(*TRAIN).evaluate(*TEST)["recall"] < 0.4
+    assert Tagger(loss="hamming").fit(*TRAIN).evaluate(*TEST)["recall"] < 0.4
     caplog.set_level("INFO", "structlat")
     for tagger in Tagger(incomplete=True).fit(*TRAIN, dev=DEV), Tagger(incomplete=0.7).fit(*TRAIN):
         assert tagger.evaluate(*TEST)["f1"] > 0.95

@@ -32,15 +32,16 @@ def test_the_default_ends_in_ramp_or_probit(model):
 
 @pytest.mark.parametrize("surrogate", SURROGATES)
 def test_a_surrogate_gets_the_stages_that_it_needs(surrogate):
-    tagger = Tagger(surrogate=surrogate, epochs=3).fit(X, Y)
+    tagger = Tagger(surrogate=surrogate, epochs=3, stacking=False).fit(X, Y)
     assert tagger.history_[-1]["surrogate"] == surrogate and tagger.score(*TEST) > 0.98
 
 
 @pytest.mark.parametrize("surrogate", SURROGATES)
 @pytest.mark.parametrize("substates", [1, 2])
 def test_each_surrogate_alone_repairs_a_tagger(surrogate, substates):
-    start = damaged(Tagger(substates=substates).fit(X, Y), *TEST)
-    tagger = Tagger(stages=repair_stage(surrogate, 0.01, 0.01)).fit(X, Y, init=start)
+    start = damaged(Tagger(loss="hamming", substates=substates).fit(X, Y), *TEST)
+    tagger = Tagger(loss="hamming", stages=repair_stage(surrogate, 0.01, 0.01))
+    tagger.fit(X, Y, init=start)
     assert tagger.score(*TEST) > 0.87
 
 
