@@ -13,7 +13,6 @@ from structlat.cli.report import Display, Outcome, report, report_options, taggi
 from structlat.cli.summaries import boundary_lines, error_lines, speaker_lines
 from structlat.errors import InputError, note, warn
 from structlat.io import json_transcripts, scored_tags
-from structlat.io.boundary_files import match_timed
 from structlat.io.column_dialect import CONLLU_FIELDS, ColumnOptions
 from structlat.io.documents import spans_in
 from structlat.io.formats import COLUMN_FORMATS, SPAN_FORMATS
@@ -27,7 +26,6 @@ from structlat.io.scored_files import (
 from structlat.io.span_files import matched_documents, span_format
 from structlat.io.speakers import speakers_of
 from structlat.io.text import name_of
-from structlat.io.transcripts import TranscriptOptions
 from structlat.io.unspaced import is_unspaced
 from structlat.metrics.boundaries import segment_scores
 from structlat.metrics.chunks import tally_tags
@@ -175,8 +173,19 @@ def _score_tags(
 
 
 def _score_boundaries(
-    reference: str, hypothesis: str, transcripts: TranscriptOptions, rate: int
+    reference: str,
+    hypothesis: str,
+    are_words: bool,
+    encoding: str | None,
+    format: str | None,
+    tier: str | None,
+    rate: int,
 ) -> Outcome:
+    # The other units need not wait for the readers of timed transcripts.
+    from structlat.io.boundary_files import match_timed
+    from structlat.io.transcripts import TranscriptOptions
+
+    transcripts = TranscriptOptions(are_words, encoding, format, tier)
     pairs, unpaired_files = match_timed(reference, hypothesis, transcripts, rate)
     result = segment_scores(pairs, ends=transcripts.words)
     result |= {"unpaired_files": unpaired_files} if unpaired_files else {}
@@ -283,8 +292,9 @@ def score(
         documents, *found = zip(*rows, strict=True)
         outcome = span_outcome(documents, *(list(map(spans_in, system)) for system in found))
     elif unit in _BOUNDARY_UNITS:
-        transcripts = TranscriptOptions(unit == "word-boundary", encoding, transcript_format, tier)
-        outcome = _score_boundaries(reference, hypothesis, transcripts, rate)
+        outcome = _score_boundaries(
+            reference, hypothesis, unit == "word-boundary", encoding, transcript_format, tier, rate
+        )
     else:
         references = [reference, *more]
         files, starts = _peek(match_utterances(references, systems, utterances))

@@ -51,7 +51,7 @@ class _File(NamedTuple):
 def _without_sentence_marks(name: str, blocks: Iterable[Block]) -> Iterator[Block]:
     removed = 0
     for block in blocks:
-        if _MAY_HAVE_MARK.search(block.text):
+        if "<" in block.text and _MAY_HAVE_MARK.search(block.text):
             text, lines = stm.CTM_MARK_LINE.subn("", block.text)
             text, marks = listings.SENTENCE_MARK.subn("", text)
             block, removed = Block(block.first_line, text), removed + lines + marks
