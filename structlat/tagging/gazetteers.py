@@ -12,7 +12,7 @@ import numpy as np
 
 from structlat.arguments import as_list, check_count
 from structlat.errors import StructlatError, warn
-from structlat.io.gazetteers import read_gazetteer
+from structlat.io.gazetteers import read_gazetteer, type_key
 from structlat.io.model_file import Contents, all_of, require
 from structlat.io.sentences import Sentences
 from structlat.io.text import PathLike
@@ -56,12 +56,14 @@ class GazetteerEncoder:
     @classmethod
     def of(cls, gazetteers: Iterable[Gazetteer] | Gazetteer) -> Self:
         numbers: dict[str, int] = {}
+        spellings: dict[str, str] = {}
         types_of: dict[str, set[int]] = {}
         for given in listed(gazetteers):
             for kind, names in (
                 given if isinstance(given, Mapping) else read_gazetteer(given)
             ).items():
-                number = numbers.setdefault(str(kind), len(numbers))
+                spelling = spellings.setdefault(type_key(str(kind)), str(kind))
+                number = numbers.setdefault(spelling, len(numbers))
                 for name in as_list(names, "names for each type"):
                     types_of.setdefault(key_of(str(name)), set()).add(number)
         check_count("the number of the gazetteers' types", len(numbers), 1, MAX_GAZETTEER_TYPES)
