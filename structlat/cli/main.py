@@ -126,7 +126,8 @@ def _run(
 @click.option(
     "--probabilities", is_flag=True, help="For G2P, print a lexicon: word, probability, phones."
 )
-@options.combined(_raw_text, _encoder, _search, _noisy, options.file_format, _running)
+@options.combined(_raw_text, _encoder, _search, _noisy)
+@options.combined(options.file_format, options.text_key, _running)
 def predict(model: str, source: str, **flags: Any) -> None:
     """Print a model's output for INPUT, which may be - for standard input."""
     estimator, commands = _open(model, flags)
@@ -137,7 +138,7 @@ def predict(model: str, source: str, **flags: Any) -> None:
 @click.argument("model")
 @click.argument("data")
 @options.combined(report_options, options.strict, options.scheme, options.fold, options.transcripts)
-@options.combined(options.tag_names, _encoder)
+@options.combined(options.span_reading, _encoder)
 @options.combined(_search, _noisy, options.file_format, options.probabilities, _running)
 def evaluate(model: str, data: str, **flags: Any) -> None:
     """Score a model on labelled DATA."""

@@ -8,7 +8,7 @@ import click
 from structlat import registry
 from structlat.chunk_tags import SCHEME_NAMES
 from structlat.cli import outputs
-from structlat.io.formats import COLUMN_FORMATS, SPAN_FORMATS, TRANSCRIPT_FORMATS
+from structlat.io.formats import COLUMN_FORMATS, OFFSET_UNITS, SPAN_FORMATS, TRANSCRIPT_FORMATS
 from structlat.io.separators import SEPARATORS
 from structlat.learn.stage import OPTIMISERS
 
@@ -99,11 +99,33 @@ file_format = combined(
     ),
     column_reading,
 )
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
 tag_names = click.option(
-    "--tag-names",
-    type=lambda text: [name.strip() for name in text.split(",")],
-    metavar="O,B-X,…",
-    help="What numbers in ner_tags stand for.",
+    "--tag-names", type=_names, metavar="O,B-X,…", help="What numbered tags stand for, from 0."
+)
+text_key = click.option(
+    "--text-key", metavar="KEY", help="Of the text or tokens in JSON.  [default: as it looks]"
+)
+# Their names are the fields of `SpanOptions`, after --encoding and --format.
+span_reading = combined(
+    tag_names,
+    text_key,
+    click.option(
+        "--spans-key",
+        type=_names,
+        metavar="KEY,…",
+        help="Of the spans or tags in JSON.  [default: as it looks]",
+    ),
+    click.option(
+        "--offsets",
+        type=click.Choice(list(OFFSET_UNITS)),
+        help="What spans' offsets count; -lf takes CR LF as one.  [default: what fits the words]",
+    ),
 )
 language = click.option(
     "--language", metavar="CODE", help="Such as de, to read numbers; en also brings a lexicon."

@@ -24,6 +24,7 @@ from structlat.io.scored_files import (
     match_utterances,
 )
 from structlat.io.span_files import matched_documents, span_format
+from structlat.io.span_keys import SpanOptions
 from structlat.io.speakers import speakers_of
 from structlat.io.text import name_of
 from structlat.io.unspaced import is_unspaced
@@ -286,7 +287,8 @@ def score(
     elif unit == "span":
         from structlat.cli.spans import span_outcome  # its tokeniser is slow to import
 
-        rows = list(matched_documents([reference, *systems], format, encoding, tag_names))
+        spans = SpanOptions(encoding, format, tag_names)
+        rows = list(matched_documents([reference, *systems], spans))
         if not rows:
             raise InputError(name_of(reference), "no texts to score")
         documents, *found = zip(*rows, strict=True)

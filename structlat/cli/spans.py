@@ -13,7 +13,8 @@ from structlat.cli.terminal import emit, emit_text
 from structlat.errors import StructlatError
 from structlat.io.documents import Document, Span, spans_in, tags_of_spans
 from structlat.io.span_files import json_text, row_blocks
-from structlat.io.span_records import Record, words_of
+from structlat.io.span_keys import SpanOptions
+from structlat.io.span_records import Record, texts_to_tag
 from structlat.io.text import read_blocks, read_text
 from structlat.learn.prediction_jobs import in_parallel
 from structlat.metrics.spans import compare_spans, span_scores
@@ -22,7 +23,7 @@ from structlat.tagging.tokenizer import pieces
 if TYPE_CHECKING:
     from structlat.tagging.tagger import Tagger
 
-Input = tuple[Record, str]  # with its text
+Input = tuple[Record, str | list[str]]  # with its text, or its tokens
 
 
 def _as_json(span: Span, offset: int = 0) -> dict[str, object]:
@@ -40,11 +41,11 @@ def line_blocks(source: str, encoding: str | None) -> Iterator[list[Input]]:
         yield [({}, line) for _, line in block.lines()]
 
 
-def record_blocks(source: str, format: str, encoding: str | None) -> Iterator[list[Input]]:
-    for rows in row_blocks(source, format, encoding):
+def record_blocks(source: str, options: SpanOptions) -> Iterator[list[Input]]:
+    for rows in row_blocks(source, options.format, options.encoding):
         block: list[Input] = []
         try:
-            block.extend(row.with_text() for row in rows)
+            block.extend(texts_to_tag(rows, options))
         except StructlatError:
             yield block  # the rows before a fault still get their output
             raise
@@ -52,15 +53,20 @@ def record_blocks(source: str, format: str, encoding: str | None) -> Iterator[li
 
 
 def _to_tag(block: list[Input]) -> list[str | list[str]]:
-    return [words_of(record) or text for record, text in block]
+    return [text for _, text in block]
 
 
 def _labelled(model: "Tagger", block: list[Input]) -> list[str]:
     lines = []
     for (record, text), spans in zip(block, model.predict_spans(_to_tag(block)), strict=True):
-        filled = {**record, "text": text, "spans": list(map(_as_json, spans))}
-        if (words := words_of(record)) is not None:
-            filled["ner_tags"] = tags_of_spans(words, spans)
+        filled = dict(record)
+        if isinstance(text, str):
+            filled.setdefault("text", text)
+        elif record.get("text") != text:  # where the tokens are under that key, they stay
+            filled["text"] = " ".join(text)
+        filled["spans"] = list(map(_as_json, spans))
+        if isinstance(text, list):
+            filled["ner_tags"] = tags_of_spans(text, spans)
         lines.append(json_text(filled))
     return lines
 

@@ -1,6 +1,8 @@
 """The commands for taggers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,17 +13,20 @@ from structlat.cli import options, spans
 from structlat.cli.outputs import CACHE
 from structlat.cli.report import Outcome, tagging_outcome
 from structlat.cli.span_page import MarkedText
+from structlat.cli.tag_data import Reading, ReadingFlags, read_training_columns, reading_options
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_text
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.errors import InputError, StructlatError
-from structlat.io.column_dialect import CONLLU_FIELDS, ColumnOptions, Dialect
+from structlat.io.column_checks import why_nothing_to_score
+from structlat.io.column_dialect import ColumnOptions, Dialect
 from structlat.io.columns import ColumnFile, LabelledFile
 from structlat.io.costs import read_costs
 from structlat.io.documents import spans_of_tags
 from structlat.io.gazetteers import read_gazetteer
 from structlat.io.sentences import Sentences, token_width
-from structlat.io.span_files import read_spans, span_format
+from structlat.io.span_files import read_reference
+from structlat.io.span_keys import SpanOptions
 from structlat.io.text import Block
 from structlat.learn.prediction_jobs import in_parallel
 from structlat.metrics.chunks import tagging_scores
@@ -32,10 +37,8 @@ if TYPE_CHECKING:
     from structlat.tagging.tagger import Tagger
 
 _model_options = options.combined(
-    options.file_format,
-    options.tag_names,
+    reading_options,
     click.option("--costs", metavar="FILE", help="The loss, as lines of: gold predicted cost."),
-    click.option("--unknown-label", metavar="LABEL", help="Marks a label that is not known."),
     click.option("--template", metavar="FILE", help="CRF++ feature templates."),
     click.option(
         "--gazetteer", "gazetteers", multiple=True, metavar="FILE", help="Names, one on each line."
@@ -54,9 +57,6 @@ _model_options = options.combined(
         help="Of chunk tags.",
     ),
     click.option("--chunk-ends/--no-chunk-ends", default=True, help="Learn IOB2 tags as BIOES."),
-    click.option(
-        "--field", type=click.Choice(list(CONLLU_FIELDS)), default="upos", help="CoNLL-U's label."
-    ),
 )
 _incomplete_options = options.combined(
     click.option("--incomplete", is_flag=True, help="An O may be an entity that nobody marked."),
@@ -72,19 +72,16 @@ def prepare(
     data: str,
     dev: str | None,
     init: str | None,
-    encoding: str | None,
-    format: str | None,
-    header: bool | None,
-    comments: bool | None,
-    columns: list[int] | None,
     field: str,
     costs: str | None,
     scheme: str,
-    tag_names: list[str] | None,
     gazetteers: tuple[str, ...],
     missed_share: float | None = None,
     **params: Any,
 ) -> Job:
+    reading = Reading.of(**{name: params.pop(name) for name in ReadingFlags.__annotations__})
+    encoding, paths = reading.spans.encoding, [data, dev] if dev else [data]
+    kinds = reading.kinds_of(*paths)
     if costs and params["loss"]:
         raise click.UsageError("give --costs or --loss, not both")
     if costs:
@@ -96,17 +93,31 @@ def prepare(
     model = structlat.Tagger(
         scheme=None if scheme == "none" else scheme, conllu_field=field, **params
     )
-    reading = ColumnOptions(encoding, format, header, comments, columns)
-    unknown = unknown_marks(model.unknown_label)
+    # A template or an initial model says which columns there are, and so does DATA for --dev.
+    has_columns = bool(model.template) or bool(init and _takes_several_columns(init))
+    file = LabelledFile(
+        data, reading.columns, field, unknown_marks(model.unknown_label), has_columns
+    )
+    training_data: tuple[object, ...]
+    if kinds[0]:
+        training_data = (read_reference(data, reading.spans).documents,)
+    elif model.shards:
+        training_data = (file,)
+    else:
+        _, sentences, labels = read_training_columns(file)
+        training_data = sentences, labels
+        file = replace(file, keeps_constant_columns=token_width(sentences.tokens[0]) > 1)
+    dev_data: object = None
+    if dev and kinds[1]:
+        dev_data = read_reference(dev, reading.spans).documents
+    elif dev:
+        dev_data = read_training_columns(replace(file, path=dev))[1:]
+    return Job(model, training_data, dev_data, init)
 
-    def read(path: str, as_stream: bool = False) -> tuple[object, ...]:
-        if kind := span_format(path, format, encoding):
-            return (read_spans(path, format=kind, encoding=encoding, tag_names=tag_names),)
-        file = LabelledFile(path, reading, field, unknown)
-        return (file,) if as_stream else file.read()
 
-    training_data, dev_data = read(data, bool(model.shards)), read(dev) if dev else (None,)
-    return Job(model, training_data, dev_data if dev_data[1:] else dev_data[0], init)
+def _takes_several_columns(path: str) -> bool:
+    model = structlat.load(path)
+    return isinstance(model, structlat.Tagger) and model.n_columns_ != 1
 
 
 def _columns_of(model: "Tagger") -> int:
@@ -147,6 +158,7 @@ def predict(
     text: bool,
     lines: bool,
     least_sure: int | None,
+    text_key: str | None,
     encoder: str | None,
     encoding: str | None,
     format: str | None,
@@ -155,12 +167,17 @@ def predict(
     columns: list[int] | None,
 ) -> None:
     model.encoder = encoder or model.encoder
-    kind = None if text or lines else span_format(source, format, encoding)
+    reading = Reading(
+        ColumnOptions(encoding, format, header, comments, columns),
+        SpanOptions(encoding, format, text_key=text_key),
+    )
+    kind = None if text or lines else reading.span_format(source)
+    reading.refuse_idle_flags(reads_columns=not (text or lines or kind), reads_spans=bool(kind))
     if nbest and (text or lines or kind):
         raise click.UsageError("--nbest is for column files")
     if lines or kind:
         blocks = (
-            spans.record_blocks(source, kind, encoding)
+            spans.record_blocks(source, reading.spans)
             if kind
             else spans.line_blocks(source, encoding)
         )
@@ -173,8 +190,7 @@ def predict(
     elif text:
         spans.predict_text(model, source, encoding)
     else:
-        reading = ColumnOptions(encoding, format, header, comments, columns)
-        _predict_columns(model, source, reading, nbest)
+        _predict_columns(model, source, reading.columns, nbest)
 
 
 def _predict_columns(
@@ -203,6 +219,9 @@ def evaluate(
     strict: bool,
     scheme: str | None,
     tag_names: list[str] | None,
+    text_key: str | None,
+    spans_key: list[str] | None,
+    offsets: str | None,
     encoder: str | None,
     encoding: str | None,
     format: str | None,
@@ -211,16 +230,22 @@ def evaluate(
     columns: list[int] | None,
 ) -> Outcome:
     model.encoder = encoder or model.encoder
-    if kind := span_format(data, format, encoding):
-        documents = read_spans(data, format=kind, encoding=encoding, tag_names=tag_names)
+    reading = Reading(
+        ColumnOptions(encoding, format, header, comments, columns),
+        SpanOptions(encoding, format, tag_names, text_key, spans_key, offsets),
+    )
+    if reading.kinds_of(data)[0]:
+        documents = read_reference(data, reading.spans).documents
         return spans.span_outcome(documents, model.predict_spans(d.to_tag for d in documents))
-    reading = ColumnOptions(encoding, format, header, comments, columns)
     field, unknown = model.conllu_field or "upos", unknown_marks(model.unknown_label)
-    sentences, written = LabelledFile(data, reading, field, unknown).read()
-    expected, found = _columns_of(model), token_width(sentences.tokens[0])
+    expected = _columns_of(model)
+    sentences, written = LabelledFile(data, reading.columns, field, unknown, expected > 1).read()
+    found = token_width(sentences.tokens[0])
     if found != expected:
         cause = f"expected {expected + 1} columns, the last the label, but found {found + 1}"
         raise InputError(data, cause)
+    if fault := why_nothing_to_score(set(chain.from_iterable(written)), model.classes_):
+        raise InputError(data, fault)
     predicted = [list(map(str, tags)) for tags in model.predict(sentences)]
     scored = scorable(written, predicted, model.unknown_label)
     outcome = tagging_outcome(tagging_scores(*scored, strict=strict, scheme=scheme), *scored)

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from operator import itemgetter
 from typing import NamedTuple
@@ -13,9 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.arguments import check_choice
-from structlat.chunk_tags import are_chunk_tags
 from structlat.errors import InputError, StructlatError, warn
+from structlat.io.column_checks import ENOUGH_TOKENS
 from structlat.io.formats import COLUMN_FORMATS
+from structlat.io.sentence_column import SENTENCE_HEADER, SentenceColumn, find_sentence_column
 from structlat.io.sentences import Token, TokenColumns
 from structlat.io.separators import (
     SEPARATOR_HINT,
@@ -36,11 +38,14 @@ _CONLLU_FORM, _CONLLU_WIDTH = 1, 10
 _CONLLU_ID = re.compile(r"\d+([-.]\d+)?")
 _COMMENT = re.compile(r"# ?[\w.-]+( \w+)? ?=|# new(doc|par)$|# id \S+(\t|$)")
 _WORD_COLUMN = re.compile(r"(word|token|form|text)s?", re.I)
+_ID_COLUMN = rf"({SENTENCE_HEADER.pattern}|(\w+[ _])?(id|idx|index)|unnamed: 0|)\t"
 _HEADER = re.compile(
-    rf"((id|index|sentence[ _]?(#|id)?)\t)*{_WORD_COLUMN.pattern}\t"
-    r"(.*\t)?(label|tag|pos|upos|ner|chunk|class)(_tag)?s?",
+    rf"({_ID_COLUMN})*{_WORD_COLUMN.pattern}\t(.*\t)?(label|tag|pos|upos|ner|chunk|class)(_tag)?s?"
+    rf"|({SENTENCE_HEADER.pattern}\t{_WORD_COLUMN.pattern}|"
+    rf"{_WORD_COLUMN.pattern}\t(label|tag)s?\t{SENTENCE_HEADER.pattern})(\t.*)?",
     re.I,
 )
+_PLACEHOLDERS = {"-X-", "_", "-", "*"}
 _HASHTAG = re.compile(r"#\w+")
 # By separator: what makes splitting a whole block differ from splitting one row at a time.
 _IRREGULAR = {SPACES: "\t\v\f\x1c\x1d\x1e\x1f", TAB: (" \t", "\t ", "\n ")}
@@ -71,11 +76,10 @@ class SentenceRows:
 
 
 def _are_row_numbers(cells: list[str]) -> bool:
-    """Whether they count up, and start again at 1 for each sentence."""
+    """Whether they count up, and start again at 0 or 1 for each sentence."""
     numbers = [int(cell) if cell.isdecimal() and len(cell) < 5 else -1 for cell in cells]
-    return (
-        len(cells) > 2 and 2 in numbers and all(b in (1, a + 1) for a, b in pairwise([0, *numbers]))
-    )
+    are_counts = all(b in (0, 1, a + 1) for a, b in pairwise([0, *numbers]))
+    return len(cells) > 2 and 2 in numbers and are_counts
 
 
 class Dialect:
@@ -118,9 +122,12 @@ class Dialect:
         self.width = _CONLLU_WIDTH if self.is_conllu else 0  # 0 until a token has been seen
         self._width_line = 0
         self._awaits_header = bool(options.header)
+        self._header: list[str] = []
+        self.first_rows: list[list[str]] = []  # the cells of the first tokens
+        self.sentence_column: SentenceColumn | None = None
+        self._id_columns: set[int] = set()  # which are no part of a token, unless they are chosen
         firsts = [line.split(self.separator)[0] for line in sample]
         self.numbers_its_rows = not self.is_conllu and _are_row_numbers(firsts[:20])
-        self.has_labels_first = len(firsts) > 5 and are_chunk_tags(firsts)
         self._hash_opens_comment = self.numbers_its_rows or self._all_open_with_hash(head)
 
     def _all_open_with_hash(self, head: Sequence[str]) -> bool:
@@ -146,7 +153,7 @@ class Dialect:
         if self.is_conllu:  # 1-2 is a range of words, and 1.1 an empty node
             return not line.startswith("#") and not ("-" in cells[0] or "." in cells[0])
         if not cells[0].startswith("#"):
-            return cells[0] != "-DOCSTART-"
+            return cells[0].partition(" ")[0] != "-DOCSTART-"
         if self._options.comments is not None:
             return not self._options.comments
         if cells[0] == "#" and self.separator == SPACES and _COMMENT.match(line):
@@ -162,6 +169,13 @@ class Dialect:
     def is_blank(self, number: int, line: str) -> bool:
         return not self._split(number, line)
 
+    def opens_sentence(self, number: int, before: str, line: str) -> bool:
+        """Whether the sentence column starts a new sentence at this line."""
+        column = self.sentence_column
+        return column is not None and column.opens_sentence(
+            self._split(number - 1, before), self._split(number, line)
+        )
+
     def _looks_like_header(self, cells: list[str]) -> bool:
         # POS in capitals is the Penn Treebank's tag for a possessive.
         return bool(_HEADER.fullmatch(TAB.join(cells))) and cells[-1] != "POS"
@@ -175,14 +189,11 @@ class Dialect:
             if number in self._skipped_lines or not (cells := self._split(number, line)):
                 continue
             if self._awaits_header:
-                self._awaits_header = False
+                self._awaits_header, self._header = False, cells
                 self._skipped_lines.add(number)
             elif self._options.header is None and not first and self._looks_like_header(cells):
                 warn(f"{self.name}:{number}: skipped as a header: {line!r}; --no-header keeps it")
-                if not self._options.columns and not _WORD_COLUMN.fullmatch(cells[0]):
-                    warn(
-                        f"{self.name}: the column {cells[0]!r} is taken as the word; see --columns"
-                    )
+                self._header = cells
                 self._skipped_lines.add(number)
             elif self._is_token(line, cells, opens_sentence=True):
                 if not line.startswith("#"):  # which might yet be a comment
@@ -195,12 +206,51 @@ class Dialect:
                 cause = f"--columns names a column past the last, which is {self.width}"
                 raise InputError(self.name, cause, self._width_line)
 
+    def settle_columns(self, head: Sequence[str]) -> None:
+        """Find the columns that only number the rows or the sentences, once the width is known."""
+        has_blank_rows = follows_blank = False
+        for number, line in enumerate(head, 1):
+            cells = self._split(number, line)
+            if not cells:
+                follows_blank = bool(self.first_rows)
+            is_row = len(cells) == self.width and number not in self._skipped_lines
+            if cells and is_row and not line.startswith(("#", "-DOCSTART-")):
+                self.first_rows.append(cells)
+                has_blank_rows = follows_blank
+        if self.is_conllu or self.width < (2 if self._header else 3):
+            return
+        names = self._header[: self.width - 1] if self.width > 2 else self._header
+        word = next((n for n, name in enumerate(names) if _WORD_COLUMN.fullmatch(name)), 0)
+        candidates = set(range(1 if has_blank_rows else self.width)) - {self.used_columns[-1]}
+        if self.width > 2 and SENTENCE_HEADER.fullmatch("".join(self._header[self.width - 1 :])):
+            candidates.add(self.width - 1)  # by its name, the last column is not the label
+        found = find_sentence_column(self._header, self.first_rows, sorted(candidates))
+        self.sentence_column = found
+        self._id_columns = set(range(word))
+        if found and found.first_count is None:
+            self._id_columns.add(found.index_in_row)
+        elif has_blank_rows:
+            self.sentence_column = None
+
+    @cached_property
+    def has_constant_columns(self) -> bool:
+        """Whether the first rows have the same cells between the word and the last column."""
+        between = self.used_columns[1:-1]
+        middles = {tuple(row[n] for n in between) for row in self.first_rows}
+        if len(middles) != 1 or not between or self._options.columns:
+            return False
+        return len(self.first_rows) >= ENOUGH_TOKENS or set(*middles) <= _PLACEHOLDERS
+
     @property
     def used_columns(self) -> Sequence[int]:
         """The indices of the cells that hold a token and any label."""
         if self._options.columns:
             return [column - 1 for column in self._options.columns]
-        return [_CONLLU_FORM] if self.is_conllu else range(self.width)
+        if self.is_conllu:
+            return [_CONLLU_FORM]
+        if not self._id_columns:
+            return range(self.width)
+        return [column for column in range(self.width) if column not in self._id_columns]
 
     def label_column(self, conllu_field: str) -> int:
         return CONLLU_FIELDS[conllu_field] if self.is_conllu else self.used_columns[-1]
@@ -210,6 +260,7 @@ class Dialect:
     def sentences(self, block: Block) -> Iterator[SentenceRows]:
         """Comments with no token after them come as a sentence with no rows."""
         sentence, width, width_line = SentenceRows(), self.width, self._width_line
+        column = self.sentence_column
         for number, line in block.lines():
             if number in self._skipped_lines:
                 continue
@@ -225,6 +276,9 @@ class Dialect:
                     like = f", as on line {width_line}," if width_line else ""
                     cause = f"expected {width} columns{like} but found {len(cells)}"
                     raise InputError(self.name, cause, number)
+                if column and sentence.rows and column.opens_sentence(sentence.rows[-1], cells):
+                    yield sentence
+                    sentence = SentenceRows()
                 sentence.line_numbers.append(number)
                 sentence.token_lines.append(len(sentence.lines))
                 sentence.rows.append(cells)
@@ -237,7 +291,9 @@ class Dialect:
         if not sentence.rows:
             return []
         used = self.used_columns
-        if len(used) not in (columns, columns + 1):
+        if len(used) not in (columns, columns + 1) and not (
+            columns == 1 and self.has_constant_columns
+        ):
             cause = (
                 f"the model takes {columns} columns, or one more for the label, but found "
                 f"{len(used)}; --columns chooses among them"
@@ -298,6 +354,8 @@ class Dialect:
     def _is_regular(self, text: str) -> bool:
         """Whether one plain character parts the cells, and no line starts a document."""
         if self.is_conllu or self._is_csv or self._is_quoted or self._options.columns:
+            return False
+        if self.sentence_column or self._id_columns:
             return False
         if any(mark in text for mark in ("-DOCSTART-", *_IRREGULAR[self.separator])):
             return False

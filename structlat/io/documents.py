@@ -65,13 +65,15 @@ def spans_in(document: Document) -> list[Span]:
 
 
 def _starts(words: Sequence[str]) -> list[int]:
-    return [0, *accumulate(len(word) + 1 for word in words)]
+    return [0, *accumulate([len(word) + 1 for word in words])]
 
 
 def spans_of_tags(words: Sequence[str], tags: Sequence[str]) -> list[Span]:
     """Their places in the words, joined by spaces."""
-    starts, text = _starts(words), " ".join(words)
-    places = ((starts[first], starts[last] - 1, kind) for kind, first, last in chunks_of(tags))
+    if not (chunks := chunks_of(tags)):
+        return []
+    starts, text = _starts(words[: chunks[-1][2]]), " ".join(words)
+    places = ((starts[first], starts[last] - 1, kind) for kind, first, last in chunks)
     return [Span(start, end, kind, text[start:end]) for start, end, kind in places]
 
 

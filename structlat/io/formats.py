@@ -3,7 +3,18 @@
 from structlat.io.separators import SEPARATORS
 
 COLUMN_FORMATS = (*SEPARATORS, "conllu")
-SPAN_FORMATS = "json", "spacy"
+SPAN_FORMATS = "json", "spacy", "brat"
+
+# What the offsets of spans may count, with the likeliest first.
+CODE_POINTS = "code-points"
+OFFSET_UNITS = {
+    CODE_POINTS: "code points",
+    "utf-16": "UTF-16 units",
+    "code-points-lf": "code points with CR LF as one",
+    "utf-16-lf": "UTF-16 units with CR LF as one",
+    "graphemes": "graphemes",
+    "utf-8": "bytes of UTF-8",
+}
 
 # Of transcripts.
 FILE_FORMATS = {

@@ -1,19 +1,22 @@
-"""Files of texts with spans: JSON lines, one JSON array, or spaCy's DocBin."""
+"""Files of texts with spans: JSON lines, one JSON array, spaCy's DocBin, or brat's."""
 
+import gc
 import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, zip_longest
 from pathlib import PurePath
-from typing import NamedTuple
 
-from structlat.errors import InputError, StructlatError, warn
+from structlat.arguments import check_choice
+from structlat.errors import InputError, warn
 from structlat.extras import optional
-from structlat.io import span_records
+from structlat.io import brat
 from structlat.io.documents import Document
-from structlat.io.formats import SPAN_FORMATS
-from structlat.io.span_records import Record
+from structlat.io.formats import OFFSET_UNITS, SPAN_FORMATS
+from structlat.io.span_keys import SpanOptions
+from structlat.io.span_records import Annotations, Entry, Row, why_no_spans
 from structlat.io.text import Block, PathLike, first_text, name_of, read_text
 from structlat.parallel import batched
 
@@ -22,37 +25,8 @@ _LOOKS_LIKE_JSON = re.compile(r'\s*\[?\s*\{\s*"[^"\n]*"\s*:')
 _ONE_ARRAY = re.compile(r"\s*\[(?=\s*(?:[][{]|$))")
 _ONE_OBJECT = re.compile(r"\s*\{[ \t]*[\r\n]")
 _GAP = re.compile(r"[\s\ufeff\x1a]*")
+_GAP_AND_COMMA = re.compile(f"{_GAP.pattern}(?:,{_GAP.pattern})?")
 _UNPRINTABLE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")  # in UTF-8, on one line
-
-
-class Row(NamedTuple):
-    source: str
-    line: int | None
-    item: int | None  # counted from 1, where a line can hold several
-    value: object
-
-    @property
-    def name(self) -> str:
-        place = self.source if self.line is None else f"{self.source}:{self.line}"
-        return place if self.item is None else f"{place}, item {self.item}"
-
-    def _fault(self, error: StructlatError) -> InputError:
-        cause = str(error) if self.item is None else f"item {self.item}: {error}"
-        return InputError(self.source, cause, self.line)
-
-    def with_text(self) -> tuple[Record, str]:
-        try:
-            record = span_records.as_record(self.value)
-            return record, span_records.text_of_record(record)
-        except StructlatError as error:
-            raise self._fault(error) from None
-
-    def document(self, tag_names: Sequence[str] | None) -> Document | None:
-        try:
-            record = span_records.as_record(self.value)
-            return span_records.document_of(record, self.name, tag_names)
-        except StructlatError as error:
-            raise self._fault(error) from None
 
 
 def span_format(path: PathLike, format: str | None, encoding: str | None) -> str | None:
@@ -62,14 +36,17 @@ def span_format(path: PathLike, format: str | None, encoding: str | None) -> str
     suffix = PurePath(os.fspath(path).lower().removesuffix(".gz")).suffix
     if suffix in _SUFFIXES:
         return _SUFFIXES[suffix]
+    if brat.is_brat(path):
+        return "brat"
     return "json" if _LOOKS_LIKE_JSON.match(first_text(path, encoding)) else None
 
 
 def row_blocks(path: PathLike, format: str | None, encoding: str | None) -> Iterator[list[Row]]:
     """Some rows at a time. JSON lines are a stream, and do not wait for a pipe to fill."""
-    name = name_of(path)
-    if span_format(path, format, encoding) == "spacy":
-        yield from batched(_spacy_rows(path), 1000)
+    name, kind = name_of(path), span_format(path, format, encoding)
+    if kind in ("spacy", "brat"):
+        found = _spacy_rows(path) if kind == "spacy" else brat.read_rows(path, encoding)
+        yield from batched(found, 1000)
         return
     blocks = _whole_lines(read_text(path, encoding))
     for first_line, text in blocks:
@@ -94,19 +71,19 @@ def _whole_lines(texts: Iterator[str]) -> Iterator[Block]:
     yield Block(line, "".join(pending))
 
 
+def _after(gap: re.Pattern[str], text: str, place: int) -> int:
+    return gap.match(text, place).end()  # type: ignore[union-attr]
+
+
 def _json_rows(name: str, block: Block) -> Iterator[Row]:
     (line, text), decoder = block, json.JSONDecoder()
     array = _ONE_ARRAY.match(text) if line == 1 else None
-    place, counted, item = array.end() if array else 0, 0, 0
-
-    def after_gap(place: int) -> int:
-        return _GAP.match(text, place).end()  # type: ignore[union-attr]
-
-    while (place := after_gap(place)) < len(text):
+    place, counted, item = _after(_GAP, text, array.end() if array else 0), 0, 0
+    while place < len(text):
         line, counted, item = line + text.count("\n", counted, place), place, item + 1
         if array and text[place] == "]":
             array = _ONE_ARRAY.match(text, place + 1)  # exports may have been joined
-            place = array.end() if array else place + 1
+            place = _after(_GAP, text, array.end() if array else place + 1)
             continue
         try:
             value, place = decoder.raw_decode(text, place)
@@ -117,26 +94,66 @@ def _json_rows(name: str, block: Block) -> Iterator[Row]:
             cause = f"not valid JSON ({getattr(error, 'msg', error)}) near {text[at : at + 30]!r}"
             raise InputError(name, cause, line) from None
         yield Row(name, line, item if array else None, value)
-        if text.startswith(",", after_gap(place)):
-            place = after_gap(place) + 1
+        place = _after(_GAP_AND_COMMA, text, place)
     if array:
         raise InputError(name, "the JSON array has no end: is the file cut short?", line)
 
 
 def _spacy_rows(path: PathLike) -> Iterator[Row]:
     spacy, name = optional("spacy", "spacy"), name_of(path)
+    partly_annotated = 0
     try:
         docs = spacy.tokens.DocBin().from_disk(path).get_docs(spacy.vocab.Vocab())
         for number, doc in enumerate(docs, 1):
-            entities = doc.ents or doc.spans.get("sc", ())
-            spans = [
-                {"start": e.start_char, "end": e.end_char, "label": e.label_} for e in entities
-            ]
-            yield Row(name, None, number, {"text": doc.text, "spans": spans})
+            has_entities = doc.has_annotation("ENT_IOB")
+            groups = {"ents": doc.ents} if has_entities else {}
+            groups |= {f"spans.{group}": spans for group, spans in doc.spans.items()}
+            record = {
+                key: [{"start": s.start_char, "end": s.end_char, "label": s.label_} for s in spans]
+                for key, spans in groups.items()
+            }
+            if has_entities and not doc.has_annotation("ENT_IOB", require_complete=True):
+                partly_annotated += 1
+            yield Row(name, None, number, {"text": doc.text, **record}, is_annotated=bool(groups))
     except OSError as error:
         raise InputError(name, error.strerror or str(error)) from None
     except (ValueError, LookupError, TypeError):
         raise InputError(name, "not a file that spaCy's DocBin wrote, or a damaged one") from None
+    if partly_annotated:
+        warn(
+            f"{name}: in {partly_annotated:,} docs some tokens have no entity annotation. They "
+            "count as outside any entity, so train with --incomplete if they may be in one"
+        )
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A file's records are many small objects that all stay alive, so collecting only costs."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
+def read_annotations(
+    path: PathLike, options: SpanOptions, is_hypothesis: bool = False
+) -> Annotations:
+    if options.offsets is not None:
+        check_choice("offsets", options.offsets, OFFSET_UNITS)
+    rows = list(chain.from_iterable(row_blocks(path, options.format, options.encoding)))
+    return Annotations(name_of(path), rows, options, is_hypothesis)
+
+
+def read_reference(path: PathLike, options: SpanOptions) -> Annotations:
+    """Read a file that is to be trained on or scored against, and refuse one that cannot be."""
+    annotations = read_annotations(path, options)
+    annotations.warn_of_left_out()
+    annotations.check_as_reference()
+    return annotations
 
 
 def read_spans(
@@ -145,55 +162,61 @@ def read_spans(
     format: str | None = None,
     encoding: str | None = None,
     tag_names: Sequence[str] | None = None,
+    text_key: str | None = None,
+    spans_key: str | Sequence[str] | None = None,
+    offsets: str | None = None,
 ) -> list[Document]:
-    """Read the export of Prodigy, doccano, Label Studio or spaCy, or rows of tokens and tags.
+    """Read the export of Prodigy, doccano, Label Studio, spaCy or brat, or rows of tokens and tags.
 
     Args:
-        path: The file, or "-" for standard input.
-        format: "json", for lines or an array, or "spacy". By default, as the name suggests.
+        path: The file, a folder of brat's files, or "-" for standard input.
+        format: "json", for lines or an array, "spacy" or "brat". By default, as the name suggests.
         encoding: The file's, if it is not UTF-8.
-        tag_names: What numbers in `ner_tags` stand for.
+        tag_names: What numbered tags or labels stand for, from 0.
+        text_key: The key of each record's text or tokens. By default, as the records look.
+        spans_key: The key of each record's spans or tags, or several keys of spans.
+        offsets: What the file's offsets count: "code-points", "utf-16", "code-points-lf" or
+            "utf-16-lf" (with CR LF as one), "graphemes" or "utf-8". By default, the unit that puts
+            the spans' edges on words' edges.
 
     Returns:
-        The documents, for `Tagger.fit` or `evaluate`. A warning counts those that are left out
-        because they were rejected, skipped or never annotated.
+        The documents, for `Tagger.fit` or `evaluate`. Their offsets count code points. A warning
+        counts the texts that are left out because they were rejected, skipped or never annotated.
     """
-    rows = list(chain.from_iterable(row_blocks(path, format, encoding)))
-    documents = [row.document(tag_names) for row in rows]
-    _warn_of_left_out([row for row, found in zip(rows, documents, strict=True) if not found])
-    if not any(documents):
-        raise InputError(name_of(path), "there are no annotated texts")
-    return list(filter(None, documents))
+    keys = [spans_key] if isinstance(spans_key, str) else spans_key
+    options = SpanOptions(encoding, format, tag_names, text_key, keys, offsets)
+    annotations = read_annotations(path, options)
+    annotations.warn_of_left_out()
+    documents, unread_keys = annotations.documents, annotations.unread_keys
+    # Texts with no labels at all may be for tagging. `fit` and `evaluate` refuse those.
+    if unread_keys and (cause := why_no_spans(documents, unread_keys)):
+        warn(f"{annotations.name}: {cause}")
+    return documents
 
 
-def _warn_of_left_out(rows: list[Row]) -> None:
-    if rows:
-        warn(
-            f"left out {len(rows):,} texts that were rejected, skipped or never annotated, the "
-            f"first at {rows[0].name}"
-        )
+def matched_documents(paths: Sequence[str], options: SpanOptions) -> Iterator[list[Document]]:
+    """For each text of the first file, which is the reference, yield its document in every file."""
+    reference = read_reference(paths[0], options)
+    systems = [_in_step(reference, read_annotations(path, options, True)) for path in paths[1:]]
+    for expected, *found in zip(reference.entries, *systems, strict=True):
+        if expected.document:
+            yield [expected.document, *(e.document or Document(expected.text) for e in found)]
 
 
-def matched_documents(
-    paths: Sequence[str], format: str | None, encoding: str | None, tag_names: Sequence[str] | None
-) -> Iterator[list[Document]]:
-    """For each text of the first file, its document in every file."""
-    files = [chain.from_iterable(row_blocks(path, format, encoding)) for path in paths]
-    left_out = []
-    for rows in zip_longest(*files):
-        if None in rows:
-            extra = next(filter(None, rows))
-            raise InputError(name_of(paths[rows.index(None)]), f"it ends before {extra.name}")
-        texts = [row.with_text()[1] for row in rows]
-        for row, text in zip(rows, texts, strict=True):
-            if text != texts[0]:
-                raise InputError(row.source, f"the text is not that of {rows[0].name}", row.line)
-        reference, *others = (row.document(tag_names) for row in rows)
-        if reference:
-            yield [reference, *(found or Document(reference.text) for found in others)]
-        else:
-            left_out.append(rows[0])
-    _warn_of_left_out(left_out)
+def _in_step(reference: Annotations, hypothesis: Annotations) -> list[Entry]:
+    """Return the hypothesis's entry for each of the reference's."""
+    found = hypothesis.entries
+    if len(found) == len(reference.rows):  # a system need not know which rows repeat a text
+        found = [found[entry.position] for entry in reference.entries]
+    for expected, entry in zip_longest(reference.entries, found):
+        if entry is None:
+            raise InputError(hypothesis.name, f"it ends before {expected.row.name}")
+        if expected is None:
+            raise InputError(reference.name, f"it ends before {entry.row.name}")
+        if entry.text != expected.text:
+            cause = f"the text is not that of {expected.row.name}"
+            raise InputError(entry.row.source, cause, entry.row.line)
+    return found
 
 
 def json_text(value: object) -> str:

@@ -1,25 +1,61 @@
-"""The shapes in which annotation tools write a text and its spans."""
+"""From the records that annotation tools write to checked documents, one for each text."""
 
-import re
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
 
-from structlat.chunk_tags import is_in_chunk
-from structlat.errors import InputError, StructlatError
-from structlat.io.documents import Document, Span, TaggedWords, spans_of_tags
+from structlat.errors import InputError, StructlatError, note, warn
+from structlat.io import label_studio
+from structlat.io.documents import Document, Span
+from structlat.io.formats import CODE_POINTS
+from structlat.io.html_text import Page
+from structlat.io.span_keys import USUAL_KEYS, Keys, SpanOptions, is_named_like_labels, listed
+from structlat.io.span_marks import Mark, label_named, marks_of
+from structlat.io.span_marks import Record as Record
+from structlat.io.span_offsets import find_unit, place_spans, why_spans_cut_words
+from structlat.io.token_rows import token_document
 
-Record = Mapping[str, object]
+_DOCCANO = "doccano's export"
+_GIVEN = "the documents"  # a caller's, in messages
+_REFUSALS = "reject", "ignore"  # Prodigy's, for a text or for one span
 
-# Prodigy's and our own first, so that a prediction wins over what its input held.
-SPAN_KEYS = "spans", "entities", "ents", "label", "labels"
-_WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,18})(?:\.0)?")
-_SPACES = re.compile(r"\s+|\\n")  # Label Studio quotes a line break as \n
+
+class Row(NamedTuple):
+    """A record, with its place in a file."""
+
+    source: str
+    line: int | None
+    item: int | None  # counted from 1, where a line can hold several
+    value: object
+    is_annotated: bool = True  # False where the file, and not the record, says so
+
+    @property
+    def name(self) -> str:
+        place = self.source if self.line is None else f"{self.source}:{self.line}"
+        return place if self.item is None else f"{place}, item {self.item}"
+
+    def fault(self, error: StructlatError) -> InputError:
+        cause = str(error) if self.item is None else f"item {self.item}: {error}"
+        return InputError(self.source, cause, self.line)
+
+
+@dataclass(slots=True)
+class Entry:
+    """One text of a file, which several rows may have annotated."""
+
+    row: Row  # the first
+    position: int  # of that row, counted from 0
+    text: str
+    marks: list[Mark] | None = None  # None if it was rejected, skipped or never annotated
+    document: Document | None = None
+    refused: Sequence[Mark] = ()  # by Prodigy's annotator
 
 
 def as_record(value: object) -> Record:
     """spaCy's `[text, {"entities": [...]}]` becomes a record like the others."""
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, Mapping)):
         return value
     match value:
         case (str() as text, Mapping() as rest):
@@ -29,154 +65,265 @@ def as_record(value: object) -> Record:
     raise StructlatError(f'expected an object such as {{"text": ...}}, not {value!r:.60}')
 
 
-def words_of(record: Record) -> list[str] | None:
-    """Of a row of tokens. A record that has its text is not one, unless it has their tags too."""
-    words = record.get("tokens")
-    if words is None or ("text" in record and "ner_tags" not in record):
-        return None
-    if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
-        raise StructlatError(f'"tokens" must be a list of strings, not {words!r:.60}')
-    return words
-
-
-def text_of_record(record: Record) -> str:
-    if (words := words_of(record)) is not None:
-        return " ".join(words)
-    text = record.get("text", record.get("data"))
-    if isinstance(text, Mapping):  # Label Studio's, whose field may have any name
-        strings = [value for value in text.values() if isinstance(value, str)]
-        text = text.get("text", strings[0] if len(strings) == 1 else None)
-    if not isinstance(text, str):
-        found = f"{record['text']!r:.40}" if "text" in record else f"the keys {list(record)!r:.100}"
-        raise StructlatError(f'expected a string as "text", but found {found}')
-    return text
-
-
-def document_of(record: Record, name: str, tag_names: Sequence[str] | None) -> Document | None:
-    """None for one that was rejected, skipped or never annotated."""
-    text = text_of_record(record)
-    if (words := words_of(record)) is not None:
-        tags = _tags(record.get("ner_tags"), len(words), tag_names)
-        return Document(text, spans_of_tags(words, tags), name, TaggedWords(words, tags))
-    items = _span_items(record) if record.get("answer", "accept") == "accept" else None
-    return None if items is None else Document(text, checked_spans(text, items), name)
-
-
-def _tags(given: object, count: int, names: Sequence[str] | None) -> list[str]:
-    if not isinstance(given, list) or len(given) != count:
-        raise StructlatError(f'expected {count} "ner_tags", one for each token, not {given!r:.60}')
-
-    def named(tag: object) -> str:
-        if isinstance(tag, str) or tag in (None, -100):
-            return tag if isinstance(tag, str) else "-100"
-        if names is None:
-            raise StructlatError(
-                "the tags are numbers: name them in order, as in --tag-names O,B-PER,I-PER"
-            )
-        if not isinstance(tag, int) or not 0 <= tag < len(names):
-            raise StructlatError(f"the tag {tag!r} is not among the {len(names)} that are named")
-        return names[tag]
-
-    tags = list(map(named, given))
-    if any(map(is_in_chunk, tags)):
-        return tags
-    # Bare types, where each run is one entity.
-    return [
-        tag if tag in ("O", "-100") else f"{'I' if tag == before else 'B'}-{tag}"
-        for before, tag in pairwise(["O", *tags])
-    ]
-
-
-def _span_items(record: Record) -> Iterable[object] | None:
-    for key in SPAN_KEYS:
-        items = record.get(key)
-        if isinstance(items, list | tuple) and (items or key == "spans"):
-            if not all(isinstance(item, str) for item in items) or key == "spans":  # not classes
-                return items
-        elif items and key == "spans":
-            raise StructlatError(f'"spans" must be a list, not {items!r:.60}')
-    if isinstance(record.get("data"), Mapping):
-        return _label_studio_items(record.get("annotations") or record.get("completions") or [])
-    return []
-
-
-def _label_studio_items(annotations: object) -> list[object] | None:
-    """Those of the annotation that is marked as the truth, or else of the last."""
+def _flat_record(row: Row, unused: Counter[str]) -> Record:
+    """Return the row's record, with its text and each list of spans under a key of its own."""
     try:
-        done = [a for a in annotations if not a.get("was_cancelled")]  # type: ignore[attr-defined]
-        if not done:
-            return None
-        chosen = max(reversed(done), key=lambda annotation: bool(annotation.get("ground_truth")))
-        return [item["value"] for item in chosen["result"] if item.get("type") == "labels"]
-    except (AttributeError, KeyError, TypeError):
-        raise StructlatError("these annotations are not as Label Studio exports them") from None
+        record = as_record(row.value)
+        if label_studio.is_task(record):
+            return label_studio.as_json_min(record, unused)
+    except StructlatError as error:
+        raise row.fault(error) from None
+    return record
 
 
-def checked_spans(text: str, items: Iterable[object]) -> list[Span]:
-    """In order, each once, and without the white space that a mouse picks up at their edges."""
-    if isinstance(items, str | Mapping) or not isinstance(items, Iterable):
-        raise StructlatError(f"expected a list of spans, not {items!r:.60}")
-    spans: set[Span] = set()
-    for item in items:
-        start, end, labels, quoted = _fields(item)
-        if quoted and not _is_quoted(text[start:end], quoted):
-            start, end = _from_utf16(text, start, end, quoted)
-        if not 0 <= start < end <= len(text):
-            raise StructlatError(
-                f"the span from {start} to {end} is empty, or outside its text of {len(text)} "
-                "characters"
+def _lift_nested_lists(records: list[Record]) -> None:
+    """Give the lists in `{"spans": {"sc": [...]}}` and its like such keys as `spans.sc`."""
+    for key in filter(is_named_like_labels, dict.fromkeys(chain.from_iterable(records))):
+        for position, record in enumerate(records):
+            if isinstance(groups := record.get(key), dict):
+                lifted = {f"{key}.{name}": x for name, x in groups.items() if isinstance(x, list)}
+                if lifted or not groups:
+                    records[position] = {k: v for k, v in record.items() if k != key} | lifted
+
+
+def texts_to_tag(
+    rows: Sequence[Row], options: SpanOptions
+) -> Iterator[tuple[Record, str | list[str]]]:
+    """Yield each record with its text or its tokens. A fault is raised only when its turn comes."""
+    records, fault = list[Record](), None
+    try:
+        records.extend(_flat_record(row, Counter()) for row in rows)
+    except InputError as error:
+        fault = error
+    keys = Keys(records, options)
+    for row, record in zip(rows, records, strict=False):
+        try:
+            words = keys.words(record)
+            yield as_record(row.value), keys.text(record) if words is None else words
+        except StructlatError as error:
+            raise row.fault(error) from None
+    if fault:
+        raise fault
+
+
+@dataclass
+class Annotations:
+    """The texts of one file, read together, since only all of them show its keys and its unit."""
+
+    name: str
+    rows: Sequence[Row]
+    options: SpanOptions = SpanOptions()
+    is_hypothesis: bool = False
+    usual_unit: str | None = None  # which then is not inferred, though a quote can overrule it
+    entries: list[Entry] = field(init=False, default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._unused, self._keys_read = Counter[str](), dict[str, None]()
+        self._records = [_flat_record(row, self._unused) for row in self.rows]
+        _lift_nested_lists(self._records)
+        self._keys = Keys(self._records, self.options, self.is_hypothesis)
+        try:
+            if self.rows and not self.is_hypothesis:
+                self._keys.check_named_keys()
+        except StructlatError as error:
+            raise InputError(self.name, str(error)) from None
+        self._read_entries()
+        self._tell_of_keys()
+        self._place_marks()
+
+    @property
+    def documents(self) -> list[Document]:
+        return [entry.document for entry in self.entries if entry.document]
+
+    @property
+    def tool(self) -> str | None:
+        """The tool that wrote the records, where they show it."""
+        first = self._records[0]
+        if (document := self.entries[0].document) and document.tokens:
+            return "rows of tokens and tags"
+        if label_studio.is_json_min(first):
+            return "Label Studio's export"
+        if "Comments" in first:
+            return _DOCCANO
+        return "Prodigy's export" if "_input_hash" in first else None
+
+    def _read_entries(self) -> None:
+        by_task: dict[Hashable, Entry] = {}
+        latest: dict[Hashable, Record] = {}  # of a task's rows, where that is not its first
+        passes = 0
+        for position, (row, record) in enumerate(zip(self.rows, self._records, strict=True)):
+            try:
+                entry = self._entry(row, position, record)
+            except StructlatError as error:
+                raise row.fault(error) from None
+            task = None if entry.document else _task_of(record, entry.text)
+            earlier = entry if task is None else by_task.setdefault(task, entry)
+            if earlier is entry:
+                self.entries.append(entry)
+            elif label_studio.is_json_min(record):
+                self._unused[label_studio.OTHER_ANNOTATIONS] += 1
+                chosen = latest.get(task, self._records[earlier.position])
+                if entry.marks is not None and (
+                    earlier.marks is None or label_studio.is_later(record, chosen)
+                ):
+                    earlier.marks, latest[task] = entry.marks, record
+            else:
+                _add_pass(earlier, entry)
+                passes += 1
+        if passes and not self.is_hypothesis:
+            note(f"{self.name}: merged Prodigy's further passes over the same texts ({passes:,}).")
+
+    def _entry(self, row: Row, position: int, record: Record) -> Entry:
+        keys, options = self._keys, self.options
+        if (words := keys.words(record)) is not None:
+            key = keys.tag_key(record, len(words))
+            self._keys_read[key] = None
+            document = token_document(words, listed(record, key), options.tag_names, row.name)
+            return Entry(row, position, document.text, document=document)
+        span_keys = keys.span_keys(record)
+        entry = Entry(row, position, keys.text(record))
+        items: list[object] = []
+        for key in span_keys:
+            self._keys_read[key] = None
+            items += listed(record, key)
+        for key in keys.of_lists:
+            if (value := record.get(key)) and isinstance(value, (str, dict)):
+                raise StructlatError(f'"{key}" must be a list, not {value!r:.60}')
+        is_of_studio = label_studio.is_json_min(record)
+        if is_of_studio:
+            label_studio.check_is_not_address(entry.text, items)
+            items = label_studio.without_details(items, self._unused)
+        if keys.has_html:
+            page = Page(entry.text)
+            entry.text, items = page.text, [label_studio.in_page(page, item) for item in items]
+        answer = record.get("answer")
+        marks, entry.refused = self._marks(items, answer == "reject")
+        if is_of_studio and not span_keys and not label_studio.is_annotated(record):
+            return entry
+        if row.is_annotated and answer not in _REFUSALS:
+            entry.marks = marks
+        return entry
+
+    def _marks(self, items: list[object], all_rejected: bool) -> tuple[list[Mark], list[Mark]]:
+        """Return the spans that were accepted, and those that were rejected."""
+        accepted: list[Mark] = []
+        refused: list[Mark] = []
+        names = self.options.tag_names
+        for item in items:
+            marks = marks_of(item)
+            if names:
+                marks = [mark._replace(label=label_named(mark.label, names)) for mark in marks]
+            if isinstance(item, dict) and item.get("answer") in _REFUSALS:
+                self._unused["rejected spans"] += 1
+                refused += marks
+            elif not marks:
+                self._unused["regions with no label"] += 1
+            else:
+                accepted += marks
+        # A rejection of several spans at once does not say which of them is wrong.
+        return accepted, refused + accepted if all_rejected and len(items) == 1 else refused
+
+    def _place_marks(self) -> None:
+        marked = [(entry, entry.marks) for entry in self.entries if entry.marks is not None]
+        # `predict` counts code points, whatever the reference does.
+        named = None if self.is_hypothesis and self._keys.has_guesses else self.options.offsets
+        unit = named or self.usual_unit or find_unit(self.name, [(e.text, m) for e, m in marked])
+        for entry, marks in marked:
+            try:
+                spans = place_spans(entry.text, marks, unit, unit_is_named=bool(named))
+            except StructlatError as error:
+                raise entry.row.fault(error) from None
+            entry.document = Document(entry.text, spans, entry.row.name)
+
+    def _tell_of_keys(self) -> None:
+        keys, read = self._keys, self._keys_read
+        text_key = self.options.text_key or keys.inferred_text_key
+        unread = [
+            k for k in keys.filled if k not in (*read, text_key) and keys.looks_like_labels(k)
+        ]
+        self.unread_keys = unread
+        if (text_key and not self.options.text_key) or (
+            not self.options.spans_key and read.keys() - USUAL_KEYS
+        ):
+            where = f"the text under {text_key!r} and " if text_key else ""
+            note(
+                f"{self.name}: read {where}the labels under {_quoted(read) or 'no key'}; "
+                "--text-key and --spans-key name other keys."
             )
-        if inner := text[start:end].strip():
-            start = text.index(inner, start)
-            end = start + len(inner)
-        spans.update(Span(start, end, label, text[start:end]) for label in labels)
-    return sorted(spans, key=lambda span: (span.start, span.end, span.label))
+        passed_over = list(filter(keys.holds_annotations, unread))
+        if passed_over and not self.is_hypothesis and not self.options.spans_key:
+            warn(
+                f"{self.name}: did not use the spans under {_quoted(passed_over)}. To use them, "
+                "name every key that is wanted, with commas, in --spans-key"
+            )
+            unread = [key for key in unread if key not in passed_over]
+        unused = [f"the {'guesses under' if keys.is_guessed(k) else 'key'} {k!r}" for k in unread]
+        unused += [f"{what} ({count:,})" for what, count in self._unused.items() if count]
+        if unused:
+            note(f"{self.name}: did not use {', '.join(unused):.400}.")
+
+    def warn_of_left_out(self) -> None:
+        if left_out := [entry.row for entry in self.entries if not entry.document]:
+            warn(
+                f"left out {len(left_out):,} texts that were rejected, skipped or never annotated, "
+                f"the first at {left_out[0].name}"
+            )
+        if len(left_out) == len(self.entries):
+            raise InputError(self.name, "there are no annotated texts")
+
+    def check_as_reference(self) -> None:
+        """Refuse documents that nothing can be learned from, or scored against."""
+        documents = self.documents
+        _check_reference(self.name, documents, self.unread_keys)
+        if self.tool == _DOCCANO and (empty := sum(not document.spans for document in documents)):
+            note(
+                f"{self.name}: took the texts with no span ({empty:,}) as having no entities. "
+                "doccano also exports texts that nobody has read, unless it is told to export only "
+                "the approved ones."
+            )
 
 
-def _fields(item: object) -> tuple[int, int, list[str], str]:
-    """Start, end, labels, and the text that the span says it has."""
-    values: Sequence[object] = ()
-    if isinstance(item, Span):
-        values = item.start, item.end, item.label, item.text
-    elif isinstance(item, Mapping):
-        start, end = (item.get(key, item.get(f"{key}_offset")) for key in ("start", "end"))
-        values = start, end, item.get("label", item.get("labels")), item.get("text")
-    elif isinstance(item, list | tuple) and len(item) == 3:
-        values = *item, None
-    if values and (first := _offset(values[0])) and (last := _offset(values[1])):
-        labels = values[2] if isinstance(values[2], list) else [values[2]]
-        if labels and all(isinstance(x, str | int) and str(x).strip() for x in labels):
-            quoted = values[3] if isinstance(values[3], str) else ""
-            names = [unicodedata.normalize("NFC", " ".join(str(x).split())) for x in labels]
-            return int(first[1]), int(last[1]), names, quoted
-    raise StructlatError(f"a span needs a start, an end and a label, unlike {item!r:.100}")
+def why_no_spans(documents: Sequence[Document], unread_keys: Sequence[str]) -> str | None:
+    if any(document.spans for document in documents):
+        return None
+    hint = "Is this the export with the annotations?"
+    if unread_keys:
+        hint = f"If spans are under {_quoted(unread_keys)}, name that key in --spans-key."
+    return (
+        f"none of the {len(documents):,} texts has a span. {hint} All spans need a start, an end "
+        "and a label"
+    )
 
 
-def _offset(value: object) -> re.Match[str] | None:
-    """A data frame may have made 3 into 3.0 or "3"."""
-    return _WHOLE_NUMBER.fullmatch(str(value))
+def _check_reference(name: str, documents: Sequence[Document], unread_keys: Sequence[str]) -> None:
+    if cause := why_no_spans(documents, unread_keys) or why_spans_cut_words(documents):
+        raise InputError(name, cause)
 
 
-def _is_quoted(found: str, quoted: str) -> bool:
-    return found == quoted or _SPACES.sub("", found) == _SPACES.sub("", quoted)
+def _quoted(keys: Iterable[str]) -> str:
+    return f"{', '.join(map(repr, keys)):.200}"
 
 
-def _from_utf16(text: str, start: int, end: int, quoted: str) -> tuple[int, int]:
-    """A browser counts an emoji as two. The quoted text must prove that this is the cause."""
-    units = text.encode("utf-16-le", "surrogatepass")
-    first, last = (len(units[: 2 * n].decode("utf-16-le", "surrogatepass")) for n in (start, end))
-    if not _is_quoted(text[first:last], quoted):
-        raise StructlatError(
-            f"the span from {start} to {end} says {quoted!r:.60}, but the text there is "
-            f"{text[start:end]!r:.60}. Was the text changed after it was annotated?"
-        )
-    return first, last
+def _task_of(record: Record, text: str) -> Hashable | None:
+    """Return what the rows that annotate one text share, in the tools that write several."""
+    if label_studio.is_json_min(record):
+        return (str(record["id"]), text) if "id" in record else None
+    return text if "_input_hash" in record else None
+
+
+def _add_pass(earlier: Entry, later: Entry) -> None:
+    """Merge Prodigy's passes over a text. Where two speak of the same place, the later holds."""
+    relabelled = {mark[:2] for mark in later.marks or ()}
+    refused = {mark[:3] for mark in later.refused}
+    if earlier.marks is not None or later.marks is not None:
+        kept = [m for m in earlier.marks or () if m[:2] not in relabelled and m[:3] not in refused]
+        earlier.marks = kept + (later.marks or [])
 
 
 def as_documents(inputs: object, spans: object = None) -> list[Document] | None:
-    """A caller's documents, records, pairs (text, spans), or texts with `spans`; checked.
+    """Check a caller's documents, records, pairs (text, spans), or texts with `spans`.
 
-    None if the inputs are sentences of tokens.
+    They are to be trained on or scored against. Return None if they are sentences of tokens.
     """
     if isinstance(inputs, str) or not isinstance(inputs, Sequence) or not len(inputs):
         return None
@@ -194,7 +341,18 @@ def as_documents(inputs: object, spans: object = None) -> list[Document] | None:
             pass
         case _:
             return None
-    return [found for n, item in enumerate(inputs) if (found := _document(item, f"document {n}"))]
+    documents = {n: _checked(x, n) for n, x in enumerate(inputs) if isinstance(x, Document)}
+    numbers, unread_keys = [n for n in range(len(inputs)) if n not in documents], list[str]()
+    if rows := [Row(f"document {n}", None, None, inputs[n]) for n in numbers]:
+        # A record may come straight from a tool, but a caller's own offsets count code points.
+        unit = None if isinstance(rows[0].value, Mapping) else CODE_POINTS
+        read = Annotations(_GIVEN, rows, usual_unit=unit)
+        read.warn_of_left_out()
+        documents |= {numbers[e.position]: e.document for e in read.entries if e.document}
+        unread_keys = read.unread_keys
+    in_order = [documents[number] for number in sorted(documents)]
+    _check_reference(_GIVEN, in_order, unread_keys)
+    return in_order
 
 
 def _hold_spans(rows: object) -> bool:
@@ -203,12 +361,16 @@ def _hold_spans(rows: object) -> bool:
     return all(isinstance(row[0], Span | Mapping | list | tuple) for row in rows if row)
 
 
-def _document(item: object, name: str) -> Document | None:
+def _checked(document: Document, number: int) -> Document:
+    text, given, name = document.text, document.spans, document.name or f"document {number}"
+    if not isinstance(text, str):
+        raise InputError(name, f"expected a string as its text, not {text!r:.60}")
+    if document.tokens:
+        return Document(text, given, name, document.tokens)
+    if isinstance(given, (str, dict)) or not isinstance(given, Iterable):
+        raise InputError(name, f"expected a list of spans, not {given!r:.60}")
     try:
-        if not isinstance(item, Document):
-            return document_of(as_record(item), name, None)
-        text, name = text_of_record({"text": item.text}), item.name or name
-        spans = item.spans if item.tokens else checked_spans(text, item.spans)
-        return Document(text, spans, name, item.tokens)
+        marks = [mark for span in given for mark in marks_of(span)]
+        return Document(text, place_spans(text, marks, CODE_POINTS, unit_is_named=False), name)
     except StructlatError as error:
         raise InputError(name, str(error)) from None

@@ -2,12 +2,17 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from structlat import registry
 from structlat.arguments import as_iterator, as_list
 from structlat.errors import StructlatError
+from structlat.io.column_checks import (
+    are_typed_chunk_tags,
+    why_nothing_to_learn,
+    why_sentences_run_on,
+)
 from structlat.io.documents import Document
 from structlat.io.sentences import Sentences, Token, token_width
 from structlat.io.span_records import Record, as_documents
@@ -16,7 +21,7 @@ from structlat.metrics.spans import SpanLike
 from structlat.tagging.combined_encoder import STRINGS, WORD, CombinedEncoder, Part, leading_strings
 from structlat.tagging.encoders import Encoder, Features
 from structlat.tagging.gazetteers import Gazetteer, GazetteerEncoder
-from structlat.tagging.partial_labels import GivenLabel, Label, Reference, as_references
+from structlat.tagging.partial_labels import UNKNOWN, GivenLabel, Label, Reference, as_references
 from structlat.tagging.pretrained import PretrainedEncoder, Source
 from structlat.tagging.span_labels import tagged_sentences
 from structlat.tagging.template_encoder import TemplateEncoder
@@ -30,6 +35,7 @@ SpansLike = Sequence[Sequence[SpanLike]]
 Pairs = Iterable[tuple[Iterable[Token], Iterable[GivenLabel]]]  # a sentence with its labels
 
 _SHARD_TOKENS = 100_000
+_SAMPLE_TOKENS = 200
 
 
 class LabelledSentences(NamedTuple):
@@ -53,6 +59,32 @@ class LabelledSentences(NamedTuple):
         return cls(checked, as_references(rows, unknown_label, first))
 
 
+def as_corpus(part: LabelledSentences) -> LabelledSentences:
+    """Return the sentences, unless they cannot be what the caller meant to train on."""
+    sentences, labels = part
+    if fault := why_sentences_run_on(sentences):
+        raise StructlatError(
+            f"{fault}. Give each sentence a list of its own; in raw text, end each with a stop "
+            "and start the next with a capital, or put a blank line between them"
+        )
+    if fault := why_nothing_to_learn(_two_known(labels), len(sentences.tokens)):
+        raise StructlatError(fault)
+    words = (token for token in sentences.tokens[:_SAMPLE_TOKENS] if isinstance(token, str))
+    first_labels = islice(chain.from_iterable(labels), _SAMPLE_TOKENS)
+    if are_typed_chunk_tags(words) and not are_typed_chunk_tags(first_labels):
+        raise StructlatError("the tokens are chunk tags: give the sentences first, then the labels")
+    return part
+
+
+def _two_known(labels: list[list[Reference]]) -> set[Reference]:
+    """Return the first two distinct labels, which mostly takes no more than one sentence."""
+    found = set[Reference]()
+    for row in labels:
+        if len(found := found.union(row) - {UNKNOWN}) > 1:
+            break
+    return found
+
+
 def dev_sentences(
     dev: Sequence[object], tokenizer: Tokenizer | None, unknown_label: Label | None
 ) -> LabelledSentences:
@@ -62,7 +94,7 @@ def dev_sentences(
     pair = dev if documents is None else tagged_sentences(documents, tokenizer)
     if len(pair) != 2:
         raise StructlatError("dev must be a list of documents, or a pair (sentences, labels)")
-    return LabelledSentences.of(*pair, unknown_label)  # type: ignore[call-arg]
+    return as_corpus(LabelledSentences.of(*pair, unknown_label))  # type: ignore[call-arg]
 
 
 def one_for_each_token(
@@ -111,7 +143,8 @@ def in_shards(
         shard_sentences.append(as_list(tokens, "tokens for each sentence"))
         shard_labels.append(tags)
         token_count += len(shard_sentences[-1])
-    yield LabelledSentences.of(shard_sentences, shard_labels, unknown_label, first)
+    last = LabelledSentences.of(shard_sentences, shard_labels, unknown_label, first)
+    yield last if first else as_corpus(last)
 
 
 def encoder_for(

@@ -10,6 +10,7 @@ import numpy as np
 from structlat.arguments import IGNORE_INDEX
 from structlat.chunk_tags import Bigrams
 from structlat.errors import StructlatError
+from structlat.io.column_checks import ENOUGH_TOKENS, why_nothing_to_score
 
 Label = str | int | float
 Reference = Label | frozenset[Label]  # what is known of one token's label
@@ -87,6 +88,10 @@ def scorable(
 ) -> tuple[list[list[Plain]], list[list[Plain]]]:
     """Plain references and their predictions, without the tokens whose labels are unknown."""
     references = as_references(labels, unknown_label)
+    if sum(map(len, references)) >= ENOUGH_TOKENS:  # a few sentences may well have no entity
+        written = {label for x in set(chain.from_iterable(references)) for label in allowed_by(x)}
+        if fault := why_nothing_to_score(written, set(chain.from_iterable(predictions))):
+            raise StructlatError(fault)
     if references is labels:
         return references, predictions  # type: ignore[return-value]
     kept_references, kept_predictions = [], []

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from structlat.errors import StructlatError, warn
+from structlat.errors import warn
 from structlat.io.documents import Document, iob2_tags, spans_in
-from structlat.io.span_records import SPAN_KEYS
 from structlat.tagging.tokenizer import Tokenizer
 
 Tagged = tuple[list[list[str]], list[list[str]]]
@@ -19,11 +18,6 @@ _BLANK = "spans hold only white space, and were left out"
 def tokenizer_for(documents: Sequence[Document]) -> Tokenizer | None:
     """None if they all came as tokens."""
     raw = [document for document in documents if not document.tokens]
-    if not any(document.spans for document in documents):
-        raise StructlatError(
-            f"none of the {len(documents):,} texts has a span to learn from. They are looked for "
-            f"under the keys {', '.join(SPAN_KEYS)}"
-        )
     return Tokenizer.for_spans(raw) if raw else None
 
 

@@ -38,6 +38,7 @@ from structlat.tagging.inputs import (
     Pairs,
     SentencesLike,
     SpansLike,
+    as_corpus,
     dev_sentences,
     encoder_for,
     in_shards,
@@ -155,7 +156,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
     ) -> tuple[Parts, int]:
         """The corpus, in memory or on disk, and the number of its sentences."""
         if self.shards is None:
-            given = LabelledSentences.of(sentences, labels, self.unknown_label)
+            given = as_corpus(LabelledSentences.of(sentences, labels, self.unknown_label))
             return [given], len(given.labels)
         if self.incomplete:
             raise StructlatError("incomplete labels are filled in in memory, and so take no shards")

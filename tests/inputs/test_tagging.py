@@ -117,16 +117,16 @@ def test_conll_2012s_edges_of_documents(write):
 
 
 def test_a_header_that_puts_the_word_second(write):
-    with pytest.warns(StructlatWarning) as said:
-        read_columns(write("data", "Sentence #,Word,Tag\n7,Oslo,B-LOC\n7,is,O\n"))
-    assert "'Sentence #' is taken as the word; see --columns" in str(said[-1].message)
+    data = write("data", "Sentence #,Word,Tag\n7,Oslo,B-LOC\n7,is,O\n")
+    with pytest.warns(StructlatWarning, match="skipped as a header"):
+        assert read_columns(data) == ([["Oslo", "is"]], [["B-LOC", "O"]])
 
 
 def test_germeval(write, tmp_path):
     sentence = "#\tsource\t[2001-02-03]\n1\tIn\tO\tO\n2\tBad\tB-LOC\tO\n3\tEms\tI-LOC\tB-LOC\n\n"
     data = write("data", sentence * 2)
-    with pytest.warns(StructlatWarning, match="counts the tokens.*--columns"):
-        assert len(read_columns(data)[0][0]) == 3
+    with pytest.raises(InputError, match="counts the tokens.*--columns"):
+        read_columns(data)
     words, labels = read_columns(data, columns=[2, 3])
     assert (words[1], labels[1]) == (["In", "Bad", "Ems"], ["O", "B-LOC", "I-LOC"])
     cli("train", "tag", data, "-o", tmp_path / "model", "--columns", "2,3")
@@ -142,7 +142,7 @@ def test_labels_in_the_first_column(write):
         for pair in zip(X, Y, strict=True)
     )
     data = write("data", "\n".join(rows))
-    with pytest.warns(StructlatWarning, match="holds chunk tags.*--columns 3,1"):
+    with pytest.raises(InputError, match="holds chunk tags.*--columns 3,1"):
         read_columns(data)
     assert read_columns(data, columns=[3, 2, 1]) == (X, Y)
 

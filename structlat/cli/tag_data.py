@@ -1,0 +1,149 @@
+"""Reading a tagger's labelled data, in columns or as spans, for `train`, `evaluate` and `check`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple, Self, TypedDict, Unpack
+
+import click
+
+from structlat.cli import options
+from structlat.cli.understood import EXAMPLES, Understood
+from structlat.errors import InputError
+from structlat.io.column_checks import why_nothing_to_learn
+from structlat.io.column_dialect import CONLLU_FIELDS, ColumnOptions
+from structlat.io.columns import LabelledFile
+from structlat.io.documents import Document, spans_in
+from structlat.io.sentences import Sentences
+from structlat.io.span_files import read_reference, span_format
+from structlat.io.span_keys import SpanOptions
+from structlat.io.text import name_of
+from structlat.tagging.partial_labels import unknown_marks
+from structlat.tagging.span_labels import tagged_sentences, tokenizer_for
+
+_FOR_COLUMNS = "header", "comments", "columns"
+_FOR_SPANS = "tag_names", "text_key", "spans_key", "offsets"
+_FORMAT_NAMES = {"json": "JSON with spans", "spacy": "spaCy's DocBin", "brat": "brat's standoff"}
+_EXAMPLE_LENGTH = 100
+
+# With --encoding, these are the flags of `train tag` that say how to read DATA.
+reading_options = options.combined(
+    options.file_format,
+    options.span_reading,
+    click.option(
+        "--field", type=click.Choice(list(CONLLU_FIELDS)), default="upos", help="CoNLL-U's label."
+    ),
+    click.option("--unknown-label", metavar="LABEL", help="Marks a label that is not known."),
+)
+
+
+class ReadingFlags(TypedDict, total=False):
+    encoding: str | None
+    format: str | None
+    header: bool | None
+    comments: bool | None
+    columns: Sequence[int] | None
+    tag_names: Sequence[str] | None
+    text_key: str | None
+    spans_key: Sequence[str] | None
+    offsets: str | None
+
+
+class Reading(NamedTuple):
+    """The flags that say how to read a tagger's files, for either kind of file."""
+
+    columns: ColumnOptions
+    spans: SpanOptions
+
+    @classmethod
+    def of(cls, **flags: Unpack[ReadingFlags]) -> Self:
+        both = flags.get("encoding"), flags.get("format")
+        keys = flags.get("text_key"), flags.get("spans_key")
+        return cls(
+            ColumnOptions(*both, flags.get("header"), flags.get("comments"), flags.get("columns")),
+            SpanOptions(*both, flags.get("tag_names"), *keys, flags.get("offsets")),
+        )
+
+    def span_format(self, path: str) -> str | None:
+        return span_format(path, self.spans.format, self.spans.encoding)
+
+    def refuse_idle_flags(self, *, reads_columns: bool, reads_spans: bool) -> None:
+        for is_read, given, names, kind in [
+            (reads_columns, self.columns, _FOR_COLUMNS, "column files"),
+            (reads_spans, self.spans, _FOR_SPANS, "files of spans, such as JSON"),
+        ]:
+            for name in names:
+                if not is_read and getattr(given, name) is not None:
+                    raise click.UsageError(f"--{name.replace('_', '-')} is only for {kind}")
+
+    def kinds_of(self, *paths: str) -> list[str | None]:
+        """Return each file's format of spans, or None for columns. Each flag must suit one."""
+        kinds = list(map(self.span_format, paths))
+        self.refuse_idle_flags(reads_columns=not all(kinds), reads_spans=any(kinds))
+        return kinds
+
+
+def read_training_columns(file: LabelledFile) -> tuple[str, Sentences, list[list[str]]]:
+    """Return the file's format, sentences and labels, if anything can be learned from them."""
+    opened = file.open()
+    sentences, labels = file.read(opened)
+    known = set(chain.from_iterable(labels)) - set(file.unknown_marks)
+    if fault := why_nothing_to_learn(known, len(sentences.tokens)):
+        raise InputError(name_of(file.path), fault)
+    return opened.dialect.format, sentences, labels
+
+
+def check(
+    data: str,
+    *,
+    field: str = "upos",
+    unknown_label: str | None = None,
+    **flags: Unpack[ReadingFlags],
+) -> Understood:
+    """Read DATA as `train tag` does, with its errors and warnings, and train nothing."""
+    reading = Reading.of(**flags)
+    if kind := reading.kinds_of(data)[0]:
+        from structlat.tagging.inputs import LabelledSentences, as_corpus  # imports LLVM
+
+        annotations = read_reference(data, reading.spans)
+        documents = annotations.documents
+        tagged = tagged_sentences(documents, tokenizer_for(documents))
+        sentences = as_corpus(LabelledSentences.of(*tagged, unknown_label)).sentences
+        types = Counter(span.label for document in documents for span in spans_in(document))
+        counts = {"texts": len(documents), "spans": types.total()}
+        if left_out := len(annotations.entries) - len(documents):
+            counts["texts left out"] = left_out
+        return Understood(
+            annotations.tool or _FORMAT_NAMES[kind],
+            {**counts, "sentences": len(sentences), "tokens": len(sentences.tokens)},
+            types,
+            [_marked_start(document) for document in documents if document.spans][:EXAMPLES],
+        )
+    file = LabelledFile(data, reading.columns, field, unknown_marks(unknown_label))
+    format, sentences, labels = read_training_columns(file)
+    return Understood(
+        "CoNLL-U" if format == "conllu" else f"columns ({format})",
+        {"sentences": len(sentences), "tokens": len(sentences.tokens)},
+        Counter(chain.from_iterable(labels)),
+        [
+            _short(" ".join(f"{t if isinstance(t, str) else '/'.join(t)}/{tag}" for t, tag in row))
+            for row in map(zip, sentences[:EXAMPLES], labels)
+        ],
+    )
+
+
+def _marked_start(document: Document) -> str:
+    """Return the text from just before its first span, with spans as in `[Ada PER] left`."""
+    spans, parts = spans_in(document)[:_EXAMPLE_LENGTH], []
+    place = max(spans[0].start - _EXAMPLE_LENGTH // 3, 0)
+    parts.append("…" * bool(place))
+    for span in spans:
+        if span.start >= place:
+            parts += [document.text[place : span.start], f"[{span.text} {span.label}]"]
+            place = span.end
+    return _short("".join([*parts, document.text[place : place + _EXAMPLE_LENGTH]]))
+
+
+def _short(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _EXAMPLE_LENGTH else line[: _EXAMPLE_LENGTH - 1] + "…"

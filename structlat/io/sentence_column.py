@@ -1,0 +1,58 @@
+"""A column that says where sentences start, in a table that has no blank rows to say so."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+SENTENCE_HEADER = re.compile(r"sent(ence)?[ _]?(#|id|idx|index|no|num|number)?", re.I)
+_ID = re.compile(r"(.*\d.*)?")
+
+
+class SentenceColumn(NamedTuple):
+    """It has each sentence's id, in every row or just the first; or it counts the tokens."""
+
+    index_in_row: int
+    first_count: str | None = None  # "0" or "1", if it counts
+
+    def opens_sentence(self, before: Sequence[str], row: Sequence[str]) -> bool:
+        index = self.index_in_row
+        if min(len(before), len(row)) <= index:
+            return False
+        if self.first_count is not None:
+            return row[index] == self.first_count
+        return bool(row[index]) and row[index] != before[index]
+
+
+def find_sentence_column(
+    header: Sequence[str], rows: Sequence[Sequence[str]], candidates: Iterable[int]
+) -> SentenceColumn | None:
+    """Return the column that the header names, or else the one that cuts these rows finest."""
+    found = []
+    for index in candidates:
+        if index < len(header) and SENTENCE_HEADER.fullmatch(header[index]):
+            return SentenceColumn(index)
+        cells = [row[index] for row in rows]
+        if _counts_tokens(cells):
+            found.append(SentenceColumn(index, cells[0]))
+        elif _are_ids(cells):
+            found.append(SentenceColumn(index))
+
+    def cuts(column: SentenceColumn) -> int:
+        return sum(column.opens_sentence(*pair) for pair in pairwise(rows))
+
+    return max(found, key=cuts, default=None)
+
+
+def _counts_tokens(cells: list[str]) -> bool:
+    if not all(cell.isdecimal() and len(cell) < 5 for cell in cells) or len(set(cells)) < 3:
+        return False
+    first, *_ = numbers = list(map(int, cells))
+    are_counts = all(b in (first, a + 1) for a, b in pairwise(numbers))
+    return are_counts and first in (0, 1) and first in numbers[1:]
+
+
+def _are_ids(cells: list[str]) -> bool:
+    ids = [cell for before, cell in pairwise(["", *cells]) if cell and cell != before]
+    are_runs = 2 <= len(ids) == len(set(ids)) <= len(cells) / 2
+    return are_runs and bool(cells[0]) and all(map(_ID.fullmatch, ids))
