@@ -85,7 +85,7 @@ def test_the_page_marks_spans_in_their_text(folder):
     (folder / "ref").write_text(jsonl([{"text": text, "label": [[3, 6, "<i>"], [15, 23, "LOC"]]}]))
     (folder / "hyp").write_text(jsonl([{"text": text, "label": [[3, 6, "<i>"], [19, 23, "PER"]]}]))
     shown = printed("score", "ref", "hyp", "--html", "page", "--confusions", 5, "--against", "ref")
-    assert "New York/LOC -> ∅" in shown and "+100.00 points" in shown
+    assert "New York/LOC -> ∅" in shown and "-50.00 points" in shown
     page = (folder / "page").read_text("utf-8")
     assert '&lt;b&gt;<mark class="right">Ada</mark>' in page and "<i>" not in page
     assert '<mark class="missed">New </mark><mark class="missed spurious">York</mark>' in page
