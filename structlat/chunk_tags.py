@@ -97,16 +97,21 @@ def _mark_chunks(counts: Mapping[Hashable, int]) -> bool:
     return are_chunk_tags(counts.keys() - stray_labels(counts))
 
 
+def warn_of_other_spellings(bigrams: Bigrams) -> None:
+    """Tags such as PER-B are scored as chunks, but a tagger learns only the usual spelling so."""
+    counts = tag_counts(bigrams)
+    if not _mark_chunks(counts) and _mark_chunks(tag_counts(respelled(bigrams))):
+        tag = next(tag for tag in counts if isinstance(tag, str) and usual_spelling(tag) != tag)
+        warn(
+            f"tags such as {tag!r} are learned as plain labels, with no rule for their order "
+            f"and no spans. To learn them as chunks, write them as {usual_spelling(tag)!r}"
+        )
+
+
 def scheme_of(bigrams: Bigrams) -> str | None:
     """The scheme that these tags break least, or None if they are not chunk tags."""
     counts = tag_counts(bigrams)
     if not _mark_chunks(counts):
-        if _mark_chunks(tag_counts(respelled(bigrams))):
-            tag = next(tag for tag in counts if usual_spelling(tag) != tag)
-            warn(
-                f"tags such as {tag!r} are learned as plain labels, with no rule for their order "
-                f"and no spans. To learn them as chunks, write them as {usual_spelling(tag)!r}"
-            )
         return None
     roles = Counter[str]()
     for tag, count in counts.items():

@@ -14,6 +14,7 @@ from structlat.chunk_tags import (
     stray_labels,
     tag_bigrams,
     tag_counts,
+    warn_of_other_spellings,
 )
 from structlat.errors import StructlatError, note
 from structlat.io.spool import Spool
@@ -135,6 +136,7 @@ class EncodedCorpus:
         labels = {*(old.label_states.labels if old else []), *options.more_labels}
         if options.scheme == "auto":
             scheme = scheme_of(bigrams)
+            warn_of_other_spellings(bigrams)
             if scheme is not None:
                 note(f"Took the labels as {scheme.upper()} tags; --scheme names another.")
         else:
