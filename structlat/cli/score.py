@@ -55,7 +55,7 @@ _UNITS_OF_OPTION = {
     **dict.fromkeys(_EDIT_OPTIONS, tuple(_RATES)),
     **dict.fromkeys(("strict", "scheme", "header", "comments", "columns", "field"), ("tag",)),
     **dict.fromkeys(("rate", "tier", "transcript_format"), _BOUNDARY_UNITS),
-    "tag_names": ("span",),
+    **dict.fromkeys(("tag_names", "text_key", "spans_key", "offsets"), ("span",)),
     "against": (*_RATES, "tag", "span"),
 }
 
@@ -230,7 +230,7 @@ def _score_boundaries(
 @options.fold
 @click.option("--ignore-case", is_flag=True)
 @click.option("--ignore-punctuation", is_flag=True, help="But for what is spoken, as in 3.5%.")
-@options.combined(options.strict, options.scheme, options.column_reading, options.tag_names)
+@options.combined(options.strict, options.scheme, options.column_reading, options.span_reading)
 @click.option(
     "--field", type=click.Choice(list(CONLLU_FIELDS)), default="upos", help="CoNLL-U's tag."
 )
@@ -262,6 +262,9 @@ def score(
     comments: bool | None,
     columns: list[int] | None,
     tag_names: list[str] | None,
+    text_key: str | None,
+    spans_key: list[str] | None,
+    offsets: str | None,
     field: str,
     rate: int,
     transcript_format: str | None,
@@ -274,7 +277,7 @@ def score(
     systems = [hypothesis, against] if against else [hypothesis]
     utterances = UtteranceOptions(format, encoding, sentence_marks, ref_key, hyp_key)
     if not _is_given("unit"):
-        unit = _unit_of_files([reference, hypothesis], utterances)
+        unit = "span" if spans_key else _unit_of_files([reference, hypothesis], utterances)
     elif unit == "tag" and span_format(reference, format, encoding):
         unit = "span"
     _check_options(unit, format)
@@ -287,7 +290,7 @@ def score(
     elif unit == "span":
         from structlat.cli.spans import span_outcome  # its tokeniser is slow to import
 
-        spans = SpanOptions(encoding, format, tag_names)
+        spans = SpanOptions(encoding, format, tag_names, text_key, spans_key, offsets)
         rows = list(matched_documents([reference, *systems], spans))
         if not rows:
             raise InputError(name_of(reference), "no texts to score")

@@ -164,3 +164,10 @@ def test_ids_and_file_names_are_text_in_the_page(write, tmp_path):
     cli("score", odd, write("none.jsonl", span_lines([[]])), "--html", page)
     text = page.read_text("utf-8")
     assert "caf\\udce9\\u001b&lt;b&gt;" in text and "\x1b" not in text
+
+
+def test_score_takes_the_flag_that_chooses_among_keys_of_spans(write):
+    row = {"text": "aa bb cc dd", "ann": [[0, 2, "X"]], "bo": [[3, 5, "X"]]}
+    files = write("ref.jsonl", json.dumps(row)), write("hyp.jsonl", span_lines([row["ann"]]))
+    assert "--spans-key" in cli("score", *files, ok=False).stderr
+    assert [scored(*files, "--spans-key", key)["f1"] for key in ("ann", "bo")] == [1, 0]
