@@ -25,7 +25,7 @@ from structlat.io.costs import read_costs
 from structlat.io.documents import spans_of_tags
 from structlat.io.gazetteers import read_gazetteer
 from structlat.io.sentences import Sentences, token_width
-from structlat.io.span_files import read_reference
+from structlat.io.span_files import reference_documents
 from structlat.io.span_keys import SpanOptions
 from structlat.io.text import Block
 from structlat.learn.prediction_jobs import in_parallel
@@ -100,7 +100,7 @@ def prepare(
     )
     training_data: tuple[object, ...]
     if kinds[0]:
-        training_data = (read_reference(data, reading.spans).documents,)
+        training_data = (reference_documents(data, reading.spans),)
     elif model.shards:
         training_data = (file,)
     else:
@@ -109,7 +109,7 @@ def prepare(
         file = replace(file, keeps_constant_columns=token_width(sentences.tokens[0]) > 1)
     dev_data: object = None
     if dev and kinds[1]:
-        dev_data = read_reference(dev, reading.spans).documents
+        dev_data = reference_documents(dev, reading.spans)
     elif dev:
         dev_data = read_training_columns(replace(file, path=dev))[1:]
     return Job(model, training_data, dev_data, init)
@@ -235,7 +235,7 @@ def evaluate(
         SpanOptions(encoding, format, tag_names, text_key, spans_key, offsets),
     )
     if reading.kinds_of(data)[0]:
-        documents = read_reference(data, reading.spans).documents
+        documents = reference_documents(data, reading.spans)
         return spans.span_outcome(documents, model.predict_spans(d.to_tag for d in documents))
     field, unknown = model.conllu_field or "upos", unknown_marks(model.unknown_label)
     expected = _columns_of(model)

@@ -78,7 +78,7 @@ class CorpusTally:
             if len(cells) > 2 and sum(len(cell.split()) > 3 for cell in cells) > len(cells) / 2:
                 return (
                     f"column {index + 1} holds whole texts, but a column file has one token in "
-                    "each row. From an annotation tool, export JSON instead"
+                    "each row. From an annotation tool, export JSON; for a lexicon, use `train g2p`"
                 )
         return None
 

@@ -73,7 +73,7 @@ def spans_of_tags(words: Sequence[str], tags: Sequence[str]) -> list[Span]:
     if not (chunks := chunks_of(tags)):
         return []
     starts, text = _starts(words[: chunks[-1][2]]), " ".join(words)
-    places = ((starts[first], starts[last] - 1, kind) for kind, first, last in chunks)
+    places = [(starts[first], starts[last] - 1, kind) for kind, first, last in chunks]
     return [Span(start, end, kind, text[start:end]) for start, end, kind in places]
 
 

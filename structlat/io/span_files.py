@@ -156,6 +156,12 @@ def read_reference(path: PathLike, options: SpanOptions) -> Annotations:
     return annotations
 
 
+@_collector_paused()  # until the records have been freed
+def reference_documents(path: PathLike, options: SpanOptions) -> list[Document]:
+    return read_reference(path, options).documents
+
+
+@_collector_paused()
 def read_spans(
     path: PathLike,
     *,

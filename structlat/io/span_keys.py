@@ -3,13 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import repeat
 from typing import NamedTuple
 
 from structlat.chunk_tags import is_in_chunk
 from structlat.errors import StructlatError
 from structlat.io import label_studio
-from structlat.io.span_marks import Record, is_span, marks_of, resembles_span
+from structlat.io.span_marks import Record, are_strings, is_span, marks_of, resembles_span
 
 SPAN_KEYS = "spans", "entities", "ents", "label", "labels"
 _TOKEN_KEYS = "tokens", "words"
@@ -24,6 +23,7 @@ _NAMED_LIKE_LABELS = re.compile(
     re.I,
 )
 _LISTS = list, tuple
+_NESTED = list, tuple, dict
 _SAMPLE = 100  # records that tell which key is the text
 
 
@@ -49,14 +49,10 @@ def listed(record: Record, key: str) -> Sequence[object]:
 
 def _holds_spans(key: str, items: Sequence[object]) -> bool:
     if key in SPAN_KEYS:  # faulty ones too, so that their fault is named; but strings are classes
-        return key == "spans" or not _are_strings(items)
+        return key == "spans" or not are_strings(items)
     if key in _NEVER_SPANS or isinstance(items[0], (str, int)):
         return False
     return is_span(items[0]) or label_studio.is_region(items[0])
-
-
-def _are_strings(items: Sequence[object]) -> bool:
-    return all(map(isinstance, items, repeat(str)))
 
 
 class Keys:
@@ -79,7 +75,7 @@ class Keys:
                     continue
                 if isinstance(value, _LISTS) and value and _holds_spans(key, value):
                     self.with_spans[key] = value[0]
-                if key not in self.filled and isinstance(value, (*_LISTS, dict, str)) and value:
+                if key not in self.filled and isinstance(value, (*_NESTED, str)) and value:
                     self.filled[key] = value
             if not self.has_guesses and (spans := listed(record, "spans")):
                 self.has_guesses = isinstance(spans[0], dict) and "confidence" in spans[0]
@@ -152,8 +148,8 @@ class Keys:
         else:
             return None
         has_text = isinstance(record.get(named or "text"), str)
-        if _are_strings(words):
-            return None if has_text and not self._tag_keys(record, len(words)) else words
+        if are_strings(words):
+            return None if has_text and not self._tag_keys(record, len(words)) else list(words)
         if has_text or self.with_spans.keys() - _TAG_KEYS:
             return None
         raise StructlatError(f'"{key}" must be a list of strings, not {words!r:.60}')
@@ -181,13 +177,16 @@ class Keys:
         if "ner_tags" in record:  # where `predict` also puts its guesses
             is_wanted_guess = self._is_hypothesis and (not keys or "spans" in record)
             keys = ["ner_tags"] if is_wanted_guess or not (keys or self.has_guesses) else keys
-        return [
-            key
-            for key in keys or self._likely_tag_keys
-            if isinstance(tags := record.get(key), list)
-            and len(tags) == length
-            and not (tags and isinstance(tags[0], (*_LISTS, dict)))
-        ]
+        found = []
+        for key in keys or self._likely_tag_keys:
+            tags = record.get(key)
+            if (
+                isinstance(tags, list)
+                and len(tags) == length
+                and not (tags and isinstance(tags[0], _NESTED))
+            ):
+                found.append(key)
+        return found
 
     def tag_key(self, record: Record, length: int) -> str:
         keys = self._tag_keys(record, length)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from structlat.errors import StructlatError
 from structlat.io.documents import Span
@@ -31,6 +31,14 @@ class Mark(NamedTuple):
     end: int
     label: str
     quote: str = ""  # the text that the span says it has
+
+
+def are_strings(items: Sequence[object]) -> TypeGuard[Sequence[str]]:
+    try:
+        "".join(items)  # type: ignore[arg-type]  # many times quicker than asking each
+    except TypeError:
+        return False
+    return True
 
 
 def whole_number(value: object) -> int | None:

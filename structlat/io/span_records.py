@@ -308,7 +308,7 @@ def _task_of(record: Record, text: str) -> Hashable | None:
     """Return what the rows that annotate one text share, in the tools that write several."""
     if label_studio.is_json_min(record):
         return (str(record["id"]), text) if "id" in record else None
-    return text if "_input_hash" in record else None
+    return (str(record["_input_hash"]), text) if "_input_hash" in record else None
 
 
 def _add_pass(earlier: Entry, later: Entry) -> None:

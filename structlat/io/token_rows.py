@@ -6,7 +6,7 @@ from structlat.arguments import IGNORE_INDEX
 from structlat.chunk_tags import chunks_of, is_in_chunk, role_and_type, usual_spelling
 from structlat.errors import StructlatError
 from structlat.io.documents import Document, TaggedWords, iob2_tags, spans_of_tags
-from structlat.io.span_marks import name_of_number, whole_number
+from structlat.io.span_marks import are_strings, name_of_number, whole_number
 
 _UNKNOWN = str(IGNORE_INDEX)
 _WORD_STARTS = "▁", "Ġ"  # as SentencePiece and byte-level BPE mark them
@@ -22,9 +22,8 @@ def token_document(
 
 def _named_tags(given: Sequence[object], names: Sequence[str] | None) -> list[str]:
     # A lone "0" among other names is no number, but a row of nothing else is.
-    strings = [tag for tag in given if isinstance(tag, str)]
-    if len(strings) == len(given) and not all(tag.lstrip("-").isdecimal() for tag in strings):
-        return strings
+    if are_strings(given) and not all(tag.lstrip("-").isdecimal() for tag in given):
+        return list(given)
 
     def named(tag: object) -> str:
         if type(tag) is int and names and 0 <= tag < len(names):
@@ -45,11 +44,11 @@ def _named_tags(given: Sequence[object], names: Sequence[str] | None) -> list[st
 
 def _chunk_tags(tags: list[str]) -> list[str]:
     """Where the tags are bare types, make each run of a type one entity."""
-    if any(map(is_in_chunk, tags)):
+    types = set(tags) - {"O", _UNKNOWN}
+    if not types or any(map(is_in_chunk, types)):
         return tags
-    respelled = list(map(usual_spelling, tags))  # from PER-B, for example
-    if all(tag in ("O", _UNKNOWN) or is_in_chunk(tag) for tag in respelled):
-        return respelled
+    if all(is_in_chunk(usual_spelling(tag)) for tag in types):  # such as PER-B
+        return list(map(usual_spelling, tags))
     chunked, before = [], "O"
     for tag in tags:
         is_type = tag not in ("O", _UNKNOWN)
