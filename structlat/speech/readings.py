@@ -87,11 +87,12 @@ def _tokens(text: str) -> Iterator[str]:
     """Parted by spaces, but for an annotation such as `[door shuts]`, and `$5 million`."""
     for place, part in enumerate(_ANNOTATION.split(text)):
         tokens = [part] if place % 2 else part.split()
-        while tokens:
-            has_scale = len(tokens) > 1 and _bare(tokens[1]).lower() in SCALE_WORDS
-            size = 2 if has_scale and MONEY.fullmatch(_bare(" ".join(tokens[:2]))) else 1
-            yield " ".join(tokens[:size])
-            del tokens[:size]
+        start = 0
+        while pair := tokens[start : start + 2]:
+            has_scale = len(pair) > 1 and _bare(pair[1]).lower() in SCALE_WORDS
+            size = 2 if has_scale and MONEY.fullmatch(_bare(" ".join(pair))) else 1
+            yield " ".join(pair[:size])
+            start += size
 
 
 @dataclass
