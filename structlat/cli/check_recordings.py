@@ -7,9 +7,10 @@ from pathlib import Path
 
 from structlat.cli.terminal import Failures
 from structlat.cli.understood import EXAMPLES, Understood
+from structlat.errors import InputError, note
 from structlat.io.audio import load_audio, load_frames
-from structlat.io.recordings import Recording, has_only_phones, read_recordings
-from structlat.io.transcripts import TranscriptOptions
+from structlat.io.recordings import Recording, clock, has_only_phones, read_recordings
+from structlat.io.transcripts import TranscriptOptions, read_transcript
 from structlat.speech.alignment_run import with_room_for_its_words
 from structlat.speech.base import try_each
 from structlat.speech.frontend import FrontEnd, front_end_for
@@ -63,8 +64,40 @@ def check(
         unit: labels.total(),
         f"{unit} with times": sum(len(recording.times or ()) for recording in recordings),
     }
-    examples = list(map(_example, recordings[:EXAMPLES]))
+    examples = [_example(one.id, one.tokens or []) for one in recordings[:EXAMPLES]]
     return Understood(f"recordings ({files}) with transcripts of {unit}", counts, labels, examples)
+
+
+def check_transcript(
+    data: str,
+    *,
+    words: bool | None = None,
+    transcript_format: str | None = None,
+    tier: str | None = None,
+    encoding: str | None = None,
+) -> Understood:
+    """Read one transcript with no audio: as words if it has them, and otherwise as phones."""
+    path, wanted = Path(data), [True, False] if words is None else [words]
+    for as_words in [False] if words is None and path.suffix.lower() == ".phn" else wanted:
+        options = TranscriptOptions(as_words, encoding, transcript_format, tier)
+        if (transcript := read_transcript(path, options, lambda: None)) and transcript.tokens:
+            break
+    else:
+        raise InputError(data, f"has no transcript of {'phones' if words is False else 'words'}")
+    if transcript.unused:
+        note(f"{data}: not used: {', '.join(transcript.unused)}.")
+    unit, turns = "words" if as_words else "phones", transcript.turns or []
+    counts: dict[str, int | float] = {
+        "speakers": len({turn.speaker for turn in turns} - {None}),
+        "turns": len(turns),
+        unit: len(transcript.tokens),
+        f"{unit} with times": len(transcript.times or ()),
+    }
+    examples = [
+        _example(f"{clock(turn.start)} {turn.speaker or ''}".strip(), turn.text.split())
+        for turn in turns[:EXAMPLES]
+    ] or [_example(path.stem, transcript.tokens)]
+    return Understood(transcript.read_as, counts, Counter(transcript.tokens), examples)
 
 
 def _seconds_read(front_end: FrontEnd, words: bool, recording: Recording) -> float:
@@ -84,7 +117,6 @@ def _speaker_count(recordings: Sequence[Recording]) -> int:
     return len((in_turns | {recording.speaker for recording in recordings}) - {None})
 
 
-def _example(recording: Recording) -> str:
-    tokens = recording.tokens or []
+def _example(name: str, tokens: Sequence[str]) -> str:
     shown = " ".join(tokens[:_TOKENS_SHOWN]) + " ..." * (len(tokens) > _TOKENS_SHOWN)
-    return f"{recording.id}: {shown}"
+    return f"{name}: {shown}"

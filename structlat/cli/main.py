@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 import structlat
 from structlat import registry
@@ -69,7 +70,7 @@ class _Commands(click.Group):
     """The commands of this file need not wait for the others to load."""
 
     def _add_the_others(self) -> None:
-        for name in ("proofread", "score"):
+        for name in ("check", "proofread", "score"):
             self.add_command(registry.resolve(f"cli.{name}:{name}"))
 
     def list_commands(self, context: click.Context) -> list[str]:
@@ -112,10 +113,13 @@ def _run(
 ) -> Result:
     """Call a task's function with the flags that it takes. Giving any other is an error."""
     known = inspect.signature(command).parameters
-    for name, value in flags.items():
-        if name not in known and value is not None and value is not False:
-            flag = name.replace("_", "-")
-            raise click.UsageError(f"--{flag} does not apply to a {model.task} model")
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(str(option.name)) is not ParameterSource.DEFAULT
+        if is_given and option.name in flags.keys() - known.keys():
+            is_negated = flags[str(option.name)] is False and option.secondary_opts
+            flag = (option.secondary_opts if is_negated else option.opts)[-1]
+            raise click.UsageError(f"{flag} does not apply to this {model.task} model")
     return command(model, path, **{name: flags[name] for name in flags if name in known})
 
 

@@ -1,0 +1,135 @@
+"""The `check` command, which reads data as another command would and shows what it understood."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+import click
+from click.core import ParameterSource
+
+from structlat import registry
+from structlat.cli import options
+from structlat.cli.terminal import emit_json, show
+from structlat.cli.understood import Understood
+from structlat.errors import InputError, note
+from structlat.io.column_dialect import CONLLU_FIELDS
+from structlat.io.formats import COLUMN_FORMATS, SPAN_FORMATS
+from structlat.io.scored_files import UTTERANCE_FORMATS
+from structlat.io.separators import SEPARATORS
+from structlat.io.text import name_of
+
+_LABELS_SHOWN = 30
+
+
+class _Kind(NamedTuple):
+    meaning: str
+    reader: str  # a function of DATA, --encoding and the flags, which returns an `Understood`
+    flags: tuple[str, ...]
+    formats: tuple[str, ...] = ()
+
+
+_KINDS = {
+    "tag": _Kind(
+        "a tagger's data",
+        "cli.tag_data:check",
+        (
+            *("format", "header", "comments", "columns", "field", "unknown_label"),
+            *("tag_names", "text_key", "spans_key", "offsets"),
+        ),
+        (*COLUMN_FORMATS, *SPAN_FORMATS),
+    ),
+    "g2p": _Kind(
+        "a lexicon", "cli.g2p:check", ("format", "header", "probabilities"), tuple(SEPARATORS)
+    ),
+    "speech": _Kind(
+        "recordings with transcripts",
+        "cli.check_recordings:check",
+        ("words", "frame_shift", "transcripts", "transcript_format", "tier", "language"),
+    ),
+    "transcript": _Kind(
+        "one recording's transcript",
+        "cli.check_recordings:check_transcript",
+        ("words", "transcript_format", "tier"),
+    ),
+    "score": _Kind(
+        "utterances to score",
+        "cli.utterances:check",
+        ("format", "sentence_marks", "ref_key"),
+        tuple(UTTERANCE_FORMATS),
+    ),
+}
+
+
+def _refuse_idle_flags(name: str, flags: dict[str, object]) -> None:
+    context, kind = click.get_current_context(), _KINDS[name]
+    for option in context.command.params:
+        is_given = context.get_parameter_source(str(option.name)) is not ParameterSource.DEFAULT
+        if is_given and option.name in flags.keys() - set(kind.flags):
+            raise click.UsageError(f"{option.opts[0]} does not apply to --as {name}")
+    if flags["format"] not in (None, *kind.formats):
+        raise click.UsageError(f"--format {flags['format']} does not apply to --as {name}")
+
+
+def _lines(understood: Understood) -> list[str]:
+    labels = [f"{name} ({count:,})" for name, count in understood.labels.most_common(_LABELS_SHOWN)]
+    if more := len(understood.labels) - len(labels):
+        labels.append(f"and {more:,} more")
+    return [
+        f"format: {understood.format}",
+        *(f"{name}: {count:,}" for name, count in understood.counts.items()),
+        f"labels: {', '.join(labels)}",
+        "examples:",
+        *(f"  {' '.join(example.splitlines())}" for example in understood.examples),
+    ]
+
+
+@click.command()
+@click.argument("data")
+@click.option(
+    "--as", "kind", type=click.Choice(list(_KINDS)), help="What DATA is.  [default: as it looks]"
+)
+@click.option(
+    "--format",
+    type=click.Choice(list(dict.fromkeys(f for kind in _KINDS.values() for f in kind.formats))),
+    help="Of the columns, spans, lexicon or utterances.  [default: as it looks]",
+)
+@options.combined(options.column_reading, options.span_reading)
+@click.option(
+    "--field", type=click.Choice(list(CONLLU_FIELDS)), default="upos", help="CoNLL-U's label."
+)
+@click.option("--unknown-label", metavar="LABEL", help="Marks a label that is not known.")
+@options.probabilities
+@click.option(
+    "--words/--phones", default=None, help="What transcripts hold.  [default: words, if they can]"
+)
+@click.option("--frame-shift", type=float, metavar="SECONDS", help="Read .npy frames, not audio.")
+@options.combined(options.transcripts, options.language)
+@click.option("--sentence-marks", is_flag=True, help="Count <s>, </s> and <sil> as words.")
+@click.option("--ref-key", metavar="KEY", help="Of the words of utterances in JSON.")
+@options.combined(options.encoding, options.as_json)
+def check(
+    data: str, kind: str | None, encoding: str | None, as_json: bool, **flags: object
+) -> None:
+    """Read DATA as train, align or score would, and show what was understood.
+
+    Nothing is trained or written. It takes the flags with which those commands read their data.
+    """
+    if data != "-" and not os.path.exists(data):
+        raise InputError(data, "no such file or folder")
+    if kind is None:
+        from structlat.cli.data_kinds import kind_of  # it imports every reader
+
+        format = flags["format"]
+        is_speech = flags["frame_shift"] is not None or flags["transcripts"] is not None
+        named = format if isinstance(format, str) else None
+        kind = "speech" if is_speech else kind_of(data, named, encoding)
+        note(f"Took {name_of(data)} as {_KINDS[kind].meaning}; --as names another kind.")
+    _refuse_idle_flags(kind, flags)
+    reader: Callable[..., Understood] = registry.resolve(_KINDS[kind].reader)
+    understood = reader(data, encoding=encoding, **{f: flags[f] for f in _KINDS[kind].flags})
+    if as_json:
+        facts = {"kind": kind, "format": understood.format, "counts": understood.counts}
+        labels = dict(understood.labels.most_common())
+        emit_json({**facts, "labels": labels, "examples": understood.examples})
+    else:
+        show(_lines(understood))
