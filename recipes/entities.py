@@ -37,11 +37,11 @@ def incomplete(seed: int) -> None:
     hidden = splits | {"train": (sentences, wikigold.with_hidden_entities(labels, 0.5, seed))}
     distant = splits | {"train": (sentences, wikigold.distant_labels())}
     for name, data in [("half hidden", hidden), ("distant", distant)]:
-        show(f"{name} | the default", structlat.Tagger(seed=seed), data)
+        show(f"{name} | hamming", structlat.Tagger(loss="hamming", seed=seed), data)
         show(f"{name} | f1", structlat.Tagger(loss="f1", seed=seed), data)
         show(f"{name} | incomplete", structlat.Tagger(incomplete=True, seed=seed), data)
     del hidden["dev"]
-    show("half hidden, no dev | the default", structlat.Tagger(seed=seed), hidden)
+    show("half hidden, no dev | hamming", structlat.Tagger(loss="hamming", seed=seed), hidden)
     for share in (0.4, 0.5, 0.6):
         tagger = structlat.Tagger(incomplete=share, seed=seed)
         show(f"half hidden, no dev | a missed share of {share}", tagger, hidden)
