@@ -17,7 +17,7 @@ Decorator = Callable[[Command], Command]
 
 _SWEEPABLE = (
     *("surrogate", "epochs", "optimiser", "rate", "l2", "cccp"),
-    *("template", "substates", "chunk_ends", "features", "random_features"),
+    *("template", "substates", "chunk_ends", "tied", "features", "random_features"),
 )
 
 
@@ -181,7 +181,7 @@ sweep = click.option(
 )
 
 
-def training(loss_names: Sequence[str]) -> Decorator:
+def training(loss_names: Sequence[str], default_loss: str | None = None) -> Decorator:
     """DATA, -o, --dev, --init and --encoding, then options named as the estimators' parameters."""
     return combined(
         click.argument("data"),
@@ -194,14 +194,20 @@ def training(loss_names: Sequence[str]) -> Decorator:
         click.option(
             "--surrogate", type=click.Choice(list(registry.SURROGATES)), help="Of the last stage."
         ),
-        click.option("--loss", type=click.Choice(loss_names), help=f"[default: {loss_names[0]}]"),
+        click.option(
+            "--loss",
+            type=click.Choice(loss_names),
+            help=f"[default: {default_loss or loss_names[0]}]",
+        ),
         click.option("--epochs", type=positive, help="The most for each stage."),
         click.option("--optimiser", type=click.Choice(OPTIMISERS), help="Of the last stage."),
         click.option("--rate", type=float, help="The last stage's step size."),
         click.option(
             "--l2", type=_strength, metavar="X|theorem", help="The last stage's L2 strength."
         ),
-        click.option("--cccp", type=positive, metavar="N", help="Use CCCP rounds of N epochs."),
+        click.option(
+            "--cccp", type=click.IntRange(min=0), metavar="N", help="Use CCCP rounds of N epochs."
+        ),
         click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
         jobs,
         scheduler,

@@ -5,13 +5,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from structlat.errors import InputError
 from structlat.io.atomic import figure_path
 from structlat.io.model_file import MODEL_MARK
-from structlat.io.output_folder import OutputFolder
 from structlat.io.outputs import (
     Inputs,
     Output,
@@ -20,7 +20,9 @@ from structlat.io.outputs import (
     unless_it_opens_with,
 )
 from structlat.io.text import PathLike
-from structlat.learn.checkpoint import checkpoint_outputs
+
+if TYPE_CHECKING:  # the commands that write nothing need not wait for these imports
+    from structlat.io.output_folder import OutputFolder
 
 # Every argument names something that its command reads, and so does an option with such a metavar.
 _INPUT_METAVARS = ("DATA", "FILE", "HYP", "MAP", "MODEL", "NAME|DIR")
@@ -44,6 +46,8 @@ def checkpoint_of(model: str) -> str:
 
 
 def _model_and_checkpoints(path: str) -> list[Output]:
+    from structlat.learn.checkpoint import checkpoint_outputs
+
     model = Output(path, unless_it_opens_with("a structlat model", MODEL_MARK))
     # --overwrite does not reach a checkpoint's path, so the estimator makes any objection.
     checkpoints = checkpoint_outputs(checkpoint_of(path))
@@ -99,11 +103,13 @@ def guarded(command: click.Command) -> click.Command:
 
 def output_folder(
     path: PathLike, sources: Mapping[str, PathLike | None], found: Iterable[PathLike] = ()
-) -> OutputFolder:
+) -> "OutputFolder":
     """The running command's folder of results, once it is known that they may all be written.
 
     `found` has the files that the command reads from its input folders.
     """
+    from structlat.io.output_folder import OutputFolder
+
     context = click.get_current_context()
     inputs = Inputs(_input_paths(context), found)
     return OutputFolder(path, sources, inputs, context.meta.get(_OVERWRITE, False))

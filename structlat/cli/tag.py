@@ -57,6 +57,11 @@ _model_options = options.combined(
         help="Of chunk tags.",
     ),
     click.option("--chunk-ends/--no-chunk-ends", default=True, help="Learn IOB2 tags as BIOES."),
+    click.option(
+        "--tied/--no-tied",
+        default=None,
+        help="Share weights among chunk states in training.  [default: with an encoder]",
+    ),
 )
 _incomplete_options = options.combined(
     click.option("--incomplete", is_flag=True, help="An O may be an entity that nobody marked."),
@@ -269,6 +274,7 @@ COMMANDS = TaskCommands(
         options.stacking,
         options.shards,
         help="Learn to tag from columns, with the label last, CoNLL-U, or texts with spans.",
+        default_loss="f1 for entities, and hamming for plain labels",
     ),
     certify=certify_command(
         prepare,

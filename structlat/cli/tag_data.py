@@ -107,8 +107,8 @@ def check(
 
         annotations = read_reference(data, reading.spans)
         documents = annotations.documents
-        tagged = tagged_sentences(documents, tokenizer_for(documents))
-        sentences = as_corpus(LabelledSentences.of(*tagged, unknown_label)).sentences
+        words, tags, _ = tagged_sentences(documents, tokenizer_for(documents))
+        sentences = as_corpus(LabelledSentences.of(words, tags, unknown_label)).sentences
         types = Counter(span.label for document in documents for span in spans_in(document))
         counts = {"texts": len(documents), "spans": types.total()}
         if left_out := len(annotations.entries) - len(documents):

@@ -56,10 +56,14 @@ _certificate_options = options.combined(
 
 
 def train_command(
-    prepare: Prepare, loss_names: Sequence[str], *flags: Decorator, help: str
+    prepare: Prepare,
+    loss_names: Sequence[str],
+    *flags: Decorator,
+    help: str,
+    default_loss: str | None = None,
 ) -> click.Command:
     @click.command(help=help)
-    @options.combined(options.training(loss_names), *flags, options.sweep)
+    @options.combined(options.training(loss_names, default_loss), *flags, options.sweep)
     def train(sweep: dict[str, list[object]], **given: Any) -> None:
         outputs = _Outputs.taken_from(given)
         model, data, dev, init = prepare(**given, checkpoint=outputs.checkpoint)

@@ -60,7 +60,7 @@ class EncodedCorpus:
     """A corpus as numbers, and an untrained `model` with room for it and with `old`'s weights.
 
     Each step reads every part in turn. With a `folder`, what it makes of them is kept on disk.
-    `documents` has a number for each sentence's document, if the sentences were cut from raw text.
+    `texts` has a number for each sentence's text, if the sentences were cut from raw texts.
     """
 
     def __init__(
@@ -71,7 +71,7 @@ class EncodedCorpus:
         old: ChainModel | None,
         folder: PathLike | None,
         jobs: int,
-        documents: Array | None = None,
+        texts: list[int] | None = None,
     ) -> None:
         self._folder, self._jobs = folder, jobs
         self._tokens, labels, self._gold = self._new_list(), self._new_list(), self._new_list()
@@ -85,7 +85,11 @@ class EncodedCorpus:
                     note(f"Keeping the first {encoder.size:,} attributes, and no later ones.")
             self._tokens.append(tokens)
             labels.append(part.labels)
-            own = None if documents is None else documents[first : first + len(part.labels)]
+            own = (
+                None
+                if texts is None
+                else np.array(texts[first : first + len(part.labels)], np.int64)
+            )
             use.add(tokens, part.sentences.spans, encoder.size, own)
             first += len(part.labels)
         label_states, labels = self._label_states(labels, options, old)

@@ -91,7 +91,7 @@ def dev_sentences(
     """From documents, or from a pair as `fit` takes its first two arguments."""
     dev = as_list(dev, "dev documents, or a pair (sentences, labels)")
     documents = as_documents(dev) if len(dev) != 2 else as_documents(*dev) or as_documents(dev)
-    pair = dev if documents is None else tagged_sentences(documents, tokenizer)
+    pair = dev if documents is None else tagged_sentences(documents, tokenizer)[:2]
     if len(pair) != 2:
         raise StructlatError("dev must be a list of documents, or a pair (sentences, labels)")
     return as_corpus(LabelledSentences.of(*pair, unknown_label))  # type: ignore[call-arg]

@@ -27,10 +27,10 @@ class AttributeUse:
         self._counts, self._example = np.zeros((2, 1), np.int64)
         self._is_shared = np.zeros(1, bool)
 
-    def add(self, tokens: Tokens, spans: Array, size: int, documents: Array | None) -> None:
+    def add(self, tokens: Tokens, spans: Array, size: int, texts: Array | None) -> None:
         """Count some sentences, whose encoder has `size` attributes.
 
-        An example is a sentence or, if `documents` gives a number for each sentence, a document.
+        An example is a sentence or, if `texts` gives a number for each sentence, a text.
         """
         self._counts, self._example, self._is_shared = (
             np.pad(array, (0, size + 1 - len(array)))
@@ -39,10 +39,10 @@ class AttributeUse:
         for block in even_slices(spans, _BLOCK):
             edges = tokens.offsets[spans[block.start : block.stop + 1]]
             places = tokens.attributes[edges[0] : edges[-1]].astype(np.int64) + 1
-            if documents is None:  # a sum of its attributes, so that a repeat is no new example
+            if texts is None:  # a sum of its attributes, so that a repeat is no new example
                 numbers = np.diff(np.append(0, (places * places).cumsum())[edges - edges[0]])
             else:
-                numbers = documents[block]
+                numbers = texts[block]
             examples = np.repeat(numbers + 1, np.diff(edges))
             is_new = self._example[places] == 0
             self._example[places[is_new]] = examples[is_new]

@@ -1,18 +1,24 @@
 """From documents with character spans to sentences with IOB2 tags."""
 
+import zlib
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from structlat.errors import warn
 from structlat.io.documents import Document, iob2_tags, spans_in
 from structlat.tagging.tokenizer import Tokenizer
 
-Tagged = tuple[list[list[str]], list[list[str]]]
-
 _MOST_NAMED = 10
 _CUT = "spans start or end inside a token, and were widened to whole tokens"
 _OVERLAP = "spans overlap another that is as long or longer, and were left out"
 _BLANK = "spans hold only white space, and were left out"
+
+
+class Tagged(NamedTuple):
+    sentences: list[list[str]]
+    labels: list[list[str]]
+    texts: list[int]  # for each sentence, a number that stands for its text and any copies
 
 
 def tokenizer_for(documents: Sequence[Document]) -> Tokenizer | None:
@@ -22,21 +28,22 @@ def tokenizer_for(documents: Sequence[Document]) -> Tokenizer | None:
 
 
 def tagged_sentences(documents: Sequence[Document], tokenizer: Tokenizer | None) -> Tagged:
-    """A warning counts and names the spans that the tags cannot give exactly."""
+    """Cut the texts into sentences. A warning names the spans that tags cannot give exactly."""
     tokenizer = tokenizer or Tokenizer.for_spans([])
     faults: dict[str, list[str]] = {_CUT: [], _OVERLAP: [], _BLANK: []}
-    sentences, labels = [], []
+    sentences, labels, texts = [], [], []
     for document in documents:
         words, tags, edges = _tagged(document, tokenizer, faults)
         sentences += [words[first:last] for first, last in pairwise(edges)]
         labels += [tags[first:last] for first, last in pairwise(edges)]
+        texts += [zlib.crc32(" ".join(words).encode(errors="replace"))] * (len(edges) - 1)
     total = sum(len(document.spans) for document in documents)
     for fault, named in faults.items():
         if named:
             more = f"\n  and {len(named) - _MOST_NAMED:,} more" * (len(named) > _MOST_NAMED)
             listed = "".join(f"\n  {name}" for name in named[:_MOST_NAMED])
             warn(f"{len(named):,} of {total:,} {fault}:{listed}{more}")
-    return sentences, labels
+    return Tagged(sentences, labels, texts)
 
 
 def _tagged(

@@ -139,15 +139,15 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
             This tagger.
         """
         start = None if init is None else initial_model(init, type(self))
-        tokenizer = start._tokenizer if start else None
+        tokenizer, texts = start._tokenizer if start else None, None
         if (documents := as_documents(sentences, labels)) is not None:
             made = tokenizer_for(documents)
             tokenizer = start._text_tokenizer() if start and made else tokenizer or made
-            sentences, labels = tagged_sentences(documents, tokenizer)
+            sentences, labels, texts = tagged_sentences(documents, tokenizer)
         dev_given = None if dev is None else dev_sentences(dev, tokenizer, self.unknown_label)
         parts, size = self._parts(sentences, labels)  # type: ignore[arg-type]
         loss = self._default_loss(parts, start) if self.loss is None else self._task_loss()
-        self._fit_parts(parts, size, dev_given, start, loss)
+        self._fit_parts(parts, size, dev_given, start, loss, texts)
         self._tokenizer = tokenizer
         return self
 
@@ -200,6 +200,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         dev: LabelledSentences | None,
         start: "Tagger | None",
         loss: ChainLoss,
+        texts: list[int] | None = None,
     ) -> None:
         encoder = self._first_encoder(parts, start)
         stacks = self._stacks(isinstance(loss, losses.ChunkF | losses.Function))
@@ -207,7 +208,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         stages = self._plan_stages(defaults.TIED_STAGES if is_tied else defaults.STAGES, stacks)
         if self.incomplete:
             parts = [self._with_unmarked_entities(parts[0], dev, encoder, start)]
-        corpus = self._encode(parts, encoder, start, loss)
+        corpus = self._encode(parts, encoder, start, loss, texts=texts)
         if is_tied and corpus.model.label_states.scheme:
             corpus.model = corpus.model.tied()
         model, dev_data = corpus.model, None
@@ -268,13 +269,14 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         start: "Tagger | None",
         loss: ChainLoss,
         few_features: bool = False,
+        texts: list[int] | None = None,
     ) -> EncodedCorpus:
         check_count("substates", self.substates, 1, MAX_STATES)
         chunk_ends = self.chunk_ends and not few_features
         options = LabelOptions(self.scheme, chunk_ends, self.substates, self._labels_in_costs)
         folder = self.shards if isinstance(parts, Spool) else None
         old = start._model if start else None
-        corpus = EncodedCorpus(parts, encoder, options, old, folder, self.jobs)
+        corpus = EncodedCorpus(parts, encoder, options, old, folder, self.jobs, texts)
         model = corpus.model
         if isinstance(loss, losses.LabelLoss):
             loss.matrix(model.label_states.labels)  # refuses bad costs before the training

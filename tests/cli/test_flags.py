@@ -78,12 +78,18 @@ def test_every_long_flag_appears_in_a_test():
         (["--substates", 2], {"substates": 2}),
         (["--scheme", "none"], {"scheme": None}),
         (["--no-chunk-ends"], {"chunk_ends": False}),
+        (["--tied"], {"tied": True}),
     ],
 )
 def test_a_training_flag_does_what_its_parameter_does(flags, params):
     found = curve(trained("tag", "tags", *flags))
     assert found == curve(Tagger(epochs=1, **params).fit(*TAGS))
-    assert found != curve(trained("tag", "tags", "--chunk-ends"))
+    assert found != curve(trained("tag", "tags", "--chunk-ends", "--no-tied"))
+
+
+def test_the_networks_and_all_the_weights_have_flags(frames):
+    assert trained("aligner", *frames, "--networks").networks is True
+    assert trained("speech", *frames, "--all-weights").all_weights is True
 
 
 def test_cccp():
@@ -94,7 +100,7 @@ def test_cccp():
 
 
 def test_dev_is_what_the_dev_loss_measures():
-    model = trained("tag", "tags", "--dev", "dev")
+    model = trained("tag", "tags", "--dev", "dev", "--loss", "hamming")
     errors = model.evaluate(*DEV)["errors"]
     assert errors and model.history_[-1]["dev_loss"] == errors / len(DEV[0])
     assert trained("tag", "tags").history_[-1]["dev_loss"] is None
@@ -236,10 +242,20 @@ def test_interval_and_sample_rate(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["predict", FIXTURES / "format1-tag.model", "-", "--search", "exact"], "to a tag model"),
+        (
+            ["predict", FIXTURES / "format1-tag.model", "-", "--search", "exact"],
+            "to this tag model",
+        ),
+        (
+            ["predict", FIXTURES / "format1-speech.model", "-", "--no-header"],
+            "--no-header does not",
+        ),
         (["train", "tag", "tags", "-o", "m", "--loss", "edit", "--costs", "costs"], "not both"),
-        (["score", "tags", "tags", "--format", "csv"], "does not apply to --unit word"),
-        (["score", "tags", "tags", "--unit", "tag", "--ignore-case"], "edit distance"),
+        (
+            ["score", "tags", "tags", "--unit", "word", "--format", "csv"],
+            "does not apply to --unit word",
+        ),
+        (["score", "tags", "tags", "--unit", "tag", "--ignore-case"], "to --unit tag"),
         (["certify", "aligner", "audio"], "No such command"),
     ],
 )

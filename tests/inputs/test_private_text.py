@@ -3,11 +3,13 @@
 import pickle
 import random
 import re
+import shutil
 
 import pytest
 
 import structlat
 from structlat import Tagger
+from tests.released.stored import ENCODER
 
 SECRETS = ["Quillon", "Vexmoor", "4929173650284417", "sarcoidosis", "Zbq."]
 PRIVATE = ["Quillon", "Vexmoor", "of", "Zbq.", "paid", "4929173650284417", "for", "sarcoidosis"]
@@ -92,3 +94,19 @@ def test_no_path_is_saved_and_the_model_can_be_trained_again(write, tmp_path):
     assert b"acme" not in saved(tagger, tmp_path)
     again = structlat.load(tmp_path / "saved.model").fit(*corpus())
     assert again.predict_nbest([PRIVATE, ["Ann"]], 3) == tagger.predict_nbest([PRIVATE, ["Ann"]], 3)
+
+
+def test_a_text_of_several_sentences_is_one_example(tmp_path):
+    private = "Quillon Vexmoor of Zbq. has sarcoidosis. We saw Quillon Vexmoor of Zbq. again today."
+    spans = [(m.start(), m.end(), "PER") for m in re.finditer(r"Quillon Vexmoor|Zbq\.", private)]
+    texts = [f"Ann paid for {word}." for word in COMMON]
+    tagger = Tagger(epochs=2).fit([*texts, private], [*[[(0, 3, "PER")]] * len(texts), spans])
+    assert secrets_in(saved(tagger, tmp_path)) == []
+
+
+def test_an_encoders_folder_is_saved_without_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "quillon"))
+    folder = shutil.copytree(ENCODER, home / "encoder")
+    tagger = Tagger(epochs=1, encoder=folder, stacking=False).fit(*corpus())
+    assert secrets_in(saved(tagger, tmp_path)) == []
+    assert structlat.load(tmp_path / "saved.model").predict([COMMON]) == tagger.predict([COMMON])
