@@ -222,8 +222,9 @@ class Dialect:
         names = self._header[: self.width - 1] if self.width > 2 else self._header
         word = next((n for n, name in enumerate(names) if _WORD_COLUMN.fullmatch(name)), 0)
         candidates = set(range(1 if has_blank_rows else self.width)) - {self.used_columns[-1]}
-        if self.width > 2 and SENTENCE_HEADER.fullmatch("".join(self._header[self.width - 1 :])):
-            candidates.add(self.width - 1)  # by its name, the last column is not the label
+        if self.width > 2:  # a name outweighs a stray blank row, and a place at the end
+            header = self._header[: self.width]
+            candidates |= {n for n, name in enumerate(header) if SENTENCE_HEADER.fullmatch(name)}
         found = find_sentence_column(self._header, self.first_rows, sorted(candidates))
         self.sentence_column = found
         self._id_columns = set(range(word))

@@ -30,9 +30,11 @@ def find_sentence_column(
     """Return the column that the header names, or else the one that cuts these rows finest."""
     found = []
     for index in candidates:
-        if index < len(header) and SENTENCE_HEADER.fullmatch(header[index]):
-            return SentenceColumn(index)
         cells = [row[index] for row in rows]
+        is_named = index < len(header) and SENTENCE_HEADER.fullmatch(header[index])
+        # "sent" may also head a column of sentiments, which come back and have no digits.
+        if is_named and (all(map(_ID.fullmatch, cells)) or _are_distinct(_runs(cells))):
+            return SentenceColumn(index)
         if _counts_tokens(cells):
             found.append(SentenceColumn(index, cells[0]))
         elif _are_ids(cells):
@@ -52,7 +54,15 @@ def _counts_tokens(cells: list[str]) -> bool:
     return are_counts and first in (0, 1) and first in numbers[1:]
 
 
+def _runs(cells: list[str]) -> list[str]:
+    return [cell for before, cell in pairwise(["", *cells]) if cell and cell != before]
+
+
+def _are_distinct(ids: list[str]) -> bool:
+    return len(ids) == len(set(ids))
+
+
 def _are_ids(cells: list[str]) -> bool:
-    ids = [cell for before, cell in pairwise(["", *cells]) if cell and cell != before]
-    are_runs = 2 <= len(ids) == len(set(ids)) <= len(cells) / 2
+    ids = _runs(cells)
+    are_runs = _are_distinct(ids) and 2 <= len(ids) <= len(cells) / 2
     return are_runs and bool(cells[0]) and all(map(_ID.fullmatch, ids))

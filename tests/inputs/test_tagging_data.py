@@ -107,6 +107,16 @@ def test_columns_that_cannot_be_right_are_refused(write, refusals, text, cause):
     refusals(write("data", text.replace("B-LOC", "I-LOC")), cause)
 
 
+def test_a_stray_blank_row_does_not_hide_a_named_column_of_sentences(write):
+    rows = table("{word};{tag};{n}", end="").replace(";1\nAda", ";1\n\nAda")
+    assert read_columns(write("data", "word;tag;sentence\n" + rows)) == (X, Y)
+
+
+def test_a_column_named_sent_may_hold_sentiments(write):
+    data = write("data", "word;tag;sent\nA;D;none\nfine;J;good\nday;N;none\n")
+    assert read_columns(data)[1] == [["none", "good", "none"]]
+
+
 def test_a_second_column_of_chunk_tags_is_named(write, caplog):
     caplog.set_level(logging.INFO, "structlat")
     read_columns(write("data", table("{word}\t{tag}\t{tag}")), columns=[1, 3])
