@@ -143,7 +143,8 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         if (documents := as_documents(sentences, labels)) is not None:
             made = tokenizer_for(documents)
             tokenizer = start._text_tokenizer() if start and made else tokenizer or made
-            sentences, labels, texts = tagged_sentences(documents, tokenizer)
+            sentences, labels, sources = tagged_sentences(documents, tokenizer)
+            texts = sources if made else None  # a row of tokens is one sentence
         dev_given = None if dev is None else dev_sentences(dev, tokenizer, self.unknown_label)
         parts, size = self._parts(sentences, labels)  # type: ignore[arg-type]
         loss = self._default_loss(parts, start) if self.loss is None else self._task_loss()

@@ -19,5 +19,5 @@ def test_command_line(tmp_path):
     assert "confidence" in cli("certify", "g2p", data, "-o", model, "--draws", 50).stdout
     assert (
         "did not shape"
-        in cli("certify", "g2p", data, "-o", model, "--init", model, ok=False).stderr
+        in cli("certify", "g2p", data, "-o", tmp_path / "new", "--init", model, ok=False).stderr
     )

@@ -70,7 +70,7 @@ def test_memory_stays_flat_even_if_every_word_is_new(tmp_path, monkeypatch):
 
 def test_a_sharded_run_resumes(tmp_path, monkeypatch):
     monkeypatch.setenv("STRUCTLAT_CHECKPOINT_SECONDS", "0")
-    model = Tagger(shards=tmp_path, epochs=2, checkpoint=tmp_path / "state")
+    model = Tagger(shards=tmp_path, epochs=2, stacking=False, checkpoint=tmp_path / "state")
     first = model.fit(*TRAIN).top_features()
     monkeypatch.delattr(Trainer, "_epoch")
     assert model.fit(*TRAIN).top_features() == first

@@ -17,8 +17,8 @@ from tests.released.runs import FRAMES, as_frames, as_words, noisy_lexicon
 TRAIN, DEV = samples.ambiguous_names(150), samples.ambiguous_names(150, seed=1)
 
 
-def tagger(**params):
-    return Tagger(template=samples.NAME_AND_CUE, **params)
+def tagger(loss="hamming", **params):
+    return Tagger(template=samples.NAME_AND_CUE, loss=loss, **params)
 
 
 def stacked(model):
@@ -39,6 +39,7 @@ def speech(size, seed, words=False):
     ("params", "dev", "stacks"),
     [
         ({}, DEV, False),
+        ({"loss": None}, DEV, True),
         ({"loss": "f1", "stacking": False}, DEV, False),
         ({"scheme": None, "stacking": True}, DEV, True),
         ({"loss": "f1", "surrogate": "log"}, None, True),

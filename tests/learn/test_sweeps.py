@@ -12,7 +12,8 @@ TRAIN = samples.tagged(300)
 def test_sweeps_on_the_command_line(tmp_path):
     data, model = tmp_path / "data", tmp_path / "model"
     data.write_text(samples.columns_text(*TRAIN))
-    train = ["train", "tag", data, "-o", model, "--surrogate", "log", "--epochs", 2, "--sweep"]
+    train = ["train", "tag", data, "-o", model, "--loss", "hamming", "--surrogate", "log"]
+    train += ["--epochs", 2, "--sweep"]
     best, worst = cli(*train, "l2=100000,0").stdout.splitlines()
     assert best.endswith("\tl2=0.0") and worst.endswith("\tl2=100000.0")
     assert structlat.load(model).l2 == 0

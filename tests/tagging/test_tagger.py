@@ -39,7 +39,7 @@ def test_a_surrogate_gets_the_stages_that_it_needs(surrogate):
 @pytest.mark.parametrize("surrogate", SURROGATES)
 @pytest.mark.parametrize("substates", [1, 2])
 def test_each_surrogate_alone_repairs_a_tagger(surrogate, substates):
-    start = damaged(Tagger(loss="hamming", substates=substates).fit(X, Y), *TEST)
+    start = damaged(Tagger(loss="hamming", substates=substates, seed=2).fit(X, Y), *TEST)
     tagger = Tagger(loss="hamming", stages=repair_stage(surrogate, 0.01, 0.01))
     tagger.fit(X, Y, init=start)
     assert tagger.score(*TEST) > 0.87
