@@ -73,6 +73,7 @@ def test_naming_a_default_gives_the_default_model(case):
 
 def test_tying_is_an_option_of_its_own():
     own_features = tagging(runs.as_dicts(WORDS), TAGS)
+    assert own_features(surrogate="probit") == own_features()
     stages = [Stage("hinge", 2, "arow", 0.01)]
     assert own_features(stages=stages, tied=False) != own_features(stages=stages)
     assert tagging(WORDS, TAGS)(stages=stages, tied=True) != tagging(WORDS, TAGS)(stages=stages)

@@ -61,9 +61,10 @@ def test_rare_strings_are_not_saved_and_are_still_known(convert, tmp_path):
 
 @pytest.mark.parametrize("convert", [list, as_dicts, with_dicts])
 def test_shared_words_are_not_saved_in_the_order_of_the_text(convert, tmp_path):
-    sentences, _ = corpus()
-    labels = [[word[2] for word in words] for words in sentences[:-1]]
-    data = saved(Tagger(epochs=2).fit(convert(sentences[:-1]), labels), tmp_path).decode("latin-1")
+    sentences = [[*COMMON, "once"], [*COMMON, "twice"]]
+    labels = [[word[2] for word in words] for words in sentences]
+    data = saved(Tagger(epochs=2).fit(convert(sentences), labels), tmp_path).decode("latin-1")
+    assert COMMON[0] in data
     for pattern in "[a-z]{3}word", "[A-Z]{3}WORD":
         found = [word.lower() for word in dict.fromkeys(re.findall(pattern, data))]
         followers = dict(zip(COMMON, COMMON[1:], strict=False))
