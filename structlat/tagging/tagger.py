@@ -410,7 +410,8 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         if self._span_calibration:
             header["span_calibration"] = self._span_calibration
         if self._tokenizer:
-            header |= {"tokenizer": asdict(self._tokenizer), "format": 4}
+            format = max(4, model_header.get("format", 1))
+            header |= {"tokenizer": asdict(self._tokenizer), "format": format}
         return Contents(header, arrays)
 
     def _import(self, contents: Contents) -> None:
