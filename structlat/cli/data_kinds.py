@@ -9,7 +9,7 @@ from structlat.io import json_transcripts, listings, scored_tags, stm
 from structlat.io.recordings import holds_recordings
 from structlat.io.scored_files import UTTERANCE_FORMATS
 from structlat.io.separators import SPACES, find_separator
-from structlat.io.span_files import span_format
+from structlat.io.span_format import span_format
 from structlat.io.subtitles import look_like_subtitles
 from structlat.io.text import first_text
 from structlat.io.transcripts import SUBTITLE_SUFFIXES

@@ -69,17 +69,16 @@ class _ByTask(click.Group):
 class _Commands(click.Group):
     """The commands of this file need not wait for the others to load."""
 
-    def _add_the_others(self) -> None:
-        for name in ("check", "proofread", "score"):
-            self.add_command(registry.resolve(f"cli.{name}:{name}"))
+    _OTHERS = "check", "proofread", "score"  # each is in the module of its name
 
     def list_commands(self, context: click.Context) -> list[str]:
-        self._add_the_others()
-        return super().list_commands(context)
+        return sorted({*self.commands, *self._OTHERS})
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        if name not in self.commands:
-            self._add_the_others()
+        # A name that is none of them may be a slip, for which click suggests the nearest.
+        wanted = [name] if name in self._OTHERS else [] if name in self.commands else self._OTHERS
+        for other in wanted:
+            self.add_command(registry.resolve(f"cli.{other}:{other}"))
         command = super().get_command(context, name)
         return command if isinstance(command, click.Group | None) else outputs.guarded(command)
 

@@ -23,8 +23,7 @@ from structlat.io.scored_files import (
     Utterances,
     match_utterances,
 )
-from structlat.io.span_files import matched_documents, span_format
-from structlat.io.span_keys import SpanOptions
+from structlat.io.span_format import span_format
 from structlat.io.speakers import speakers_of
 from structlat.io.text import name_of
 from structlat.io.unspaced import is_unspaced
@@ -288,7 +287,9 @@ def score(
         reading = ColumnOptions(encoding, format, header, comments, columns)
         outcome = _score_tags([reference, *systems], reading, field, strict, scheme, keep)
     elif unit == "span":
-        from structlat.cli.spans import span_outcome  # its tokeniser is slow to import
+        from structlat.cli.spans import span_outcome  # these are slow to import
+        from structlat.io.span_files import matched_documents
+        from structlat.io.span_keys import SpanOptions
 
         spans = SpanOptions(encoding, format, tag_names, text_key, spans_key, offsets)
         rows = list(matched_documents([reference, *systems], spans))

@@ -15,7 +15,8 @@ from structlat.io.column_dialect import CONLLU_FIELDS, ColumnOptions
 from structlat.io.columns import LabelledFile
 from structlat.io.documents import Document, spans_in
 from structlat.io.sentences import Sentences
-from structlat.io.span_files import read_reference, span_format
+from structlat.io.span_files import read_reference
+from structlat.io.span_format import span_format
 from structlat.io.span_keys import SpanOptions
 from structlat.io.text import name_of
 from structlat.tagging.partial_labels import unknown_marks

@@ -7,10 +7,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from structlat.errors import InputError, note, warn
-from structlat.io.span_records import Row
 from structlat.io.text import PathLike, read_lines, read_text
+
+if TYPE_CHECKING:
+    from structlat.io.span_records import Row
 
 _TEXT_BOUND = re.compile(r"T\S*\s+(\S+) (\d{1,18} \d{1,18}(?:; ?\d{1,18} \d{1,18})*)(?:\s(.*))?")
 _OTHER_LINE = re.compile(r"([REAMN#])\d\S*\t|(\*)\t")
@@ -52,8 +55,10 @@ def is_brat(path: PathLike) -> bool:
     )
 
 
-def read_rows(path: PathLike, encoding: str | None) -> Iterator[Row]:
+def read_rows(path: PathLike, encoding: str | None) -> Iterator["Row"]:
     """Yield a record for each text, in the order of their names."""
+    from structlat.io.span_records import Row  # `is_brat` is asked of every scored file
+
     if os.path.isdir(path):
         files = list(_files_in(path))
     elif Path(path).suffix.lower() in (".ann", ".txt"):

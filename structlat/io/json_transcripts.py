@@ -8,7 +8,7 @@ from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from structlat.errors import InputError, note
-from structlat.io.span_files import row_blocks, span_format
+from structlat.io.span_format import span_format
 from structlat.io.text import first_text, name_of
 
 Record = Mapping[str, object]
@@ -91,6 +91,8 @@ def _check_order(reference: _Records, hypothesis: _Records, have_same_texts: boo
 
 
 def _read_records(path: str, encoding: str | None) -> _Records:
+    from structlat.io.span_files import row_blocks  # plain text need not wait for its import
+
     records, lines = list[Record](), list[int]()
     for row in chain.from_iterable(row_blocks(path, "json", encoding)):
         if (found := _records_in(row.value)) is None:

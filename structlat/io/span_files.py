@@ -2,43 +2,28 @@
 
 import gc
 import json
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, zip_longest
-from pathlib import PurePath
 
 from structlat.arguments import check_choice
 from structlat.errors import InputError, warn
 from structlat.extras import optional
 from structlat.io import brat
 from structlat.io.documents import Document
-from structlat.io.formats import OFFSET_UNITS, SPAN_FORMATS
+from structlat.io.formats import OFFSET_UNITS
+from structlat.io.span_format import span_format
 from structlat.io.span_keys import SpanOptions
 from structlat.io.span_records import Annotations, Entry, Row, why_no_spans
-from structlat.io.text import Block, PathLike, first_text, name_of, read_text
+from structlat.io.text import Block, PathLike, name_of, read_text
 from structlat.parallel import batched
 
-_SUFFIXES = {".json": "json", ".jsonl": "json", ".ndjson": "json", ".spacy": "spacy"}
-_LOOKS_LIKE_JSON = re.compile(r'\s*\[?\s*\{\s*"[^"\n]*"\s*:')
 _ONE_ARRAY = re.compile(r"\s*\[(?=\s*(?:[][{]|$))")
 _ONE_OBJECT = re.compile(r"\s*\{[ \t]*[\r\n]")
 _GAP = re.compile(r"[\s\ufeff\x1a]*")
 _GAP_AND_COMMA = re.compile(f"{_GAP.pattern}(?:,{_GAP.pattern})?")
 _UNPRINTABLE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")  # in UTF-8, on one line
-
-
-def span_format(path: PathLike, format: str | None, encoding: str | None) -> str | None:
-    """One of SPAN_FORMATS, or None for any other kind of file."""
-    if format is not None:
-        return format if format in SPAN_FORMATS else None
-    suffix = PurePath(os.fspath(path).lower().removesuffix(".gz")).suffix
-    if suffix in _SUFFIXES:
-        return _SUFFIXES[suffix]
-    if brat.is_brat(path):
-        return "brat"
-    return "json" if _LOOKS_LIKE_JSON.match(first_text(path, encoding)) else None
 
 
 def row_blocks(path: PathLike, format: str | None, encoding: str | None) -> Iterator[list[Row]]:
