@@ -73,9 +73,9 @@ def _look_like_tagged_tokens(lines: list[str], filled: list[str]) -> bool:
     separator = find_separator(filled, ",;|", cells_hold_spaces=False)
     rows = [line.split(None if separator == SPACES else separator) for line in filled]
     [(width, count)] = Counter(map(len, rows)).most_common(1)
-    if width < 2 or count < 0.9 * len(rows):
+    has_spaced_phones = 2 * sum(" " in row[-1].strip() for row in rows) > len(rows)
+    if width < 2 or count < 0.9 * len(rows) or has_spaced_phones:
         return False
-    has_blank_rows = any(not line.strip(" \t,;|") for line in lines[1:-1])
+    has_blank_rows = any(not line.strip(" \t,;|") for line in "\n".join(lines).strip().splitlines())
     firsts, lasts = ({row[column] for row in rows} for column in (0, -1))
-    labels_repeat = len(lasts) < 0.1 * len(rows) and not any(" " in last.strip() for last in lasts)
-    return has_blank_rows or (labels_repeat and len(firsts) < 0.8 * len(rows))
+    return has_blank_rows or (len(lasts) < 0.1 * len(rows) and len(firsts) < 0.8 * len(rows))

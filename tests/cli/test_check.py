@@ -33,6 +33,7 @@ def understood(*arguments):
         ("data.csv", NUMBERED, "tag", ("sentences", 30), "NOUN"),
         ("data.jsonl", SPANS, "tag", ("spans", 1), "PER"),
         ("data.txt", "cat\tK AE T\nact\tAE K T\n", "g2p", ("words", 2), "AE"),
+        ("data.txt", "cat\tK AE T\n\nact\tAE K T\n\n\n", "g2p", ("words", 2), "AE"),
         ("data.txt", "CAT  K AE T\nACT  AE K T\n", "g2p", ("words", 2), "AE"),
         ("data.txt", "hello there (u1)\ngood morning (u2)\n", "score", ("words", 4), "hello"),
         ("data.txt", "utt_1 hello there\nutt_2 so it is\n", "score", ("words", 5), "hello"),
