@@ -25,7 +25,7 @@ from structlat.tagging.partial_labels import UNKNOWN, GivenLabel, Label, Referen
 from structlat.tagging.pretrained import PretrainedEncoder, Source
 from structlat.tagging.span_labels import tagged_sentences
 from structlat.tagging.template_encoder import TemplateEncoder
-from structlat.tagging.templates import parse_templates
+from structlat.tagging.templates import is_template_text, parse_templates
 from structlat.tagging.tokenizer import Tokenizer
 
 DocumentLike = Document | Record | tuple[str, object]  # the last is a text and its spans
@@ -189,7 +189,7 @@ def _plain_encoder(
     columns = token_width(token)
     if not columns:
         raise StructlatError("templates need tokens that are strings or tuples of strings")
-    if isinstance(template, str) and ("%x" in template or "\n" in template):
+    if is_template_text(template):
         name, lines = "template", list(enumerate(template.splitlines(), 1))
     else:
         name, lines = os.fspath(template), list(read_lines(template))

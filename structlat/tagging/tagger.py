@@ -50,7 +50,7 @@ from structlat.tagging.saved_gazetteer import SavedGazetteer
 from structlat.tagging.span_labels import tagged_sentences, tokenizer_for
 from structlat.tagging.stacking_terms import stacking_plan
 from structlat.tagging.structure import ChainStructure
-from structlat.tagging.templates import written_templates
+from structlat.tagging.templates import is_template_text, written_templates
 from structlat.tagging.tokenizer import Tokenizer
 from structlat.tagging.trained import TrainedTagger
 
@@ -380,15 +380,24 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         del params["conllu_field"]  # the header has it, as `field`
         if source := source_of(self._ready_model().encoder):
             params["encoder"] = source.saved_name
-        # A path may name the user or a client, and the encoder has what these files held.
-        encoder = self._model.encoder
+        params |= self._in_place_of_paths()
+        if params["gazetteers"]:  # the encoder has the names themselves
+            params["gazetteers"] = list(params["gazetteers"][0])
+        return params
+
+    def _in_place_of_paths(self) -> dict[str, object]:
+        """The gazetteers and the template as the model has them. A path may name a client."""
+        encoder, params = self._model.encoder, dict[str, object]()
         if self.gazetteers:
-            params["gazetteers"] = (found := gazetteers_in(encoder)) and found.types
-        if self.template is not None:
+            params["gazetteers"] = (found := gazetteers_in(encoder)) and [SavedGazetteer(found)]
+        if self.template is not None and not is_template_text(self.template):
             params["template"] = (words := built_in_features(encoder)) and written_templates(
                 words.templates, words.identifiers, self._has_transitions
             )
         return params
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | (self._in_place_of_paths() if self.__sklearn_is_fitted__() else {})
 
     def _export(self) -> Contents:
         model = self._model

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from structlat.errors import InputError
 from structlat.kernels.layouts import LOWER, PREFIX, RAW, SHAPE, SHORT_SHAPE, SUFFIX
@@ -122,6 +122,11 @@ def few_templates(columns: int) -> list[Template]:
     if columns > 1:
         return [(), (Atom(0, 1),)]
     return [(), (Atom(0, 0, SUFFIX, 2),), (Atom(0, 0, SHORT_SHAPE),)]
+
+
+def is_template_text(template: object) -> TypeGuard[str]:
+    """Tell CRF++ templates from the path of a file that has them."""
+    return isinstance(template, str) and ("%x" in template or "\n" in template)
 
 
 def parse_templates(

@@ -6,6 +6,7 @@ import re
 import shutil
 
 import pytest
+from sklearn.base import clone
 
 import structlat
 from structlat import Tagger
@@ -93,9 +94,10 @@ def test_no_path_is_saved_and_the_model_can_be_trained_again(write, tmp_path):
         "client-acme/template", "# acme\nU1:%x[0,0]\nU1:%x[1,0]\nU2:%x[-1,0]/%x[0,0]\nB"
     )
     tagger = Tagger(epochs=2, gazetteers=[gazetteer], template=template).fit(*corpus())
-    assert b"acme" not in saved(tagger, tmp_path)
-    again = structlat.load(tmp_path / "saved.model").fit(*corpus())
-    assert again.predict_nbest([PRIVATE, ["Ann"]], 3) == tagger.predict_nbest([PRIVATE, ["Ann"]], 3)
+    assert b"acme" not in saved(tagger, tmp_path) + pickle.dumps(tagger)
+    expected = tagger.predict_nbest([PRIVATE, ["Ann"]], 3)
+    for copy in structlat.load(tmp_path / "saved.model"), pickle.loads(pickle.dumps(tagger)):
+        assert clone(copy).fit(*corpus()).predict_nbest([PRIVATE, ["Ann"]], 3) == expected
 
 
 def test_a_text_of_several_sentences_is_one_example(tmp_path):
