@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import click
-from click.core import ParameterSource
 
 from structlat import registry
 from structlat.cli import options
@@ -63,8 +62,7 @@ _KINDS = {
 def _refuse_idle_flags(name: str, flags: dict[str, object]) -> None:
     context, kind = click.get_current_context(), _KINDS[name]
     for option in context.command.params:
-        is_given = context.get_parameter_source(str(option.name)) is not ParameterSource.DEFAULT
-        if is_given and option.name in flags.keys() - set(kind.flags):
+        if options.is_given(option.name) and option.name in flags.keys() - set(kind.flags):
             raise click.UsageError(f"{option.opts[0]} does not apply to --as {name}")
     if flags["format"] not in (None, *kind.formats):
         raise click.UsageError(f"--format {flags['format']} does not apply to --as {name}")

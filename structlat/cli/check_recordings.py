@@ -77,8 +77,9 @@ def check_transcript(
     encoding: str | None = None,
 ) -> Understood:
     """Read one transcript with no audio: as words if it has them, and otherwise as phones."""
-    path, wanted = Path(data), [True, False] if words is None else [words]
-    for as_words in [False] if words is None and path.suffix.lower() == ".phn" else wanted:
+    path = Path(data)
+    by_default = [False] if path.suffix.lower() == ".phn" else [True, False]
+    for as_words in by_default if words is None else [words]:
         options = TranscriptOptions(as_words, encoding, transcript_format, tier)
         if (transcript := read_transcript(path, options, lambda: None)) and transcript.tokens:
             break

@@ -13,6 +13,7 @@ from structlat.io.span_format import span_format
 from structlat.io.subtitles import look_like_subtitles
 from structlat.io.text import first_text
 from structlat.io.transcripts import SUBTITLE_SUFFIXES
+from structlat.io.whisper import SEGMENT_KEYS
 
 _KIND_OF_SUFFIX = {
     **dict.fromkeys([".conll", ".conllu", ".iob", ".bio"], "tag"),
@@ -20,7 +21,7 @@ _KIND_OF_SUFFIX = {
     **dict.fromkeys([".trn", ".stm", ".ctm"], "score"),
     **dict.fromkeys([*SUBTITLE_SUFFIXES, ".textgrid", ".phn", ".wrd", ".lab"], "transcript"),
 }
-_WHISPER = re.compile(r'\s*\{(?=.*"(segments|chunks|transcription)"\s*:\s*\[)', re.DOTALL)
+_WHISPER = re.compile(rf'\s*\{{(?=.*"({"|".join(SEGMENT_KEYS)})"\s*:\s*\[)', re.DOTALL)
 _CELL = re.compile(r"[^\s,;|]+")
 _LONGEST_PHONE = 4  # characters, as in AH0 or t͡ʃʰ
 

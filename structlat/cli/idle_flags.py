@@ -8,26 +8,21 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import click
-from click.core import ParameterSource
 
+from structlat.cli.options import is_given
 from structlat.io.recordings import Recording
 
 if TYPE_CHECKING:
     from structlat.speech.base import SpeechEstimator
 
 
-def _is_given(name: str) -> bool:
-    source = click.get_current_context().get_parameter_source(name)
-    return source is ParameterSource.COMMANDLINE
-
-
 def _refuse(names: Iterable[str], reason: str) -> None:
-    for name in filter(_is_given, names):
+    for name in filter(is_given, names):
         raise click.UsageError(f"--{name.replace('_', '-')} does not apply {reason}")
 
 
 def check_lexicon_flags() -> None:
-    if not _is_given("lexicon"):
+    if not is_given("lexicon"):
         _refuse(["format", "probabilities", "header"], "without --lexicon")
 
 

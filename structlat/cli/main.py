@@ -11,7 +11,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
-from click.core import ParameterSource
 
 import structlat
 from structlat import registry
@@ -114,8 +113,7 @@ def _run(
     known = inspect.signature(command).parameters
     context = click.get_current_context()
     for option in context.command.params:
-        is_given = context.get_parameter_source(str(option.name)) is not ParameterSource.DEFAULT
-        if is_given and option.name in flags.keys() - known.keys():
+        if options.is_given(option.name) and option.name in flags.keys() - known.keys():
             is_negated = flags[str(option.name)] is False and option.secondary_opts
             flag = (option.secondary_opts if is_negated else option.opts)[-1]
             raise click.UsageError(f"{flag} does not apply to this {model.task} model")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from structlat import registry
 from structlat.chunk_tags import SCHEME_NAMES
@@ -28,6 +29,12 @@ def combined(*options: Decorator) -> Decorator:
         return command
 
     return decorate
+
+
+def is_given(name: str | None) -> bool:
+    """Whether the user named this parameter of the running command."""
+    source = click.get_current_context().get_parameter_source(str(name))
+    return source is ParameterSource.COMMANDLINE
 
 
 positive = click.IntRange(min=1)

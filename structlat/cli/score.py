@@ -6,7 +6,6 @@ from itertools import chain, islice
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from structlat.cli import options
 from structlat.cli.report import Display, Outcome, report, report_options, tagging_outcome
@@ -59,15 +58,11 @@ _UNITS_OF_OPTION = {
 }
 
 
-def _is_given(name: str) -> bool:
-    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
-
-
 def _check_options(unit: str, format: str | None) -> None:
     context = click.get_current_context()
     for option in context.command.params:
         name = str(option.name)
-        is_changed = _is_given(name) and context.params.get(name) != option.default
+        is_changed = options.is_given(name) and context.params.get(name) != option.default
         if is_changed and unit not in _UNITS_OF_OPTION.get(name, [unit]):
             raise click.UsageError(f"{option.opts[0]} does not apply to --unit {unit}")
     if format is not None and format not in _FORMATS.get(unit, ()):
@@ -92,7 +87,7 @@ def _unit_for_script(unit: str, sides: list[str]) -> str:
     """Words of unspaced text are whole phrases, so by default its characters are counted."""
     unspaced = list(map(is_unspaced, sides))
     if unit == "word" and any(unspaced):
-        if not _is_given("unit"):
+        if not options.is_given("unit"):
             note(
                 "The text has no spaces between its words, so this is the mixed error rate (MER), "
                 "of its characters and of the words of other scripts; --unit names another."
@@ -275,7 +270,7 @@ def score(
     display = Display.taken_from(flags)
     systems = [hypothesis, against] if against else [hypothesis]
     utterances = UtteranceOptions(format, encoding, sentence_marks, ref_key, hyp_key)
-    if not _is_given("unit"):
+    if not options.is_given("unit"):
         unit = "span" if spans_key else _unit_of_files([reference, hypothesis], utterances)
     elif unit == "tag" and span_format(reference, format, encoding):
         unit = "span"
@@ -309,7 +304,7 @@ def score(
         if not ignore_case:
             _warn_of_case(starts[0], starts[-1])
         unit = _unit_for_script(unit, starts)
-        if files.format == "stm" and not _is_given("weights"):
+        if files.format == "stm" and not options.is_given("weights"):
             weights = "sclite"
         edit_options = EditOptions(
             unit=unit,

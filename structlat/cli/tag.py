@@ -28,6 +28,7 @@ from structlat.io.sentences import Sentences, token_width
 from structlat.io.span_files import reference_documents
 from structlat.io.span_keys import SpanOptions
 from structlat.io.text import Block
+from structlat.learn.loading import initial_model
 from structlat.learn.prediction_jobs import in_parallel
 from structlat.metrics.chunks import tagging_scores
 from structlat.tagging.defaults import CERTIFIED_LOSSES, LOSSES
@@ -99,7 +100,8 @@ def prepare(
         scheme=None if scheme == "none" else scheme, conllu_field=field, **params
     )
     # A template or an initial model says which columns there are, and so does DATA for --dev.
-    has_columns = bool(model.template) or bool(init and _takes_several_columns(init))
+    start = None if init is None else initial_model(init, type(model))
+    has_columns = bool(model.template) or bool(start and start.n_columns_ != 1)
     file = LabelledFile(
         data, reading.columns, field, unknown_marks(model.unknown_label), has_columns
     )
@@ -117,12 +119,7 @@ def prepare(
         dev_data = reference_documents(dev, reading.spans)
     elif dev:
         dev_data = read_training_columns(replace(file, path=dev))[1:]
-    return Job(model, training_data, dev_data, init)
-
-
-def _takes_several_columns(path: str) -> bool:
-    model = structlat.load(path)
-    return isinstance(model, structlat.Tagger) and model.n_columns_ != 1
+    return Job(model, training_data, dev_data, start)
 
 
 def _columns_of(model: "Tagger") -> int:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,8 @@ from structlat.io.documents import Document, Span, spans_in
 from structlat.io.formats import CODE_POINTS, OFFSET_UNITS
 from structlat.io.span_marks import Mark
 from structlat.io.text import code_points
+from structlat.io.unspaced import compiled
 from structlat.ragged import Array, offsets_of
-
-if TYPE_CHECKING:
-    import regex
 
 Place = tuple[int, int]  # in code points; -1 where an offset is not at a character's edge
 
@@ -40,20 +38,13 @@ _SLIPS = {
 }
 
 
-@cache
-def _pattern(source: str) -> "regex.Pattern[str]":
-    import regex  # slow to import, and `score` on words has no use for it
-
-    return regex.compile(source)
-
-
 def _differs_from_code_points(text: str, unit: str) -> bool:
     if unit not in (CODE_POINTS, "utf-16", "utf-8") and "\r\n" in text:
         return True
     if text.isascii() or unit.startswith(CODE_POINTS):
         return False
     if unit == "graphemes":
-        return bool(_pattern(_JOINS_A_CLUSTER).search(text))
+        return bool(compiled(_JOINS_A_CLUSTER).search(text))
     return unit == "utf-8" or bool(_ASTRAL.search(text))
 
 
@@ -62,7 +53,7 @@ def _character_edges(text: str, unit: str) -> Array:
     points = code_points(text)
     if unit == "graphemes":
         widths = np.zeros(len(text), np.int64)
-        widths[np.cumsum(list(map(len, _pattern(r"\X").findall(text)))) - 1] = 1
+        widths[np.cumsum(list(map(len, compiled(r"\X").findall(text)))) - 1] = 1
         return offsets_of(widths)
     wider_from = {"utf-8": [0x80, 0x800, 0x10000], "utf-16": [0x10000]}
     widths = 1 + np.searchsorted(wider_from.get(unit.removesuffix("-lf"), []), points, "right")
@@ -95,7 +86,7 @@ def _is_possible(text: str, place: Place, quote: str) -> bool:
 
 @lru_cache(maxsize=1 << 14)
 def _is_in_a_word(character: str) -> bool:
-    return bool(_pattern(_IN_A_WORD).match(character))
+    return bool(compiled(_IN_A_WORD).match(character))
 
 
 def _cuts_word(text: str, edge: int) -> bool:

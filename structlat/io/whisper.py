@@ -9,7 +9,7 @@ from structlat.errors import InputError
 from structlat.io.text import PathLike, read_text
 from structlat.io.turns import LATEST_TIME, Turn
 
-_SEGMENT_KEYS = ("segments", "chunks", "transcription")
+SEGMENT_KEYS = ("segments", "chunks", "transcription")
 _LOOKS_USEFUL = re.compile(r"speaker|spk|diari[sz]|channel|transcript|utterance|sentence", re.I)
 
 
@@ -37,7 +37,7 @@ def read_whisper(path: PathLike, encoding: str | None) -> tuple[list[Turn], list
     content = parse_json(path, "".join(read_text(path, encoding)))
     unused: set[str] = set()
     if isinstance(content, dict):
-        key = next((key for key in _SEGMENT_KEYS if key in content), None)
+        key = next((key for key in SEGMENT_KEYS if key in content), None)
         unused, content = content.keys() - {key}, content.get(key)
     if not isinstance(content, list):
         return None

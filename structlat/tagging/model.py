@@ -201,9 +201,8 @@ class ChainModel:
     def untrained(self, order: Array) -> "ChainModel":
         """A model of zeros with the same rows, in this order."""
         is_full = np.arange(self.encoder.size) < self.layout.full_rows
-        return self._zeros(self.encoder, self.label_states, is_full, self._partial_pairs(), order)[
-            0
-        ]
+        pairs = self._partial_pairs()
+        return self._zeros(self.encoder, self.label_states, is_full, pairs, order)[0]
 
     def to_contents(self) -> Contents:
         encoder_header, encoder_arrays = self.encoder.to_contents()

@@ -164,7 +164,7 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         return spooled(in_shards(sentences, labels, self.unknown_label), self.shards)
 
     def _default_loss(self, parts: Parts, start: "Tagger | None") -> ChainLoss:
-        """F1 for chunk tags, but for a large corpus whose chunks cover most of its tokens.
+        """F1 for chunk tags, except in a large corpus whose chunks cover most of its tokens.
 
         There Hamming loss gave the same F1 on dev data, in a third of the time.
         """
