@@ -13,22 +13,22 @@ from structlat.errors import InputError, NotFittedError, StructlatError, Structl
 
 if TYPE_CHECKING:
     from structlat import bounds, decode, losses, metrics
-    from structlat.custom.model import StructuredModel
-    from structlat.g2p.g2p import G2P
-    from structlat.io.alignments import Alignment
-    from structlat.io.columns import read_columns
-    from structlat.io.documents import Document, Span
-    from structlat.io.lexicon import read_lexicon
-    from structlat.io.recordings import Recording, read_recordings
-    from structlat.io.span_files import read_spans
-    from structlat.io.turns import Turn
+    from structlat.custom.estimator import StructuredModel
+    from structlat.g2p.estimator import G2P
+    from structlat.io.lexicons.lexicon import read_lexicon
+    from structlat.io.spans.documents import Document, Span
+    from structlat.io.spans.span_files import read_spans
+    from structlat.io.speech.alignments import Alignment
+    from structlat.io.speech.recordings import Recording, read_recordings
+    from structlat.io.tags.columns import read_columns
+    from structlat.io.transcription.turns import Turn
     from structlat.learn.certificate import Certificate
     from structlat.learn.loading import load
     from structlat.learn.stage import Stage
     from structlat.learn.sweeps import sweep
     from structlat.speech.aligner import Aligner
     from structlat.speech.recognizer import Recognizer
-    from structlat.tagging.tagger import Tagger
+    from structlat.tagging.estimator import Tagger
 
 __version__ = "0.3.0"
 __all__ = [
@@ -61,23 +61,23 @@ __all__ = [
 ]
 
 _MODULE_OF = {
-    "G2P": "g2p.g2p",
+    "G2P": "g2p.estimator",
     "Aligner": "speech.aligner",
-    "Alignment": "io.alignments",
+    "Alignment": "io.speech.alignments",
     "Certificate": "learn.certificate",
-    "Document": "io.documents",
+    "Document": "io.spans.documents",
     "Recognizer": "speech.recognizer",
-    "Recording": "io.recordings",
-    "Span": "io.documents",
+    "Recording": "io.speech.recordings",
+    "Span": "io.spans.documents",
     "Stage": "learn.stage",
-    "StructuredModel": "custom.model",
-    "Tagger": "tagging.tagger",
-    "Turn": "io.turns",
+    "StructuredModel": "custom.estimator",
+    "Tagger": "tagging.estimator",
+    "Turn": "io.transcription.turns",
     "load": "learn.loading",
-    "read_columns": "io.columns",
-    "read_lexicon": "io.lexicon",
-    "read_recordings": "io.recordings",
-    "read_spans": "io.span_files",
+    "read_columns": "io.tags.columns",
+    "read_lexicon": "io.lexicons.lexicon",
+    "read_recordings": "io.speech.recordings",
+    "read_spans": "io.spans.span_files",
     "sweep": "learn.sweeps",
 }
 

@@ -12,8 +12,8 @@ except ImportError as error:
         "structlat.nltk needs NLTK: install structlat with its `nltk` extra"
     ) from error
 
+from structlat.tagging.estimator import Tagger
 from structlat.tagging.label_states import Label
-from structlat.tagging.tagger import Tagger
 
 __all__ = ["NLTKChunker", "NLTKTagger"]
 

@@ -1,4 +1,4 @@
-"""Sequences of unequal length in two flat arrays."""
+"""The types of arrays, and sequences of unequal length in two flat arrays."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Array = NDArray[Any]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Array = NDArray[Any]  # for code that takes any dtype
+Seconds = float
 
 
 def offsets_of(lengths: Array | Sequence[int]) -> Array:

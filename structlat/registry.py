@@ -15,8 +15,8 @@ class Task(NamedTuple):
 
 
 TASKS = {
-    "g2p": Task("g2p.g2p:G2P", "cli.g2p:COMMANDS"),
-    "tag": Task("tagging.tagger:Tagger", "cli.tag:COMMANDS"),
+    "g2p": Task("g2p.estimator:G2P", "cli.g2p:COMMANDS"),
+    "tag": Task("tagging.estimator:Tagger", "cli.tag:COMMANDS"),
     "speech": Task("speech.recognizer:Recognizer", "cli.speech:RECOGNIZER_COMMANDS"),
     "aligner": Task("speech.aligner:Aligner", "cli.speech:ALIGNER_COMMANDS"),
 }

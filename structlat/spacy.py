@@ -21,7 +21,7 @@ from structlat.errors import StructlatError
 from structlat.learn.loading import load
 
 if TYPE_CHECKING:  # spaCy imports this module for every pipeline, and LLVM is slow to load
-    from structlat.tagging.tagger import Tagger
+    from structlat.tagging.estimator import Tagger
 
 __all__ = ["EntityRecognizer"]
 
@@ -120,7 +120,7 @@ def _add_confidence_extension() -> None:
 
 
 def _tagger_at(path: Path) -> "Tagger":
-    from structlat.tagging.tagger import Tagger
+    from structlat.tagging.estimator import Tagger
 
     if not isinstance(model := load(path), Tagger):
         raise StructlatError(f"{path} is a {model.task} model, and not a tagger")

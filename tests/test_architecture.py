@@ -94,7 +94,7 @@ def test_g2p_does_not_wait_for_the_readers_of_other_tasks():
     program = "import sys, structlat.cli.main, structlat.cli.g2p; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).split()
     readers = (f"structlat.io.{name}" for name in ("columns", "span_files", "transcripts"))
-    assert "structlat.io.lexicon" in loaded and not {"rapidfuzz", *readers} & set(loaded)
+    assert "structlat.io.lexicons.lexicon" in loaded and not {"rapidfuzz", *readers} & set(loaded)
 
 
 def test_the_taggers_help_does_not_wait_for_llvm():

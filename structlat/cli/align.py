@@ -9,14 +9,14 @@ from structlat.cli.outputs import output_folder
 from structlat.cli.terminal import Failures, tell
 from structlat.errors import InputError, StructlatError
 from structlat.extras import optional
-from structlat.io import alignment_tables
-from structlat.io.alignments import Alignment
 from structlat.io.folders import Folder
-from structlat.io.lexicon import read_lexicon
+from structlat.io.lexicons.lexicon import read_lexicon
 from structlat.io.output_folder import OutputFolder
 from structlat.io.recording_ids import printable
-from structlat.io.recordings import Recording, recordings_in
-from structlat.io.transcripts import TranscriptOptions
+from structlat.io.speech import alignment_tables
+from structlat.io.speech.alignments import Alignment
+from structlat.io.speech.recordings import Recording, recordings_in
+from structlat.io.transcription.transcripts import TranscriptOptions
 
 if TYPE_CHECKING:
     from structlat.speech.base import SpeechEstimator

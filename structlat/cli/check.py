@@ -11,10 +11,10 @@ from structlat.cli import options
 from structlat.cli.terminal import emit_json, show
 from structlat.cli.understood import Understood
 from structlat.errors import InputError, note
-from structlat.io.column_dialect import CONLLU_FIELDS
 from structlat.io.formats import COLUMN_FORMATS, SPAN_FORMATS
-from structlat.io.scored_files import UTTERANCE_FORMATS
+from structlat.io.scoring.scored_files import UTTERANCE_FORMATS
 from structlat.io.separators import SEPARATORS
+from structlat.io.tags.column_dialect import CONLLU_FIELDS
 from structlat.io.text import name_of
 
 _LABELS_SHOWN = 30

@@ -8,9 +8,9 @@ from pathlib import Path
 from structlat.cli.terminal import Failures
 from structlat.cli.understood import EXAMPLES, Understood
 from structlat.errors import InputError, note
-from structlat.io.audio import load_audio, load_frames
-from structlat.io.recordings import Recording, clock, has_only_phones, read_recordings
-from structlat.io.transcripts import TranscriptOptions, read_transcript
+from structlat.io.sound.audio import load_audio, load_frames
+from structlat.io.speech.recordings import Recording, clock, has_only_phones, read_recordings
+from structlat.io.transcription.transcripts import TranscriptOptions, read_transcript
 from structlat.speech.alignment_run import with_room_for_its_words
 from structlat.speech.base import try_each
 from structlat.speech.frontend import FrontEnd, front_end_for

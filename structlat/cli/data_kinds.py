@@ -5,15 +5,16 @@ import re
 from collections import Counter
 from pathlib import PurePath
 
-from structlat.io import json_transcripts, listings, scored_tags, stm
-from structlat.io.recordings import holds_recordings
-from structlat.io.scored_files import UTTERANCE_FORMATS
+from structlat.io.scoring import json_transcripts, scored_tags
+from structlat.io.scoring.scored_files import UTTERANCE_FORMATS
 from structlat.io.separators import SPACES, find_separator
-from structlat.io.span_format import span_format
-from structlat.io.subtitles import look_like_subtitles
+from structlat.io.spans.span_format import span_format
+from structlat.io.speech.recordings import holds_recordings
 from structlat.io.text import first_text
-from structlat.io.transcripts import SUBTITLE_SUFFIXES
-from structlat.io.whisper import SEGMENT_KEYS
+from structlat.io.transcription import listings, stm
+from structlat.io.transcription.subtitles import look_like_subtitles
+from structlat.io.transcription.transcripts import SUBTITLE_SUFFIXES
+from structlat.io.transcription.whisper import SEGMENT_KEYS
 
 _KIND_OF_SUFFIX = {
     **dict.fromkeys([".conll", ".conllu", ".iob", ".bio"], "tag"),

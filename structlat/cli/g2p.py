@@ -19,7 +19,7 @@ from structlat.cli.training import Job, certify_command, train_command
 from structlat.cli.understood import EXAMPLES, Understood
 from structlat.errors import HeldWarning, InputError, StructlatError, collected_warnings, warn
 from structlat.g2p.defaults import CERTIFIED_LOSSES, EFFORTS, LOSSES
-from structlat.io.lexicon import entries_of, read_lexicon, read_words
+from structlat.io.lexicons.lexicon import entries_of, read_lexicon, read_words
 from structlat.io.text import name_of
 from structlat.learn.prediction_jobs import in_parallel
 from structlat.limits import MAX_K_BEST
@@ -28,7 +28,7 @@ from structlat.metrics.figures import PRONUNCIATION_RATES
 from structlat.parallel import batched
 
 if TYPE_CHECKING:
-    from structlat.g2p.g2p import G2P
+    from structlat.g2p.estimator import G2P
 
 
 def prepare(

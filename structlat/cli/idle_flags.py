@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from structlat.cli.options import is_given
-from structlat.io.recordings import Recording
+from structlat.io.speech.recordings import Recording
 
 if TYPE_CHECKING:
     from structlat.speech.base import SpeechEstimator

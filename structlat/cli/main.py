@@ -19,8 +19,8 @@ from structlat.cli.report import Display, report, report_options
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_json, show, tell, visible
 from structlat.errors import StructlatError
-from structlat.io.model_file import damaged, read_model
-from structlat.learn.loading import located
+from structlat.io.models.model_file import damaged, read_model
+from structlat.learn.loading import find_model_file
 
 if TYPE_CHECKING:
     from structlat.learn.estimator import Estimator
@@ -180,7 +180,7 @@ def align(model: str, data: str, **flags: Any) -> None:
 @options.as_json
 def info(model: str, as_json: bool) -> None:
     """Describe a model and how it was trained."""
-    model = os.fspath(located(model))
+    model = os.fspath(find_model_file(model))
     header = read_model(model).header
     try:
         facts = {"task": header["task"], "format": header.get("format", 1), **header["summary"]}

@@ -11,7 +11,7 @@ import click
 
 from structlat.errors import InputError
 from structlat.io.atomic import figure_path
-from structlat.io.model_file import MODEL_MARK
+from structlat.io.models.model_file import MODEL_MARK
 from structlat.io.outputs import (
     Inputs,
     Output,
@@ -141,7 +141,7 @@ def _check_standard_output(inputs: Inputs) -> None:
 
 def _is_corpus_file(path: Path) -> bool:
     """Tell a corpus's files from a log that is kept in the same folder, such as nohup.out."""
-    from structlat.io.audio import AUDIO_SUFFIXES
+    from structlat.io.sound.audio import AUDIO_SUFFIXES
 
     if path.suffix.lower() in AUDIO_SUFFIXES or path.name in _KALDI_FILES:
         return True

@@ -5,7 +5,7 @@ import click
 import structlat
 from structlat.cli import options
 from structlat.cli.terminal import emit
-from structlat.io.lexicon import read_lexicon
+from structlat.io.lexicons.lexicon import read_lexicon
 from structlat.learn.loading import load
 
 

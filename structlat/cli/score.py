@@ -11,19 +11,19 @@ from structlat.cli import options
 from structlat.cli.report import Display, Outcome, report, report_options, tagging_outcome
 from structlat.cli.summaries import boundary_lines, error_lines, speaker_lines
 from structlat.errors import InputError, note, warn
-from structlat.io import json_transcripts, scored_tags
-from structlat.io.column_dialect import CONLLU_FIELDS, ColumnOptions
-from structlat.io.documents import spans_in
 from structlat.io.formats import COLUMN_FORMATS, SPAN_FORMATS
-from structlat.io.scored_files import (
+from structlat.io.scoring import json_transcripts, scored_tags
+from structlat.io.scoring.scored_files import (
     UTTERANCE_FORMATS,
     Row,
     UtteranceOptions,
     Utterances,
     match_utterances,
 )
-from structlat.io.span_format import span_format
-from structlat.io.speakers import speakers_of
+from structlat.io.scoring.speakers import speakers_of
+from structlat.io.spans.documents import spans_in
+from structlat.io.spans.span_format import span_format
+from structlat.io.tags.column_dialect import CONLLU_FIELDS, ColumnOptions
 from structlat.io.text import name_of
 from structlat.io.unspaced import is_unspaced
 from structlat.metrics.boundaries import segment_scores
@@ -177,8 +177,8 @@ def _score_boundaries(
     rate: int,
 ) -> Outcome:
     # The other units need not wait for the readers of timed transcripts.
-    from structlat.io.boundary_files import match_timed
-    from structlat.io.transcripts import TranscriptOptions
+    from structlat.io.scoring.boundary_files import match_timed
+    from structlat.io.transcription.transcripts import TranscriptOptions
 
     transcripts = TranscriptOptions(are_words, encoding, format, tier)
     pairs, unpaired_files = match_timed(reference, hypothesis, transcripts, rate)
@@ -283,8 +283,8 @@ def score(
         outcome = _score_tags([reference, *systems], reading, field, strict, scheme, keep)
     elif unit == "span":
         from structlat.cli.spans import span_outcome  # these are slow to import
-        from structlat.io.span_files import matched_documents
-        from structlat.io.span_keys import SpanOptions
+        from structlat.io.spans.span_files import matched_documents
+        from structlat.io.spans.span_keys import SpanOptions
 
         spans = SpanOptions(encoding, format, tag_names, text_key, spans_key, offsets)
         rows = list(matched_documents([reference, *systems], spans))

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from structlat.cli.terminal import visible
-from structlat.io.documents import Span
+from structlat.io.spans.documents import Span
 
 STYLE = """
 .text { white-space: pre-wrap; line-height: 1.8; overflow-wrap: anywhere }

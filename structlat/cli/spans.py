@@ -11,17 +11,17 @@ from structlat.cli.span_page import MarkedText
 from structlat.cli.summaries import span_lines
 from structlat.cli.terminal import emit, emit_text
 from structlat.errors import StructlatError
-from structlat.io.documents import Document, Span, spans_in, tags_of_spans
-from structlat.io.span_files import json_text, row_blocks
-from structlat.io.span_keys import SpanOptions
-from structlat.io.span_records import Record, texts_to_tag
+from structlat.io.spans.documents import Document, Span, spans_in, tags_of_spans
+from structlat.io.spans.span_files import json_text, row_blocks
+from structlat.io.spans.span_keys import SpanOptions
+from structlat.io.spans.span_records import Record, texts_to_tag
 from structlat.io.text import read_blocks, read_text
 from structlat.learn.prediction_jobs import in_parallel
 from structlat.metrics.spans import compare_spans, span_scores
 from structlat.tagging.tokenizer import pieces
 
 if TYPE_CHECKING:
-    from structlat.tagging.tagger import Tagger
+    from structlat.tagging.estimator import Tagger
 
 Input = tuple[Record, str | list[str]]  # with its text, or its tokens
 

@@ -20,18 +20,18 @@ from structlat.cli.summaries import boundary_lines, error_lines
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import Failures, emit
 from structlat.cli.training import Job, certify_command, train_command
-from structlat.io.audio import RATE, load_audio
 from structlat.io.folders import Folder
-from structlat.io.lexicon import read_lexicon
-from structlat.io.recordings import (
+from structlat.io.lexicons.lexicon import read_lexicon
+from structlat.io.sound.audio import RATE, load_audio
+from structlat.io.speech.recordings import (
     OnError,
     Recording,
     leave_out_of_training,
     recordings_in,
-    report,
+    report_or_raise,
     timed_phones,
 )
-from structlat.io.transcripts import TranscriptOptions
+from structlat.io.transcription.transcripts import TranscriptOptions
 from structlat.learn.loading import initial_model
 from structlat.metrics.edits import compare_each, summarise
 from structlat.speech import defaults
@@ -85,7 +85,7 @@ class _Reading(NamedTuple):
         chosen = TranscriptOptions(
             words, self.encoding, self.transcript_format, self.tier, language=self.language
         )
-        files = Folder(folder, lambda error: report(error, on_error))
+        files = Folder(folder, lambda error: report_or_raise(error, on_error))
         transcripts = True if self.transcripts is None else self.transcripts
         return recordings_in(files, chosen, frame_shift is not None, transcripts, on_error)
 

@@ -18,15 +18,15 @@ from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_text
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.errors import InputError, StructlatError
-from structlat.io.column_checks import why_nothing_to_score
-from structlat.io.column_dialect import ColumnOptions, Dialect
-from structlat.io.columns import ColumnFile, LabelledFile
-from structlat.io.costs import read_costs
-from structlat.io.documents import spans_of_tags
-from structlat.io.gazetteers import read_gazetteer
-from structlat.io.sentences import Sentences, token_width
-from structlat.io.span_files import reference_documents
-from structlat.io.span_keys import SpanOptions
+from structlat.io.spans.documents import spans_of_tags
+from structlat.io.spans.span_files import reference_documents
+from structlat.io.spans.span_keys import SpanOptions
+from structlat.io.tags.column_checks import why_nothing_to_score
+from structlat.io.tags.column_dialect import ColumnOptions, Dialect
+from structlat.io.tags.columns import ColumnFile, LabelledFile
+from structlat.io.tags.costs import read_costs
+from structlat.io.tags.gazetteers import read_gazetteer
+from structlat.io.tags.sentences import Sentences, token_width
 from structlat.io.text import Block
 from structlat.learn.loading import initial_model
 from structlat.learn.prediction_jobs import in_parallel
@@ -35,7 +35,7 @@ from structlat.tagging.defaults import CERTIFIED_LOSSES, LOSSES
 from structlat.tagging.partial_labels import scorable, unknown_marks
 
 if TYPE_CHECKING:
-    from structlat.tagging.tagger import Tagger
+    from structlat.tagging.estimator import Tagger
 
 _model_options = options.combined(
     reading_options,

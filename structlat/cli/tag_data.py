@@ -10,14 +10,14 @@ import click
 from structlat.cli import options
 from structlat.cli.understood import EXAMPLES, Understood
 from structlat.errors import InputError
-from structlat.io.column_checks import why_nothing_to_learn
-from structlat.io.column_dialect import CONLLU_FIELDS, ColumnOptions
-from structlat.io.columns import LabelledFile
-from structlat.io.documents import Document, spans_in
-from structlat.io.sentences import Sentences
-from structlat.io.span_files import read_reference
-from structlat.io.span_format import span_format
-from structlat.io.span_keys import SpanOptions
+from structlat.io.spans.documents import Document, spans_in
+from structlat.io.spans.span_files import read_reference
+from structlat.io.spans.span_format import span_format
+from structlat.io.spans.span_keys import SpanOptions
+from structlat.io.tags.column_checks import why_nothing_to_learn
+from structlat.io.tags.column_dialect import CONLLU_FIELDS, ColumnOptions
+from structlat.io.tags.columns import LabelledFile
+from structlat.io.tags.sentences import Sentences
 from structlat.io.text import name_of
 from structlat.tagging.partial_labels import unknown_marks
 from structlat.tagging.span_labels import tagged_sentences, tokenizer_for

@@ -4,9 +4,9 @@ from collections import Counter
 
 from structlat.cli.understood import EXAMPLES, Understood
 from structlat.errors import InputError
-from structlat.io.scored_files import UtteranceOptions, match_utterances
+from structlat.io.scoring.scored_files import UtteranceOptions, match_utterances
+from structlat.io.scoring.utterance_formats import MEANINGS
 from structlat.io.text import name_of
-from structlat.io.utterance_formats import MEANINGS
 
 
 def check(

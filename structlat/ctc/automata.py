@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.errors import InputError
-from structlat.io.arpa import read_arpa
+from structlat.io.models.arpa import read_arpa
 from structlat.io.text import PathLike, name_of
 from structlat.kernels.ctc_beam import BREAK, ROOT, Automaton
 from structlat.ragged import Array, Ragged

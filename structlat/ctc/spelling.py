@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from structlat.ctc import pieces
-from structlat.io.lexicon import Lexicon
+from structlat.io.lexicons.lexicon import Lexicon
 from structlat.kernels.ctc_beam import ALWAYS, BREAK, MAYBE, NEVER
 from structlat.ragged import Array, Ragged
 

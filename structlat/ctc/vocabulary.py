@@ -14,7 +14,7 @@ from structlat.ctc.automata import NO_AUTOMATON, NgramModel, Trie, hot_word_auto
 from structlat.ctc.scores import CtcScores
 from structlat.ctc.spelling import AnyCase, Speller, Spelling
 from structlat.errors import StructlatError, warn
-from structlat.io.lexicon_forms import Pronunciations, as_lexicon
+from structlat.io.lexicons.lexicon_forms import Pronunciations, as_lexicon
 from structlat.io.text import PathLike
 from structlat.kernels.ctc_beam import BREAK, NO_WORD, ROOT, Automaton, Words
 from structlat.limits import MAX_BONUS, MAX_HOT_PHRASE_SYMBOLS

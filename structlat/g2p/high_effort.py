@@ -16,7 +16,7 @@ from structlat.g2p.inputs import folds_of, is_small, judge_of
 from structlat.g2p.probabilities import Calibration
 from structlat.g2p.rescoring import Rescorer
 from structlat.g2p.trained import TrainedG2P
-from structlat.io.lexicon import Lexicon, entries_of
+from structlat.io.lexicons.lexicon import Lexicon, entries_of
 from structlat.learn.stack import Adjustable, Fold, Term
 from structlat.learn.stacking import FEWEST_DEV_ERRORS, FEWEST_TO_FOLD, Stackable
 from structlat.search.enumerated import Enumerated

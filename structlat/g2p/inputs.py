@@ -12,7 +12,7 @@ from structlat.g2p.defaults import SMALL_LEXICON, Beam
 from structlat.g2p.em_alignment import LONGEST_READING
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.structure import Transducer
-from structlat.io.lexicon import Entry, Lexicon, entries_of
+from structlat.io.lexicons.lexicon import Entry, Lexicon, entries_of
 from structlat.io.text import without_invisibles
 from structlat.kernels.lattice import MAX_REFERENCES
 from structlat.losses import Function, Hamming, SequenceLoss

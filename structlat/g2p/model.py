@@ -13,7 +13,7 @@ from structlat.g2p.em_alignment import reading_lengths
 from structlat.g2p.structure import context_keys
 from structlat.g2p.templates import BARE_LETTER, group_of, is_valid
 from structlat.g2p.weight_table import Rows
-from structlat.io.model_file import Contents, all_of, require
+from structlat.io.models.model_file import Contents, all_of, require
 from structlat.kernels import transducer as kernels
 from structlat.kernels.intrinsics import LANES
 from structlat.kernels.layouts import ORDER, SLOT_BITS, SOUNDS, TRAIT

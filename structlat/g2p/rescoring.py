@@ -8,7 +8,7 @@ import numpy as np
 from structlat.g2p.candidates import Batch, Candidates, by_length
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.network import Network, allowed_readings, weight_shapes
-from structlat.io.model_file import Contents, require
+from structlat.io.models.model_file import Contents, require
 from structlat.ragged import Array
 
 _WAYS = {"from_end": False, "from_start": True}  # as a model file names the networks

@@ -24,8 +24,8 @@ from structlat.g2p.model import TransducerModel
 from structlat.g2p.probabilities import Calibration
 from structlat.g2p.rescoring import Rescorer
 from structlat.g2p.structure import ScoredWords, Transducer, no_references
-from structlat.io.lexicon import entries_of
-from structlat.io.lexicon_forms import (
+from structlat.io.lexicons.lexicon import entries_of
+from structlat.io.lexicons.lexicon_forms import (
     LexiconLike,
     Pronunciation,
     Pronunciations,

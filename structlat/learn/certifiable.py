@@ -10,7 +10,7 @@ import numpy as np
 from structlat import bounds
 from structlat.arguments import check_choice, check_count
 from structlat.errors import StructlatError, note
-from structlat.io.model_file import Contents
+from structlat.io.models.model_file import Contents
 from structlat.learn import probit
 from structlat.learn.certificate import Certificate, certify_best
 from structlat.learn.estimator import Estimator

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 import structlat
 from structlat.errors import StructlatError, note, warn
-from structlat.io.model_file import Contents, read_model, write_model
+from structlat.io.models.model_file import Contents, read_model, write_model
 from structlat.io.outputs import Output, unless_it_opens_with
 from structlat.io.text import PathLike
 from structlat.ragged import Array

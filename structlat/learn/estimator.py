@@ -16,7 +16,7 @@ from structlat import losses, old_pickles, registry
 from structlat.arguments import check_choice, check_count
 from structlat.cluster import connected
 from structlat.errors import NotFittedError, StructlatError, note, warn
-from structlat.io.model_file import Contents, write_model
+from structlat.io.models.model_file import Contents, write_model
 from structlat.io.outputs import Inputs, check_outputs
 from structlat.io.text import PathLike
 from structlat.learn.certificate import Certificate

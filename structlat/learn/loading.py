@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from structlat import registry
 from structlat.errors import InputError, StructlatError
-from structlat.io.model_file import damaged, read_model
+from structlat.io.models.model_file import damaged, read_model
 from structlat.io.text import PathLike
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Model = TypeVar("Model", bound="Estimator")
 
 
-def located(path: PathLike) -> PathLike:
+def find_model_file(path: PathLike) -> PathLike:
     """A file of this name wins over a ready model."""
     return path if os.path.isfile(path) else registry.READY_MODELS.get(os.fspath(path), path)
 
@@ -33,7 +33,7 @@ def load(path: PathLike) -> "Estimator":
     Raises:
         InputError: If the file is not a model, is damaged, or needs a newer structlat.
     """
-    contents = read_model(located(path))
+    contents = read_model(find_model_file(path))
     try:
         task = contents.header["task"]
         if task not in registry.TASKS:

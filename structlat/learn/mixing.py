@@ -7,13 +7,13 @@ import numpy as np
 from structlat.cluster import Cluster
 from structlat.learn.optimiser import Optimiser, Snapshot, Sparse
 from structlat.learn.passes import Pass
-from structlat.learn.shards import Part
+from structlat.learn.shards import Shard
 from structlat.ragged import Array
 from structlat.search.structure import Structure
 
 
 def _train_part(
-    template: Structure, start: tuple[Pass, Snapshot], part: Part, rng: np.random.Generator
+    template: Structure, start: tuple[Pass, Snapshot], part: Shard, rng: np.random.Generator
 ) -> tuple[Sparse, Array]:
     plan, snapshot = start
     optimiser = Optimiser.for_worker(snapshot, len(part.examples))
@@ -28,7 +28,7 @@ class Mixer:
         self.workers = cluster.workers  # fixed, so that the model stays the same if one is lost
 
     def round(
-        self, plan: Pass, parts: list[Part], optimiser: Optimiser, rng: np.random.Generator
+        self, plan: Pass, parts: list[Shard], optimiser: Optimiser, rng: np.random.Generator
     ) -> Array:
         """Train on each part from the same weights, and mix. Returns what `Pass.run` does."""
         snapshot = optimiser.snapshot(sum(len(part.examples) for part in parts))

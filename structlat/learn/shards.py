@@ -12,7 +12,7 @@ from structlat.search import structure
 from structlat.search.structure import Structure
 
 
-class Part(NamedTuple):
+class Shard(NamedTuple):
     fields: dict[str, object]  # what its structure has in place of the template's; none in memory
     examples: Array  # those to train on, in order
 
@@ -25,7 +25,7 @@ class Part(NamedTuple):
 @dataclass(frozen=True)
 class Shards:
     template: Structure  # with all that the parts share
-    parts: Spool[Part]
+    parts: Spool[Shard]
     size: int
 
     @property
@@ -54,10 +54,12 @@ def fingerprint(data: Structure | Shards) -> object:
     return (data.template, data.parts.checksum) if isinstance(data, Shards) else data
 
 
-def shuffled_parts(data: Structure | Shards, ways: int, rng: np.random.Generator) -> Iterator[Part]:
+def shuffled_parts(
+    data: Structure | Shards, ways: int, rng: np.random.Generator
+) -> Iterator[Shard]:
     """An epoch: shards as they are on disk, or data in memory split so many ways."""
     if not isinstance(data, Shards):
         orders = np.array_split(rng.permutation(data.size), min(ways, data.size))
-        return iter([Part({}, order) for order in orders])
+        return iter([Shard({}, order) for order in orders])
     stored = map(data.parts.__getitem__, rng.permutation(len(data.parts)))
-    return (Part(fields, rng.permutation(examples)) for fields, examples in stored)
+    return (Shard(fields, rng.permutation(examples)) for fields, examples in stored)

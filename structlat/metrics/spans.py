@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from structlat.errors import StructlatError
-from structlat.io.documents import Span
+from structlat.io.spans.documents import Span
 from structlat.metrics.chunks import ChunkCounts, TaggingScores
 from structlat.metrics.edits import Comparison
 from structlat.metrics.sclite import Edit

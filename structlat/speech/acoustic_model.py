@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from structlat import old_pickles
-from structlat.io.model_file import Contents, all_of, require
+from structlat.io.models.model_file import Contents, all_of, require
 from structlat.parallel import slices
 from structlat.ragged import Array
 from structlat.speech.gmm import Gmm

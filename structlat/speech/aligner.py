@@ -12,11 +12,17 @@ import numpy as np
 from structlat import losses, registry
 from structlat.arguments import as_list
 from structlat.errors import InputError, StructlatError, note
-from structlat.io.alignments import Alignment
-from structlat.io.model_file import Contents, require
-from structlat.io.recordings import OnError, Recording, leave_out_of_training, report, timed_phones
+from structlat.io.models.model_file import Contents, require
+from structlat.io.speech.alignments import Alignment
+from structlat.io.speech.recordings import (
+    OnError,
+    Recording,
+    leave_out_of_training,
+    report_or_raise,
+    timed_phones,
+)
 from structlat.io.text import PathLike
-from structlat.io.transcripts import TranscriptOptions
+from structlat.io.transcription.transcripts import TranscriptOptions
 from structlat.learn.estimator import interruptible
 from structlat.learn.loading import initial_model
 from structlat.learn.stacking import deal
@@ -308,7 +314,7 @@ class Aligner(SpeechEstimator):
             )
         for recording in given:
             if not recording.times:
-                report(InputError(recording.name, "its transcript has no times"), on_error)
+                report_or_raise(InputError(recording.name, "its transcript has no times"), on_error)
         return [recording for recording in given if recording.times]
 
     def _train_first_pass(self, model: AcousticModel, utterances: list[Utterance]) -> AcousticModel:

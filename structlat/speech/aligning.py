@@ -8,8 +8,8 @@ from typing import Protocol
 import numpy as np
 
 from structlat.errors import InputError, warn
-from structlat.io.alignments import Alignment, Quality, Segment, Tiers
-from structlat.io.recordings import Recording, span_of
+from structlat.io.speech.alignments import Alignment, Quality, Segment, Tiers
+from structlat.io.speech.recordings import Recording, span_of
 from structlat.parallel import Map
 from structlat.ragged import Array
 from structlat.speech import quality

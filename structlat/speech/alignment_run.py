@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from structlat.errors import InputError
-from structlat.io.alignments import Alignment
-from structlat.io.audio import load_frames
-from structlat.io.recordings import OnError, Recording, report, span_of
-from structlat.io.sounds import audio_size
+from structlat.io.sound.audio import load_frames
+from structlat.io.sound.sounds import audio_size
+from structlat.io.speech.alignments import Alignment
+from structlat.io.speech.recordings import OnError, Recording, report_or_raise, span_of
 from structlat.parallel import Map, thread_map
 from structlat.ragged import Array
 from structlat.speech import aligning, inputs
@@ -110,7 +110,7 @@ class AlignmentRun:
             if takes:
                 alignments.append(self._assemble(recording, takes, failures))
             else:
-                report(InputError(recording.name, failures[0][1].cause), on_error)
+                report_or_raise(InputError(recording.name, failures[0][1].cause), on_error)
                 alignments.append(None)
         return alignments
 

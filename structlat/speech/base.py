@@ -16,11 +16,16 @@ from structlat.arguments import check_count
 from structlat.cluster import parallel_map
 from structlat.errors import InputError, StructlatError, note
 from structlat.forks import forked_map
-from structlat.io.alignments import Alignment
-from structlat.io.lexicon import Lexicon, WeightedLexicon, probabilities_of
-from structlat.io.lexicon_forms import LexiconLike, as_lexicon, overlaid
-from structlat.io.model_file import Contents, all_of, require
-from structlat.io.recordings import OnError, Recording, leave_out_of_training, report
+from structlat.io.lexicons.lexicon import Lexicon, WeightedLexicon, probabilities_of
+from structlat.io.lexicons.lexicon_forms import LexiconLike, as_lexicon, overlaid
+from structlat.io.models.model_file import Contents, all_of, require
+from structlat.io.speech.alignments import Alignment
+from structlat.io.speech.recordings import (
+    OnError,
+    Recording,
+    leave_out_of_training,
+    report_or_raise,
+)
 from structlat.io.text import PathLike
 from structlat.learn.estimator import Estimator
 from structlat.learn.loading import initial_model, load
@@ -272,7 +277,7 @@ class SpeechEstimator(Estimator):
             outcomes = forked_map(predict_group, parts, jobs_across_groups)
         for results, errors in outcomes:
             for error in errors:
-                report(error, on_error)
+                report_or_raise(error, on_error)
             waiting |= results
             while next_index in waiting:
                 if (result := waiting.pop(next_index)) is not None:
@@ -488,7 +493,7 @@ def try_each(
     with thread_map(jobs if len(items) > 1 else 1) as mapper:
         for outcome in mapper(attempt, items):
             if isinstance(outcome, InputError):
-                report(outcome, on_error)
+                report_or_raise(outcome, on_error)
             else:
                 results.append(outcome)
     return results

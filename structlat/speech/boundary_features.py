@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from structlat.io.model_file import require
+from structlat.io.models.model_file import require
 from structlat.ragged import Array
 from structlat.speech.frontend import FINE_SHIFT, Features
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from structlat.io.model_file import require
+from structlat.io.models.model_file import require
 from structlat.ragged import Array
 from structlat.speech.transforms import softmax
 

@@ -12,8 +12,8 @@ from structlat import registry
 from structlat.arguments import check_choice
 from structlat.errors import InputError, StructlatError
 from structlat.extras import optional
-from structlat.io.audio import RATE, load_audio, load_frames, resampled, rows_within
-from structlat.io.recordings import Recording, channel_of, span_of
+from structlat.io.sound.audio import RATE, load_audio, load_frames, resampled, rows_within
+from structlat.io.speech.recordings import Recording, channel_of, span_of
 from structlat.parallel import slices
 from structlat.ragged import Array
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from structlat.arguments import as_list
 from structlat.errors import InputError, StructlatError
-from structlat.io.channels import channels_of_turns
 from structlat.io.recording_ids import printable
-from structlat.io.recordings import Excerpt, OnError, Recording, read_recordings
+from structlat.io.speech.channels import channels_of_turns
+from structlat.io.speech.recordings import Excerpt, OnError, Recording, read_recordings
 from structlat.io.text import PathLike
-from structlat.io.turns import Turn, joined
+from structlat.io.transcription.turns import Turn, joined
 from structlat.limits import MAX_PHONES
 from structlat.ragged import Array
 from structlat.speech.bootstrap import Utterance

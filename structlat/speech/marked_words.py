@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.io.recordings import Recording, span_of
-from structlat.io.turns import TIME_TOLERANCE
+from structlat.io.speech.recordings import Recording, span_of
+from structlat.io.transcription.turns import TIME_TOLERANCE
 from structlat.ragged import Array
 from structlat.speech import inputs
 from structlat.speech.hmm import Hmm

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from itertools import chain, repeat
 
 from structlat.errors import InputError
-from structlat.io.lexicon import Lexicon, probabilities_of
-from structlat.io.lexicon_forms import overlaid
+from structlat.io.lexicons.lexicon import Lexicon, probabilities_of
+from structlat.io.lexicons.lexicon_forms import overlaid
 from structlat.io.text import without_invisibles
 
 Guess = Callable[[list[str]], list[list[str]]]

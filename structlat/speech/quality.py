@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from structlat.io.alignments import Quality
+from structlat.io.speech.alignments import Quality
 from structlat.ragged import Array
 from structlat.speech.hmm import Hmm
 from structlat.speech.transcript_search import PAUSE, Path, Scores

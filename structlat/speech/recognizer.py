@@ -9,7 +9,7 @@ import numpy as np
 
 from structlat import losses
 from structlat.errors import StructlatError
-from structlat.io.recordings import OnError, Recording, leave_out_of_training
+from structlat.io.speech.recordings import OnError, Recording, leave_out_of_training
 from structlat.io.text import PathLike
 from structlat.learn.certifiable import Certifiable, check_countable
 from structlat.learn.checkpoint import EpochRecord

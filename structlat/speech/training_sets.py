@@ -9,7 +9,7 @@ import numpy as np
 from structlat.errors import note
 from structlat.io.spool import Spool
 from structlat.io.text import PathLike
-from structlat.learn.shards import Part, Shards
+from structlat.learn.shards import Shard, Shards
 from structlat.learn.stacking import runs
 from structlat.learn.training_set import Split
 from structlat.ragged import Array
@@ -91,12 +91,12 @@ class ShardedSpeech:
         return self.first_shard.size
 
     def split(self, held_out: Array, kept: Array) -> Split:
-        stored, size = Spool[Part](self.folder), len(kept)
-        stored.append(Part({"examples": self.first_shard.examples}, kept))
+        stored, size = Spool[Shard](self.folder), len(kept)
+        stored.append(Shard({"examples": self.first_shard.examples}, kept))
         weights = self.aligned.warm_start(kept)
         self.aligned.utterances.clear()  # makes room for the other shards
         for examples in self.align_later_shards(weights):
-            stored.append(Part({"examples": examples}, np.arange(len(examples))))
+            stored.append(Shard({"examples": examples}, np.arange(len(examples))))
             size += len(examples)
         shards = Shards(replace(self.first_shard, examples=[]), stored, size)
         dev_examples = [self.for_scoring.examples[index] for index in held_out]

@@ -9,8 +9,8 @@ import numpy as np
 
 from structlat import registry
 from structlat.errors import StructlatError
-from structlat.io.model_file import Contents, require
-from structlat.io.sentences import Sentences, Token, TokenColumns
+from structlat.io.models.model_file import Contents, require
+from structlat.io.tags.sentences import Sentences, Token, TokenColumns
 from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
 from structlat.ragged import Array, concatenated_ranges, offsets_of

@@ -20,7 +20,7 @@ from structlat.errors import StructlatError, note
 from structlat.io.spool import Spool
 from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
-from structlat.learn.shards import Part, Shards, sample_of
+from structlat.learn.shards import Shard, Shards, sample_of
 from structlat.learn.training_set import InMemory, Split
 from structlat.parallel import thread_map
 from structlat.ragged import Array, Ragged
@@ -191,14 +191,14 @@ class ShardedCorpus:
     def split(self, held_out: Array, kept: Array) -> Split:
         is_held_out = np.zeros(self.size, bool)
         is_held_out[held_out] = True
-        stored, dev_pairs, first = Spool[Part](self.folder), [], 0
+        stored, dev_pairs, first = Spool[Shard](self.folder), [], 0
         for (sentences, labels), encoded in zip(self.parts, self.encoded, strict=True):
             here = is_held_out[first : first + len(sentences)]
             fields = encoded._asdict() | {"first_example": first}
             first += len(sentences)
             dev_pairs += [(sentences[i], labels[i]) for i in np.flatnonzero(here).tolist()]
             if not here.all():
-                stored.append(Part(fields, np.flatnonzero(~here)))
+                stored.append(Shard(fields, np.flatnonzero(~here)))
         template = self.structure_of(LabelledSentences.of([], []))
         shards = Shards(replace(template, token_share=self.token_share), stored, len(kept))
         dev = self.structure_of(LabelledSentences.of(dev_pairs, None)) if dev_pairs else None

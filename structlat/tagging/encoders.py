@@ -14,8 +14,8 @@ from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 import numpy as np
 
 from structlat.errors import StructlatError, warn
-from structlat.io.model_file import Contents
-from structlat.io.sentences import Sentences, Token
+from structlat.io.models.model_file import Contents
+from structlat.io.tags.sentences import Sentences, Token
 from structlat.kernels.tagging import Tokens
 from structlat.ragged import Array, offsets_of
 

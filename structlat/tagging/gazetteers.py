@@ -12,9 +12,9 @@ import numpy as np
 
 from structlat.arguments import as_list, check_count
 from structlat.errors import StructlatError, warn
-from structlat.io.gazetteers import read_gazetteer, type_key
-from structlat.io.model_file import Contents, all_of, require
-from structlat.io.sentences import Sentences
+from structlat.io.models.model_file import Contents, all_of, require
+from structlat.io.tags.gazetteers import read_gazetteer, type_key
+from structlat.io.tags.sentences import Sentences
 from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
 from structlat.limits import MAX_GAZETTEER_TYPES

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 from structlat import registry
 from structlat.arguments import as_iterator, as_list
 from structlat.errors import StructlatError
-from structlat.io.column_checks import (
+from structlat.io.spans.documents import Document
+from structlat.io.spans.span_records import Record, as_documents
+from structlat.io.tags.column_checks import (
     are_typed_chunk_tags,
     why_nothing_to_learn,
     why_sentences_run_on,
 )
-from structlat.io.documents import Document
-from structlat.io.sentences import Sentences, Token, token_width
-from structlat.io.span_records import Record, as_documents
+from structlat.io.tags.sentences import Sentences, Token, token_width
 from structlat.io.text import PathLike, read_lines
 from structlat.metrics.spans import SpanLike
 from structlat.tagging.combined_encoder import STRINGS, WORD, CombinedEncoder, Part, leading_strings

@@ -8,8 +8,8 @@ import numpy as np
 
 from structlat import old_pickles, registry
 from structlat.chunk_tags import SCHEMES
-from structlat.io.model_file import Contents, all_of, require
-from structlat.io.sentences import Sentences
+from structlat.io.models.model_file import Contents, all_of, require
+from structlat.io.tags.sentences import Sentences
 from structlat.kernels.tagging import PADDING, Layout, Tokens
 from structlat.limits import check_cells
 from structlat.losses import Hamming

@@ -10,7 +10,7 @@ import numpy as np
 from structlat.arguments import IGNORE_INDEX
 from structlat.chunk_tags import Bigrams
 from structlat.errors import StructlatError
-from structlat.io.column_checks import ENOUGH_TOKENS, why_nothing_to_score
+from structlat.io.tags.column_checks import ENOUGH_TOKENS, why_nothing_to_score
 
 Label = str | int | float
 Reference = Label | frozenset[Label]  # what is known of one token's label

@@ -13,8 +13,8 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 
 from structlat.errors import InputError, StructlatError
-from structlat.io.model_file import Contents, all_of, require
-from structlat.io.sentences import Sentences
+from structlat.io.models.model_file import Contents, all_of, require
+from structlat.io.tags.sentences import Sentences
 from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
 from structlat.parallel import batched

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.errors import StructlatError
-from structlat.io.documents import Span
-from structlat.io.sentences import Sentences
+from structlat.io.spans.documents import Span
+from structlat.io.tags.sentences import Sentences
 from structlat.ragged import Array, offsets_of
 from structlat.tagging.confidence import Calibration
 from structlat.tagging.model import ChainModel

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from structlat.errors import warn
-from structlat.io.documents import Document, iob2_tags, spans_in
+from structlat.io.spans.documents import Document, iob2_tags, spans_in
 from structlat.tagging.tokenizer import Tokenizer
 
 _MOST_NAMED = 10

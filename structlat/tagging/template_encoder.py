@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from structlat.io.model_file import Contents, all_of, require
-from structlat.io.sentences import Sentences, Token, TokenColumns, token_width
+from structlat.io.models.model_file import Contents, all_of, require
+from structlat.io.tags.sentences import Sentences, Token, TokenColumns, token_width
 from structlat.kernels import attributes as kernels
 from structlat.kernels.attributes import TemplateArrays
 from structlat.kernels.layouts import LOWER, RAW, SHORT_SHAPE

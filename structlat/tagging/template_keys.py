@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.io.sentences import TokenColumns
+from structlat.io.tags.sentences import TokenColumns
 from structlat.kernels import attributes as kernels
 from structlat.kernels.attributes import HashedText, TemplateArrays
 from structlat.kernels.layouts import RAW

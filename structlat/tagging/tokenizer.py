@@ -11,8 +11,8 @@ from typing import NamedTuple, Self
 import numpy as np
 import regex
 
-from structlat.io.documents import Document, spans_in
-from structlat.io.sentences import Sentences
+from structlat.io.spans.documents import Document, spans_in
+from structlat.io.tags.sentences import Sentences
 from structlat.ragged import Array
 
 PARAGRAPH_BREAK = "\n\n"

@@ -12,9 +12,9 @@ from structlat.arguments import as_list, check_count
 from structlat.chunk_tags import are_chunk_tags
 from structlat.cluster import parallel_map
 from structlat.errors import StructlatError, warn
-from structlat.io.documents import Span
-from structlat.io.sentences import Sentences, Token
-from structlat.io.span_records import as_documents
+from structlat.io.spans.documents import Span
+from structlat.io.spans.span_records import as_documents
+from structlat.io.tags.sentences import Sentences, Token
 from structlat.io.text import PathLike
 from structlat.learn.estimator import Estimator
 from structlat.learn.predictions import Predictions

@@ -4,7 +4,7 @@ import soundfile
 
 from structlat import StructlatError
 from structlat.cli.check_recordings import check
-from structlat.io.recordings import holds_recordings
+from structlat.io.speech.recordings import holds_recordings
 
 
 def test_it_counts_what_it_reads_and_names_what_it_cannot(tmp_path, capsys):

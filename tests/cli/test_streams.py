@@ -13,7 +13,7 @@ import structlat
 from structlat import InputError
 from structlat.cli.main import cli as commands
 from structlat.io import text
-from structlat.io.column_dialect import Dialect
+from structlat.io.tags.column_dialect import Dialect
 from tests import samples
 from tests.conftest import FIXTURES, ROOT
 

@@ -12,7 +12,7 @@ from structlat.g2p.inputs import structure_of
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.templates import default_templates, template_array
 from structlat.g2p.weight_table import Rows
-from structlat.io.lexicon_forms import as_lexicon
+from structlat.io.lexicons.lexicon_forms import as_lexicon
 from structlat.losses import Edit
 from structlat.registry import SURROGATES
 from tests import samples

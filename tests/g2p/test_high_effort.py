@@ -16,7 +16,7 @@ from structlat import G2P, InputError, StructlatError, StructlatWarning
 from structlat.g2p import network_training
 from structlat.g2p.candidates import Batch, Candidates
 from structlat.g2p.network import allowed_readings
-from structlat.io import model_file
+from structlat.io.models import model_file
 from tests import samples
 from tests.conftest import FIXTURES, ROOT, cli
 

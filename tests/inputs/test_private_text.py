@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import structlat
 from structlat import Tagger
-from structlat.io.model_file import read_model
+from structlat.io.models.model_file import read_model
 from tests.released.stored import ENCODER
 
 SECRETS = ["Quillon", "Vexmoor", "4929173650284417", "sarcoidosis", "Zbq."]

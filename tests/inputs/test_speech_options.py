@@ -10,7 +10,7 @@ import soundfile
 
 import structlat
 from structlat import G2P, Aligner, Recognizer, StructlatError
-from structlat.io.model_file import read_model
+from structlat.io.models.model_file import read_model
 from structlat.registry import SURROGATES
 from structlat.speech import defaults
 from tests import samples

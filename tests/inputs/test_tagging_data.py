@@ -7,7 +7,7 @@ import pytest
 
 import structlat
 from structlat import InputError, StructlatError, Tagger, read_columns, read_spans
-from structlat.io.gazetteers import read_gazetteer
+from structlat.io.tags.gazetteers import read_gazetteer
 from structlat.tagging.gazetteers import GazetteerEncoder
 from tests.cli.test_flags import printed, run
 from tests.spans.conftest import jsonl

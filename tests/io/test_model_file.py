@@ -6,7 +6,7 @@ import pytest
 
 import structlat
 from structlat import InputError
-from structlat.io import model_file
+from structlat.io.models import model_file
 from tests import samples
 from tests.conftest import FIXTURES
 

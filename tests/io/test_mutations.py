@@ -20,7 +20,11 @@ from hypothesis import strategies as st
 
 import structlat
 from structlat import StructlatError
-from structlat.io import audio, costs, model_file, scored_files, transcripts
+from structlat.io.models import model_file
+from structlat.io.scoring import scored_files
+from structlat.io.sound import audio
+from structlat.io.tags import costs
+from structlat.io.transcription import transcripts
 from structlat.metrics.folding import folding
 from structlat.tagging.inputs import encoder_for
 from tests import samples

@@ -11,9 +11,9 @@ from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
 from structlat import StructlatError, read_columns, read_lexicon, read_recordings
-from structlat.io.costs import read_costs
-from structlat.io.lexicon import read_words
-from structlat.io.scored_files import UtteranceOptions, match_utterances
+from structlat.io.lexicons.lexicon import read_words
+from structlat.io.scoring.scored_files import UtteranceOptions, match_utterances
+from structlat.io.tags.costs import read_costs
 from structlat.metrics.folding import folding
 from tests.inputs.test_transcripts import textgrid
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from structlat.io.sentences import Sentences, TokenColumns
+from structlat.io.tags.sentences import Sentences, TokenColumns
 
 CELLS = st.text("aé字\0 ", max_size=3)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import structlat
 from structlat import Document, StructlatError, StructlatWarning, Tagger, metrics
 from structlat.chunk_tags import chunks_of
-from structlat.io.sentences import Sentences
+from structlat.io.tags.sentences import Sentences
 from structlat.tagging import tokenizer
 from structlat.tagging.tokenizer import Tokenizer
 from tests import samples

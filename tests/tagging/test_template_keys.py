@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from structlat import Tagger
-from structlat.io.sentences import Sentences
+from structlat.io.tags.sentences import Sentences
 from structlat.tagging.template_encoder import TemplateEncoder
 from structlat.tagging.template_keys import Distinct
 from structlat.tagging.templates import NAME_END, NAME_START, NEARBY, TOKEN, apply_view

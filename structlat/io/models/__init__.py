@@ -1,0 +1,1 @@
+"""structlat's own model files, and n-gram language models."""

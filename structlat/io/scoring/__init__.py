@@ -1,0 +1,1 @@
+"""Files of references and hypotheses, matched for scoring."""

@@ -1,0 +1,71 @@
+"""Timed transcripts of marked and of predicted boundaries, matched file by file."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from structlat.errors import InputError, warn
+from structlat.io.folders import Folder, note_unused_parts, some_of
+from structlat.io.recording_ids import printable
+from structlat.io.sound.sounds import AudioSize
+from structlat.io.transcription.transcripts import TranscriptOptions, read_transcript
+
+Timed = list[tuple[str, float, float]]  # label, start, end
+
+
+class TimedPairs(NamedTuple):
+    pairs: list[tuple[Timed, Timed]]  # marked, and predicted
+    unpaired_files: int
+
+
+def match_timed(
+    reference: str, hypothesis: str, options: TranscriptOptions, rate: int
+) -> TimedPairs:
+    """Of two files, or two folders. A file with no counterpart is named and left out."""
+    sides = [_timed_files(Path(root), options.words) for root in (reference, hypothesis)]
+    if all(len({key.name for key in side}) == len(side) for side in sides):
+        # No two files share a name, so the folders need not agree.
+        sides = [{Path(key.name): path for key, path in side.items()} for side in sides]
+    marked, predicted = sides
+    if not marked.keys() & predicted.keys():
+        raise InputError(reference, f"no timed transcript has a counterpart in {hypothesis}")
+    for own, others, folder in [(marked, predicted, hypothesis), (predicted, marked, reference)]:
+        if lone := [str(path) for key, path in own.items() if key not in others]:
+            warn(f"not scored, with no counterpart in {folder}: {some_of(lone)}")
+    unused: dict[str, list[str]] = {}
+    pairs = [
+        (_timed(path, options, rate, unused), _timed(predicted[key], options, rate, unused))
+        for key, path in marked.items()
+        if key in predicted
+    ]
+    note_unused_parts(reference, unused)
+    return TimedPairs(pairs, len(marked.keys() ^ predicted.keys()))
+
+
+def _timed_files(root: Path, words: bool) -> dict[Path, Path]:
+    """The timed transcripts in a folder, by their relative stems; or one file."""
+    if not root.is_dir():
+        return {Path(): root}
+    folder = Folder(root, lambda error: warn(f"not scored: {error}"))
+    # Of a recording's files, the last in this order is taken.
+    suffixes = (".lab", ".wrd", ".textgrid") if words else (".lab", ".textgrid", ".phn")
+    files = {
+        Path(printable(file.folder + file.stem)): file
+        for suffix in suffixes
+        for file in folder.files
+        if file.suffix == suffix
+    }
+    folder.used.update(files.values())
+    folder.note_unused()
+    return {key: Path(file.path) for key, file in files.items()}
+
+
+def _timed(
+    path: Path, options: TranscriptOptions, rate: int, unused: dict[str, list[str]]
+) -> Timed:
+    """Read a file, and add its name to `unused` under each of its parts that is not read."""
+    found = read_transcript(path, options._replace(whole_labels=True), lambda: AudioSize(0, rate))
+    if found is None or found.times is None:
+        raise InputError(path, f"has no timed {'words' if options.words else 'phones'}")
+    for part in found.unused:
+        unused.setdefault(part, []).append(str(path))
+    return [(token, *times) for token, times in zip(found.tokens, found.times, strict=True)]

@@ -1,0 +1,231 @@
+"""Files of references and hypotheses, matched utterance by utterance."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, zip_longest
+from typing import NamedTuple
+
+from structlat.errors import InputError, StructlatError, note
+from structlat.io.lexicons import ipa
+from structlat.io.scoring import json_transcripts, resegmenting
+from structlat.io.scoring.utterance_formats import MEANINGS, formats_of
+from structlat.io.text import Block, name_of, read_blocks
+from structlat.io.transcription import listings, stm
+from structlat.io.transcription.label_files import SCORE
+from structlat.io.transcription.stm import Lines
+
+UTTERANCE_FORMATS = tuple(MEANINGS)
+_HEAD = 10_000  # lines of each file that tell its format
+_MAY_HAVE_MARK = re.compile(r"<[/sS][sS>iI]")  # much faster to find than a whole mark
+
+Row = tuple[str, list[list[str]]]  # an id and, for each file, one text or a lexicon's several
+
+
+class UtteranceOptions(NamedTuple):
+    """The flags that say how to read files of utterances."""
+
+    format: str | None = None
+    encoding: str | None = None
+    sentence_marks: bool = False
+    ref_key: str | None = None
+    hyp_key: str | None = None
+
+
+class Utterances(NamedTuple):
+    format: str  # of the first file
+    rows: Iterator[Row]  # in the order of the first file
+    speakers: Mapping[str, str]  # by id, if the files name them
+
+
+class _File(NamedTuple):
+    name: str
+    format: str
+    lines: Lines  # of JSON, each utterance's words
+    ids: Sequence[str] | None = None  # of JSON
+    speakers: Mapping[str, str] = {}
+
+    @property
+    def has_ids(self) -> bool:
+        return bool(self.ids) if self.format == "json" else self.format != "lines"
+
+
+def _without_sentence_marks(name: str, blocks: Iterable[Block]) -> Iterator[Block]:
+    removed = 0
+    for block in blocks:
+        if "<" in block.text and _MAY_HAVE_MARK.search(block.text):
+            text, lines = stm.CTM_MARK_LINE.subn("", block.text)
+            text, marks = listings.SENTENCE_MARK.subn("", text)
+            block, removed = Block(block.first_line, text), removed + lines + marks
+        yield block
+    if removed:
+        note(f"{name}: left out {removed:,} of <s>, </s> and <sil>; --sentence-marks scores them.")
+
+
+def _by_line(names: list[str], files: list[Lines]) -> Iterator[Row]:
+    """Lines that are blank in every file count only if some text follows them."""
+    last_yielded = 0
+    ended: dict[str, int] = {}  # the number of lines in each file that has ended
+    for number, lines in enumerate(zip_longest(*files), 1):
+        texts = [[line[1] if line else ""] for line in lines]
+        if None in lines:
+            for name, line in zip(names, lines, strict=True):
+                if line is None:
+                    ended.setdefault(name, number - 1)
+        if not any([text.strip() for [text] in texts]):
+            continue
+        if ended:
+            filled = next(n for n, [text] in zip(names, texts, strict=True) if text.strip())
+            name, size = next(iter(ended.items()))
+            rest = files[names.index(filled)]
+            total = max((last for last, line in rest if line.strip()), default=number)
+            cause = f"{name} ends after {size} lines, but this file has {total}"
+            raise InputError(filled, cause, size + 1)
+        for blank in range(last_yielded + 1, number):
+            yield str(blank), [[""]] * len(names)
+        yield str(number), texts
+        last_yielded = number
+
+
+def _keyed(file: _File) -> Iterator[tuple[str, int, list[str]]]:
+    """Yield (id, line, texts) for each utterance."""
+    name, format, lines = file[:3]
+    if format == "lexicon":
+        return _pronunciations(name, lines)
+    if file.ids:
+        return ((key, line, [text]) for key, (line, text) in zip(file.ids, lines, strict=True))
+    if format == "stm":
+        raise InputError(name, "an STM hypothesis needs an STM reference. Is this file REF?")
+    found = (
+        stm.ctm_utterances(name, lines)
+        if format == "ctm"
+        else listings.utterances(name, lines, format)
+    )
+    return ((key, number, [text]) for number, key, text in found)
+
+
+def _pronunciations(name: str, lines: Lines) -> Iterator[tuple[str, int, list[str]]]:
+    """A lexicon is read whole, since a word's lines may lie apart."""
+    found: dict[str, tuple[str, int, list[str]]] = {}
+    for number, line in lines:
+        word, text, *rest = [*line.split("\t"), ""]
+        # `predict` may write a probability before the phones, or a score after them.
+        if any(rest) and "." in text and SCORE.fullmatch(text):
+            text = " ".join(rest)
+        elif any(rest) and not (len(rest) == 2 and SCORE.fullmatch(rest[0])):
+            text = " ".join([text, *rest])
+        if not word.strip() and text.strip():
+            raise InputError(name, "phones without a word before them", number)
+        if word.strip():
+            word = unicodedata.normalize("NFC", word.strip())
+            found.setdefault(word, (word, number, []))[2].append(text)
+    sample = list(found.values())[:: len(found) // 200 + 1]
+    if ipa.are_unspaced([(word, texts[0]) for word, _, texts in sample]):
+        note(f"{name}: cut the IPA into phones, without stress or syllable marks.")
+        for _, _, texts in found.values():
+            variants = [variant for text in texts for variant in ipa.variants_of(text)[0]]
+            texts[:] = [" ".join(p) for v in variants for p in ipa.readings_of(v)] or [""]
+    return iter(found.values())
+
+
+def _by_id(files: list[_File]) -> Iterator[Row]:
+    """Only the utterances that come early in a file are held until their turn."""
+    names = [file.name for file in files]
+    first, *others = map(_keyed, files)
+    early: list[dict[str, tuple[str, int, list[str]]]] = [{} for _ in others]
+
+    def unmatched(key: str, number: int, has: str, lacks: str) -> InputError:
+        cause = f"the id {key!r} is not in {lacks} (read as {files[0].format}; see --format)"
+        return InputError(has, cause, number)
+
+    for key, number, first_texts in first:
+        texts = [first_texts]
+        for name, other, held in zip(names[1:], others, early, strict=True):
+            while key not in held:
+                if (entry := next(other, None)) is None:
+                    raise unmatched(key, number, names[0], name)
+                held[entry[0]] = entry
+            texts.append(held.pop(key)[2])
+        yield key, texts
+    for name, other, held in zip(names[1:], others, early, strict=True):
+        for key, number, _ in chain(held.values(), other):
+            raise unmatched(key, number, name, names[0])
+
+
+def _by_time(reference: _File, hypotheses: list[_File]) -> Utterances:
+    channels = stm.read_stm(reference.name, reference.lines)
+    segments, texts = stm.scored_segments(channels), []
+    for name, format, lines, *_ in hypotheses:
+        if format not in ("stm", "ctm"):
+            raise InputError(name, f"an STM reference needs times, as in CTM or STM, not {format}")
+        share_out = stm.hypotheses_for if format == "ctm" else resegmenting.hypotheses_for
+        texts.append(share_out(channels, name, lines))
+    rows = ((s.id, [[s.text], *([t] for t in ts)]) for s, *ts in zip(segments, *texts, strict=True))
+    return Utterances("stm", rows, {segment.id: segment.speaker for segment in segments})
+
+
+def _lines(name: str, blocks: Iterable[Block], options: UtteranceOptions) -> Lines:
+    blocks = blocks if options.sentence_marks else _without_sentence_marks(name, blocks)
+    return chain.from_iterable(map(Block.lines, blocks))
+
+
+def _text_files(paths: list[str], options: UtteranceOptions) -> Iterator[_File]:
+    names = list(map(name_of, paths))
+    rests = [_lines(name_of(path), read_blocks(path, options.encoding), options) for path in paths]
+    heads = [list(islice(rest, _HEAD)) for rest in rests]
+    formats = [options.format] * len(paths) if options.format else formats_of(names, heads)
+    if options.format == "stm":
+        formats[1:] = ["stm" if f == "stm" else "ctm" for f in formats_of(names, heads)[1:]]
+    for name, format, head, rest in zip(names, formats, heads, rests, strict=True):
+        yield _File(name, format, chain(head, rest))
+
+
+def _json_files(files: list[tuple[str, bool]], options: UtteranceOptions) -> Iterator[_File]:
+    """Each path comes with whether it is a reference."""
+    keyed = [(p, is_ref, options.ref_key if is_ref else options.hyp_key) for p, is_ref in files]
+    read = json_transcripts.read_transcripts(keyed, options.encoding)
+    for (path, _), (texts, numbers, ids, speakers) in zip(files, read, strict=True):
+        lines = _lines(name_of(path), [Block(1, "\n".join([*texts, ""]))], options)
+        if ids:
+            lines = zip(numbers, (text for _, text in lines), strict=True)
+        yield _File(name_of(path), "json", lines, ids, speakers)
+
+
+def _open(
+    references: Sequence[str], hypotheses: Sequence[str], options: UtteranceOptions
+) -> list[_File]:
+    paths = [*references, *hypotheses]
+    are_json = [
+        options.format == "json" or json_transcripts.is_json(path, options.encoding)
+        for path in paths
+    ]
+    if options.ref_key and not any(are_json[: len(references)]):
+        raise StructlatError("--ref-key is for a reference in JSON")
+    if options.hyp_key and not any(are_json[len(references) :]):
+        raise StructlatError("--hyp-key is for a hypothesis in JSON")
+    in_json = [(path, n < len(references)) for n, path in enumerate(paths) if are_json[n]]
+    from_json = _json_files(in_json, options)
+    from_text = _text_files([path for n, path in enumerate(paths) if not are_json[n]], options)
+    return [next(from_json if is_json else from_text) for is_json in are_json]
+
+
+def match_utterances(
+    references: Sequence[str], hypotheses: Sequence[str], options: UtteranceOptions
+) -> Utterances:
+    """Return rows that are read as they are needed, with the references' texts first."""
+    first, *others = files = _open(references, hypotheses, options)
+    if options.format is None and first.format != "lines":
+        formats = dict.fromkeys(file.format for file in files)
+        meanings = " and ".join(f"{format} ({MEANINGS[format]})" for format in formats)
+        note(f"Took the files as {meanings}; --format names another.")
+    if first.format == "stm":
+        return _by_time(first, others)
+    if all(file.has_ids for file in files):
+        return Utterances(first.format, _by_id(files), first.speakers)
+    for file in files:
+        if file.format not in ("lines", "json"):
+            lacking = next(other.name for other in files if not other.has_ids)
+            cause = f"has ids, as {file.format}, but {lacking} has none; see --format"
+            raise InputError(file.name, cause)
+    rows = _by_line([file.name for file in files], [file.lines for file in files])
+    return Utterances(first.format, rows, {})

@@ -1,0 +1,1 @@
+"""Audio and video files, read as samples."""

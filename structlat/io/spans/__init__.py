@@ -1,0 +1,1 @@
+"""Files of raw text with labelled spans, as annotation tools export them."""

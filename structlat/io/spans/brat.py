@@ -1,0 +1,128 @@
+"""brat's standoff files: each text in NAME.txt, and its annotations in NAME.ann."""
+
+import codecs
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from structlat.errors import InputError, note, warn
+from structlat.io.text import PathLike, read_lines, read_text
+
+if TYPE_CHECKING:
+    from structlat.io.spans.span_records import Row
+
+_TEXT_BOUND = re.compile(r"T\S*\s+(\S+) (\d{1,18} \d{1,18}(?:; ?\d{1,18} \d{1,18})*)(?:\s(.*))?")
+_OTHER_LINE = re.compile(r"([REAMN#])\d\S*\t|(\*)\t")
+_OTHER_KINDS = {
+    "R": "relations",
+    "*": "relations",
+    "E": "events",
+    "A": "attributes",
+    "M": "attributes",
+    "N": "normalisations",
+    "#": "notes",
+}
+_MOST_NAMED = 5
+
+
+def _files_in(folder: PathLike) -> Iterator[Path]:
+    """Hidden files, such as brat's own caches and the `._` files of macOS, are no one's data."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        links = [name for name in folders if Path(parent, name).is_symlink()]  # not entered
+        yield from (Path(parent, name) for name in sorted(names + links) if name[0] != ".")
+
+
+def _partner(path: Path, suffix: str) -> Path:
+    return path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
+
+
+def _has_suffix(path: Path, suffix: str) -> bool:
+    return path.suffix.lower() == suffix
+
+
+def is_brat(path: PathLike) -> bool:
+    """Return whether this is an .ann file, a .txt file beside one, or a folder with any."""
+    if os.path.isdir(path):
+        return any(_has_suffix(file, ".ann") for file in _files_in(path))
+    file = Path(path)
+    return _has_suffix(file, ".ann") or (
+        _has_suffix(file, ".txt") and _partner(file, ".ann").is_file()
+    )
+
+
+def read_rows(path: PathLike, encoding: str | None) -> Iterator["Row"]:
+    """Yield a record for each text, in the order of their names."""
+    from structlat.io.spans.span_records import Row  # `is_brat` is asked of every scored file
+
+    if os.path.isdir(path):
+        files = list(_files_in(path))
+    elif Path(path).suffix.lower() in (".ann", ".txt"):
+        files = [_partner(Path(path), suffix) for suffix in (".ann", ".txt")]
+    else:
+        raise InputError(path, "for brat, give an .ann file or a folder")
+    texts = [file for file in files if _has_suffix(file, ".txt")]
+    for file in files:
+        if _has_suffix(file, ".ann") and not (text_file := _partner(file, ".txt")).is_file():
+            cause = f"its text, {text_file.name}, is not beside it"
+            raise InputError(file, cause if file.exists() else "No such file or directory")
+    unused, without_spans, split = Counter[str](), 0, Counter[str]()
+    for text_file in texts:
+        text, annotations = "".join(read_text(text_file, encoding)), _partner(text_file, ".ann")
+        record = {"file": os.fspath(text_file), "text": text}
+        if not annotations.is_file():
+            yield Row(os.fspath(text_file), None, None, record, is_annotated=False)
+            continue
+        spans = list(_read_spans(annotations, text, encoding, unused, split))
+        without_spans += not spans
+        yield Row(os.fspath(annotations), None, None, {**record, "spans": spans})
+    others = [file.name for file in files if file.suffix.lower() not in (".ann", ".txt")]
+    _account_for(path, len(texts), without_spans, others, unused)
+    if split:
+        warn(
+            f"{split.total():,} spans are in fragments with words between them, the first in "
+            f"{next(iter(split))}. Each fragment was read as a span of its own"
+        )
+
+
+def _account_for(
+    path: PathLike, texts: int, without_spans: int, others: Sequence[str], unused: Counter[str]
+) -> None:
+    parts = [f"read {texts:,} {'text' if texts == 1 else 'texts'} in brat's format"]
+    if without_spans:
+        parts.append(f"took the {without_spans:,} whose .ann has no span as having no entities")
+    if unused:
+        parts.append("did not use " + ", ".join(f"{kind} ({n:,})" for kind, n in unused.items()))
+    if others:
+        names = ", ".join(others[:_MOST_NAMED]) + ", …" * (len(others) > _MOST_NAMED)
+        parts.append(f"passed over the other files ({len(others):,}: {names})")
+    note(f"{os.fspath(path)}: {'; '.join(parts)}.")
+
+
+def _read_spans(
+    path: Path, text: str, encoding: str | None, unused: Counter[str], split: Counter[str]
+) -> Iterator[dict[str, object]]:
+    with open(_partner(path, ".txt"), "rb") as file:
+        has_mark = file.read(3) == codecs.BOM_UTF8
+    for number, line in read_lines(path, encoding):
+        if other := _OTHER_LINE.match(line):
+            unused[_OTHER_KINDS[other[1] or other[2]]] += 1
+        elif match := _TEXT_BOUND.fullmatch(line):
+            label, quote = match[1], (match[3] or "").rstrip("\t")
+            places = [tuple(map(int, part.split())) for part in match[2].split(";")]
+            # brat counts a byte-order mark as a character, and `text` is without it.
+            if has_mark and not text.startswith(quote.partition(" ")[0], places[0][0]):
+                places = [(start - 1, end - 1) for start, end in places]
+            # brat cuts a span at each line break, so such fragments are one span.
+            if all(a[1] <= b[0] and not text[a[1] : b[0]].strip() for a, b in pairwise(places)):
+                yield {"start": places[0][0], "end": places[-1][1], "label": label, "text": quote}
+            else:
+                split[os.fspath(path)] += 1
+                yield from ({"start": start, "end": end, "label": label} for start, end in places)
+        elif line.strip():
+            cause = f"expected a line such as 'T1<tab>PER 0 3<tab>Ada', not {line!r:.60}"
+            raise InputError(path, cause, number)

@@ -1,0 +1,283 @@
+"""Folders of recordings, each with its transcript."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+
+from structlat.errors import InputError, StructlatError, note, warn
+from structlat.io.folders import File, Folder, some_of
+from structlat.io.recording_ids import ids_of, made_distinct, printable
+from structlat.io.sound.audio import AUDIO_SUFFIXES, RATE
+from structlat.io.speech import kaldi
+from structlat.io.speech.recording_files import TranscriptFinder, find_recordings
+from structlat.io.text import PathLike
+from structlat.io.transcription.textgrid import Tier
+from structlat.io.transcription.transcripts import Transcript, TranscriptOptions
+from structlat.io.transcription.turns import LATEST_TIME, Turn
+from structlat.ragged import Array
+
+OnError = Callable[[StructlatError], object] | None
+
+_SAMPLE = 20  # transcripts
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One utterance, with its transcript if it has one.
+
+    Attributes:
+        source: The path of an audio file, or samples as an array (samples,) or (samples, channels).
+            For a model with a `frame_shift`, a .npy file or an array (frames, values).
+        tokens: The transcript, as phones or words.
+        times: The start and end of each token, in seconds.
+        speaker: Recordings of one speaker are normalised together.
+        id: Names the recording in output.
+        rate: The sample rate of an array, in Hz.
+        turns: The utterance intervals of a long recording. It is cut at them, to train and to
+            align, and their text then stands for `tokens`.
+        tiers: Those of the TextGrid that it came with, which its alignment's TextGrid keeps.
+        channels: The channel of each speaker of the turns, counted from 0. By default, speakers
+            are given the channels on which they are clearly loudest, and otherwise all are mixed.
+    """
+
+    source: PathLike | Array
+    tokens: Sequence[str] | None = None
+    times: Sequence[tuple[float, float]] | None = None
+    speaker: str | None = None
+    id: str = ""
+    rate: int = RATE
+    turns: Sequence[Turn] | None = None
+    tiers: Sequence[Tier] = field(default=(), repr=False)
+    channels: Mapping[str | None, int] | None = field(default=None, repr=False)
+
+    @property
+    def name(self) -> str:
+        """The path of the recording, or else its id, for messages."""
+        return os.fspath(self.source) if isinstance(self.source, str | os.PathLike) else self.id
+
+
+@dataclass(frozen=True)
+class Excerpt(Recording):
+    """One turn of a recording, or the whole of one that has no turns."""
+
+    span: tuple[float, float] | None = None  # in seconds
+    channel: int | None = None  # None to mix them all
+
+    @property
+    def name(self) -> str:
+        return f"{super().name}, at {clock(self.span[0])}" if self.span else super().name
+
+
+def span_of(recording: Recording) -> tuple[float, float] | None:
+    return recording.span if isinstance(recording, Excerpt) else None
+
+
+def channel_of(recording: Recording) -> int | None:
+    return recording.channel if isinstance(recording, Excerpt) else None
+
+
+def clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(10 * min(seconds, LATEST_TIME)), 600)
+    return f"{minutes}:{tenths / 10:04.1f}"
+
+
+def report_or_raise(error: StructlatError, on_error: OnError) -> None:
+    """Hand the error to `on_error`, or raise it if there is none."""
+    if on_error is None:
+        raise error
+    on_error(error)
+
+
+def leave_out_of_training(error: StructlatError) -> None:
+    """The `on_error` of training."""
+    warn(f"left out of training: {error}")
+
+
+def read_recordings(
+    path: PathLike,
+    *,
+    words: bool = False,
+    frames: bool = False,
+    transcripts: PathLike | bool = True,
+    encoding: str | None = None,
+    on_error: OnError = None,
+    format: str | None = None,
+    tier: str | None = None,
+    language: str | None = None,
+) -> list[Recording]:
+    """Find the recordings in a folder, and read their transcripts. The audio is not read yet.
+
+    Args:
+        path: A folder, in which each sub-folder is a speaker; a Kaldi data folder; or one file.
+        words: Whether the transcripts hold words. If not, they hold phones.
+        frames: Look for .npy files of frames, in place of audio.
+        transcripts: True for files named as the audio is, or else a listing in the folder; the path
+            of a listing, such as a trn file, Kaldi's text or a table; or False for none.
+        encoding: For transcripts with no byte-order mark. By default, UTF-8.
+        on_error: Called with the error of each bad recording, which is then left out. By default
+            the error is raised.
+        format: Of .txt and .lab files: "plain", "timit", "samples", "seconds", "htk" or "esps". Of
+            a listing: "trn", "kaldi" or "mlf". By default, as each looks. "subtitles" and "whisper"
+            choose those files over any others.
+        tier: The tier of a TextGrid to read, or several with commas between. By default, `phones`
+            or `words`, or else each speaker's.
+        language: Chooses among a recording's transcripts, such as `talk.en.srt` and `talk.de.srt`.
+
+    Returns:
+        The recordings, in the order of their paths. Their ids differ by more than case, Unicode
+        form or spaces, so each can name a file. Without transcripts, a Kaldi folder gives a
+        recording for each of its segments.
+    """
+    options = TranscriptOptions(words, encoding, format, tier, language=language)
+    folder = Folder(path, lambda error: report_or_raise(error, on_error))
+    return recordings_in(folder, options, frames, transcripts, on_error)
+
+
+def recordings_in(
+    folder: Folder,
+    options: TranscriptOptions,
+    frames: bool,
+    transcripts: PathLike | bool,
+    on_error: OnError,
+) -> list[Recording]:
+    """Do the work of `read_recordings`, and leave the files that were read in `folder.used`."""
+    options.check()
+    path, sources = Path(folder.root), find_recordings(folder, frames)
+    if _is_kaldi(path, transcripts, bool(sources)):
+        recordings = _kaldi_recordings(folder, sources, transcripts, options.encoding, on_error)
+    elif sources:
+        recordings = _folder_recordings(folder, sources, transcripts, options, on_error)
+    else:
+        has_frames = any(file.suffix == ".npy" for file in folder.files)
+        hint = "; for .npy frames, give their frame shift" if has_frames else ""
+        folder.note_unused()
+        raise InputError(path, f"no {'.npy files' if frames else 'audio files'} found{hint}")
+    folder.note_unused()
+    return recordings
+
+
+def holds_recordings(path: PathLike) -> bool:
+    """Whether the path is audio, video or a Kaldi folder, or has audio or video anywhere in it."""
+    if not os.path.isdir(path):
+        return os.fspath(path).lower().endswith(AUDIO_SUFFIXES)
+    return Path(path, "wav.scp").is_file() or any(
+        name.lower().endswith(AUDIO_SUFFIXES) and not name.startswith(".")
+        for _, _, names in os.walk(path)
+        for name in names
+    )
+
+
+def timed_phones(
+    path: PathLike, transcripts: PathLike | bool, options: TranscriptOptions
+) -> list[str]:
+    """Return a sample of the labels that would be read as phones with marked times."""
+    timed = (found for found in _readable_transcripts(path, transcripts, options) if found.times)
+    return [token for found in islice(timed, _SAMPLE) for token in found.tokens]
+
+
+def has_only_phones(
+    path: PathLike, transcripts: PathLike | bool, options: TranscriptOptions
+) -> bool:
+    """Whether some transcript can be read as phones, and none as words."""
+    as_words, as_phones = (
+        _readable_transcripts(path, transcripts, options._replace(words=words))
+        for words in (True, False)
+    )
+    return not any(as_words) and any(as_phones)
+
+
+def _readable_transcripts(
+    path: PathLike, transcripts: PathLike | bool, options: TranscriptOptions
+) -> Iterator[Transcript]:
+    """Pass over any faults, since each is named when the folder is read in earnest."""
+    folder = Folder(path, lambda error: None)
+    sources = find_recordings(folder, False) or find_recordings(folder, True)
+    if finder := _finder(folder, sources, transcripts, options):
+        for source in sources:
+            with suppress(StructlatError):
+                yield finder.find(source)[0]
+
+
+def _finder(
+    folder: Folder, sources: list[File], transcripts: PathLike | bool, options: TranscriptOptions
+) -> TranscriptFinder | None:
+    if isinstance(transcripts, bool):
+        return TranscriptFinder(folder, sources, None, options) if transcripts else None
+    return TranscriptFinder(folder, sources, transcripts, options)
+
+
+def _folder_recordings(
+    folder: Folder,
+    sources: list[File],
+    transcripts: PathLike | bool,
+    options: TranscriptOptions,
+    on_error: OnError,
+) -> list[Recording]:
+    folder.used.update(sources)
+    finder, recordings = _finder(folder, sources, transcripts, options), []
+    ids = ids_of([source.relative for source in sources])
+    for source, key in zip(sources, ids, strict=True):
+        path, speaker = Path(source.path), printable(source.folder[:-1]) or None
+        if finder is None:
+            recordings.append(Recording(path, speaker=speaker, id=key))
+            continue
+        try:
+            (tokens, times, _, turns, tiers, _), listed_speaker = finder.find(source)
+        except StructlatError as error:
+            report_or_raise(error, on_error)
+        else:
+            speaker = listed_speaker or speaker
+            recordings.append(Recording(path, tokens, times, speaker, key, RATE, turns, tiers))
+    renamed = [
+        key if key == source.relative else f"{key} for {source.relative}"
+        for source, key in zip(sources, ids, strict=True)
+        if key not in (source.stem, source.folder + source.stem)
+    ]
+    if renamed:
+        note(f"{folder.root}: recordings whose ids are not their stems: {some_of(renamed)}.")
+    if finder:
+        finder.account()
+    return recordings
+
+
+def _is_kaldi(path: Path, transcripts: PathLike | bool, has_audio: bool) -> bool:
+    """A folder may keep a wav.scp beside audio that has transcripts of its own."""
+    has_text = isinstance(transcripts, bool) and (path / "text").is_file()
+    is_complete = has_text or (transcripts is not True and (path / "segments").is_file())
+    return (path / "wav.scp").is_file() and (is_complete or not has_audio)
+
+
+def _kaldi_recordings(
+    folder: Folder,
+    sources: list[File],
+    transcripts: PathLike | bool,
+    encoding: str | None,
+    on_error: OnError,
+) -> list[Recording]:
+    root = Path(folder.root)
+    note(f"{root}: read as a Kaldi data folder.")
+    text_file = root / "text" if transcripts is True else Path(transcripts) if transcripts else None
+    found = list(
+        kaldi.read_kaldi(root, text_file, encoding, lambda e: report_or_raise(e, on_error))
+    )
+    tables = [root / name for name in kaldi.TABLES] + ([text_file] if text_file else [])
+    folder.use(*tables, *{one.audio for one in found if sources})
+    # A recogniser's output must keep the ids of the reference, and names no files.
+    if not transcripts:
+        return list(map(_from_kaldi, found))
+    ids = made_distinct([one.id for one in found])
+    return [_from_kaldi(one._replace(id=key)) for one, key in zip(found, ids, strict=True)]
+
+
+def _from_kaldi(one: kaldi.KaldiRecording) -> Recording:
+    if one.span:
+        return Excerpt(
+            one.audio, speaker=one.speaker, id=one.id, span=one.span, channel=one.channel
+        )
+    tokens = None if one.text is None else one.text.split()
+    return Recording(
+        one.audio, tokens, None, one.speaker, one.id, RATE, one.turns, (), one.channels
+    )

@@ -1,0 +1,1 @@
+"""Files of tagged tokens, and the lists and costs that a tagger may be given."""

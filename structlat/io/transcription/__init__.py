@@ -1,0 +1,1 @@
+"""The formats in which one recording's transcript may be written."""

@@ -1,0 +1,302 @@
+"""The transcript of a recording, from a file of its own."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import chain, pairwise
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from structlat.arguments import check_choice
+from structlat.errors import InputError
+from structlat.io.formats import FILE_FORMATS, SUFFIXES_OF_FORMAT, TRANSCRIPT_FORMATS
+from structlat.io.sound.sounds import RATE, AudioSize
+from structlat.io.text import read_lines
+from structlat.io.transcription import label_files
+from structlat.io.transcription.label_files import SCORE, TIME, Label, Lines, as_time
+from structlat.io.transcription.listings import split_id, spoken_tokens
+from structlat.io.transcription.subtitles import look_like_subtitles, read_subtitles, split_speaker
+from structlat.io.transcription.textgrid import Tier, read_tiers
+from structlat.io.transcription.turns import TIME_TOLERANCE, Turn, joined, loosened
+from structlat.io.transcription.whisper import read_whisper
+
+SUBTITLE_SUFFIXES = (*SUFFIXES_OF_FORMAT["subtitles"], ".sbv")
+_LEAST_TICKS = 10_000  # whole numbers that all stay below this are words, and not HTK's times
+_GAP_BETWEEN_TURNS = 0.3  # seconds; single tokens that lie closer are one utterance
+_LEAST_UNCORRECTED = 0.7  # the share of a text's words that its timed copy has, line for line
+# Tiers that are not named for a speaker: those that hold the speech, and those that do not.
+_SPEECH_TIER = re.compile(
+    r"(utt(erance)?|sentence|phrase|text|transcript(ion)?|ortho(graphy)?|ort|segment|ipu|speech"
+    r"|word|phone|silence|tier)?s?",
+    re.I,
+)
+_OTHER_TIER = re.compile(
+    r"(.*[\W_])?(note|comment|remark|translation|gloss(e)?|topic|task|style|noise|event|background"
+    r"|confidence|phone|syllable|tone|\(original\))s?",
+    re.I,
+)
+
+
+class Transcript(NamedTuple):
+    tokens: list[str]
+    times: list[tuple[float, float]] | None  # in seconds
+    read_as: str  # how the file was understood, in words
+    turns: list[Turn] | None = None
+    tiers: Sequence[Tier] = ()  # all those of its TextGrid
+    unused: Sequence[str] = ()  # names for what looks like text or speakers, and was not read
+
+
+class TranscriptOptions(NamedTuple):
+    words: bool  # whether to take the words, where a file has both words and phones
+    encoding: str | None = None
+    format: str | None = None  # of .txt and .lab files, or of a listing; by default, as they look
+    tier: str | None = None  # of a TextGrid
+    whole_labels: bool = False  # an interval is one token, even if it is `[door shuts]`
+    language: str | None = None  # chooses among files such as `talk.en.srt` and `talk.de.srt`
+
+    def check(self) -> None:
+        if self.format is not None:
+            check_choice("transcript format", self.format, TRANSCRIPT_FORMATS)
+
+
+def transcript_of(labels: Sequence[Label], read_as: str) -> Transcript:
+    """Keep the times if each label is one timed token, or make turns if labels are utterances."""
+    filled = [label for label in labels if label.text.strip()]
+    tokens = [token for label in filled for token in label.text.split()]
+    times = [(start, end) for _, start, end, _ in filled if start is not None and end is not None]
+    if len(times) != len(filled):
+        return Transcript(tokens, None, read_as)
+    turns = [Turn(*time, label.text) for time, label in zip(times, filled, strict=True)]
+    if len(tokens) > len(filled):
+        return _transcript_in_turns(joined(turns), read_as)
+    gaps = [after.start - before.end for before, after in pairwise(turns)]
+    is_word_list = median(gaps or [0]) > _GAP_BETWEEN_TURNS
+    return Transcript(tokens, times, read_as, joined(turns) if is_word_list else None)
+
+
+def _transcript_in_turns(turns: list[Turn], read_as: str) -> Transcript:
+    tokens = [token for turn in turns for token in turn.text.split()]
+    return Transcript(tokens, None, read_as, turns or None)
+
+
+def read_transcript(
+    path: Path, options: TranscriptOptions, audio_size: Callable[[], AudioSize | None]
+) -> Transcript | None:
+    """Read a file, or return None if it is not the kind of transcript that is wanted.
+
+    That is so of JSON that is not Whisper's, and of a TextGrid that has only the other of the tiers
+    `phones` and `words`.
+
+    `audio_size` is asked only of a file that has times, and gives None if there is no audio.
+    """
+    suffix = path.suffix.lower()
+    if suffix == ".textgrid":
+        return _textgrid(path, options)
+    if suffix in SUFFIXES_OF_FORMAT["whisper"]:
+        found = read_whisper(path, options.encoding)
+        return None if found is None else _loosely_timed(*found, "Whisper's segments")
+    lines = _filled_lines(path, options.encoding)
+    if suffix in SUBTITLE_SUFFIXES or (
+        options.format not in FILE_FORMATS and look_like_subtitles(lines)
+    ):
+        return _loosely_timed(*read_subtitles(path, lines), "subtitles")
+    if options.format == "subtitles":
+        return None
+    if suffix in (".phn", ".wrd"):
+        in_samples = all(cell.isdigit() for _, line in lines for cell in line.split()[:2])
+        format = "samples" if in_samples else "seconds"
+    elif options.format in FILE_FORMATS:
+        format = options.format
+    else:
+        format = _looks_like([line for _, line in lines], suffix, audio_size)
+
+    if format in ("plain", "timit"):
+        tokens = []
+        for _, line in lines:
+            text, key = split_id(line) or (line, None)
+            tokens += spoken_tokens(text if key == path.stem or "</s>" in line else line)
+        return Transcript(tokens[2:] if format == "timit" else tokens, None, FILE_FORMATS[format])
+    if format == "esps":
+        labels = label_files.esps_labels(path, lines)
+    elif format == "seconds":
+        labels = label_files.start_end_labels(path, lines, 1)
+    elif format == "samples":
+        labels = label_files.start_end_labels(
+            path, lines, size.rate if (size := audio_size()) else RATE
+        )
+    else:
+        seconds = size.samples / size.rate if (size := audio_size()) else None
+        labels = label_files.htk_labels(lines, options.words, seconds)
+    are_utterances = options.words and any(" " in label.text for label in labels)
+    label_files.check_order(path, labels, may_overlap=suffix == ".wrd" or are_utterances)
+    if are_utterances and format == "seconds":
+        labels = _points_extended(labels)
+    return transcript_of(labels, FILE_FORMATS[format])
+
+
+def _filled_lines(path: Path, encoding: str | None) -> Lines:
+    return [(number, line) for number, line in read_lines(path, encoding) if line.strip()]
+
+
+def with_times_of(
+    found: Transcript, path: Path, timed_files: Sequence[Path], encoding: str | None
+) -> tuple[Transcript, Path | None]:
+    """Give the words of Whisper's .txt the times and speakers of the files written with it.
+
+    The words are always the .txt file's own, since that is the file that people correct. Also
+    returns the one of `timed_files` that was used.
+    """
+    if found.read_as != FILE_FORMATS["plain"] or not (
+        timed_files or "]:" in " ".join(found.tokens)
+    ):
+        return found, None
+    lines = [split_speaker(line) for _, line in _filled_lines(path, encoding)]
+    is_labelled = any(speaker for speaker, _ in lines)
+    lost = []
+    for timed in timed_files:
+        with suppress(InputError):  # the file is then listed as not used
+            if timed.suffix.lower() == ".json":
+                turns, unused = read_whisper(timed, encoding) or ([], [])
+            elif is_labelled:
+                turns, unused = read_subtitles(timed, _filled_lines(timed, encoding))
+            else:
+                continue
+            if any(after.start < before.start for before, after in pairwise(turns)):
+                lost.append(f"the times in a {timed.suffix} file whose clock runs backward")
+            elif matched := _matched(lines, turns):
+                read_as = f"text with the times of its {timed.suffix.lower()} file"
+                return _loosely_timed(matched, unused, read_as), timed
+            elif turns:
+                lost.append(f"the times in a {timed.suffix} file whose words differ")
+    if lines and all(speaker for speaker, _ in lines):
+        found = found._replace(tokens=[token for _, text in lines for token in text.split()])
+        lost.append("the speakers' names, which have no times")
+    return found._replace(unused=lost), None
+
+
+def _matched(lines: Sequence[tuple[str | None, str]], turns: list[Turn]) -> list[Turn]:
+    """Return the turns with these speakers and texts, or none if they are another transcript."""
+    ours, theirs = [text.split() for _, text in lines], [turn.text.split() for turn in turns]
+    if len(lines) == len(turns):
+        shared = sum((Counter(a) & Counter(b)).total() for a, b in zip(ours, theirs, strict=True))
+        if shared > _LEAST_UNCORRECTED * sum(map(len, ours)):
+            return [
+                turn._replace(text=text, speaker=speaker or turn.speaker)
+                for turn, (speaker, text) in zip(turns, lines, strict=True)
+            ]
+    return turns if "".join(chain(*ours)) == "".join(chain(*theirs)) else []
+
+
+def _points_extended(labels: list[Label]) -> list[Label]:
+    """One of Audacity's point labels runs to the next label, or to the end."""
+    ends = [*(label.start for label in labels[1:]), float("inf")]
+    return [
+        label._replace(end=end) if label.start == label.end else label
+        for label, end in zip(labels, ends, strict=True)
+    ]
+
+
+def _loosely_timed(turns: list[Turn], unused: Sequence[str], read_as: str) -> Transcript:
+    spoken = loosened(turn for turn in turns if turn.text.strip())
+    return _transcript_in_turns(spoken, read_as)._replace(unused=unused)
+
+
+def _looks_like(lines: list[str], suffix: str, audio_size: Callable[[], AudioSize | None]) -> str:
+    """The format of a .txt or .lab file. Numbers are words unless they make sense as times."""
+    rows = [line.split() for line in lines if not line.startswith("\\")]
+    if ["///"] in rows:
+        return "htk"
+    if ["#"] in rows[:-1] and all(TIME.fullmatch(row[0]) for row in rows[rows.index(["#"]) + 1 :]):
+        return "esps"
+    timed = [row for row in rows if len(row) > 2 and all(map(TIME.fullmatch, row[:2]))]
+    if 2 * len(timed) > len(rows):
+        first, last = as_time(timed[0][0]), max(as_time(row[1]) for row in timed)
+        if not all(cell.isdigit() for row in timed for cell in row[:2]):
+            is_sentence = len(rows) == 1 and suffix == ".txt" and "\t" not in lines[0]
+            return "plain" if is_sentence else "seconds"
+        size = audio_size()
+        spans_the_audio = size is not None and 0.5 * size.samples <= last <= 1.05 * size.samples
+        if len(rows) == 1:
+            if first == 0 and (spans_the_audio or (suffix == ".txt" and last >= _LEAST_TICKS)):
+                return "timit"
+            return "htk" if suffix == ".lab" and last >= 20 * _LEAST_TICKS else "plain"
+        if spans_the_audio:
+            return "samples"
+        if last >= _LEAST_TICKS:
+            return "htk"
+        return "seconds" if all(line.count("\t") == 2 for line in lines) else "plain"
+    starts = [float(row[0]) for row in rows if len(row) > 1 and row[0].isdecimal()]
+    if len(starts) == len(rows) > 1 and starts[-1] >= _LEAST_TICKS and starts == sorted(starts):
+        return "htk"
+    scored = [row for row in rows if len(row) > 1 and SCORE.fullmatch(row[1]) and row[1][0] == "-"]
+    return "htk" if len(scored) == len(rows) > 1 else "plain"
+
+
+def _textgrid(path: Path, options: TranscriptOptions) -> Transcript | None:
+    all_tiers = read_tiers(path, options.encoding)
+    tiers = {tier.name.strip(): tier for tier in reversed(all_tiers) if not tier.has_points}
+    kind, names = "word" if options.words else "phone", list(reversed(tiers))
+    if options.tier is not None:
+        asked = [options.tier] if options.tier in names else options.tier.split(",")
+        chosen = [name.strip() for name in asked]
+    elif chosen := _tiers_of(kind, names):
+        pass
+    elif options.words and (spoken := [name for name in names if not _OTHER_TIER.fullmatch(name)]):
+        chosen = [name for name in spoken if _SPEECH_TIER.fullmatch(name)][:1] or spoken
+    elif _tiers_of("phone", names) or _tiers_of("word", names):
+        return None
+    elif len(names) == 1:
+        chosen = names
+    if missing := [name for name in chosen or [f"{kind}s"] if name not in tiers]:
+        cause = f"no interval tier is named {missing[0]!r}; choose of {names} by --tier"
+        raise InputError(path, cause)
+
+    turns = sorted(
+        Turn(*interval, _speaker_of(name, is_alone=len(chosen) == 1))
+        for name in chosen
+        for interval in tiers[name].intervals
+        if interval.label.strip()
+    )
+    if options.whole_labels:
+        turns = [turn._replace(text="_".join(turn.text.split())) for turn in turns]
+    plural = "s" if len(chosen) > 1 else ""
+    read_as = f"the TextGrid tier{plural} {', '.join(map(repr, chosen))}"
+    read_as = "TextGrid tiers" if chosen == _tiers_of(kind, names) else read_as
+    overlaps = [b.start for a, b in pairwise(turns) if b.start < a.end - TIME_TOLERANCE]
+    if overlaps and not options.words:
+        cause = f"intervals of {chosen} overlap at {overlaps[0]:.3f} s; choose a tier by --tier"
+        raise InputError(path, cause)
+    found = transcript_of([Label(0, *turn[:3]) for turn in turns], read_as)
+    if any(turn.speaker for turn in turns) and (options.words or not found.times):
+        # A tier of single words marks them, and would give away their edges.
+        gap = _GAP_BETWEEN_TURNS if chosen == _tiers_of(kind, names) else -TIME_TOLERANCE
+        in_turns = _transcript_in_turns(joined(turns, gap), read_as)
+        found = found._replace(turns=in_turns.turns) if found.times else in_turns
+    passed_over = [] if options.tier else _unused_tiers(all_tiers, {id(tiers[n]) for n in chosen})
+    return found._replace(tiers=all_tiers, unused=passed_over)
+
+
+def _unused_tiers(tiers: Sequence[Tier], used: set[int]) -> list[str]:
+    """Name the tiers that may hold speech. `used` has the `id` of each tier that was read."""
+    return [
+        f"the tier {tier.name!r}"
+        for tier in tiers
+        if id(tier) not in used
+        and not _OTHER_TIER.fullmatch(tier.name.strip())
+        and not _tiers_of("word", [tier.name.strip()])
+        and any(interval.label.strip() for interval in tier.intervals)
+    ]
+
+
+def _tiers_of(kind: str, names: list[str]) -> list[str]:
+    """The tier `phones`, or else each speaker's, such as `Ann - phones`."""
+    plain = [name for name in names if re.fullmatch(rf"{kind}s?", name, re.I)]
+    return plain[:1] or [name for name in names if re.search(rf"[\W_]{kind}s?$", name, re.I)]
+
+
+def _speaker_of(tier: str, is_alone: bool) -> str | None:
+    if is_alone and _SPEECH_TIER.fullmatch(tier.rstrip("0123456789 _-")):
+        return None
+    return re.sub(r"(?<![\W_])[\W_]+(word|phone|utterance)s?$", "", tier, flags=re.I)
