@@ -8,7 +8,7 @@ which need no kernel do not wait for LLVM.
 import importlib
 from typing import TYPE_CHECKING
 
-from structlat import old_pickles
+from structlat import migrations
 from structlat.errors import InputError, NotFittedError, StructlatError, StructlatWarning
 
 if TYPE_CHECKING:
@@ -22,13 +22,13 @@ if TYPE_CHECKING:
     from structlat.io.speech.recordings import Recording, read_recordings
     from structlat.io.tags.columns import read_columns
     from structlat.io.transcription.turns import Turn
-    from structlat.learn.certificate import Certificate
-    from structlat.learn.loading import load
-    from structlat.learn.stage import Stage
-    from structlat.learn.sweeps import sweep
+    from structlat.loading import load
     from structlat.speech.aligner import Aligner
     from structlat.speech.recognizer import Recognizer
+    from structlat.sweeps import sweep
     from structlat.tagging.estimator import Tagger
+    from structlat.values.certificate import Certificate
+    from structlat.values.stage import Stage
 
 __version__ = "0.3.0"
 __all__ = [
@@ -64,24 +64,24 @@ _MODULE_OF = {
     "G2P": "g2p.estimator",
     "Aligner": "speech.aligner",
     "Alignment": "io.speech.alignments",
-    "Certificate": "learn.certificate",
+    "Certificate": "values.certificate",
     "Document": "io.spans.documents",
     "Recognizer": "speech.recognizer",
     "Recording": "io.speech.recordings",
     "Span": "io.spans.documents",
-    "Stage": "learn.stage",
+    "Stage": "values.stage",
     "StructuredModel": "custom.estimator",
     "Tagger": "tagging.estimator",
     "Turn": "io.transcription.turns",
-    "load": "learn.loading",
+    "load": "loading",
     "read_columns": "io.tags.columns",
     "read_lexicon": "io.lexicons.lexicon",
     "read_recordings": "io.speech.recordings",
     "read_spans": "io.spans.span_files",
-    "sweep": "learn.sweeps",
+    "sweep": "sweeps",
 }
 
-old_pickles.install_aliases()
+migrations.install_finder()
 
 
 def __getattr__(name: str) -> object:

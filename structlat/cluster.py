@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import structlat
 from structlat.errors import HeldWarning, StructlatError, collected_warnings, note, warn
 from structlat.extras import optional
-from structlat.parallel import in_order, thread_map
+from structlat.parallel import in_order
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -134,15 +134,3 @@ def connected(address: str) -> Iterator[Cluster]:
         raise StructlatError(f"lost the Dask scheduler at {address}") from None
     finally:
         client.close()
-
-
-def parallel_map(
-    work: Callable[[Item], Result], items: Iterable[Item], jobs: int, scheduler: str | None
-) -> Iterator[Result]:
-    """Results in order, from the cluster or else from threads. `items` is read as it is needed."""
-    if scheduler is None:
-        with thread_map(jobs) as mapper:
-            yield from mapper(work, items)
-    else:
-        with connected(scheduler) as cluster:
-            yield from cluster.map(work, items)

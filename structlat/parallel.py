@@ -1,7 +1,6 @@
 """Ordered, lazy maps over threads. Kernels release the GIL, so threads use every core."""
 
 import functools
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -21,18 +20,6 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Map = Callable[..., Iterator[Any]]  # called as the built-in `map` is
-
-_may_fork = False
-
-
-def allow_forks() -> None:
-    """For the command alone: another program may have threads or libraries that a fork breaks."""
-    global _may_fork
-    _may_fork = sys.platform == "linux"
-
-
-def may_fork() -> bool:
-    return _may_fork
 
 
 def index_blocks(count: int, size: int) -> list[Array]:

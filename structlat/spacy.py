@@ -18,7 +18,7 @@ except ImportError as error:
     ) from error
 
 from structlat.errors import StructlatError
-from structlat.learn.loading import load
+from structlat.loading import load
 
 if TYPE_CHECKING:  # spaCy imports this module for every pipeline, and LLVM is slow to load
     from structlat.tagging.estimator import Tagger

@@ -14,25 +14,30 @@ PACKAGE = ROOT / "structlat"
 DOMAINS = {"tagging", "g2p", "speech", "custom"}
 # A part may import only from the layers before its own. One that is not listed comes last.
 LAYERS = [
-    {"errors", "ragged", "registry", "old_pickles"},
+    {"errors", "ragged", "registry"},
     {"arguments", "limits", "extras"},
     {"parallel", "bounds", "chunk_tags"},
     {"kernels"},
     {"cluster", "forks", "io"},
-    {"metrics", "search"},
-    {"losses"},
+    {"executor", "metrics", "migrations", "search"},
+    {"losses", "values"},
+    {"loading"},
     {"learn", "ctc"},
-    {"decode"},
+    {"decode", "estimator"},
+    {"sweeps"},
     DOMAINS,
     {"nltk", "spacy", "torch", "cli"},
 ]
 
 
 def nodes(path, kind):
-    return [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, kind)]
+    tree = ast.parse(path.read_text("utf-8"))
+    tree.body = [s for s in tree.body if not ast.unparse(s).startswith("if TYPE_CHECKING")]
+    return [node for node in ast.walk(tree) if isinstance(node, kind)]
 
 
 def imports(path):
+    """Those that run, and not those for the type checker."""
     for node in nodes(path, ast.Import):
         yield from (alias.name for alias in node.names)
     for node in nodes(path, ast.ImportFrom):
@@ -46,7 +51,7 @@ def layer_of(part):
 
 @pytest.mark.parametrize("part", sorted(path.stem for path in PACKAGE.glob("[!_]*")))
 def test_imports_run_one_way(part):
-    for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/*.py")]:
+    for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
         for name in imports(path):
             top, imported, *_ = [*name.split("."), part]
             assert top not in ("corpora", "recipes", "tests"), path
@@ -64,8 +69,6 @@ def test_no_modules_import_each_other():
             for alias in node.names
             for module in (node.module, f"{node.module}.{alias.name}")
         }
-    # `load` names Estimator only for the type checker.
-    needs["structlat.learn.loading"].remove("structlat.learn.estimator")
     assert set(TopologicalSorter(needs).static_order()) >= set(needs)  # a cycle raises
 
 
@@ -93,8 +96,8 @@ def test_recipes_use_only_public_names():
 def test_g2p_does_not_wait_for_the_readers_of_other_tasks():
     program = "import sys, structlat.cli.main, structlat.cli.g2p; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).split()
-    readers = (f"structlat.io.{name}" for name in ("columns", "span_files", "transcripts"))
-    assert "structlat.io.lexicons.lexicon" in loaded and not {"rapidfuzz", *readers} & set(loaded)
+    readers = {f"structlat.io.{name}" for name in ("spans", "speech", "tags", "transcription")}
+    assert "structlat.io.lexicons" in loaded and not {"rapidfuzz", *readers} & set(loaded)
 
 
 def test_the_taggers_help_does_not_wait_for_llvm():

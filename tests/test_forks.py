@@ -1,11 +1,12 @@
 """Each runs in a program of its own, since the test runner has threads."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 
-from structlat import parallel
+from structlat.executor import Executor
 from tests.conftest import ROOT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
@@ -65,4 +66,4 @@ def test_workers_end_with_a_killed_parent():
 
 
 def test_a_callers_program_is_never_forked():
-    assert not parallel.may_fork()
+    assert set(Executor(jobs=2).map(lambda _: os.getpid(), range(4))) == {os.getpid()}

@@ -18,10 +18,10 @@ from structlat.cli.terminal import Failures, emit, tell
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.cli.understood import EXAMPLES, Understood
 from structlat.errors import HeldWarning, InputError, StructlatError, collected_warnings, warn
+from structlat.executor import Executor
 from structlat.g2p.defaults import CERTIFIED_LOSSES, EFFORTS, LOSSES
 from structlat.io.lexicons.lexicon import entries_of, read_lexicon, read_words
 from structlat.io.text import name_of
-from structlat.learn.prediction_jobs import in_parallel
 from structlat.limits import MAX_K_BEST
 from structlat.metrics.edits import compare_each, pronunciation_rates
 from structlat.metrics.figures import PRONUNCIATION_RATES
@@ -82,6 +82,7 @@ def predict(
     model: "G2P",
     source: str,
     *,
+    executor: Executor,
     nbest: int | None,
     probabilities: bool,
     search: str | None,
@@ -132,7 +133,7 @@ def predict(
     size = 16 if model.search == "exact" else max(1024 // (nbest or 1), 1)
     blocks = read_words(source, encoding, failures)
     batches = (batch for words in blocks for batch in batched(words, size))
-    for predicted in in_parallel(model, predict_batch, batches):
+    for predicted in executor.map(predict_batch, batches):
         for message, subject in predicted.warnings:
             if subject not in reported:
                 reported.add(subject)

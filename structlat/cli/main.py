@@ -19,11 +19,12 @@ from structlat.cli.report import Display, report, report_options
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_json, show, tell, visible
 from structlat.errors import StructlatError
+from structlat.executor import Executor
 from structlat.io.models.model_file import damaged, read_model
-from structlat.learn.loading import find_model_file
+from structlat.loading import find_model_file
 
 if TYPE_CHECKING:
-    from structlat.learn.estimator import Estimator
+    from structlat.estimator import Estimator
 
 Result = TypeVar("Result")
 
@@ -95,23 +96,27 @@ cli.add_command(_ByTask("train", help="Train a model."))
 cli.add_command(_ByTask("certify", help="Train a model, and bound its loss on new data."))
 
 
-def _open(path: str, flags: dict[str, Any]) -> tuple["Estimator", TaskCommands]:
-    """The model and its commands. Takes from `flags` those that say how to run it."""
+def _open(path: str, flags: dict[str, Any]) -> tuple["Estimator[Any]", TaskCommands]:
+    """Return the model, or the noisy draw that `flags` asks for, and its task's commands."""
     model, noisy = structlat.load(path), flags.pop("noisy", None)
     if noisy is not None:
         if model.certificate_ is None:
             raise StructlatError(f"{path} has no certificate: make one with `structlat certify`")
-        model = model.noisy(noisy)  # type: ignore[attr-defined]
-    model.set_params(jobs=flags.pop("jobs"), scheduler=flags.pop("scheduler"))
+        model = model.noisy(noisy)
     return model, _commands_of(model.task)
 
 
 def _run(
-    command: Callable[..., Result], model: "Estimator", path: str, flags: dict[str, Any]
+    command: Callable[..., Result], model: "Estimator[Any]", path: str, flags: dict[str, Any]
 ) -> Result:
     """Call a task's function with the flags that it takes. Giving any other is an error."""
     known = inspect.signature(command).parameters
     context = click.get_current_context()
+    executor = Executor(flags.pop("jobs"), flags.pop("scheduler"), may_fork=bool(context.obj))
+    if "executor" in known:
+        flags["executor"] = executor
+    else:
+        model.set_params(jobs=executor.jobs, scheduler=executor.scheduler)
     for option in context.command.params:
         if options.is_given(option.name) and option.name in flags.keys() - known.keys():
             is_negated = flags[str(option.name)] is False and option.secondary_opts
@@ -213,7 +218,8 @@ class _VisibleFormatter(logging.Formatter):
         return visible(super().format(record))
 
 
-def main() -> None:
+def main(may_fork: bool = False) -> None:
+    """Run a command. `may_fork` says that nothing else runs in this process."""
     for stream, errors in [(sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")]:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=errors)
@@ -228,7 +234,7 @@ def main() -> None:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     try:
-        cli(prog_name="structlat")
+        cli(prog_name="structlat", obj=may_fork)
     except StructlatError as error:
         sys.exit(visible(f"error: {error}"))
     except OSError as error:

@@ -11,7 +11,7 @@ from structlat.chunk_tags import SCHEME_NAMES
 from structlat.cli import outputs
 from structlat.io.formats import COLUMN_FORMATS, OFFSET_UNITS, SPAN_FORMATS, TRANSCRIPT_FORMATS
 from structlat.io.separators import SEPARATORS
-from structlat.learn.stage import OPTIMISERS
+from structlat.values.stage import OPTIMISERS
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]

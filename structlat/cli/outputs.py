@@ -16,6 +16,7 @@ from structlat.io.outputs import (
     Inputs,
     Output,
     check_outputs,
+    checkpoint_outputs,
     file_id,
     unless_it_opens_with,
 )
@@ -46,8 +47,6 @@ def checkpoint_of(model: str) -> str:
 
 
 def _model_and_checkpoints(path: str) -> list[Output]:
-    from structlat.learn.checkpoint import checkpoint_outputs
-
     model = Output(path, unless_it_opens_with("a structlat model", MODEL_MARK))
     # --overwrite does not reach a checkpoint's path, so the estimator makes any objection.
     checkpoints = checkpoint_outputs(checkpoint_of(path))

@@ -6,7 +6,7 @@ import structlat
 from structlat.cli import options
 from structlat.cli.terminal import emit
 from structlat.io.lexicons.lexicon import read_lexicon
-from structlat.learn.loading import load
+from structlat.loading import load
 
 
 @click.command()

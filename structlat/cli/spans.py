@@ -11,12 +11,12 @@ from structlat.cli.span_page import MarkedText
 from structlat.cli.summaries import span_lines
 from structlat.cli.terminal import emit, emit_text
 from structlat.errors import StructlatError
+from structlat.executor import Executor
 from structlat.io.spans.documents import Document, Span, spans_in, tags_of_spans
 from structlat.io.spans.span_files import json_text, row_blocks
 from structlat.io.spans.span_keys import SpanOptions
 from structlat.io.spans.span_records import Record, texts_to_tag
 from structlat.io.text import read_blocks, read_text
-from structlat.learn.prediction_jobs import in_parallel
 from structlat.metrics.spans import compare_spans, span_scores
 from structlat.tagging.tokenizer import pieces
 
@@ -71,22 +71,24 @@ def _labelled(model: "Tagger", block: list[Input]) -> list[str]:
     return lines
 
 
-def predict_records(model: "Tagger", blocks: Iterable[list[Input]]) -> None:
-    for lines in in_parallel(model, partial(_labelled, model), blocks):
+def predict_records(model: "Tagger", executor: Executor, blocks: Iterable[list[Input]]) -> None:
+    for lines in executor.map(partial(_labelled, model), blocks):
         emit(lines)
 
 
-def predict_least_sure(model: "Tagger", blocks: Iterable[list[Input]], count: int) -> None:
+def predict_least_sure(
+    model: "Tagger", executor: Executor, blocks: Iterable[list[Input]], count: int
+) -> None:
     def least_sure(block: list[Input]) -> list[Input]:
         found = model.least_sure(_to_tag(block), count)
         return [({**block[n][0], "confidence": value}, block[n][1]) for n, value in found]
 
-    candidates = (row for rows in in_parallel(model, least_sure, blocks) for row in rows)
+    candidates = (row for rows in executor.map(least_sure, blocks) for row in rows)
     chosen = heapq.nsmallest(count, candidates, key=lambda row: row[0]["confidence"])  # type: ignore[arg-type,return-value]
     emit(_labelled(model, chosen))
 
 
-def predict_text(model: "Tagger", source: str, encoding: str | None) -> None:
+def predict_text(model: "Tagger", executor: Executor, source: str, encoding: str | None) -> None:
     """One line of JSON. The text goes out as it is tagged, while its spans wait on disk."""
 
     def tagged(piece: str) -> tuple[str, list[Span]]:
@@ -94,7 +96,7 @@ def predict_text(model: "Tagger", source: str, encoding: str | None) -> None:
 
     opening, separator, offset = '{"text": "', "", 0
     with tempfile.SpooledTemporaryFile(1 << 20, "w+", encoding="utf-8") as waiting:
-        for piece, spans in in_parallel(model, tagged, pieces(read_text(source, encoding))):
+        for piece, spans in executor.map(tagged, pieces(read_text(source, encoding))):
             emit_text(opening + json_text(piece)[1:-1])
             if spans:
                 waiting.write(separator + json_text([_as_json(s, offset) for s in spans])[1:-1])

@@ -32,7 +32,7 @@ from structlat.io.speech.recordings import (
     timed_phones,
 )
 from structlat.io.transcription.transcripts import TranscriptOptions
-from structlat.learn.loading import initial_model
+from structlat.learn.estimator import initial_model
 from structlat.metrics.edits import compare_each, summarise
 from structlat.speech import defaults
 

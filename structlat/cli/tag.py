@@ -18,6 +18,7 @@ from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_text
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.errors import InputError, StructlatError
+from structlat.executor import Executor
 from structlat.io.spans.documents import spans_of_tags
 from structlat.io.spans.span_files import reference_documents
 from structlat.io.spans.span_keys import SpanOptions
@@ -28,8 +29,7 @@ from structlat.io.tags.costs import read_costs
 from structlat.io.tags.gazetteers import read_gazetteer
 from structlat.io.tags.sentences import Sentences, token_width
 from structlat.io.text import Block
-from structlat.learn.loading import initial_model
-from structlat.learn.prediction_jobs import in_parallel
+from structlat.learn.estimator import initial_model
 from structlat.metrics.chunks import tagging_scores
 from structlat.tagging.defaults import CERTIFIED_LOSSES, LOSSES
 from structlat.tagging.partial_labels import scorable, unknown_marks
@@ -156,6 +156,7 @@ def predict(
     model: "Tagger",
     source: str,
     *,
+    executor: Executor,
     nbest: int | None,
     text: bool,
     lines: bool,
@@ -169,6 +170,8 @@ def predict(
     columns: list[int] | None,
 ) -> None:
     model.encoder = encoder or model.encoder
+    if model.encoder:  # a network runs on its library's threads, which a fork does not keep
+        executor = Executor(executor.jobs, executor.scheduler)
     reading = Reading(
         ColumnOptions(encoding, format, header, comments, columns),
         SpanOptions(encoding, format, text_key=text_key),
@@ -184,19 +187,19 @@ def predict(
             else spans.line_blocks(source, encoding)
         )
         if least_sure:
-            spans.predict_least_sure(model, blocks, least_sure)
+            spans.predict_least_sure(model, executor, blocks, least_sure)
         else:
-            spans.predict_records(model, blocks)
+            spans.predict_records(model, executor, blocks)
     elif least_sure:
         raise click.UsageError("--least-sure chooses among texts: give JSON lines, or --lines")
     elif text:
-        spans.predict_text(model, source, encoding)
+        spans.predict_text(model, executor, source, encoding)
     else:
-        _predict_columns(model, source, reading.columns, nbest)
+        _predict_columns(model, executor, source, reading.columns, nbest)
 
 
 def _predict_columns(
-    model: "Tagger", source: str, reading: ColumnOptions, nbest: int | None
+    model: "Tagger", executor: Executor, source: str, reading: ColumnOptions, nbest: int | None
 ) -> None:
     file = ColumnFile(source, reading, one_column_fits=_columns_of(model) == 1)
 
@@ -205,7 +208,7 @@ def _predict_columns(
 
     parts = ((file.dialect, block) for block in file.blocks())
     try:
-        for text in in_parallel(model, label_block, parts):
+        for text in executor.map(label_block, parts):
             emit_text(text)
     except InputError as error:
         if model.n_columns_ != 1 or "columns" not in error.cause:

@@ -11,8 +11,8 @@ from structlat.cli.report import Outcome
 class TaskCommands(NamedTuple):
     """Each function takes the model and a path, and then by keyword the flags that it knows.
 
-    Any other flag of its command is refused for this task. `jobs` and `scheduler` are already set
-    on the model.
+    Any other flag of its command is refused for this task. A function that takes `executor`
+    shares out its own work with that. For any other, `jobs` and `scheduler` are set on the model.
     """
 
     train: click.Command

@@ -18,9 +18,8 @@ from structlat.extras import optional
 from structlat.io.atomic import figure_path, write_atomically, write_figure
 
 if TYPE_CHECKING:  # these import LLVM, which `--help` must not wait for
-    from structlat.learn.certifiable import Certifiable
-    from structlat.learn.checkpoint import EpochRecord
-    from structlat.learn.estimator import Estimator
+    from structlat.estimator import Estimator
+    from structlat.values.trained import EpochRecord
 
 _INTERRUPTED = 130  # the exit status
 
@@ -28,7 +27,7 @@ _INTERRUPTED = 130  # the exit status
 class Job(NamedTuple):
     """An untrained estimator, and the arguments of its `fit`."""
 
-    model: "Estimator"
+    model: Any
     data: tuple[object, ...]
     dev: object = None
     init: object = None
@@ -69,7 +68,7 @@ def train_command(
         model, data, dev, init = prepare(**given, checkpoint=outputs.checkpoint)
         with _until_ctrl_c(model):
             if sweep:
-                from structlat.learn.sweeps import best_so_far, describe
+                from structlat.sweeps import best_so_far, describe
 
                 model = best_so_far(model, sweep, *data, dev=dev, init=init)
                 ranked = sorted(model.sweep_ or [], key=lambda result: result[1])
@@ -92,7 +91,7 @@ def certify_command(
         names = "delta", "prior", "prior_share", "draws", "dev", "init"
         settings = {name: given.pop(name) for name in names}
         job = prepare(**given, dev=None, init=None, checkpoint=outputs.checkpoint)
-        model: Certifiable[Any, Any, Any] = job.model  # type: ignore[assignment]
+        model = job.model
         with _until_ctrl_c(model):
             certificate = model.certify(*job.data, **settings)
         outputs.write(model)
@@ -105,7 +104,7 @@ def certify_command(
 
 
 @contextmanager
-def _until_ctrl_c(model: "Estimator") -> Iterator[None]:
+def _until_ctrl_c(model: "Estimator[Any]") -> Iterator[None]:
     """Go on after Ctrl-C only if it left a model to save."""
     try:
         yield
@@ -131,7 +130,7 @@ class _Outputs(NamedTuple):
     def checkpoint(self) -> str:
         return checkpoint_of(self.model_file)
 
-    def write(self, model: "Estimator") -> None:
+    def write(self, model: "Estimator[Any]") -> None:
         def place(path: str, keep_suffix: bool) -> str:
             """An interrupted run replaces nothing."""
             if not (model.interrupted_ and os.path.isfile(path) and os.path.getsize(path)):

@@ -15,7 +15,7 @@ Latent = Any
 
 
 @runtime_checkable
-class Problem(Protocol):
+class Searcher(Protocol):
     """A structure that searches for itself. docs/custom.md lists its optional methods."""
 
     dimension: int

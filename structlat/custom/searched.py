@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from structlat.custom.problem import Input, Latent, Output, Problem, feature_vector
+from structlat.custom.problem import Input, Latent, Output, Searcher, feature_vector
 from structlat.errors import StructlatError
 from structlat.ragged import Array
 from structlat.search.singles import SingleAnswer, Singles
@@ -15,7 +15,7 @@ from structlat.search.structure import Noise, perturbed
 
 @dataclass(frozen=True)
 class Searched:
-    problem: Problem
+    problem: Searcher
     loss: Callable[[Output, Output], float]
     examples: Sequence[tuple[Input, Output]]
 

@@ -8,7 +8,7 @@ import numpy as np
 from structlat.ragged import Array
 
 
-class Candidates(NamedTuple):
+class CandidateList(NamedTuple):
     """Letters run from the end of the word, as the transducer reads them."""
 
     letters: Array
@@ -17,7 +17,7 @@ class Candidates(NamedTuple):
     scores: Array
 
 
-class Batch(NamedTuple):
+class CandidateBatch(NamedTuple):
     """The lists of words of one length, with the letters as the first axis."""
 
     letters: Array  # (letters, words)
@@ -26,16 +26,18 @@ class Batch(NamedTuple):
     word_of: Array  # of each candidate
 
     @classmethod
-    def of(cls, lists: Sequence[Candidates]) -> "Batch":
+    def of(cls, lists: Sequence[CandidateList]) -> "CandidateBatch":
         letters, capitals, readings, _ = zip(*lists, strict=True)
         word_of = np.arange(len(lists)).repeat(list(map(len, readings)))
         return cls(np.array(letters).T, np.array(capitals).T, np.vstack(readings).T, word_of)
 
-    def from_start(self) -> "Batch":
-        return Batch(self.letters[::-1], self.capitals[::-1], self.readings[::-1], self.word_of)
+    def from_start(self) -> "CandidateBatch":
+        return CandidateBatch(
+            self.letters[::-1], self.capitals[::-1], self.readings[::-1], self.word_of
+        )
 
 
-def by_length(lists: Sequence[Candidates]) -> Iterator[Array]:
+def by_length(lists: Sequence[CandidateList]) -> Iterator[Array]:
     """The indices of the words of each length. Those with no letters or no path are left out."""
     lengths = np.array([len(each.letters) * (len(each.scores) > 0) for each in lists], int)
     return (np.flatnonzero(lengths == length) for length in np.unique(lengths) if length)

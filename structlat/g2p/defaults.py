@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.learn.stage import Defaults, StackingDefaults, Stage
 from structlat.losses import AcceptedLosses, Function, Hamming, SequenceLoss
+from structlat.values.stage import Stage, TunedStacking, TunedStages
 
 LOSSES = AcceptedLosses("edit", (SequenceLoss, Hamming, Function))
 CERTIFIED_LOSSES = AcceptedLosses("edit", (SequenceLoss,))
@@ -22,7 +22,7 @@ class Beam(NamedTuple):
 class Tuning(NamedTuple):
     """The settings that depend on a lexicon's size."""
 
-    stages: Defaults
+    stages: TunedStages
     training_beam: Beam
     prediction_margin: float  # times the loss's scale
     negligible: float  # a model drops the weights below this share of their mean size
@@ -30,15 +30,15 @@ class Tuning(NamedTuple):
 
 _WARM = Stage("hinge", 1, "arow", 0.12, tolerance=0.03)
 _FINAL = Stage("probit", 3, "arow", 0.12, loss_scale=1.15, noise=0.25, tolerance=0.03)
-LARGE = Tuning(Defaults(_WARM, _FINAL, gradient_rate=0.1), Beam(1.0, 5), 0.8, 0.5)
+LARGE = Tuning(TunedStages(_WARM, _FINAL, gradient_rate=0.1), Beam(1.0, 5), 0.8, 0.5)
 
 # Below this many letters, training can afford more and smaller steps, and a second run.
 SMALL_LEXICON = 200_000
 _SMALL_WARM = replace(_WARM, epochs=5, rate=0.05)
 _SMALL_FINAL = replace(_FINAL, epochs=6, rate=0.05, loss_scale=1.0)
-SMALL = Tuning(Defaults(_SMALL_WARM, _SMALL_FINAL, gradient_rate=0.1), Beam(1.5, 5), 2.0, 0.1)
+SMALL = Tuning(TunedStages(_SMALL_WARM, _SMALL_FINAL, gradient_rate=0.1), Beam(1.5, 5), 2.0, 0.1)
 
-STACKING = StackingDefaults(
+STACKING = TunedStacking(
     Stage("ramp-both", 3, "adagrad", 0.05, loss_scale=0.5), folds=3, enough=2000
 )
 

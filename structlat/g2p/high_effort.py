@@ -1,120 +1,128 @@
 """Training at high effort: the linear model, two networks, and the stage that combines them."""
 
-import copy
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
-from structlat import losses
-from structlat.errors import StructlatError, collected_warnings, note, warn
+from structlat.errors import StructlatError, collected_warnings, warn
 from structlat.extras import optional
 from structlat.g2p import defaults
 from structlat.g2p.defaults import LIST_SIZE
-from structlat.g2p.inputs import folds_of, is_small, judge_of
-from structlat.g2p.probabilities import Calibration
+from structlat.g2p.inputs import (
+    cross_fit_words,
+    deal_words,
+    is_small,
+    judge_of,
+    scoring_loss,
+    select_words,
+)
+from structlat.g2p.linear_training import train_linear
+from structlat.g2p.options import G2POptions, decoding_for
+from structlat.g2p.probabilities import ListCalibration
+from structlat.g2p.pronouncing import G2PModel
 from structlat.g2p.rescoring import Rescorer
-from structlat.g2p.trained import TrainedG2P
 from structlat.io.lexicons.lexicon import Lexicon, entries_of
 from structlat.learn.stack import Adjustable, Fold, Term
-from structlat.learn.stacking import FEWEST_DEV_ERRORS, FEWEST_TO_FOLD, Stackable
+from structlat.learn.stacking import FEWEST_DEV_ERRORS, FEWEST_TO_FOLD, fit_terms
+from structlat.learn.training import Run
 from structlat.search.enumerated import Enumerated
+from structlat.values.options import wants_stacking
+from structlat.values.trained import Trained
 
 
-@dataclass(kw_only=True, eq=False)
-class HighEffort(Stackable, TrainedG2P):
-    """The part of `G2P` that `effort="high"` runs."""
+def train_with_networks(
+    options: G2POptions, lexicon: Lexicon, dev: Lexicon | None, start: G2PModel | None
+) -> Trained[G2PModel]:
+    """Train all three models. After Ctrl-C, the linear model is kept alone."""
+    optional("torch", "torch")  # fails now, and not after the linear model is trained
+    if not wants_stacking(options, by_default=True):
+        raise StructlatError("high effort combines its models in the stacking stage")
+    if dev is None and options.folds is None and not is_small(lexicon):
+        # A large lexicon can spare these words more easily than the time for a fold.
+        count = max(len(lexicon) // defaults.STACKING.enough, 20)
+        fold_of = deal_words(lexicon, count, options.seed)
+        lexicon, dev = (select_words(lexicon, np.flatnonzero(x)) for x in (fold_of, fold_of == 0))
+    linear = train_linear(options, lexicon, dev, start)
+    if linear.interrupted:
+        return linear
+    try:
+        rescorer = _train_rescorer(options, linear.model, lexicon, start)
+        held_out = [_judge_lists(options, linear.model, rescorer, dev)] if dev else []
+        dev_errors = sum(np.count_nonzero(~lists.correct[:, 0]) for lists in held_out)
+        if options.folds or (options.folds is None and dev_errors < FEWEST_DEV_ERRORS):
+            held_out += _judge_folds(options, lexicon, start)
+        return _fit_shares(options, linear, rescorer, held_out)
+    except KeyboardInterrupt:
+        return replace(linear, interrupted=True)
 
-    def _fit_linear(
-        self, lexicon: Lexicon, dev: Lexicon | None, start: TrainedG2P | None, stacks: bool
-    ) -> None:
-        raise NotImplementedError
 
-    def _scoring_loss(self) -> losses.SequenceLoss | losses.Function:
-        raise NotImplementedError
+def _train_rescorer(
+    options: G2POptions, linear: G2PModel, lexicon: Lexicon, start: G2PModel | None
+) -> Rescorer:
+    """Train the networks on the linear model's alignments. Their shares are not yet fitted."""
+    from structlat.g2p.network_training import Schedule, trained_networks
 
-    def _fit_with_networks(
-        self, lexicon: Lexicon, dev: Lexicon | None, start: TrainedG2P | None
-    ) -> None:
-        """After Ctrl-C, the linear model is kept, alone."""
-        optional("torch", "torch")  # fails now, and not after the linear model is trained
-        if not self._stacks(by_default=True):
-            raise StructlatError("high effort combines its models in the stacking stage")
-        if dev is None and self.folds is None and not is_small(lexicon):
-            # A large lexicon can spare these words more easily than the time for a fold.
-            count = max(len(lexicon) // defaults.STACKING.enough, 20)
-            lexicon, dev = next(folds_of(lexicon, count, self.seed))
-        self._fit_linear(lexicon, dev, start, stacks=False)
-        if self._stopped_by_user:
-            return
-        try:
-            rescorer = self._untuned_rescorer(lexicon, start)
-            held_out = [self._judged_lists(dev, rescorer)] if dev else []
-            dev_errors = sum(np.count_nonzero(~lists.correct[:, 0]) for lists in held_out)
-            if self.folds or (self.folds is None and dev_errors < FEWEST_DEV_ERRORS):
-                held_out += self._cross_fitted_lists(lexicon, start)
-            self._rescorer, self._calibration = self._tuned(rescorer, held_out)
-        except KeyboardInterrupt:
-            self._stopped_by_user = True
+    words, pronunciations = zip(*entries_of(lexicon), strict=True)
+    paths = linear.reference_paths(list(words), pronunciations, decoding_for(options))
+    schedule = Schedule.for_letters(sum(map(len, words)), options.epochs)
+    initial = start.rescorer.networks if start and start.rescorer else None
+    networks = trained_networks(
+        linear.transducer, paths, schedule, initial, options.seed, options.jobs, options.progress
+    )
+    return Rescorer.of(networks, np.array(defaults.SHARES, np.float32), linear.transducer)
 
-    def _untuned_rescorer(self, lexicon: Lexicon, start: TrainedG2P | None) -> Rescorer:
-        """With networks that are trained on the linear model's alignments."""
-        from structlat.g2p.network_training import Schedule, trained_networks
 
-        words, pronunciations = zip(*entries_of(lexicon), strict=True)
-        paths = self._aligned(list(words), pronunciations)
-        schedule = Schedule.for_letters(sum(map(len, words)), self.epochs)
-        initial = start._rescorer.networks if start and start._rescorer else None
-        networks = trained_networks(
-            self._model, paths, schedule, initial, self.seed, self.jobs, self.progress
-        )
-        return Rescorer.of(networks, np.array(defaults.SHARES, np.float32), self._model)
+def _judge_folds(
+    options: G2POptions, lexicon: Lexicon, start: G2PModel | None
+) -> Iterator[Enumerated]:
+    """Yield each fold's lists, from models of the other words. By default, one fold is enough."""
 
-    def _cross_fitted_lists(
-        self, lexicon: Lexicon, start: TrainedG2P | None
-    ) -> Iterator[Enumerated]:
-        """Each fold's, from models of the other words. By default, one fold is enough."""
-        count = self.folds or defaults.RESCORING_FOLDS
-        folds = folds_of(lexicon, count, self.seed) if len(lexicon) >= FEWEST_TO_FOLD else ()
-        for number, (rest, fold) in enumerate(islice(folds, self.folds or 1), 1):
-            note(f"Training without fold {number} of {count}, for stacking.")
-            member = copy.copy(self).set_params(checkpoint=None)
-            member._fit_linear(rest, None, start, stacks=False)
-            if member._stopped_by_user:
-                raise KeyboardInterrupt
-            yield member._judged_lists(fold, member._untuned_rescorer(rest, start))
+    def judge(fold: Lexicon, rest: Lexicon) -> Enumerated:
+        linear = train_linear(replace(options, checkpoint=None), rest, None, start).whole_model()
+        return _judge_lists(options, linear, _train_rescorer(options, linear, rest, start), fold)
 
-    def _judged_lists(self, held_out: Lexicon, rescorer: Rescorer) -> Enumerated:
-        """The words' candidates, with each model's score as a feature, and their losses."""
-        respelled = self._model.alphabet.respelled
-        held_out = {word: list(map(respelled, variants)) for word, variants in held_out.items()}
-        with collected_warnings():  # of letters that only these words have
-            lists = self._k_best(list(held_out), LIST_SIZE, None)
-        judge = judge_of(self._model, held_out.items(), self._scoring_loss())
-        data = Enumerated.zeros(len(lists), LIST_SIZE, len(rescorer.shares))
-        rows = zip(lists, rescorer.features(lists), held_out.values(), strict=True)
-        for row, (candidates, features, references) in enumerate(rows):
-            listed = list(map(self._phones, candidates.readings))
-            cells = row, slice(len(listed))
-            data.features[cells], data.present[cells] = features, True
-            data.losses[cells] = judge.in_errors(row, np.array([judge(row, x) for x in listed]))
-            data.correct[cells] = [phones in references for phones in listed]
-        return data
+    if len(lexicon) >= FEWEST_TO_FOLD:
+        count = options.folds or defaults.RESCORING_FOLDS
+        folds = cross_fit_words(lexicon, count, options.seed, judge, "for stacking")
+        yield from islice(folds, options.folds or 1)
 
-    def _tuned(
-        self, rescorer: Rescorer, held_out: list[Enumerated]
-    ) -> tuple[Rescorer, Calibration | None]:
-        if not held_out:
-            warn(
-                f"left out the stacking stage, which needs `dev`, or {FEWEST_TO_FOLD} words to fold"
-            )
-            return rescorer, None
-        each_share = [Term.of(row) for row in np.eye(len(rescorer.shares))]
-        folds = [Fold(lists, Adjustable(rescorer.shares, each_share)) for lists in held_out]
-        shares = self._fit(defaults.STACKING, folds[0].model, folds, None)
-        scores, is_right = [], []
-        for lists in held_out:
-            scores += list(np.where(lists.present, lists.features @ shares, -np.inf))
-            is_right += list(lists.correct)
-        return replace(rescorer, shares=shares), Calibration.fitted(scores, is_right)
+
+def _judge_lists(
+    options: G2POptions, linear: G2PModel, rescorer: Rescorer, held_out: Lexicon
+) -> Enumerated:
+    """Return the words' candidates and their losses, with each model's score as a feature."""
+    respelled = linear.transducer.alphabet.respelled
+    held_out = {word: list(map(respelled, variants)) for word, variants in held_out.items()}
+    with collected_warnings():  # of letters that only these words have
+        lists = linear.candidate_lists(list(held_out), LIST_SIZE, decoding_for(options))
+    judge = judge_of(linear.transducer, held_out.items(), scoring_loss(options.loss))
+    data = Enumerated.zeros(len(lists), LIST_SIZE, len(rescorer.shares))
+    rows = zip(lists, rescorer.features(lists), held_out.values(), strict=True)
+    for row, (candidates, features, references) in enumerate(rows):
+        listed = list(map(linear.phones_of, candidates.readings))
+        cells = row, slice(len(listed))
+        data.features[cells], data.present[cells] = features, True
+        data.losses[cells] = judge.in_errors(row, np.array([judge(row, x) for x in listed]))
+        data.correct[cells] = [phones in references for phones in listed]
+    return data
+
+
+def _fit_shares(
+    options: G2POptions, linear: Trained[G2PModel], rescorer: Rescorer, held_out: list[Enumerated]
+) -> Trained[G2PModel]:
+    if not held_out:
+        warn(f"left out the stacking stage, which needs `dev`, or {FEWEST_TO_FOLD} words to fold")
+        return replace(linear, model=replace(linear.model, rescorer=rescorer, calibration=None))
+    each_share = [Term.of(row) for row in np.eye(len(rescorer.shares))]
+    folds = [Fold(lists, Adjustable(rescorer.shares, each_share)) for lists in held_out]
+    run = Run(rescorer.shares, linear.history)
+    run = fit_terms(options, defaults.STACKING, run, each_share, folds, None)
+    scores, is_right = [], []
+    for lists in held_out:
+        scores += list(np.where(lists.present, lists.features @ run.weights, -np.inf))
+        is_right += list(lists.correct)
+    rescorer = replace(rescorer, shares=run.weights)
+    calibration = ListCalibration.fitted(scores, is_right)
+    return Trained(replace(linear.model, rescorer=rescorer, calibration=calibration), run.history)

@@ -1,22 +1,27 @@
 """From a lexicon to the entries that can be learned, and those as a structure."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from structlat.arguments import check_count
 from structlat.errors import StructlatError, warn
 from structlat.g2p.alphabet import letters_of
-from structlat.g2p.defaults import SMALL_LEXICON, Beam
+from structlat.g2p.defaults import LOSSES, SMALL_LEXICON, Beam
 from structlat.g2p.em_alignment import LONGEST_READING
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.structure import Transducer
 from structlat.io.lexicons.lexicon import Entry, Lexicon, entries_of
 from structlat.io.text import without_invisibles
 from structlat.kernels.lattice import MAX_REFERENCES
-from structlat.losses import Function, Hamming, SequenceLoss
+from structlat.learn.folds import cross_fit
+from structlat.losses import Edit, Function, Hamming, SequenceLoss
+from structlat.ragged import Ints
 from structlat.search.k_best import Example, Judge
+
+Result = TypeVar("Result")
 
 
 def learnable(lexicon: Lexicon) -> Lexicon:
@@ -58,15 +63,31 @@ def is_small(lexicon: Lexicon) -> bool:
     return sum(map(len, lexicon)) < SMALL_LEXICON
 
 
-def folds_of(lexicon: Lexicon, count: int, seed: int) -> Iterator[tuple[Lexicon, Lexicon]]:
-    """For each fold of random words: the other words, and the fold."""
+def scoring_loss(given: object) -> SequenceLoss | Function:
+    """Return the loss on held-out words, which have no first alignment for Hamming loss."""
+    loss = LOSSES.resolve(given)
+    return Edit() if isinstance(loss, Hamming) else loss
+
+
+def deal_words(lexicon: Lexicon, folds: int, seed: int) -> Ints:
+    """Return a random fold for each word."""
     check_count("seed", seed, 0)
-    fold_of = np.random.default_rng(seed).permutation(len(lexicon)) % count
-    for fold in range(min(count, len(lexicon))):
-        parts: tuple[Lexicon, Lexicon] = {}, {}
-        for (word, variants), is_inside in zip(lexicon.items(), fold_of == fold, strict=True):
-            parts[int(is_inside)][word] = variants
-        yield parts
+    return np.random.default_rng(seed).permutation(len(lexicon)) % folds
+
+
+def select_words(lexicon: Lexicon, indices: Ints) -> Lexicon:
+    return dict(map(list(lexicon.items()).__getitem__, indices.tolist()))
+
+
+def cross_fit_words(
+    lexicon: Lexicon, folds: int, seed: int, fit: Callable[[Lexicon, Lexicon], Result], purpose: str
+) -> Iterator[Result]:
+    """Call `cross_fit` with a function of two lexicons: a fold, and the other words."""
+
+    def fit_indices(held_out: Ints, kept: Ints) -> Result:
+        return fit(select_words(lexicon, held_out), select_words(lexicon, kept))
+
+    return cross_fit(deal_words(lexicon, folds, seed), fit_indices, purpose)
 
 
 def structure_of(

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from structlat.g2p.candidates import Batch
-from structlat.learn.calibration import logistic
+from structlat.g2p.candidates import CandidateBatch
 from structlat.ragged import Array
+from structlat.values.calibration import logistic
 
 EMBEDDING = 64
 LAYERS = 2
@@ -47,7 +47,7 @@ def weight_shapes(letters: int, readings: int, units: int) -> dict[str, tuple[in
 
 
 @dataclass(frozen=True)
-class Network:
+class ReadingNetwork:
     weights: Mapping[str, Array]
     from_start: bool  # whether it reads words from their first letter
 
@@ -55,7 +55,7 @@ class Network:
     def units(self) -> int:
         return self.weights["decoder.weight_hh_l0"].shape[1]
 
-    def log_probabilities(self, batch: Batch, allowed: Array) -> Array:
+    def log_probabilities(self, batch: CandidateBatch, allowed: Array) -> Array:
         """Of each candidate's path."""
         letters, capitals, readings, word_of = batch.from_start() if self.from_start else batch
         weights, width = self.weights, 2 * self.units

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from structlat.g2p.candidates import Batch, Candidates, by_length
+from structlat.g2p.candidates import CandidateBatch, CandidateList, by_length
 from structlat.g2p.model import TransducerModel
-from structlat.g2p.network import EMBEDDING, LAYERS, Network, allowed_readings
+from structlat.g2p.network import EMBEDDING, LAYERS, ReadingNetwork, allowed_readings
 from structlat.parallel import thread_map
 
 _ADAM_RATE, _MUON_RATE = 4e-3, 0.02
@@ -80,18 +80,20 @@ class _Module(nn.Module):
         return nn.functional.cross_entropy(logits, readings.flatten(), reduction="sum")
 
     @torch.no_grad()
-    def continue_from(self, network: Network) -> None:
+    def continue_from(self, network: ReadingNetwork) -> None:
         """Letters and readings keep their numbers, so the older ones are the first rows."""
         self.phones.zero_()
         for name, weights in network.weights.items():
             self.get_parameter(name)[: len(weights)] = torch.from_numpy(weights)
 
     @torch.no_grad()
-    def network(self, from_start: bool) -> Network:
+    def network(self, from_start: bool) -> ReadingNetwork:
         """Rounded as a model file holds it."""
         weights = self.state_dict() | {"readings.weight": self._reading_vectors()}
         del weights["phones"]
-        return Network({name: w.half().float().numpy() for name, w in weights.items()}, from_start)
+        return ReadingNetwork(
+            {name: w.half().float().numpy() for name, w in weights.items()}, from_start
+        )
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
@@ -136,7 +138,7 @@ class _Optimiser:
 
 def _train(
     module: _Module,
-    groups: Sequence[Batch],
+    groups: Sequence[CandidateBatch],
     schedule: Schedule,
     rng: np.random.Generator,
     go_on: Callable[[int], bool],
@@ -170,15 +172,15 @@ def _train(
 
 def trained_networks(
     model: TransducerModel,
-    aligned: Sequence[Candidates],
+    aligned: Sequence[CandidateList],
     schedule: Schedule,
-    initial: Sequence[Network] | None,
+    initial: Sequence[ReadingNetwork] | None,
     seed: int,
     jobs: int,
     progress: bool,
-) -> list[Network]:
+) -> list[ReadingNetwork]:
     """One that reads words from the end, and one from the start. Each has a thread of its own."""
-    groups = [Batch.of([aligned[word] for word in words]) for words in by_length(aligned)]
+    groups = [CandidateBatch.of([aligned[word] for word in words]) for words in by_length(aligned)]
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(int(seed))
         modules = [_Module(model, initial[0].units if initial else schedule.units) for _ in "12"]
@@ -191,7 +193,7 @@ def trained_networks(
         bar.update(words)
         return not stopped.is_set()
 
-    def train(module: _Module, from_start: bool) -> Network:
+    def train(module: _Module, from_start: bool) -> ReadingNetwork:
         torch.set_num_threads(max(jobs // 2, 1))
         oriented = [group.from_start() if from_start else group for group in groups]
         with torch.enable_grad():

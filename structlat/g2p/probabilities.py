@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from structlat.learn.calibration import log_odds, logistic, platt_scaling
 from structlat.ragged import Array
+from structlat.values.calibration import log_odds, logistic, platt_scaling
 
 _TEMPERATURES = (2 ** np.arange(-5, 5, 0.125)).round(4).tolist()
 _POWERS = 0.8, 1.0, 1.25, 1.5, 2.0
@@ -14,7 +14,7 @@ _FEWEST_WORDS = 20
 _PULL = 2.0  # toward the default temperature and power, which matters where errors are few
 
 
-class Calibration(NamedTuple):
+class ListCalibration(NamedTuple):
     """P(candidate) = softmax(-(its gap to the leader / temperature) ^ power) * P(covered).
 
     A power above 1 keeps near rivals likely while far ones fall away, which suits a margin loss.

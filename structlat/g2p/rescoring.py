@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from structlat.g2p.candidates import Batch, Candidates, by_length
+from structlat.g2p.candidates import CandidateBatch, CandidateList, by_length
 from structlat.g2p.model import TransducerModel
-from structlat.g2p.network import Network, allowed_readings, weight_shapes
+from structlat.g2p.network import ReadingNetwork, allowed_readings, weight_shapes
 from structlat.io.models.model_file import Contents, require
 from structlat.ragged import Array
 
@@ -17,21 +17,23 @@ _CELLS = 1 << 14  # letters times candidates that a network scores at once
 
 @dataclass(frozen=True)
 class Rescorer:
-    networks: Sequence[Network]  # one for each reading direction
+    networks: Sequence[ReadingNetwork]  # one for each reading direction
     shares: Array  # of the linear model, and then of each network
     allowed: Array  # (letters, readings)
 
     @classmethod
-    def of(cls, networks: Sequence[Network], shares: Array, model: TransducerModel) -> "Rescorer":
+    def of(
+        cls, networks: Sequence[ReadingNetwork], shares: Array, model: TransducerModel
+    ) -> "Rescorer":
         return cls(networks, shares, allowed_readings(model.slots, len(model.readings)))
 
-    def features(self, lists: Sequence[Candidates]) -> list[Array]:
+    def features(self, lists: Sequence[CandidateList]) -> list[Array]:
         """For each word, (candidates, models): each model's score."""
         found = [np.outer(c.scores, np.eye(len(self.shares))[0]) for c in lists]
         for alike in by_length(lists):
             cells = sum(lists[word].readings.size for word in alike)
             for words in np.array_split(alike, min(cells // _CELLS + 1, len(alike))):
-                batch = Batch.of([lists[word] for word in words])
+                batch = CandidateBatch.of([lists[word] for word in words])
                 scores = np.transpose(
                     [network.log_probabilities(batch, self.allowed) for network in self.networks]
                 )
@@ -39,7 +41,7 @@ class Rescorer:
                     found[word][:, 1:] = scores[batch.word_of == row]
         return found
 
-    def rescored(self, lists: Sequence[Candidates]) -> list[Candidates]:
+    def rescored(self, lists: Sequence[CandidateList]) -> list[CandidateList]:
         """The same lists, in the same order, with the combined scores."""
         pairs = zip(lists, self.features(lists), strict=True)
         return [candidates._replace(scores=scores @ self.shares) for candidates, scores in pairs]
@@ -51,17 +53,17 @@ class Rescorer:
             for name, weights in network.weights.items()
         }
         header = {"shares": self.shares.tolist(), "units": self.networks[0].units}
-        return Contents({"rescorer": header, "format": 6}, arrays)
+        return Contents(header, arrays)
 
     @classmethod
     def from_contents(cls, contents: Contents, model: TransducerModel) -> "Rescorer":
-        header, networks = contents.header["rescorer"], []
+        header, networks = contents.header, []
         shapes = weight_shapes(len(model.slots), len(model.readings), header["units"])
         for way, from_start in _WAYS.items():
             weights = {name: contents.arrays[f"{way}.{name}"].astype(np.float32) for name in shapes}
             for name, shape in shapes.items():
                 require(weights[name].shape == shape and np.isfinite(weights[name]).all(), name)
-            networks.append(Network(weights, from_start))
+            networks.append(ReadingNetwork(weights, from_start))
         shares = np.array(header["shares"], np.float32)
         require(shares.shape == (1 + len(networks),) and np.isfinite(shares).all(), "shares")
         return cls.of(networks, shares, model)

@@ -9,7 +9,7 @@ import numpy as np
 
 from structlat.errors import StructlatError
 from structlat.g2p.alphabet import Spellings
-from structlat.g2p.candidates import Candidates
+from structlat.g2p.candidates import CandidateList
 from structlat.g2p.defaults import EXACT, Beam
 from structlat.g2p.templates import CASE, LETTER
 from structlat.kernels import transducer as kernels
@@ -319,14 +319,14 @@ class ScoredWords:
         phones = Ragged(self._machine.reading_phones, self._machine.reading_start).take(readings)
         return Ragged(phones.values, phones.offsets[self.spans])
 
-    def k_best(self, k: int) -> list[Candidates]:
+    def k_best(self, k: int) -> list[CandidateList]:
         """The best path of each of a word's best distinct pronunciations."""
         return [
             self._candidates(word, *paths.k_best(self.trellis, word, k))
             for word in range(len(self.spans) - 1)
         ]
 
-    def aligned(self) -> list[Candidates]:
+    def aligned(self) -> list[CandidateList]:
         """The best path that spells a word's reference, or none."""
         arcs, scores = paths.best_paths(self.constrained_trellis)
         found = []
@@ -335,12 +335,12 @@ class ScoredWords:
             found.append(self._candidates(word, path[None][:count], scores[word : word + count]))
         return found
 
-    def _candidates(self, word: int, arcs: Array, scores: Array) -> Candidates:
+    def _candidates(self, word: int, arcs: Array, scores: Array) -> CandidateList:
         letters = slice(self.spans[word], self.spans[word + 1] - 1)  # the last step is the edge
         readings = self.trellis.output[arcs[:, :-1]]
-        return Candidates(self._letters[letters], self._capitals[letters], readings, scores)
+        return CandidateList(self._letters[letters], self._capitals[letters], readings, scores)
 
-    def are_references(self, lists: list[Candidates]) -> list[Array]:
+    def are_references(self, lists: list[CandidateList]) -> list[Array]:
         """For each word, which of its candidates are right."""
         readings = Ragged(self._machine.reading_phones, self._machine.reading_start).lists()
         found = []

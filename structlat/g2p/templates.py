@@ -28,23 +28,23 @@ ONE_PHONE, TWO_PHONES = (1 << PHONE_BITS) - 1, (1 << 2 * PHONE_BITS) - 1
 LAST_VOWEL = ONE_PHONE << VOWEL_SHIFT
 MARKS = 3 << MARK_SHIFT  # how many phones so far bear the mark that words have one of
 
-Template = tuple[int, int, int, int, int, int]
+LetterTemplate = tuple[int, int, int, int, int, int]
 
 
-def _row(view: int, low: int, high: int, order: int = 0, sounds: int = 0) -> Template:
+def _row(view: int, low: int, high: int, order: int = 0, sounds: int = 0) -> LetterTemplate:
     return view, low, high, order, sounds, -1
 
 
 def _shared(
     trait: int, view: int = LETTER, low: int = 0, high: int = -1, sounds: int = 0
-) -> Template:
+) -> LetterTemplate:
     return view, low, high, 0, sounds, trait
 
 
 BARE_LETTER = _row(LETTER, 0, 0)
 
 
-def default_templates(small: bool) -> list[Template]:
+def letter_templates(small: bool) -> list[LetterTemplate]:
     """A large lexicon gains nothing from the widest windows or from classes of letters.
 
     It does have the words to show how their ends decide which vowels are stressed.
@@ -84,7 +84,7 @@ def group_of(templates: Array) -> Array:
     return 2 * stateful + (templates[:, TRAIT] >= 0)
 
 
-def template_array(templates: list[Template]) -> Array:
+def template_array(templates: list[LetterTemplate]) -> Array:
     array = np.array(templates, np.int64)
     return array[np.argsort(group_of(array), kind="stable")]
 

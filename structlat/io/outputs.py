@@ -116,3 +116,15 @@ def _would_replace(objections: list[tuple[PathLike, str]], cure: str) -> InputEr
         more = f"\n  and {len(others) - _MOST_NAMED:,} more" * (len(others) > _MOST_NAMED)
         cause += f". The same holds for:{listed}{more}"
     return InputError(path, cause)
+
+
+def checkpoint_outputs(path: PathLike) -> list[Output]:
+    """Return the checkpoints of the first run, and of the one on all the examples."""
+    objection = unless_it_opens_with("a checkpoint", rb"\"run\": ")
+    return [Output(f"{os.fspath(path)}{suffix}", objection) for suffix in ("", "2")]
+
+
+def remove_checkpoints(path: PathLike) -> None:
+    for checkpoint, objection in checkpoint_outputs(path):
+        if os.path.isfile(checkpoint) and not objection(Path(checkpoint)):
+            os.remove(checkpoint)

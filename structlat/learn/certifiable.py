@@ -12,15 +12,16 @@ from structlat.arguments import check_choice, check_count
 from structlat.errors import StructlatError, note
 from structlat.io.models.model_file import Contents
 from structlat.learn import probit
-from structlat.learn.certificate import Certificate, certify_best
 from structlat.learn.estimator import Estimator
-from structlat.learn.stage import Stage
+from structlat.learn.loss_values import noisy_losses, surrogate_values
+from structlat.learn.pac_bayes import certify_best
 from structlat.learn.trainer import Trainer
-from structlat.learn.values import noisy_losses, surrogate_values
 from structlat.losses import ChunkF, Function
 from structlat.parallel import thread_map
 from structlat.ragged import Array
 from structlat.search.structure import Measurable
+from structlat.values.certificate import Certificate
+from structlat.values.stage import Stage
 
 Inputs = TypeVar("Inputs")  # the first argument of a task's `fit`
 Outputs = TypeVar("Outputs")  # and the second

@@ -6,33 +6,16 @@ import pickle
 import time
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 import structlat
 from structlat.errors import StructlatError, note, warn
 from structlat.io.models.model_file import Contents, read_model, write_model
-from structlat.io.outputs import Output, unless_it_opens_with
 from structlat.io.text import PathLike
+from structlat.learn.optimiser import Optimiser
 from structlat.ragged import Array
-
-if TYPE_CHECKING:  # it imports LLVM, which a check of the paths need not wait for
-    from structlat.learn.optimiser import Optimiser
+from structlat.values.trained import EpochRecord
 
 _SECONDS = "STRUCTLAT_CHECKPOINT_SECONDS"
-
-
-class EpochRecord(TypedDict):
-    """One entry of an estimator's `history_`."""
-
-    stage: int  # counted from 0
-    surrogate: str
-    epoch: int  # counted from 1 in each stage
-    objective: float  # the mean of the surrogate
-    exact: float  # the share of steps whose searches were proven exact
-    dev_loss: float | None  # in errors an example, or as the loss defines it for a corpus
-    best: bool  # whether this epoch's weights replaced those kept so far
-    seconds: NotRequired[float]  # not saved
-    stacking: NotRequired[bool]  # True in the stacking stage, whose epoch 0 is the model before it
 
 
 @dataclass
@@ -47,12 +30,6 @@ class Progress:
     best_loss: float | None = None
     sigma: float = 0.0  # probit's noise in this stage
     history: list[EpochRecord] = field(default_factory=list)
-
-
-def checkpoint_outputs(path: PathLike) -> list[Output]:
-    """The checkpoints of the first run, and of the one on all the examples."""
-    objection = unless_it_opens_with("a checkpoint", rb"\"run\": ")
-    return [Output(f"{os.fspath(path)}{suffix}", objection) for suffix in ("", "2")]
 
 
 class Checkpoint:
@@ -71,7 +48,7 @@ class Checkpoint:
             raise StructlatError(f"a checkpoint needs data that pickle can take: {error}") from None
         return digest.hexdigest()
 
-    def restore(self, optimiser: "Optimiser") -> Progress | None:
+    def restore(self, optimiser: Optimiser) -> Progress | None:
         if not os.path.exists(self._path):
             return None
         try:
@@ -88,7 +65,7 @@ class Checkpoint:
         note(f"Resuming from {self._path}, after {len(progress.history)} epochs.")
         return progress
 
-    def write_if_due(self, progress: Progress, optimiser: "Optimiser") -> None:
+    def write_if_due(self, progress: Progress, optimiser: Optimiser) -> None:
         """Write, unless the last time was so recent that writing would slow training down."""
         started = time.monotonic()
         if started < self._due:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -12,22 +13,25 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast
 import numpy as np
 
 import structlat
-from structlat import losses, old_pickles, registry
-from structlat.arguments import check_choice, check_count
+from structlat import losses, registry
+from structlat.arguments import check_choice
 from structlat.cluster import connected
-from structlat.errors import NotFittedError, StructlatError, note, warn
+from structlat.errors import NotFittedError, StructlatError, note
 from structlat.io.models.model_file import Contents, write_model
-from structlat.io.outputs import Inputs, check_outputs
+from structlat.io.outputs import checkpoint_outputs
 from structlat.io.text import PathLike
-from structlat.learn.certificate import Certificate
-from structlat.learn.checkpoint import Checkpoint, EpochRecord, checkpoint_outputs
+from structlat.learn.checkpoint import Checkpoint
+from structlat.learn.planning import as_in_the_theorems, plan_stages
 from structlat.learn.shards import Shards, fingerprint
-from structlat.learn.stage import Defaults, Stage, as_in_the_theorems
-from structlat.learn.surrogates import surrogate_named
 from structlat.learn.trainer import Trainer
 from structlat.learn.training_set import TrainingSet
+from structlat.loading import load
+from structlat.migrations.formats import upgrade
 from structlat.ragged import Array
 from structlat.search.structure import Structure
+from structlat.values.certificate import Certificate
+from structlat.values.stage import Stage, TunedStages
+from structlat.values.trained import EpochRecord
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
@@ -116,7 +120,31 @@ class Estimator:
 
         def predict(self, *data: Any, **options: Any) -> list[Any]: ...
 
-    __setstate__ = old_pickles.restore_state
+    _run_options = RUN_OPTIONS
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"current": dict(vars(self))}
+
+    def __setstate__(self, state: Any) -> None:
+        from structlat.migrations.pickles import convert_state
+
+        if "current" in state:
+            return vars(self).update(state["current"])
+        state = convert_state(self.task, state)
+        vars(self).update(state["attributes"])
+        if "header" in state:
+            contents = upgrade(Contents(json.loads(state["header"]), state["arrays"]))
+            params = self.get_params()
+            vars(self).update(contents.header["params"])
+            self._import(contents)
+            vars(self).update(params)
+            self.history_: list[EpochRecord] = contents.header["history"]
+            certificate = contents.header["certificate"]
+            self.certificate_ = certificate and Certificate(**certificate)
+
+    def _set_sweep(self, results: Any, interrupted: bool) -> Self:
+        self.sweep_, self.interrupted_ = results, interrupted
+        return self
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments, by name. `deep` is for scikit-learn, and changes nothing."""
@@ -207,47 +235,9 @@ class Estimator:
 
     # Training.
 
-    def _plan_stages(self, defaults: Defaults, stacks: bool = False) -> list[Stage]:
+    def _plan_stages(self, defaults: TunedStages, stacks: bool = False) -> list[Stage]:
         """The task's stages, with this estimator's options checked and applied."""
-        check_count("seed", self.seed, 0)
-        check_count("jobs", self.jobs)
-        if self.checkpoint:
-            check_outputs(checkpoint_outputs(self.checkpoint), Inputs(), overwrite=None)
-        if self.scheduler is not None:
-            with connected(self.scheduler):  # fails now, and not after the features are made
-                pass
-        if self.stages is not None and (self.surrogate or not self.stages):
-            raise StructlatError("give either a surrogate or a list of at least one stage")
-        stages = list(self.stages or defaults.stages_for(self.surrogate))
-        if self.epochs is not None:
-            check_count("epochs", self.epochs)
-            stages = [replace(stage, epochs=self.epochs) for stage in stages]
-        *earlier, last = stages
-        overrides = {name: getattr(self, name) for name in ("optimiser", "rate", "l2", "cccp")}
-        if self.l2 == "theorem":
-            overrides["l2"] = None  # `_train` sets it, once the number of examples is known
-            if surrogate_named(last.surrogate).l2_schedule is None:
-                raise StructlatError("the theorems' schedules are for the ramp and probit losses")
-        if self.optimiser and self.optimiser != last.optimiser and self.rate is None:
-            overrides["rate"] = defaults.rate_for(self.optimiser, warm_started=bool(earlier))
-        overrides = {name: value for name, value in overrides.items() if value is not None}
-        stages = [*earlier, replace(last, **overrides)]
-        self._warn_of_idle_options(stages, stacks)
-        return stages
-
-    def _warn_of_idle_options(self, stages: list[Stage], stacks: bool) -> None:
-        surrogates = [surrogate_named(stage.surrogate) for stage in stages]
-        name, last = stages[-1].surrogate, surrogates[-1]
-        if self.l2 == "theorem" and not last.has_theorem:
-            warn(f"Theorem 3 is about `ramp` alone: {name} takes its schedule, with no guarantee")
-        if stages[-1].cccp and last.noisy_step is not None:
-            warn(f"cccp has no effect on {name}")
-        is_plain = self.loss is None or getattr(self.loss, "name", str(self.loss)) == "hamming"
-        if not (is_plain or stacks or any(surrogate.uses_task_loss for surrogate in surrogates)):
-            warn(
-                f"{name} does not train on the task loss, so the chosen loss or costs only decide "
-                "when to stop. Hinge, ramp and probit train on it"
-            )
+        return plan_stages(self, defaults, stacks)  # type: ignore[arg-type]
 
     def _train(self, stages: list[Stage], examples: TrainingSet, dev: Structure | None) -> Array:
         """The trained weights. Without `dev`, some examples are held out to choose when to stop."""
@@ -285,7 +275,7 @@ class Estimator:
                 weights = weights if retrained is None else retrained
         if not np.isfinite(weights).all():
             raise StructlatError("training diverged: lower the rate, or scale the features down")
-        self.history_: list[EpochRecord] = trainer.history
+        self.history_ = trainer.history
         return weights
 
     def _choose_held_out(
@@ -342,3 +332,15 @@ def _as_json(value: object) -> object:
     if isinstance(value, Mapping):
         return {str(key): _as_json(item) for key, item in value.items()}
     return [_as_json(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+Kind = TypeVar("Kind", bound=Estimator)
+
+
+def initial_model(init: "Estimator | PathLike", kind: type[Kind]) -> Kind:
+    start = load(init) if isinstance(init, str | os.PathLike) else init
+    if not isinstance(start, kind):
+        found = getattr(start, "task", type(start).__name__)
+        raise StructlatError(f"cannot start a {kind.task} model from a {found} model")
+    start._check_fitted()
+    return start

@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from structlat.kernels import update
-from structlat.learn.stage import OPTIMISERS, Stage
 from structlat.learn.surrogates import Step
 from structlat.parallel import slices, thread_map
 from structlat.ragged import Array
+from structlat.values.stage import OPTIMISERS, Stage
 
 _SHRINKS_AN_EPOCH = 32
 _LEAST_EVIDENCE = 1e-6  # where no worker has any, as with SGD, all count alike

@@ -7,11 +7,11 @@ import numpy as np
 
 from structlat.learn import probit
 from structlat.learn.optimiser import Optimiser, WeightUpdates
-from structlat.learn.stage import Stage
 from structlat.learn.surrogates import Step, surrogate_named
 from structlat.parallel import pipeline
 from structlat.ragged import Array
 from structlat.search.structure import Noise, Structure
+from structlat.values.stage import Stage
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,17 @@ import numpy as np
 
 from structlat.cluster import Cluster
 from structlat.learn import probit, shards
-from structlat.learn.checkpoint import Checkpoint, EpochRecord, Progress
+from structlat.learn.checkpoint import Checkpoint, Progress
 from structlat.learn.mixing import Mixer
 from structlat.learn.optimiser import Optimiser
 from structlat.learn.passes import Pass
 from structlat.learn.shards import Shards
-from structlat.learn.stage import Stage
 from structlat.learn.surrogates import surrogate_named
 from structlat.parallel import batched, index_blocks, thread_map
 from structlat.ragged import Array
 from structlat.search.structure import Structure
+from structlat.values.stage import Stage
+from structlat.values.trained import EpochRecord
 
 
 def mean_loss(structure: Structure, weights: Array, block: int, jobs: int = 1) -> float:

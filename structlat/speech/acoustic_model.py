@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from structlat import old_pickles
 from structlat.io.models.model_file import Contents, all_of, require
 from structlat.parallel import slices
 from structlat.ragged import Array
@@ -32,8 +31,6 @@ class AcousticModel:
     fourier: FourierMap
     gmm: Gmm
     weights: Array  # as `structure.py` lays them out
-
-    __setstate__ = old_pickles.restore_state
 
     @property
     def frame_width(self) -> int:

@@ -23,9 +23,8 @@ from structlat.io.speech.recordings import (
 )
 from structlat.io.text import PathLike
 from structlat.io.transcription.transcripts import TranscriptOptions
-from structlat.learn.estimator import interruptible
-from structlat.learn.loading import initial_model
-from structlat.learn.stacking import deal
+from structlat.learn.estimator import initial_model, interruptible
+from structlat.learn.stackable import deal
 from structlat.learn.training_set import InMemory
 from structlat.metrics.boundaries import boundary_scores, segment_scores
 from structlat.parallel import Map, thread_map

@@ -13,9 +13,8 @@ from typing import Any, NamedTuple, Self, TypeVar, cast
 import numpy as np
 
 from structlat.arguments import check_count
-from structlat.cluster import parallel_map
 from structlat.errors import InputError, StructlatError, note
-from structlat.forks import forked_map
+from structlat.executor import Executor
 from structlat.io.lexicons.lexicon import Lexicon, WeightedLexicon, probabilities_of
 from structlat.io.lexicons.lexicon_forms import LexiconLike, as_lexicon, overlaid
 from structlat.io.models.model_file import Contents, all_of, require
@@ -27,9 +26,9 @@ from structlat.io.speech.recordings import (
     report_or_raise,
 )
 from structlat.io.text import PathLike
-from structlat.learn.estimator import Estimator
-from structlat.learn.loading import initial_model, load
-from structlat.parallel import may_fork, thread_map
+from structlat.learn.estimator import Estimator, initial_model
+from structlat.loading import load
+from structlat.parallel import thread_map
 from structlat.ragged import Array
 from structlat.search.long_paths import best_path
 from structlat.speech import bootstrap, inputs
@@ -271,10 +270,7 @@ class SpeechEstimator(Estimator):
         parts = ({index: recordings[index] for index in group} for group in groups)
         waiting: dict[int, Result | None] = {}  # None for a recording that failed
         next_index = 0
-        outcomes = parallel_map(predict_group, parts, jobs_across_groups, self.scheduler)
-        # Batches to adapt are long, and only threads can show the progress within one.
-        if may_fork() and jobs_across_groups > 1 and not (self.scheduler or batches):
-            outcomes = forked_map(predict_group, parts, jobs_across_groups)
+        outcomes = Executor(jobs_across_groups, self.scheduler).map(predict_group, parts)
         for results, errors in outcomes:
             for error in errors:
                 report_or_raise(error, on_error)

@@ -10,7 +10,7 @@ from typing import Protocol, cast
 
 from structlat import registry
 from structlat.errors import StructlatError
-from structlat.learn.loading import load
+from structlat.loading import load
 
 VOWELS = ("AA", "AE", "AH", "AO", "AW", "AY", "EH", "ER", "EY", "IH", "IY", "OW", "OY", "UH", "UW")
 CONSONANTS = (*"BDFGKLMNPRSTVWYZ", "CH", "DH", "HH", "JH", "NG", "SH", "TH", "ZH")

@@ -1,8 +1,9 @@
 """Refusing the options of speech that a run would accept and then ignore."""
 
 from structlat.errors import StructlatError
-from structlat.learn.stage import Defaults
+from structlat.learn.planning import stages_for
 from structlat.speech.base import SpeechEstimator
+from structlat.values.stage import TunedStages
 
 
 def refuse_idle(reason: str, **is_set: object) -> None:
@@ -12,9 +13,9 @@ def refuse_idle(reason: str, **is_set: object) -> None:
             raise StructlatError(f"{name} has no effect {reason}")
 
 
-def changed_stage_options(model: SpeechEstimator, tuned: Defaults) -> dict[str, bool]:
+def changed_stage_options(model: SpeechEstimator, tuned: TunedStages) -> dict[str, bool]:
     """Say of each option of the stages whether it asks for anything but the tuned ones."""
-    stages = tuned.stages_for(None)
+    stages = stages_for(None, tuned)
     names = "surrogate", "epochs", "optimiser", "rate", "l2", "cccp"
     changed = {
         name: getattr(model, name) not in (None, getattr(stages[-1], name)) for name in names

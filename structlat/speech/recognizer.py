@@ -14,9 +14,7 @@ from structlat.io.text import PathLike
 from structlat.learn.certifiable import Certifiable, check_countable
 from structlat.learn.checkpoint import EpochRecord
 from structlat.learn.estimator import interruptible
-from structlat.learn.predictions import Predictions
-from structlat.learn.stacking import Stackable, StackingPlan, can_fold
-from structlat.learn.stage import Defaults
+from structlat.learn.stackable import Stackable, StackingPlan, can_fold
 from structlat.learn.trainer import mean_loss
 from structlat.learn.training_set import InMemory, TrainingSet
 from structlat.metrics.edits import ErrorRates, error_rates
@@ -31,6 +29,8 @@ from structlat.speech.pronouncing import Pronouncer
 from structlat.speech.stacking_terms import recogniser_terms
 from structlat.speech.structure import SpeechExample, SpeechLoss, SpeechStructure
 from structlat.speech.training_sets import AlignedSpeech, ShardedSpeech, examples_of
+from structlat.values.predictions import Predictions
+from structlat.values.stage import TunedStages
 
 _SHARD_SECONDS = 3600.0
 
@@ -147,12 +147,12 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
             best=True,
         )
 
-    def _tuned_stages(self, words: bool) -> Defaults:
+    def _tuned_stages(self, words: bool) -> TunedStages:
         """Return the defaults of the stage that trains every weight."""
         stage = defaults.WORD_STAGE if words else defaults.PHONE_STAGE
         if isinstance(defaults.RECOGNIZER_LOSSES.resolve(self.loss), losses.LabelLoss):
             stage = replace(stage, loss_scale=1.0)  # an error is one frame, and not one token
-        return Defaults(None, stage, stage.rate)
+        return TunedStages(None, stage, stage.rate)
 
     def _trains_all_weights(self, loss: SpeechLoss, continues: bool, stacks: bool) -> bool | None:
         """Say whether the stage of every weight runs. None means only if there are no folds."""
@@ -178,7 +178,7 @@ class Recognizer(SpeechEstimator, Certifiable[RecordingsLike, Transcripts, Recor
         tuned = defaults.WORD_STACKING if aligned.words else defaults.PHONE_STACKING
         terms = partial(recogniser_terms, aligned.model, aligned.words, tuned.stage.loss_scale)
         if takes_options:
-            [stage] = self._plan_stages(Defaults(None, tuned.stage, tuned.stage.rate), True)
+            [stage] = self._plan_stages(TunedStages(None, tuned.stage, tuned.stage.rate), True)
             tuned = tuned._replace(stage=stage)
         loss = defaults.RECOGNIZER_LOSSES.resolve(self.loss)
         fold = partial(aligned.fold, loss, self._scoring_loss())

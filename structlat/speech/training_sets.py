@@ -10,7 +10,7 @@ from structlat.errors import note
 from structlat.io.spool import Spool
 from structlat.io.text import PathLike
 from structlat.learn.shards import Shard, Shards
-from structlat.learn.stacking import runs
+from structlat.learn.stackable import runs
 from structlat.learn.training_set import Split
 from structlat.ragged import Array
 from structlat.search.structure import Subset

@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from structlat.learn.calibration import log_odds, logistic, platt_scaling
 from structlat.parallel import thread_map
 from structlat.ragged import Array
 from structlat.search.structure import Structure
 from structlat.tagging.structure import ScoredSentences
+from structlat.values.calibration import log_odds, logistic, platt_scaling
 
 _TEMPERATURES = 1.4, 1.0, 0.7, 0.5, 0.35, 0.25, 0.18
 _MOST_SENTENCES = 2000

@@ -1,19 +1,19 @@
 """The tagger's losses and its tuned stages."""
 
-from structlat.learn.stage import Defaults, StackingDefaults, Stage
 from structlat.losses import AcceptedLosses, ChunkF, Function, LabelLoss, SequenceLoss
+from structlat.values.stage import Stage, TunedStacking, TunedStages
 
 LOSSES = AcceptedLosses("hamming", (LabelLoss, SequenceLoss, ChunkF, Function))
 CERTIFIED_LOSSES = AcceptedLosses("hamming", (LabelLoss, SequenceLoss))
 
-STAGES = Defaults(
+STAGES = TunedStages(
     warm=Stage("hinge", 6, "arow", 0.1),
     final=Stage("probit", 8, "arow", 0.1, noise=0.3),
     gradient_rate=0.1,
 )
 
 # A small corpus holds out too little to tell one epoch from the next, so later ones are preferred.
-TIED_STAGES = Defaults(
+TIED_STAGES = TunedStages(
     warm=Stage("hinge", 8, "arow", 0.01, tolerance=0.1),
     final=Stage("probit", 8, "arow", 0.01, noise=0.3, tolerance=0.1),
     gradient_rate=0.1,
@@ -21,7 +21,7 @@ TIED_STAGES = Defaults(
 # Below this, a user's own features get tied weights, and all chunk tags are trained on F1.
 FEW_TOKENS = 100_000
 
-STACKING = StackingDefaults(
+STACKING = TunedStacking(
     Stage("ramp-both", 3, "adagrad", 0.05, loss_scale=0.5), folds=3, enough=4000
 )
 

@@ -17,9 +17,8 @@ from structlat.io.spool import Spool
 from structlat.io.tags.sentences import Token
 from structlat.io.text import PathLike
 from structlat.learn.certifiable import Certifiable, check_countable
-from structlat.learn.estimator import interruptible
-from structlat.learn.loading import initial_model
-from structlat.learn.stacking import Stackable
+from structlat.learn.estimator import initial_model, interruptible
+from structlat.learn.stackable import Stackable
 from structlat.learn.training_set import TrainingSet
 from structlat.limits import MAX_STATES
 from structlat.ragged import Array
@@ -397,7 +396,8 @@ class Tagger(Certifiable[SentencesLike | Pairs, LabelsLike, Example], Stackable,
         return params
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | (self._in_place_of_paths() if self.__sklearn_is_fitted__() else {})
+        own = self._in_place_of_paths() if self.__sklearn_is_fitted__() else {}
+        return {"current": vars(self) | own}
 
     def _export(self) -> Contents:
         model = self._model

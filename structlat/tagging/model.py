@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from structlat import old_pickles, registry
+from structlat import registry
 from structlat.chunk_tags import SCHEMES
 from structlat.io.models.model_file import Contents, all_of, require
 from structlat.io.tags.sentences import Sentences
@@ -37,8 +37,6 @@ class ChainModel:
     layout: Layout
     weights: Array  # as `kernels/tagging.py` lays them out
     tying: Tying | None = None  # only in training
-
-    __setstate__ = old_pickles.restore_state
 
     def structure(
         self,

@@ -6,7 +6,7 @@ import numpy as np
 
 from structlat.chunk_tags import are_chunk_tags, role_and_type
 from structlat.learn.stack import Term
-from structlat.learn.stacking import StackingPlan
+from structlat.learn.stackable import StackingPlan
 from structlat.ragged import Array
 from structlat.tagging import defaults
 from structlat.tagging.label_states import LabelStates

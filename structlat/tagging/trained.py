@@ -10,14 +10,13 @@ import numpy as np
 
 from structlat.arguments import as_list, check_count
 from structlat.chunk_tags import are_chunk_tags
-from structlat.cluster import parallel_map
 from structlat.errors import StructlatError, warn
+from structlat.executor import Executor
 from structlat.io.spans.documents import Span
 from structlat.io.spans.span_records import as_documents
 from structlat.io.tags.sentences import Sentences, Token
 from structlat.io.text import PathLike
 from structlat.learn.estimator import Estimator
-from structlat.learn.predictions import Predictions
 from structlat.limits import MAX_K_BEST
 from structlat.metrics.chunks import TaggingScores, tagging_scores
 from structlat.metrics.spans import span_scores
@@ -47,6 +46,7 @@ from structlat.tagging.partial_labels import (
 from structlat.tagging.span_finder import Piece, SpanFinder, piece_batches
 from structlat.tagging.structure import ScoredSentences
 from structlat.tagging.tokenizer import Tokenizer
+from structlat.values.predictions import Predictions
 
 Result = TypeVar("Result")
 FixedLabels = Iterable[Iterable[GivenLabel]]
@@ -212,7 +212,7 @@ class TrainedTagger(Estimator):
     def _over_texts(
         self, find: Callable[[list[Piece]], list[Result]], texts: Iterable[str | list[str]]
     ) -> Iterator[Result]:
-        batches = parallel_map(find, piece_batches(texts), self.jobs, self.scheduler)
+        batches = Executor(self.jobs, self.scheduler).map(find, piece_batches(texts))
         return chain.from_iterable(batches)
 
     def _span_finder(self) -> SpanFinder:
@@ -267,7 +267,7 @@ class TrainedTagger(Estimator):
 
         cuts = even_slices(given.spans, _PREDICTION_BATCH)
         batches = ((given[cut], None if kept is None else kept[cut]) for cut in cuts)
-        return parallel_map(predict_batch, batches, self.jobs, self.scheduler)
+        return Executor(self.jobs, self.scheduler).map(predict_batch, batches)
 
     def _index_of(self, label: Label) -> int:
         if label not in self._model.label_states.numbers:

@@ -15,7 +15,6 @@ import numpy as np
 from structlat.chunk_tags import chunks_of
 from structlat.errors import StructlatError, note, warn
 from structlat.learn.stack import Adjustable
-from structlat.learn.stage import Stage
 from structlat.learn.trainer import Trainer
 from structlat.learn.training_set import InMemory
 from structlat.parallel import slices
@@ -23,6 +22,7 @@ from structlat.ragged import Array, Ragged
 from structlat.tagging.partial_labels import UNKNOWN, Reference, is_partial
 from structlat.tagging.stacking_terms import biases_of
 from structlat.tagging.structure import ChainStructure
+from structlat.values.stage import Stage
 
 Labels = Sequence[Sequence[Reference]]
 

@@ -10,7 +10,7 @@ from structlat import G2P, NotFittedError, Stage, StructlatError, StructlatWarni
 from structlat.g2p.defaults import REFERENCES_ONLY
 from structlat.g2p.inputs import structure_of
 from structlat.g2p.model import TransducerModel
-from structlat.g2p.templates import default_templates, template_array
+from structlat.g2p.templates import letter_templates, template_array
 from structlat.g2p.weight_table import Rows
 from structlat.io.lexicons.lexicon_forms import as_lexicon
 from structlat.losses import Edit
@@ -128,7 +128,7 @@ def test_a_large_lexicon_learns_what_a_far_ending_does_to_a_vowel(monkeypatch):
 
 def test_dropping_idle_ngrams_changes_no_score():
     words, phones = list(TRAIN), [spelled[0] for spelled in as_lexicon(TRAIN).values()]
-    empty = TransducerModel(template_array(default_templates(small=False)))
+    empty = TransducerModel(template_array(letter_templates(small=False)))
     whole, alignment = empty.extended(words, phones)
     rng = np.random.default_rng(0)
     weights = rng.normal(size=len(whole.weights)) * (rng.random(len(whole.weights)) < 0.1)

@@ -14,7 +14,7 @@ import torch
 import structlat
 from structlat import G2P, InputError, StructlatError, StructlatWarning
 from structlat.g2p import network_training
-from structlat.g2p.candidates import Batch, Candidates
+from structlat.g2p.candidates import CandidateBatch, CandidateList
 from structlat.g2p.network import allowed_readings
 from structlat.io.models import model_file
 from tests import samples
@@ -55,7 +55,7 @@ def test_numpy_scores_a_path_as_pytorch_does(model, from_start):
     module = network_training._Module(linear, 8)
     module.capitals.weight.data.normal_()
     lists = model._k_best(["caxe", "shit"], 5, None)
-    batch = Batch.of([each._replace(capitals=np.array([0, 0, 1, 1])) for each in lists])
+    batch = CandidateBatch.of([each._replace(capitals=np.array([0, 0, 1, 1])) for each in lists])
     allowed = allowed_readings(linear.slots, len(linear.readings))
     found = module.network(from_start).log_probabilities(batch, allowed)
     letters, capitals, readings, word_of = batch.from_start() if from_start else batch
@@ -69,7 +69,7 @@ def test_numpy_scores_a_path_as_pytorch_does(model, from_start):
 def test_a_networks_probabilities_of_all_paths_add_up_to_one(model):
     [listed], rescorer = model._k_best(["cesh"], 1, None), model._rescorer
     every_path = np.array(list(itertools.product(*(model._model.slots[c] for c in listed.letters))))
-    batch = Batch.of([Candidates(listed.letters, listed.capitals, every_path, None)])
+    batch = CandidateBatch.of([CandidateList(listed.letters, listed.capitals, every_path, None)])
     assert len(every_path) > 4
     for network in rescorer.networks:
         total = np.exp(network.log_probabilities(batch, rescorer.allowed)).sum()

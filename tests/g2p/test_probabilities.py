@@ -7,7 +7,7 @@ import pytest
 
 import structlat
 from structlat import G2P, StructlatError, StructlatWarning
-from structlat.g2p.probabilities import Calibration
+from structlat.g2p.probabilities import ListCalibration
 from tests import samples
 from tests.conftest import FIXTURES, cli
 
@@ -29,7 +29,7 @@ def test_the_temperature_that_made_the_data_is_found():
     scores = 4 * rng.standard_normal((3000, 6))
     is_right = np.eye(6, dtype=bool)[(scores / 2 + rng.gumbel(size=scores.shape)).argmax(1)]
     is_right[:600] = False
-    found = Calibration.fitted(list(scores), list(is_right))
+    found = ListCalibration.fitted(list(scores), list(is_right))
     assert found.temperature == pytest.approx(2, rel=0.1)
     totals = [np.exp(found.log_probabilities(row)).sum() for row in scores]
     assert np.mean(totals) == pytest.approx(0.8, abs=0.01)
@@ -55,7 +55,7 @@ def test_ctrl_c_in_calibration_keeps_the_model(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Calibration, "fitted", interrupt)
+    monkeypatch.setattr(ListCalibration, "fitted", interrupt)
     model = G2P(epochs=2)
     with pytest.raises(KeyboardInterrupt):
         model.fit(CLEAN)

@@ -7,6 +7,7 @@ import pytest
 
 from structlat import G2P, Stage, StructlatError, StructuredModel, Tagger
 from structlat.g2p import defaults as g2p_defaults
+from structlat.learn.planning import stages_for
 from structlat.tagging import defaults as tag_defaults
 from tests import samples
 from tests.released import runs
@@ -19,8 +20,8 @@ UNNAMED |= {"unknown_label", "structure"}
 TAGGER = EVERY_TASK | {"surrogate": "probit", "optimiser": "arow", "incomplete": False}
 TAGGER |= {"substates": 1, "chunk_ends": True, "gazetteers": [], "conllu_field": "upos"}
 CHUNKS = TAGGER | {"loss": "f1", "stacking": True, "folds": 3, "scheme": "iob2"}
-UNTIED = {"tied": False, "rate": 0.1, "stages": tag_defaults.STAGES.stages_for(None)}
-TIED = {"tied": True, "rate": 0.01, "stages": tag_defaults.TIED_STAGES.stages_for(None)}
+UNTIED = {"tied": False, "rate": 0.1, "stages": stages_for(None, tag_defaults.STAGES)}
+TIED = {"tied": True, "rate": 0.01, "stages": stages_for(None, tag_defaults.TIED_STAGES)}
 WORDS, TAGS = runs.noisy_tags(40, 0)  # the fewest that are folded
 PLAIN_TAGS = [[tag[-1] * 2 for tag in tags] for tags in TAGS]
 
@@ -45,12 +46,12 @@ def custom_defaults():
     model = StructuredModel(runs.signs)
     stages = model._defaults(model._structure_of(model._examples(*runs.points(60, 0))))
     named = {"surrogate": "ramp-both", "optimiser": "adagrad", "loss": lambda y, guess: y != guess}
-    return EVERY_TASK | named | {"rate": stages.final.rate, "stages": stages.stages_for(None)}
+    return EVERY_TASK | named | {"rate": stages.final.rate, "stages": stages_for(None, stages)}
 
 
 G2P_DEFAULTS = EVERY_TASK | {"surrogate": "probit", "optimiser": "arow", "rate": 0.05}
 G2P_DEFAULTS |= {"loss": "edit", "effort": "normal", "search": "beam", "stacking": False}
-G2P_DEFAULTS |= {"stages": g2p_defaults.SMALL.stages.stages_for(None)}
+G2P_DEFAULTS |= {"stages": stages_for(None, g2p_defaults.SMALL.stages)}
 PLAIN = TAGGER | UNTIED | {"loss": "hamming", "stacking": False, "scheme": None}
 CASES = {
     "chunks": (Tagger, tagging(WORDS, TAGS), lambda: CHUNKS | UNTIED),

@@ -1,6 +1,4 @@
-import gzip
 import os
-import pickle
 
 import pytest
 
@@ -17,16 +15,6 @@ def test_a_format_1_g2p_model_opens_whole():
     model = structlat.load(MODEL)
     assert model.predict(["cice", "shaxo"]) == [["S", "I", "S"], ["SH", "A", "K", "S", "O"]]
     assert model.predict_nbest(["cice"], 1)[0][0][1] == pytest.approx(1.8146, abs=1e-3)
-
-
-def test_a_pickle_whose_table_is_a_list_of_rows_still_predicts():
-    # Made at commit d50fce0, which gave these scores.
-    with gzip.open(FIXTURES / "g2p-with-row-list.pickle.gz") as file:
-        [results] = pickle.load(file).predict_nbest(["cice"], 2)
-    assert results == [
-        (["S", "I", "S"], pytest.approx(1.3660, abs=1e-3)),
-        (["S", "I", "K"], pytest.approx(1.1680, abs=1e-3)),
-    ]
 
 
 def test_a_format_1_tagger_opens_whole():

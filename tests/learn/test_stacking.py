@@ -8,7 +8,7 @@ from pytest import approx
 
 import structlat
 from structlat import G2P, Recognizer, StructlatError, StructlatWarning, Tagger
-from structlat.learn import stacking
+from structlat.learn import stackable as stacking
 from structlat.speech import bootstrap
 from tests import samples
 from tests.cli.test_flags import printed

@@ -2,7 +2,7 @@ import pytest
 
 import structlat
 from structlat import StructlatError, StructlatWarning, Tagger
-from structlat.learn.sweeps import best_so_far
+from structlat.sweeps import best_so_far
 from tests import samples
 from tests.conftest import cli
 

@@ -10,9 +10,9 @@ from pytest import approx
 from structlat import Stage, StructlatError
 from structlat.learn import probit
 from structlat.learn.optimiser import Optimiser
-from structlat.learn.stage import OPTIMISERS
 from structlat.learn.surrogates import surrogate_named
 from structlat.learn.trainer import Trainer, mean_loss
+from structlat.values.stage import OPTIMISERS
 from tests.learn.problems import Binary, noisy_problem
 
 MARGINS = np.array([-3, -0.6, -0.2, 0.2, 0.6, 3])

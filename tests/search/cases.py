@@ -41,7 +41,7 @@ def transducer(rng, hamming=False, function=False):
 
     words = ["".join(text("abc", 1, 4)) for _ in range(7)]
     sounds = [text(["P", "Q", "R1"], 1, 4) for _ in words]
-    templates = layout.default_templates(small=True)
+    templates = layout.letter_templates(small=True)
     model = TransducerModel(
         templates=layout.template_array(templates), shared_size=64, weights=np.zeros(64, np.float32)
     )

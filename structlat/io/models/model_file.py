@@ -15,9 +15,7 @@ from structlat.io.atomic import remove_abandoned_drafts, replacing
 from structlat.io.text import PathLike
 from structlat.ragged import Array
 
-# docs/internals.md says what each format added. A file takes the oldest that can hold it, which its
-# header's "format" says if that is not 1.
-FORMAT_VERSION = 7
+FORMAT = 7  # the one that is written; `migrations/formats.py` reads the older ones
 _LARGEST_METADATA = 1 << 25  # characters; safetensors refuses 100 MB, and escapes may double them
 _HEADER_ARRAY = "structlat.header"
 _KEY = "structlat"
@@ -44,17 +42,11 @@ def write_model(path: PathLike, contents: Contents, durable: bool = True) -> Non
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
     text = json.dumps(contents.header)
     if len(text) > _LARGEST_METADATA:
-        arrays[_HEADER_ARRAY], header = (
-            np.frombuffer(text.encode(), np.uint8),
-            {"format": contents.header.get("format", 2)},
-        )
+        arrays[_HEADER_ARRAY], header = np.frombuffer(text.encode(), np.uint8), {}
     else:
         header = json.loads(text)
-    envelope = {
-        "format": header.get("format", 1),
-        "checksum": _checksum(Contents(header, arrays)),
-        "header": header,
-    }
+    checksum = _checksum(Contents(header, arrays))
+    envelope = {"format": FORMAT, "checksum": checksum, "header": header}
     remove_abandoned_drafts(path)
     with replacing(path, durable) as draft:
         try:
@@ -68,6 +60,7 @@ def damaged(path: PathLike, detail: object) -> InputError:
 
 
 def read_model(path: PathLike) -> Contents:
+    """Return the contents as they were written, with the file's `format` in the header."""
     try:
         with open(path, "rb") as file:
             head = file.read(64)
@@ -79,10 +72,10 @@ def read_model(path: PathLike) -> Contents:
     try:
         with safetensors.safe_open(os.fspath(path), "numpy") as file:
             envelope = json.loads(file.metadata()[_KEY])
-            if envelope["format"] > FORMAT_VERSION:
+            if envelope["format"] > FORMAT:
                 cause = (
                     f"the model has the newer format {envelope['format']}, and this structlat "
-                    f"reads up to {FORMAT_VERSION}; upgrade structlat"
+                    f"reads up to {FORMAT}; upgrade structlat"
                 )
                 raise InputError(path, cause)
             names = file.keys()
@@ -91,6 +84,7 @@ def read_model(path: PathLike) -> Contents:
             raise damaged(path, "its checksum is wrong")
         if _HEADER_ARRAY in contents.arrays:
             contents.header.update(json.loads(contents.arrays.pop(_HEADER_ARRAY).tobytes()))
+        contents.header["format"] = envelope["format"]
     except InputError:
         raise
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, OSError) as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
@@ -26,7 +26,19 @@ class Predictions(list[Item]):
             items = list(chain.from_iterable(arguments[0]))
             if len({len(item) for item in items}) > 1:
                 return np.fromiter(items, object, len(items))
-        return function._implementation(*arguments, **options)  # type: ignore[attr-defined]
+        keywords = {name: _as_plain(value) for name, value in options.items()}
+        return function(*map(_as_plain, arguments), **keywords)
 
     def __reduce__(self) -> tuple[type, tuple[list[Item]]]:
         return list, (list(self),)
+
+
+def _as_plain(value: object) -> object:
+    """Replace Predictions by lists, in an argument or in a sequence such as `np.stack` takes."""
+    if isinstance(value, Predictions):
+        return list(value)
+    return list(map(_as_plain, value)) if _holds_predictions(value) else value
+
+
+def _holds_predictions(value: object) -> TypeGuard[list[object] | tuple[object, ...]]:
+    return isinstance(value, list | tuple) and any(isinstance(item, Predictions) for item in value)

@@ -1,17 +1,17 @@
 """Training once for each setting of a grid, and keeping the best model."""
 
-import copy
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import product
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from structlat.arguments import as_list
-from structlat.cluster import parallel_map
 from structlat.errors import StructlatError, note, warn
-from structlat.learn.estimator import RUN_OPTIONS, Estimator
+from structlat.estimator import Estimator
+from structlat.executor import Executor
 
-Model = TypeVar("Model", bound=Estimator)
+Model = TypeVar("Model", bound=Estimator[Any])
 Grid = Mapping[str, Sequence[object]]
 
 _INCOMPARABLE = ("loss", "tau", "seed")  # these change the dev loss itself, or what is held out
@@ -44,11 +44,10 @@ def sweep(estimator: Model, grid: Grid, *data: object, **options: object) -> Mod
 
 def best_so_far(estimator: Model, grid: Grid, *data: object, **options: object) -> Model:
     """As `sweep`, but after Ctrl-C it returns the best finished model, marked `interrupted_`."""
-    settings = _combinations(grid)
-    blank = type(estimator)(**estimator.get_params()).set_params(scheduler=None, checkpoint=None)
-    if estimator.scheduler is not None:
-        blank.progress = False
-    candidates = (copy.copy(blank).set_params(**setting) for setting in settings)
+    settings = _combinations(grid, estimator._run_options)
+    shows_progress = estimator.progress and estimator.scheduler is None
+    blank = replace(estimator, scheduler=None, checkpoint=None, progress=shows_progress)
+    candidates = (replace(blank).set_params(**setting) for setting in settings)
 
     def train(candidate: Model) -> Model | StructlatError:
         try:
@@ -56,8 +55,8 @@ def best_so_far(estimator: Model, grid: Grid, *data: object, **options: object) 
         except StructlatError as error:
             return error
 
-    outcomes = parallel_map(train, candidates, 1, estimator.scheduler)
-    best, lowest_loss = None, math.inf
+    outcomes = Executor(1, estimator.scheduler).map(train, candidates)
+    best, lowest_loss, interrupted = None, math.inf, False
     results, failures = [], []
     try:
         for setting, model in zip(settings, outcomes, strict=True):
@@ -72,18 +71,20 @@ def best_so_far(estimator: Model, grid: Grid, *data: object, **options: object) 
     except KeyboardInterrupt:
         if best is None:
             raise
-        best.interrupted_ = True
+        interrupted = True
     if best is None:
         raise failures[0][1]
     for setting, error in failures:
         warn(f"left {describe(setting)} out of the sweep: {error}")
-    best.sweep_ = results
+    if hasattr(best, "_set_sweep"):
+        return best._set_sweep(results, interrupted)
+    best._trained = replace(best._fitted(), sweep=results, interrupted=interrupted)
     return best
 
 
-def _combinations(grid: Grid) -> list[dict[str, object]]:
+def _combinations(grid: Grid, run_options: Sequence[str]) -> list[dict[str, object]]:
     for name in grid:
-        if name in (*_INCOMPARABLE, *RUN_OPTIONS):
+        if name in (*_INCOMPARABLE, *run_options):
             raise StructlatError(f"cannot sweep over {name}: dev losses would not rank its values")
     axes = [as_list(values, f"values of {name}") for name, values in grid.items()]
     if not axes or not all(axes):
@@ -91,7 +92,7 @@ def _combinations(grid: Grid) -> list[dict[str, object]]:
     return [dict(zip(grid, values, strict=True)) for values in product(*axes)]
 
 
-def _dev_loss(model: Estimator) -> float:
+def _dev_loss(model: Estimator[Any]) -> float:
     loss = [None, *(record["dev_loss"] for record in model.history_ if record["best"])][-1]
     if loss is None:
         raise StructlatError("too few examples to hold some out: give a sweep its dev data")

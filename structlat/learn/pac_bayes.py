@@ -1,73 +1,17 @@
-"""A PAC-Bayes certificate for a linear model, from examples that its prior has never seen."""
+"""PAC-Bayes bounds for a linear model, from examples that its prior has never seen."""
 
-import dataclasses
-import textwrap
-from dataclasses import dataclass
 from typing import NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
 from structlat import bounds
-from structlat.learn.values import noisy_losses, surrogate_values
+from structlat.learn.loss_values import noisy_losses, surrogate_values
 from structlat.parallel import Map
-from structlat.ragged import Array
+from structlat.ragged import Floats
 from structlat.search.structure import Measurable
+from structlat.values.certificate import Certificate
 
 _MONTE_CARLO_SHARE = 0.2  # of delta
-
-
-@dataclass(frozen=True)
-class Certificate:
-    """A bound on the noisy predictor's expected loss on new data. `str()` says it in words.
-
-    Attributes:
-        bound: The kl-inverse bound, on a loss in [0, 1].
-        delta: The probability with which the bound may fail.
-        loss: The loss that is bounded, in words.
-        examples: What one example is, such as "sentence".
-        n: The number of examples that certified.
-        prior: "trained" or "zero".
-        prior_examples: The number of other examples that made the prior.
-        sigma: The deviation of the noise on each weight.
-        divergence: The KL divergence of the posterior from the prior.
-        empirical_loss: The noisy predictor's loss on the n examples, by Monte Carlo.
-        empirical_limit: The upper confidence limit of that estimate.
-        draws: The number of Monte Carlo draws.
-        others: The paper's bounds by name. Each holds at the same confidence on its own.
-    """
-
-    bound: float
-    delta: float
-    loss: str
-    examples: str
-    n: int
-    prior: str
-    prior_examples: int
-    sigma: float
-    divergence: float
-    empirical_loss: float
-    empirical_limit: float
-    draws: int
-    others: dict[str, float]
-
-    def as_dict(self) -> dict[str, object]:
-        """The attributes, in a form that JSON can hold."""
-        return dataclasses.asdict(self)
-
-    def __str__(self) -> str:
-        prior = "has mean zero" if self.prior == "zero" else "is centred on a trained model"
-        if self.prior_examples:
-            prior += f", and was made from {self.prior_examples:,} others"
-        text = (
-            f"With {100 * (1 - self.delta):g}% confidence, the expected loss on a new "
-            f"{self.examples} is at most {np.ceil(1e4 * self.bound) / 1e4:.4f}. The loss is "
-            f"{self.loss}. This is certified for the noisy predictor, which adds Gaussian noise "
-            f"of deviation {self.sigma:.3g} to every weight and is averaged over that noise, and "
-            f"not for the plain one. It assumes that each {self.examples}, in the data and in "
-            f"use, is drawn independently from one source. It rests on {self.n:,} examples, where "
-            f"the noisy predictor's loss was {self.empirical_loss:.4f}. The prior {prior}."
-        )
-        return textwrap.fill(text, 80)
 
 
 class _Description(TypedDict):
@@ -85,18 +29,18 @@ class _Estimate(NamedTuple):
 
 
 def certify_best(
-    candidates: list[Array],
+    candidates: list[Floats],
     data: Measurable,
     with_references: Measurable,
-    centre: Array,
+    centre: Floats,
     sigma: float,
     delta: float,
     draws: int,
     seed: int,
     mapper: Map,
     **description: Unpack[_Description],
-) -> tuple[Array, Certificate]:
-    """The candidate weights with the best bound. `centre` and `sigma` must not depend on the data.
+) -> tuple[Floats, Certificate]:
+    """Return the candidate with the best bound. `centre` and `sigma` must not depend on the data.
 
     A PAC-Bayes bound holds for all posteriors at once, so choosing one is free. Each Monte Carlo
     estimate can fail on its own, so they share their part of delta.
@@ -140,8 +84,10 @@ def certify_best(
     )
 
 
-def _ramp_bounds(data: Measurable, weights: Array, limits: Array, delta: float) -> dict[str, float]:
-    """Theorem 4 and (15), where the structure can bound |phi| and count S.
+def _ramp_bounds(
+    data: Measurable, weights: Floats, limits: Floats, delta: float
+) -> dict[str, float]:
+    """Return the bounds of Theorem 4 and (15), where the structure can bound |phi| and count S.
 
     Dividing an example's features by their bound changes no prediction and gives |phi| <= 1.
     Lemma 1 is concave in ln|S|, so the mean of that may stand for each example's own.

@@ -1,12 +1,12 @@
-"""One stage of training, and the stages that a surrogate's name stands for."""
+"""One stage of training, and the records of a task's tuned stages."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from structlat import registry
 from structlat.arguments import check_choice
 from structlat.errors import StructlatError
-from structlat.learn.surrogates import surrogate_named
 
 OPTIMISERS = ("sgd", "adagrad", "arow")
 
@@ -50,10 +50,8 @@ class Stage:
     tolerance: float = 0.0
 
     def __post_init__(self) -> None:
-        surrogate = surrogate_named(self.surrogate)
+        check_choice("surrogate", self.surrogate, registry.SURROGATES)
         check_choice("optimiser", self.optimiser, OPTIMISERS)
-        if self.optimiser == "arow" and not surrogate.has_margin:
-            raise StructlatError(f"arow needs a margin, which {self.surrogate} does not have")
         for name in ("epochs", "rate", "loss_scale", "noise", "sigma", "samples", "patience"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
@@ -64,7 +62,7 @@ class Stage:
                 raise StructlatError(f"{name} must be zero or more, not {value}")
 
 
-class Defaults(NamedTuple):
+class TunedStages(NamedTuple):
     """A task's tuned stages, from which those of every other surrogate follow."""
 
     warm: Stage | None  # None where the task makes its own warm start
@@ -72,42 +70,10 @@ class Defaults(NamedTuple):
     gradient_rate: float  # AdaGrad's, for surrogates without a margin
     high_variance_rate: float | None = None  # by default, far smaller
 
-    def stages_for(self, name: str | None) -> list[Stage]:
-        """The stages that train a surrogate well; by default, the task's final one."""
-        name = name or self.final.surrogate
-        surrogate = surrogate_named(name)
-        optimiser, rate = self.final.optimiser, self.final.rate
-        if not surrogate.has_margin:
-            optimiser, rate = "adagrad", self.gradient_rate
-        if surrogate.high_variance:
-            rate = self.high_variance_rate or self.gradient_rate / 200
-        loss_scale = self.final.loss_scale * surrogate.relative_loss_scale
-        last = replace(
-            self.final, surrogate=name, optimiser=optimiser, rate=rate, loss_scale=loss_scale
-        )
-        if self.warm is None:
-            return [last]
-        if surrogate.needs_warm_start:
-            return [self.warm, last]
-        return [replace(last, epochs=self.warm.epochs + last.epochs)]
 
-    def rate_for(self, optimiser: str, warm_started: bool) -> float:
-        """For an optimiser that the user chose in place of the tuned one."""
-        rate = 0.1 * self.gradient_rate if optimiser == "sgd" else self.gradient_rate
-        return 0.2 * rate if warm_started else rate
-
-
-class StackingDefaults(NamedTuple):
+class TunedStacking(NamedTuple):
     """A task's tuned stacking stage."""
 
     stage: Stage
     folds: int  # unless the user chooses
     enough: int  # the most held-out examples that are worth scoring
-
-
-def as_in_the_theorems(stage: Stage, examples: int) -> Stage:
-    """The paper's learning rule (4) or (11): L2 on a schedule, unit noise, no early stopping."""
-    surrogate = surrogate_named(stage.surrogate)
-    assert surrogate.l2_schedule is not None
-    sigma = 1.0 if surrogate.noisy_step else stage.sigma
-    return replace(stage, l2=surrogate.l2_schedule(examples), sigma=sigma, patience=None)

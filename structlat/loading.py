@@ -1,17 +1,19 @@
 """Opening a model of any task."""
 
 import os
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from structlat import registry
 from structlat.errors import InputError, StructlatError
 from structlat.io.models.model_file import damaged, read_model
 from structlat.io.text import PathLike
+from structlat.migrations.formats import upgrade
 
 if TYPE_CHECKING:
-    from structlat.learn.estimator import Estimator
+    from structlat.estimator import Estimator
+    from structlat.values.trained import Model
 
-Model = TypeVar("Model", bound="Estimator")
+ModelT = TypeVar("ModelT", bound="Model")
 
 
 def find_model_file(path: PathLike) -> PathLike:
@@ -19,7 +21,7 @@ def find_model_file(path: PathLike) -> PathLike:
     return path if os.path.isfile(path) else registry.READY_MODELS.get(os.fspath(path), path)
 
 
-def load(path: PathLike) -> "Estimator":
+def load(path: PathLike) -> "Estimator[Any]":
     """Open a model that an estimator's `save` or `structlat train` wrote.
 
     Loading runs no code from the file.
@@ -38,18 +40,20 @@ def load(path: PathLike) -> "Estimator":
         task = contents.header["task"]
         if task not in registry.TASKS:
             raise InputError(path, f"the model is for the unknown task {task!r}; upgrade structlat")
-        return registry.resolve(registry.TASKS[task].estimator)._from_contents(contents)
+        return registry.resolve(registry.TASKS[task].estimator)._from_contents(upgrade(contents))
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise damaged(path, error) from None
 
 
-def initial_model(init: "Estimator | PathLike", kind: type[Model]) -> Model:
-    """The trained estimator that a `fit`'s `init` is or names."""
+def initial_model(
+    init: "Estimator[ModelT] | PathLike | None", estimator: "Estimator[ModelT]"
+) -> ModelT | None:
+    """Return the model that the `init` of this estimator's `fit` holds or names."""
+    if init is None:
+        return None
     start = load(init) if isinstance(init, str | os.PathLike) else init
-    if not isinstance(start, kind):
-        found = getattr(start, "task", type(start).__name__)
-        raise StructlatError(f"cannot start a {kind.task} model from a {found} model")
-    start._check_fitted()
-    return start
+    if (found := getattr(start, "task", type(start).__name__)) != estimator.task:
+        raise StructlatError(f"cannot start a {estimator.task} model from a {found} model")
+    return start._model
