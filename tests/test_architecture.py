@@ -96,7 +96,7 @@ def test_recipes_use_only_public_names():
 def test_g2p_does_not_wait_for_the_readers_of_other_tasks():
     program = "import sys, structlat.cli.main, structlat.cli.g2p; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).split()
-    readers = {f"structlat.io.{name}" for name in ("spans", "speech", "tags", "transcription")}
+    readers = {f"structlat.io.{name}" for name in ("spans.brat", "speech", "tags", "transcription")}
     assert "structlat.io.lexicons" in loaded and not {"rapidfuzz", *readers} & set(loaded)
 
 

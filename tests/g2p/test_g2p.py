@@ -11,6 +11,7 @@ from structlat.g2p.defaults import REFERENCES_ONLY
 from structlat.g2p.inputs import structure_of
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.templates import letter_templates, template_array
+from structlat.g2p.weight_choice import compact_model, extend_model, find_ngram_paths
 from structlat.g2p.weight_table import Rows
 from structlat.io.lexicons.lexicon_forms import as_lexicon
 from structlat.losses import Edit
@@ -129,11 +130,11 @@ def test_a_large_lexicon_learns_what_a_far_ending_does_to_a_vowel(monkeypatch):
 def test_dropping_idle_ngrams_changes_no_score():
     words, phones = list(TRAIN), [spelled[0] for spelled in as_lexicon(TRAIN).values()]
     empty = TransducerModel(template_array(letter_templates(small=False)))
-    whole, alignment = empty.extended(words, phones)
+    whole, alignment = extend_model(empty, words, phones)
     rng = np.random.default_rng(0)
     weights = rng.normal(size=len(whole.weights)) * (rng.random(len(whole.weights)) < 0.1)
-    pruned = whole.compacted(weights, 0, whole.ngram_paths(words, alignment))
-    unpruned = whole.compacted(weights, 0)
+    pruned = compact_model(whole, weights, 0, find_ngram_paths(whole, words, alignment))
+    unpruned = compact_model(whole, weights, 0)
     scores = [
         structure_of(model, as_lexicon(TRAIN), Edit(), REFERENCES_ONLY)
         .score(np.arange(len(words)), model.weights)
@@ -148,7 +149,7 @@ def test_dropping_idle_ngrams_changes_no_score():
 
 def test_a_large_lexicon_drops_ngrams_unless_some_are_of_another_model(monkeypatch):
     def count_ngrams(trained):
-        return Rows.of(trained._model.table).in_ngrams().sum()
+        return Rows.of(trained._model.transducer.table).in_ngrams().sum()
 
     monkeypatch.setattr("structlat.g2p.inputs.SMALL_LEXICON", 0)
     first = G2P().fit(TRAIN)
@@ -172,7 +173,7 @@ def test_continued_training_keeps_the_old_and_learns_the_new(model):
     new = {"zazo": "Z A Z O", "tiz": "T I Z"}
     continued = G2P().fit(new, init=model)
     assert continued.score(new) == 1 and continued.score(TEST) >= 0.95
-    assert "z" not in model._model.alphabet.letters
+    assert "z" not in model._model.transducer.alphabet.letters
 
 
 def test_misuse_is_explained(model):

@@ -13,9 +13,10 @@ import torch
 
 import structlat
 from structlat import G2P, InputError, StructlatError, StructlatWarning
-from structlat.g2p import network_training
+from structlat.g2p import high_effort, network_training
 from structlat.g2p.candidates import CandidateBatch, CandidateList
 from structlat.g2p.network import allowed_readings
+from structlat.g2p.options import decoding_for
 from structlat.io.models import model_file
 from tests import samples
 from tests.conftest import FIXTURES, ROOT, cli
@@ -50,11 +51,11 @@ def test_the_networks_mend_what_the_linear_model_cannot_see():
 
 @pytest.mark.parametrize("from_start", [False, True])
 def test_numpy_scores_a_path_as_pytorch_does(model, from_start):
-    linear = model._model
+    linear = model._model.transducer
     torch.manual_seed(0)
     module = network_training._Module(linear, 8)
     module.capitals.weight.data.normal_()
-    lists = model._k_best(["caxe", "shit"], 5, None)
+    lists = model._model.candidate_lists(["caxe", "shit"], 5, decoding_for(model))
     batch = CandidateBatch.of([each._replace(capitals=np.array([0, 0, 1, 1])) for each in lists])
     allowed = allowed_readings(linear.slots, len(linear.readings))
     found = module.network(from_start).log_probabilities(batch, allowed)
@@ -67,8 +68,13 @@ def test_numpy_scores_a_path_as_pytorch_does(model, from_start):
 
 
 def test_a_networks_probabilities_of_all_paths_add_up_to_one(model):
-    [listed], rescorer = model._k_best(["cesh"], 1, None), model._rescorer
-    every_path = np.array(list(itertools.product(*(model._model.slots[c] for c in listed.letters))))
+    [listed], rescorer = (
+        model._model.candidate_lists(["cesh"], 1, decoding_for(model)),
+        model._model.rescorer,
+    )
+    every_path = np.array(
+        list(itertools.product(*(model._model.transducer.slots[c] for c in listed.letters)))
+    )
     batch = CandidateBatch.of([CandidateList(listed.letters, listed.capitals, every_path, None)])
     assert len(every_path) > 4
     for network in rescorer.networks:
@@ -147,9 +153,13 @@ def test_the_seed_decides_the_file_and_pytorch_is_left_as_it_was(tmp_path):
 @pytest.mark.parametrize(("folds", "size", "trainings"), [(None, 120, 2), (3, 120, 4)])
 def test_the_shares_are_fitted_on_words_that_no_model_saw(monkeypatch, folds, size, trainings):
     trained, judged = [], []
-    fit, judge = G2P._untuned_rescorer, G2P._judged_lists
-    monkeypatch.setattr(G2P, "_untuned_rescorer", lambda *a: trained.append(set(a[1])) or fit(*a))
-    monkeypatch.setattr(G2P, "_judged_lists", lambda *a: judged.append(set(a[1])) or judge(*a))
+    fit, judge = high_effort._train_rescorer, high_effort._judge_lists
+    monkeypatch.setattr(
+        high_effort, "_train_rescorer", lambda *a: trained.append(set(a[2])) or fit(*a)
+    )
+    monkeypatch.setattr(
+        high_effort, "_judge_lists", lambda *a: judged.append(set(a[3])) or judge(*a)
+    )
     lexicon = samples.lexicon(size)
     G2P(effort="high", epochs=1, folds=folds).fit(lexicon)
     assert len(trained) == trainings and trained[0] == set(lexicon)
@@ -174,9 +184,9 @@ def test_held_out_phones_may_be_in_another_unicode_form():
 
 @pytest.mark.filterwarnings("ignore:left out the stacking")
 def test_continuing_keeps_what_the_networks_knew(model):
-    before = copy.deepcopy(model._rescorer.networks[0].weights["decoder.weight_hh_l0"])
+    before = copy.deepcopy(model._model.rescorer.networks[0].weights["decoder.weight_hh_l0"])
     more = G2P(effort="high", epochs=1).fit({"zace": "Z A S", "zoca": "Z O K A"}, init=model)
-    after = more._rescorer.networks[0].weights["decoder.weight_hh_l0"]
+    after = more._model.rescorer.networks[0].weights["decoder.weight_hh_l0"]
     assert 0 < np.abs(after - before).max() < 0.02
     assert more.predict(["zice"]) == [["Z", "I", "S"]]
     with pytest.warns(StructlatWarning, match="networks"):

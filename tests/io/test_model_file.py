@@ -5,6 +5,7 @@ import pytest
 import structlat
 from structlat import InputError
 from structlat.io.models import model_file
+from structlat.migrations.formats import upgrade
 from tests import samples
 from tests.conftest import FIXTURES
 
@@ -54,11 +55,13 @@ def test_a_format_6_model_opens_whole():
     assert probability == pytest.approx(8.76e-08, rel=0.02)
 
 
-def test_a_model_takes_the_oldest_format_that_holds_it(tmp_path):
-    versions = {"format3-tag.model": 3, "format2-tag.model": 2, "format2-header-as-array.model": 1}
-    for name, version in versions.items():
-        structlat.load(FIXTURES / name).save(tmp_path / "model")
-        assert b'{\\"format\\": %d,' % version in (tmp_path / "model").read_bytes()[:100]
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.model")), ids=lambda path: path.stem)
+def test_every_model_is_written_in_the_one_format(path, tmp_path):
+    assert model_file.read_model(path).header["format"] == int(path.name[len("format")])
+    structlat.load(path).save(tmp_path / "first")
+    assert model_file.read_model(tmp_path / "first").header["format"] == 7
+    structlat.load(tmp_path / "first").save(tmp_path / "second")
+    assert (tmp_path / "second").read_bytes() == (tmp_path / "first").read_bytes()
 
 
 def test_format_1_speech_models_open_whole():
@@ -103,7 +106,7 @@ def test_a_bad_file_is_explained(tmp_path, change, message):
 
 
 def test_indices_are_checked_even_under_a_good_checksum(tmp_path):
-    contents = model_file.read_model(MODEL)
+    contents = upgrade(model_file.read_model(MODEL))
     contents.header["slots"][1][0] = 10**6
     model_file.write_model(tmp_path / "model", contents)
     with pytest.raises(InputError, match="bad slots"):

@@ -3,11 +3,12 @@
 After a good warm start, a surrogate that did nothing would pass any test of accuracy.
 """
 
-import copy
+from dataclasses import replace
 
 import numpy as np
 
 from structlat import Stage
+from structlat.values.trained import Trained
 
 
 def damaged(model, *data, below=0.75, shrink=0.1):
@@ -15,11 +16,11 @@ def damaged(model, *data, below=0.75, shrink=0.1):
 
     Its weights are shrunk too, since the ramp losses ignore errors that have a wide margin.
     """
-    weights = model._get_weights()
+    weights = model._model.weights
     noise = np.random.default_rng(0).standard_normal(len(weights), np.float32)
     for sigma in np.geomspace(0.1, 100, 80) * np.abs(weights[weights != 0]).mean():
-        broken = copy.copy(model)
-        broken._set_weights(np.float32(shrink) * (weights + np.float32(sigma) * noise))
+        noisy = np.float32(shrink) * (weights + np.float32(sigma) * noise)
+        broken = replace(model)._keep(Trained(model._model.with_weights(noisy), model.history_))
         if broken.score(*data) < below:
             return broken
     raise AssertionError("no noise damages this model")

@@ -33,8 +33,8 @@ def test_each_task_is_certified_and_the_certificate_is_saved(task, prior, tmp_pa
     )
     model.save(tmp_path / "model")
     loaded = structlat.load(tmp_path / "model")
-    assert loaded.certificate_ == found and (loaded._get_weights() == model._get_weights()).all()
-    noise = loaded.noisy(1)._get_weights() - model._get_weights()
+    assert loaded.certificate_ == found and (loaded._model.weights == model._model.weights).all()
+    noise = loaded.noisy(1)._model.weights - model._model.weights
     assert noise.std() == approx(found.sigma, rel=0.3)
     assert loaded.noisy(1).score(*data) == model.noisy(1).score(*data)
 

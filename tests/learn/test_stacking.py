@@ -91,12 +91,9 @@ def test_shards_and_threads_stack(tmp_path, monkeypatch):
     assert stacked(model) and model.evaluate(*DEV)["recall"] > 0.9
 
 
-def test_g2p_stacks_when_asked():
-    lexicon, words = noisy_lexicon(60, 0), list(noisy_lexicon(20, 1))
-    plain, model = (G2P(epochs=2, folds=folds).fit(lexicon) for folds in (None, 2))
-    assert not stacked(plain) and len(stacked(model)) == 4
-    changed = any(record["best"] for record in stacked(model)[1:])
-    assert changed and model.predict_nbest(words, 1) != plain.predict_nbest(words, 1)
+def test_g2p_has_nothing_to_stack_at_normal_effort():
+    with pytest.warns(StructlatWarning, match="no effect at normal effort"):
+        assert not stacked(G2P(epochs=2, folds=2).fit(noisy_lexicon(60, 0)))
 
 
 @pytest.mark.parametrize("words", [False, True])

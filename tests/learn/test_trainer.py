@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from structlat import Stage, StructlatError
+from structlat import G2P, Stage, StructlatError
 from structlat.learn import probit
 from structlat.learn.optimiser import Optimiser
 from structlat.learn.surrogates import surrogate_named
@@ -101,8 +101,13 @@ def test_early_stopping_keeps_the_best_epoch():
 
 @pytest.mark.parametrize(
     "bad",
-    [{"surrogate": "hing"}, {"rate": math.nan}, {"epochs": 0}, {"l2": -1}, {"optimiser": "arow"}],
+    [{"surrogate": "hing"}, {"rate": math.nan}, {"epochs": 0}, {"l2": -1}],
 )
 def test_bad_stages_are_refused(bad):
     with pytest.raises(StructlatError):
         Stage(**{"surrogate": "log", **bad})
+
+
+def test_arow_is_refused_for_a_surrogate_without_a_margin():
+    with pytest.raises(StructlatError, match="arow needs a margin"):
+        G2P(stages=[Stage("log", optimiser="arow")]).fit({"at": "A T"})

@@ -8,7 +8,7 @@ from pathlib import Path
 from structlat import Stage, decode
 from structlat.nltk import NLTKChunker, NLTKTagger
 from tests import samples
-from tests.released import runs, surface
+from tests.released import runs
 
 FOLDER = Path(__file__).parent
 
@@ -26,8 +26,6 @@ def write_pickle(name, value):
 
 
 def main():
-    write_json("names.json", surface.public_names())
-    write_json("commands.json", surface.commands())
     models, predictions = {}, {}
     for name, (train, predict) in runs.RUNS.items():
         models[name] = model = train()
