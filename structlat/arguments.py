@@ -31,7 +31,7 @@ def check_choice(what: str, value: object, choices: Collection[str]) -> None:
 
 
 def as_iterator(items: Iterable[Item], what: str) -> Iterator[Item]:
-    """The items, refusing the string that is so easily passed in place of a list."""
+    """Iterate over the items, refusing the string that is so easily passed in place of a list."""
     if isinstance(items, str | bytes) or not isinstance(items, Iterable):
         raise StructlatError(f"expected a list of {what}, not {items!r:.60}")
     return iter(items)
@@ -44,7 +44,7 @@ def as_list(items: Iterable[Item], what: str) -> list[Item]:
 def in_order_of_number(
     names: Sequence[str] | Mapping[str, int] | Mapping[int, str], what: str
 ) -> list[str]:
-    """A model's labels, from a list or from a mapping in either direction."""
+    """Return a model's labels, from a list or from a mapping in either direction."""
     if isinstance(names, set | frozenset):
         raise StructlatError(
             f"a set of {what} has no order: give a list, or a mapping to their numbers"

@@ -43,7 +43,7 @@ def _check(loss: float, n: int = 1, delta: float = 0.5, **sizes: float) -> None:
 
 
 def _with_log_confidence(lam: Lambdas, delta: float) -> list[tuple[float, float]]:
-    """Each lambda with ln(1 / its share of delta)."""
+    """Return each lambda with ln(1 / its share of delta)."""
     values = np.atleast_1d(lam).tolist()
     if not values or not min(values) > 0.5:
         raise StructlatError(f"lambda must be above 1/2, not {lam}")
@@ -60,7 +60,7 @@ def _catoni(loss: float, divergence: float, n: int, delta: float, lam: Lambdas) 
 def theorem_2(
     loss: float, divergence: float, n: int, delta: float = 0.05, lam: Lambdas = _LAMBDAS
 ) -> float:
-    """Catoni's bound (5) on a posterior's expected loss.
+    """Return Catoni's bound (5) on a posterior's expected loss.
 
     Args:
         loss: The posterior's mean loss on the n examples.
@@ -80,18 +80,18 @@ def theorem_2(
 def corollary_1(
     probit: float, norm: float, n: int, delta: float = 0.05, lam: Lambdas = _LAMBDAS
 ) -> float:
-    """Bound (6) on the probit loss of weights w. `n`, `delta` and `lam` are as for `theorem_2`.
+    """Return bound (6) on the probit loss of weights w. `theorem_2` describes the rest.
 
     Args:
         probit: The probit loss of w on the n examples, under unit noise.
-        norm: |w|.
+        norm: The Euclidean norm of w.
     """
     _check(probit, norm=norm)
     return theorem_2(probit, norm**2 / 2, n, delta, lam)
 
 
 def lemma_1(ramp: float, sigma: float, log_size: float, feature_norm: float = 1.0) -> float:
-    """Bound (12) on the probit loss of w / sigma.
+    """Return bound (12) on the probit loss of w / sigma.
 
     Args:
         ramp: The ramp loss of w.
@@ -118,17 +118,17 @@ def theorem_4(
     sigma: float | None = None,
     feature_norm: float = 1.0,
 ) -> float:
-    """Bound (13) on the probit loss of w / sigma.
+    """Return bound (13) on the probit loss of w / sigma.
 
     `n`, `delta` and `lam` are as for `theorem_2`.
 
     Args:
         ramp: The ramp loss of w on the n examples.
-        norm: |w|.
-        log_size: As for `lemma_1`.
-        sigma: By default, `best_sigma`. The bound holds for every sigma at once, so choosing it
-            costs nothing.
-        feature_norm: As for `lemma_1`.
+        norm: The Euclidean norm of w.
+        log_size: The log of the number of pairs (y, z) that an input has, ln|S|.
+        sigma: The deviation of the noise, by default `best_sigma`. The bound holds for every sigma
+            at once, so choosing it costs nothing.
+        feature_norm: The largest |phi|, which must be at most 1.
     """
     _check(ramp, n, delta, norm=norm)
     sigma = best_sigma(ramp, norm, log_size, n, delta, lam) if sigma is None else sigma
@@ -140,7 +140,7 @@ def theorem_4(
 def best_sigma(
     ramp: float, norm: float, log_size: float, n: int, delta: float = 0.05, lam: Lambdas = _LAMBDAS
 ) -> float:
-    """The sigma, of a fine grid, at which `theorem_4` of these arguments is least."""
+    """Return the sigma, of a fine grid, at which `theorem_4` of these arguments is least."""
     grid = np.geomspace(1e-6, 1, 600).tolist()
     return min(grid, key=lambda sigma: theorem_4(ramp, norm, log_size, n, delta, lam, sigma=sigma))
 
@@ -155,7 +155,7 @@ def equation_15(
     *,
     feature_norm: float = 1.0,
 ) -> float:
-    """`theorem_4` of these arguments, at the paper's sigma = (lambda |w|^2 / n)^(1/3)."""
+    """Return `theorem_4` of these arguments, at the paper's sigma = (lambda |w|^2 / n)^(1/3)."""
     _check(ramp, n, delta, norm=norm)
     return min(
         theorem_4(
@@ -173,11 +173,11 @@ def equation_15(
 
 
 def kl_inverse(observed: float, budget: float) -> float:
-    """The largest p for which the Bernoulli divergence kl(observed || p) is within a budget.
+    """Return the largest p whose Bernoulli divergence kl(observed || p) is within a budget.
 
     Args:
         observed: A mean, in [0, 1].
-        budget: In nats.
+        budget: The largest divergence, in nats.
     """
     _check(observed, budget=budget)
     low, high = observed, 1.0
@@ -190,7 +190,7 @@ def kl_inverse(observed: float, budget: float) -> float:
 
 
 def kl_bound(loss: float, divergence: float, n: int, delta: float = 0.05) -> float:
-    """The PAC-Bayes bound in kl form, with Maurer's constant 2 sqrt(n).
+    """Return the PAC-Bayes bound in kl form, with Maurer's constant 2 sqrt(n).
 
     The arguments are as for `theorem_2`, but it needs no lambda.
     """
@@ -200,11 +200,11 @@ def kl_bound(loss: float, divergence: float, n: int, delta: float = 0.05) -> flo
 
 
 def monte_carlo_bound(mean: float, draws: int, delta: float) -> float:
-    """An upper confidence limit on an expectation, by Chernoff's bound.
+    """Return an upper confidence limit on an expectation, by Chernoff's bound.
 
     Args:
         mean: The mean of independent draws, each in [0, 1].
-        draws: How many there were.
+        draws: The number of draws.
         delta: The probability with which the limit may fail.
     """
     _check(mean, draws, delta)
@@ -212,7 +212,7 @@ def monte_carlo_bound(mean: float, draws: int, delta: float) -> float:
 
 
 def probit_schedule(n: int) -> float:
-    """The L2 strength lambda_n of Theorem 1, for n examples.
+    """Return the L2 strength lambda_n of Theorem 1, for n examples.
 
     It grows without bound, and lambda_n ln(n) / n goes to 0.
     """
@@ -220,7 +220,7 @@ def probit_schedule(n: int) -> float:
 
 
 def ramp_schedule(n: int) -> float:
-    """The L2 strength gamma_n of Theorem 3, for n examples.
+    """Return the L2 strength gamma_n of Theorem 3, for n examples.
 
     The proof's lambda_n = gamma_n / ln(n)^2 is above 1/2 for every n, as Theorem 4 needs, and grows
     without bound. And gamma_n / n goes to 0: the theorem as printed asks only

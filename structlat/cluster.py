@@ -42,7 +42,7 @@ def _keep_freed_memory() -> None:
 
 
 def _unpack(version: str, packed: bytes) -> list[Any]:
-    """In a list, so that a shared value is never taken for a packed one."""
+    """Return the value in a list, so that a shared value is never taken for a packed one."""
     if version != structlat.__version__:
         raise StructlatError(f"a worker has structlat {structlat.__version__}, not {version}")
     return [pickle.loads(packed)]
@@ -80,11 +80,11 @@ class Cluster:
             return self._client.submit(function, *arguments, pure=False)
 
     def share(self, value: object) -> "Future":
-        """A stand-in for a value that many calls take. The value is sent once."""
+        """Return a stand-in for a value that many calls take. The value is sent once."""
         return self._submit(_unpack, structlat.__version__, self._pack(value))
 
     def map(self, function: Callable[..., Any], *columns: Iterable[Any]) -> Iterator[Any]:
-        """The function is shared, with all that it closes over. Its warnings are given here."""
+        """Yield the results, and give their warnings here. The function is sent only once."""
         shared = self.share(function)
 
         def begin(*row: object) -> "Future":

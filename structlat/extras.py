@@ -7,7 +7,7 @@ from structlat.errors import StructlatError
 
 
 def optional(module: str, extra: str) -> ModuleType:
-    """The module, or an error that names the extra which installs it."""
+    """Import the module, or raise an error that names the extra which installs it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

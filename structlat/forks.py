@@ -73,7 +73,7 @@ def _stop_signals_held() -> Iterator[None]:
 
 @contextmanager
 def _workers(work: Callable[[Item], Result], jobs: int) -> Iterator[Tasks]:
-    """All are daemons, so that the program ends even if Ctrl-C cuts the cleanup short."""
+    """Start the workers as daemons, so that the program ends even if Ctrl-C cuts the cleanup."""
     context, tasks = multiprocessing.get_context("fork"), Tasks()
     workers: dict[Connection, BaseProcess] = {}
     try:
@@ -98,7 +98,7 @@ def _workers(work: Callable[[Item], Result], jobs: int) -> Iterator[Tasks]:
 def forked_map(
     work: Callable[[Item], Result], items: Iterable[Item], jobs: int
 ) -> Iterator[Result]:
-    """Items and results are pickled. `work` is inherited, and its warnings are given here."""
+    """Map in order. Items and results are pickled, `work` is inherited, and warnings come here."""
     with one_blas_thread(), _workers(work, jobs) as tasks:
 
         def begin(item: Item) -> Reply:

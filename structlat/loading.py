@@ -17,7 +17,7 @@ ModelT = TypeVar("ModelT", bound="Model")
 
 
 def find_model_file(path: PathLike) -> PathLike:
-    """A file of this name wins over a ready model."""
+    """Return the file of this name if there is one, and otherwise any ready model of the name."""
     return path if os.path.isfile(path) else registry.READY_MODELS.get(os.fspath(path), path)
 
 

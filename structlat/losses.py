@@ -26,7 +26,7 @@ from structlat.chunk_tags import chunks_of
 from structlat.errors import StructlatError
 from structlat.limits import MAX_K_BEST
 from structlat.metrics.edits import levenshtein
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Floats, Ints, Ragged, Seconds
 from structlat.search.structure import Answer
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Loss(ABC, Generic[Item]):
 
     @abstractmethod
     def __call__(self, reference: Sequence[Item], prediction: Sequence[Item]) -> float:
-        """The loss of one prediction, in errors: 0 if it is right, and never negative."""
+        """Return the loss of one prediction, in errors: 0 if it is right, and never negative."""
 
     @property
     def name(self) -> str:
@@ -84,31 +84,31 @@ class LabelLoss(Loss[Hashable]):
 
     @abstractmethod
     def cost(self, reference: Hashable, predicted: Hashable) -> float:
-        """The cost of predicting one label where the reference has another; 0 if they are equal."""
+        """Return the cost of predicting one label for another. It is 0 if they are equal."""
 
     def __call__(self, reference: Sequence[Hashable], prediction: Sequence[Hashable]) -> float:
         self._check_lengths(reference, prediction)
         return float(sum(map(self.cost, reference, prediction)))
 
-    def matrix(self, labels: Sequence[Hashable]) -> Array:
-        """The costs as an array (labels, labels), indexed by [reference, predicted]."""
+    def matrix(self, labels: Sequence[Hashable]) -> Floats:
+        """Return the costs as an array (labels, labels), indexed by [reference, predicted]."""
         rows = [[self.cost(reference, predicted) for predicted in labels] for reference in labels]
         return _checked_costs(np.array(rows, np.float64))
 
     def _row(self, reference: Hashable, labels: Sequence[Hashable]) -> list[float]:
-        """The costs of predicting each of a model's labels, for a reference that it lacks."""
+        """Return the cost of predicting each of a model's labels, for a reference that it lacks."""
         return [self.cost(reference, predicted) for predicted in labels]
 
     def _largest_cost(self, labels: Sequence[Hashable]) -> float:
         return float(self.matrix(labels).max()) or 1.0
 
     def _in_words(self, labels: Sequence[Hashable]) -> str:
-        """How a certificate describes the loss once it is scaled to [0, 1]."""
+        """Describe the loss for a certificate, once it is scaled to [0, 1]."""
         largest = self._largest_cost(labels)
         return f"its total cost, over its length times the largest cost ({largest:g}), capped at 1"
 
 
-def _checked_costs(costs: Array) -> Array:
+def _checked_costs(costs: Floats) -> Floats:
     if not np.isfinite(costs).all() or costs.min() < 0 or costs.diagonal().any():
         raise StructlatError("costs must be finite, not negative, and 0 for the right label")
     return costs
@@ -126,7 +126,7 @@ class Hamming(LabelLoss):
     def cost(self, reference: Hashable, predicted: Hashable) -> float:
         return float(reference != predicted)
 
-    def matrix(self, labels: Sequence[Hashable]) -> Array:
+    def matrix(self, labels: Sequence[Hashable]) -> Floats:
         return 1 - np.eye(len(labels))
 
     def _in_words(self, labels: Sequence[Hashable]) -> str:
@@ -173,7 +173,7 @@ class Costs(LabelLoss):
             raise StructlatError("outside a model, a cost matrix takes labels as its row numbers")
         return float(matrix[np.array(reference), np.array(predicted)])
 
-    def matrix(self, labels: Sequence[Hashable]) -> Array:
+    def matrix(self, labels: Sequence[Hashable]) -> Floats:
         size = len(labels)
         if not isinstance(self.table, Mapping):
             if np.shape(self.table) != (size, size):
@@ -193,7 +193,7 @@ class Costs(LabelLoss):
         return super()._row(reference, labels) if is_named else [1.0] * len(labels)
 
     def _named_among(self, labels: set[Item]) -> set[Item]:
-        """Those of a corpus's labels that a model must have, for this table to apply to it."""
+        """Return the corpus's labels that a model must have, for this table to apply to it."""
         if not isinstance(self.table, Mapping):
             return labels
         names = {*self.table, *(name for row in self.table.values() for name in row)}
@@ -210,7 +210,7 @@ class SequenceLoss(Loss[Hashable]):
 
     @abstractmethod
     def _search(self, trellis: "Trellis", references: Ragged, scale: float, budget: int) -> Answer:
-        """The argmax of score + scale * loss, for a scale of either sign. Its parts are its arcs.
+        """Find the argmax of score + scale * loss, for a scale of either sign, with its arcs.
 
         `references` are as `paths.terminated` gives them. A search that is not finished after
         `budget` nodes says in the answer's `gaps` how far off it may be.
@@ -234,7 +234,7 @@ class Edit(SequenceLoss):
         return float(levenshtein().distance(list(reference), list(prediction)))
 
     def _search(self, trellis: "Trellis", references: Ragged, scale: float, budget: int) -> Answer:
-        from structlat.search import paths  # imports LLVM, which `--help` must not wait for
+        from structlat.search import paths  # imports numba, which `--help` must not wait for
 
         return paths.best_by_edit(trellis, references, scale, budget)
 
@@ -271,13 +271,13 @@ class ChunkF(Loss[Hashable]):
         errors, size = self._ratio(*map(np.array, counts))
         return float(errors / size) if size else 0.0
 
-    def _ratio(self, found: Array, missed: Array, spurious: Array) -> tuple[Array, Array]:
-        """The numerator and denominator of 1 - F. Each is a sum over sentences."""
+    def _ratio(self, found: Ints, missed: Ints, spurious: Ints) -> tuple[Floats, Floats]:
+        """Return the numerator and denominator of 1 - F. Each is a sum over sentences."""
         errors = self.beta**2 * missed + spurious
         return errors, errors + (1 + self.beta**2) * found
 
     def _chunk_costs(self, level: float) -> tuple[float, float]:
-        """What a missed chunk and a spurious one cost a model whose F is `level`; 2 in all.
+        """Return the costs of a missed and a spurious chunk, 2 in all, where F is `level`.
 
         F >= level exactly where (1 + beta^2 - level) missed + level spurious is at most a constant.
         So the model of the best F minimises that sum at its own level (Parambath et al., 2014).
@@ -318,8 +318,8 @@ class BoundaryLoss(Loss[float]):
     """A sum over boundaries of the cost of each one's error in time. A subclass defines `cost`."""
 
     @abstractmethod
-    def cost(self, errors: Array) -> Array:
-        """The cost of each of `errors`, an array of predicted less marked times in seconds."""
+    def cost(self, errors: Floats) -> Floats:
+        """Return the cost of each error, which is a predicted less a marked time in seconds."""
 
     def __call__(self, reference: Sequence[float], prediction: Sequence[float]) -> float:
         self._check_lengths(reference, prediction)
@@ -328,14 +328,14 @@ class BoundaryLoss(Loss[float]):
 
 @dataclass(frozen=True)
 class _Tolerant(BoundaryLoss):
-    tau: float
+    tau: Seconds
 
     def __post_init__(self) -> None:
         if not 0 <= self.tau <= 0.05:
             raise StructlatError(f"tau is in seconds, from 0 to 0.05, not {self.tau}")
 
-    def _excess(self, errors: Array) -> Array:
-        """Seconds beyond the tolerance. An error of exactly tau, however rounded, has none."""
+    def _excess(self, errors: Floats) -> Floats:
+        """Return the seconds beyond tau. An error of exactly tau, however rounded, has none."""
         return np.maximum(np.abs(errors) - self.tau - 1e-9, 0)
 
 
@@ -351,9 +351,9 @@ class TauInsensitive(_Tolerant):
         2.0
     """
 
-    tau: float = 0.005
+    tau: Seconds = 0.005
 
-    def cost(self, errors: Array) -> Array:
+    def cost(self, errors: Floats) -> Floats:
         return self._excess(errors) / 0.01
 
 
@@ -369,9 +369,9 @@ class TauAlignment(_Tolerant):
         1.0
     """
 
-    tau: float = 0.01
+    tau: Seconds = 0.01
 
-    def cost(self, errors: Array) -> Array:
+    def cost(self, errors: Floats) -> Floats:
         return (self._excess(errors) > 0).astype(np.float64)
 
 
@@ -383,7 +383,7 @@ class AcceptedLosses(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        """Of the registered losses that need no arguments, with the default first."""
+        """The names of the registered losses that need no arguments, with the default first."""
         names = [self.default]
         for name, entry in registry.LOSSES.items():
             kind = registry.resolve(entry)
@@ -394,7 +394,7 @@ class AcceptedLosses(NamedTuple):
         return names
 
     def resolve(self, given: object) -> Any:
-        """The loss that an estimator's `loss` parameter is or names; one of `kinds`."""
+        """Return the loss that an estimator's `loss` parameter is or names; one of `kinds`."""
         if isinstance(given, self.kinds):
             return given
         has_own_search = isinstance(given, LabelLoss | SequenceLoss | ChunkF | BoundaryLoss | type)
@@ -408,7 +408,7 @@ class AcceptedLosses(NamedTuple):
 
 
 def settings_of(loss: Loss[Item]) -> dict[str, object] | None:
-    """The arguments that make a registered loss again. A model file holds no other's."""
+    """Return the arguments that make a registered loss again, or None for any other loss."""
     if loss.name not in registry.LOSSES:
         return None
     return dataclasses.asdict(loss) if dataclasses.is_dataclass(loss) else {}

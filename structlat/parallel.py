@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from structlat.arguments import check_count
-from structlat.ragged import Array
+from structlat.ragged import Ints
 
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
@@ -22,8 +22,8 @@ Result = TypeVar("Result")
 Map = Callable[..., Iterator[Any]]  # called as the built-in `map` is
 
 
-def index_blocks(count: int, size: int) -> list[Array]:
-    """The numbers below `count`, in consecutive arrays of at most `size`."""
+def index_blocks(count: int, size: int) -> list[Ints]:
+    """Return the numbers below `count`, in consecutive arrays of at most `size`."""
     return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
 
 
@@ -31,8 +31,8 @@ def slices(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, count, size)]
 
 
-def even_slices(offsets: Array, size: int) -> list[slice]:
-    """Runs of ragged rows, each of about as many values: `size` or fewer, give or take a row."""
+def even_slices(offsets: Ints, size: int) -> list[slice]:
+    """Cut ragged rows into runs of about as many values: `size` or fewer, give or take a row."""
     count = max(-(-offsets[-1] // size), 1)
     starts = offsets.searchsorted(np.arange(count) * offsets[-1] // count).tolist()
     return [slice(*ends) for ends in pairwise(sorted({*starts, len(offsets) - 1}))]
@@ -45,7 +45,7 @@ def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 
 def in_order(futures: Iterable[Item], window: int) -> Iterator[Item]:
-    """The futures, each handed on before the one `window` places later is asked for.
+    """Yield each future before the one that is `window` places later is asked for.
 
     So a stream is read no faster than it is used. If reading fails, what was begun still comes out.
     """
@@ -69,13 +69,13 @@ def _native_pools() -> "ThreadpoolController":
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """BLAS's own threads would fight with ours."""
+    """Limit BLAS to one thread, since its own threads would fight with ours."""
     return _native_pools().limit(limits=1, user_api="blas")
 
 
 @contextmanager
 def thread_map(jobs: int) -> Iterator[Map]:
-    """A `map` over `jobs` threads."""
+    """Give a `map` that runs over `jobs` threads."""
     check_count("jobs", jobs)
     if jobs == 1:
         yield map
@@ -99,7 +99,7 @@ def pipeline(
     follow: Callable[[int, Result], object],
     finish: Callable[[int, Item], Result | None],
 ) -> None:
-    """For each n below `count`, finish(n, prepare(n)), until that returns None.
+    """Call finish(n, prepare(n)) for each n below `count`, until that returns None.
 
     Lane k, a thread, takes every n with n % lanes == k. Lanes prepare at once, and finish in the
     order of n. Before it finishes, a lane calls follow(n, result) for each that other lanes have

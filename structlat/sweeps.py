@@ -43,7 +43,7 @@ def sweep(estimator: Model, grid: Grid, *data: object, **options: object) -> Mod
 
 
 def best_so_far(estimator: Model, grid: Grid, *data: object, **options: object) -> Model:
-    """As `sweep`, but after Ctrl-C it returns the best finished model, marked `interrupted_`."""
+    """Do as `sweep` does, but after Ctrl-C return the best finished model as `interrupted_`."""
     settings = _combinations(grid, estimator._run_options)
     shows_progress = estimator.progress and estimator.scheduler is None
     blank = replace(estimator, scheduler=None, checkpoint=None, progress=shows_progress)

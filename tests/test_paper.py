@@ -21,7 +21,7 @@ def binary(x):
 
 def with_weights(weights, structure=binary, **options):
     model = StructuredModel(structure, **options)
-    model.weights_, model.history_ = np.array(weights, np.float32), []
+    model.weights_ = np.array(weights, np.float32)
     return model
 
 

@@ -74,7 +74,7 @@ class _Predicted(NamedTuple):
 
 
 def _probability(value: float) -> str:
-    """Never 0, 1 or an exponent, which other programs would take for a phone or refuse."""
+    """Never write 0, 1 or an exponent, which other programs would take for a phone or refuse."""
     return f"{min(max(value, 1e-4), 1 - 1e-4):.4f}"
 
 

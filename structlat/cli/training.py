@@ -132,7 +132,7 @@ class _Outputs(NamedTuple):
 
     def write(self, model: "Estimator[Any]") -> None:
         def place(path: str, keep_suffix: bool) -> str:
-            """An interrupted run replaces nothing."""
+            """Return where to write. An interrupted run replaces nothing."""
             if not (model.interrupted_ and os.path.isfile(path) and os.path.getsize(path)):
                 return path
             stem, suffix = os.path.splitext(path) if keep_suffix else (path, "")

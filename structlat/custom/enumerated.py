@@ -10,18 +10,18 @@ from structlat.errors import StructlatError
 from structlat.limits import check_cells
 from structlat.search.enumerated import Enumerated
 
-Pair = tuple[Output, Latent, ArrayLike]  # with its features
-Enumerator = Callable[[Input], Iterable[Pair]]
+Listed = tuple[Output, Latent, ArrayLike]  # with its features
+Enumerator = Callable[[Input], Iterable[Listed]]
 
 
-def list_pairs(enumerate_pairs: Enumerator, x: Input) -> list[Pair]:
+def list_pairs(enumerate_pairs: Enumerator, x: Input) -> list[Listed]:
     pairs = list(enumerate_pairs(x))
     if not pairs or any(len(pair) != 3 for pair in pairs):
         raise StructlatError(f"the structure must give one or more (y, z, features) for {x!r:.60}")
     return pairs
 
 
-def enumerated(
+def enumerate_examples(
     enumerate_pairs: Enumerator,
     loss: Callable[[Output, Output], float],
     examples: Sequence[tuple[Input, Output]],

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from structlat.errors import StructlatError
-from structlat.ragged import Array
+from structlat.ragged import Floats
 
 # The user chooses these, and structlat only passes them on.
 Input = Any
@@ -22,10 +22,10 @@ class Searcher(Protocol):
 
     def features(self, x: Input, y: Output, z: Latent) -> ArrayLike: ...
 
-    def best(self, weights: Array, x: Input) -> tuple[Output, Latent]: ...
+    def best(self, weights: Floats, x: Input) -> tuple[Output, Latent]: ...
 
 
-def feature_vector(features: ArrayLike, dimension: int) -> Array:
+def feature_vector(features: ArrayLike, dimension: int) -> Floats:
     try:
         vector = np.asarray(features, np.float64)
     except (TypeError, ValueError):

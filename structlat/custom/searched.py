@@ -8,7 +8,7 @@ import numpy as np
 
 from structlat.custom.problem import Input, Latent, Output, Searcher, feature_vector
 from structlat.errors import StructlatError
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 from structlat.search.singles import SingleAnswer, Singles
 from structlat.search.structure import Noise, perturbed
 
@@ -27,11 +27,11 @@ class Searched:
     def dimension(self) -> int:
         return self.problem.dimension
 
-    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> Singles:
+    def score(self, examples: Ints, weights: Floats, noise: Noise | None = None) -> Singles:
         weights = perturbed(weights, noise).astype(np.float64)
         return Singles([_ScoredInput(self, self.examples[i], weights) for i in examples])
 
-    def loss_limits(self) -> Array:
+    def loss_limits(self) -> Floats:
         return np.ones(self.size)
 
     def extents(self) -> None:
@@ -41,7 +41,7 @@ class Searched:
 class _ScoredInput:
     """An answer's parts are its features, or their expectation."""
 
-    def __init__(self, data: Searched, example: tuple[Input, Output], weights: Array) -> None:
+    def __init__(self, data: Searched, example: tuple[Input, Output], weights: Floats) -> None:
         self._data, self._problem, self._weights = data, data.problem, weights
         self._x, self._truth = example
 
@@ -71,9 +71,9 @@ class _ScoredInput:
         log_total, expected = self._ask("total_given", self._truth) if given else self._ask("total")
         return SingleAnswer(log_total, 0.0, feature_vector(expected, len(self._weights)))
 
-    def difference(self, up: Array, down: Array) -> tuple[Array, Array]:
+    def difference(self, up: Floats, down: Floats) -> tuple[Ints, Floats]:
         indices = np.flatnonzero(up != down)
         return indices, (up - down)[indices]
 
-    def touched(self) -> Array:
+    def touched(self) -> Ints:
         return np.arange(len(self._weights))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from structlat import registry
-from structlat.custom.enumerated import enumerated
+from structlat.custom.enumerated import enumerate_examples
 from structlat.custom.options import CustomOptions, check_loss, check_structure
 from structlat.custom.problem import Input, Output, Searcher
 from structlat.custom.searched import Searched
@@ -43,7 +43,7 @@ def train_weights(
 
 
 def describe_problem(options: CustomOptions, examples: Examples, bounded: bool) -> CustomProblem:
-    """With `bounded`, as a certificate needs, every loss that arises must lie in [0, 1]."""
+    """Describe the examples. With `bounded`, as for a certificate, each loss must be in [0, 1]."""
     dimension = _build_structure(options, examples[:1], bounded).dimension
 
     def fit_prior(part: Examples, zero: bool) -> Trained[Weights]:
@@ -70,7 +70,7 @@ def _build_structure(
     structure, loss = check_structure(options.structure), check_loss(options.loss, bounded)
     if isinstance(structure, Searcher):
         return Searched(structure, loss, examples)
-    return enumerated(structure, loss, examples)
+    return enumerate_examples(structure, loss, examples)
 
 
 def _missing_methods(structure: object, surrogate_name: str) -> list[str]:

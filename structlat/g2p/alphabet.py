@@ -11,7 +11,7 @@ import numpy as np
 
 from structlat.g2p import clusters
 from structlat.io.text import code_points
-from structlat.ragged import Array, Ragged, offsets_of
+from structlat.ragged import Bools, Ints, Ragged, offsets_of
 
 EDGE = 0  # the letter that closes every word; it emits nothing
 _CLASSES = 8
@@ -19,12 +19,12 @@ _STEM_BASE = 1_000_003
 
 
 def letters_of(word: str) -> str:
-    """Decomposition lets accents, tone marks and Hangul's jamo be learned on their own."""
+    """Decompose a word, so that accents, tones and Hangul's jamo are learned on their own."""
     return unicodedata.normalize("NFD", word)
 
 
 def modifiers_of(phone: str) -> str:
-    """What a phone adds to its base letters: length, stress, tone, palatalisation and the like."""
+    """Return what a phone adds to its base letters, such as length, stress or tone."""
     parts = unicodedata.normalize("NFD", phone)
     return "".join(c for c in parts if unicodedata.category(c) not in ("Ll", "Lu", "Lo"))
 
@@ -33,7 +33,7 @@ def _lower(letter: str) -> str:
     return letter.lower()[0]
 
 
-def _no_facts() -> Array:
+def _no_facts() -> Ints:
     return np.zeros((0, 2), np.int32)
 
 
@@ -41,8 +41,8 @@ def _no_facts() -> Array:
 class Spellings:
     """Words as the transducer reads them: last letter first, then EDGE."""
 
-    views: Array  # (views, letters)
-    spans: Array
+    views: Ints  # (views, letters)
+    spans: Ints
     unseen: dict[str, str]  # each letter that was left out, with a word that has it
 
     @property
@@ -58,14 +58,14 @@ class Alphabet:
     phones: list[str] = field(default_factory=list)
     cased: bool = False  # whether capitals told words apart in training
     mark: str = ""  # a modifier that nearly every word has once, such as primary stress
-    letter_facts: Array = field(default_factory=_no_facts)  # class, is a vowel
-    phone_facts: Array = field(default_factory=_no_facts)  # is a vowel, is marked
+    letter_facts: Ints = field(default_factory=_no_facts)  # class, is a vowel
+    phone_facts: Ints = field(default_factory=_no_facts)  # is a vowel, is marked
 
     def extend(self, words: Sequence[str], pronunciations: Sequence[Sequence[str]]) -> None:
         written = set(letters_of("".join(words)))
         if not self.phones:
             self.cased = any(map(str.isupper, written)) and any(map(str.islower, written))
-            self.mark = _once_a_word(pronunciations)
+            self.mark = _find_word_mark(pronunciations)
         self.letters += sorted(set(map(_lower, written)) - set(self.letters))
         phone_of = {letters_of(p): p for p in sorted({p for ps in pronunciations for p in ps})}
         self.phones += [
@@ -84,26 +84,26 @@ class Alphabet:
         self.phone_facts = np.concatenate([self.phone_facts, facts[len(self.phone_facts) :]])
 
     def encode_phones(self, pronunciations: Iterable[Sequence[str]]) -> Ragged:
-        """Phone numbers, last phone first. Unknown phones get a number that no reading has."""
+        """Number the phones, last phone first. An unknown one gets a number that no reading has."""
         known = {letters_of(phone): index for index, phone in enumerate(self.phones)}
         number = functools.cache(lambda phone: known.get(letters_of(phone), len(known)))
         rows = list(pronunciations)
         numbers = map(number, chain.from_iterable(map(reversed, rows)))
         return Ragged(np.fromiter(numbers, np.int32), offsets_of(list(map(len, rows))))
 
-    def respelled(self, phones: Sequence[str]) -> list[str]:
-        """As the alphabet writes them, which may be in another Unicode form."""
+    def respell(self, phones: Sequence[str]) -> list[str]:
+        """Return the phones as the alphabet writes them, which may be in another Unicode form."""
         if all(map(str.isascii, phones)):
             return list(phones)
         known = {letters_of(phone): phone for phone in self.phones}
         return [known.get(letters_of(phone), phone) for phone in phones]
 
     def outline(self, reading: Sequence[int]) -> tuple[tuple[int, str], ...]:
-        """A reading with its base letters taken out: vowel or not, and the modifiers."""
+        """Return a reading with its base letters taken out: vowel or not, and the modifiers."""
         return tuple((int(self.phone_facts[p, 0]), modifiers_of(self.phones[p])) for p in reading)
 
-    def _encode_letters(self, words: Sequence[str]) -> tuple[Ragged, Array, dict[str, str]]:
-        """Known letters, last first; which are capitals; and the unknown ones."""
+    def _encode_letters(self, words: Sequence[str]) -> tuple[Ragged, Bools, dict[str, str]]:
+        """Return the known letters, last first; which of them are capitals; and the unknown."""
         spelled = words if "".join(words).isascii() else list(map(letters_of, words))
         backward = code_points("".join(reversed(spelled)))[::-1]
         points = np.flatnonzero(seen := np.bincount(backward))
@@ -136,8 +136,8 @@ class Alphabet:
         letter_class, kind = self.letter_facts[letters].T
         capital = np.insert(capital, ends, False)
 
-        def window(*places: Array) -> Array:
-            """One code for the letters at these places."""
+        def window(*places: Ints) -> Ints:
+            """Return one code for the letters at these places."""
             code = np.zeros(len(letters), np.int32)
             for at in places:
                 code = code * 1009 + np.where(at < first, EDGE, letters[np.clip(at, first, edge)])
@@ -166,8 +166,8 @@ class Alphabet:
         return Spellings(np.array(views, np.int32), rows.offsets, unseen)
 
 
-def _once_a_word(pronunciations: Sequence[Sequence[str]]) -> str:
-    """The modifier that nearly every pronunciation has exactly once, if there is one."""
+def _find_word_mark(pronunciations: Sequence[Sequence[str]]) -> str:
+    """Return the modifier that nearly every pronunciation has exactly once, if there is one."""
     sample = pronunciations[:: len(pronunciations) // 2000 + 1]
     once: Counter[str] = Counter()
     for phones in sample:

@@ -5,25 +5,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 
 class CandidateList(NamedTuple):
     """Letters run from the end of the word, as the transducer reads them."""
 
-    letters: Array
-    capitals: Array  # 1 for each letter that is one
-    readings: Array  # (candidates, letters)
-    scores: Array
+    letters: Ints
+    capitals: Ints  # 1 for each letter that is one
+    readings: Ints  # (candidates, letters)
+    scores: Floats  # (candidates,)
 
 
 class CandidateBatch(NamedTuple):
     """The lists of words of one length, with the letters as the first axis."""
 
-    letters: Array  # (letters, words)
-    capitals: Array
-    readings: Array  # (letters, candidates)
-    word_of: Array  # of each candidate
+    letters: Ints  # (letters, words)
+    capitals: Ints
+    readings: Ints  # (letters, candidates)
+    word_of: Ints  # of each candidate
 
     @classmethod
     def of(cls, lists: Sequence[CandidateList]) -> "CandidateBatch":
@@ -37,7 +37,7 @@ class CandidateBatch(NamedTuple):
         )
 
 
-def by_length(lists: Sequence[CandidateList]) -> Iterator[Array]:
-    """The indices of the words of each length. Those with no letters or no path are left out."""
+def by_length(lists: Sequence[CandidateList]) -> Iterator[Ints]:
+    """Yield the indices of the words of each length, but for those with no letters or no path."""
     lengths = np.array([len(each.letters) * (len(each.scores) > 0) for each in lists], int)
     return (np.flatnonzero(lengths == length) for length in np.unique(lengths) if length)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Floats, Ints, Ragged
 
 _MOST_SYMBOLS = 256  # rarer symbols share the class of the rarest kept
 
 
-def _bigrams(rows: Ragged, symbols: int) -> tuple[Array, Array]:
-    """Each symbol's rank by frequency, and bigram counts by rank, with the word edge last."""
+def _bigrams(rows: Ragged, symbols: int) -> tuple[Ints, Floats]:
+    """Return each symbol's rank by frequency, and bigram counts by rank, with the edge last."""
     order = np.argsort(-np.bincount(rows.values, minlength=symbols), kind="stable")
     kept = min(symbols, _MOST_SYMBOLS)
     rank = np.minimum(np.argsort(order), kept - 1)
@@ -17,7 +17,7 @@ def _bigrams(rows: Ragged, symbols: int) -> tuple[Array, Array]:
     return rank, counts.reshape(kept + 1, kept + 1).astype(np.float64)
 
 
-def vowels(rows: Ragged, symbols: int) -> Array:
+def vowels(rows: Ragged, symbols: int) -> Ints:
     """Split symbols into two sets that tend to alternate; the smaller one acts as the vowels.
 
     The split is the sign of the eigenvector of the normalised adjacency matrix with the lowest
@@ -35,17 +35,17 @@ def vowels(rows: Ragged, symbols: int) -> Array:
     return (side == (sizes[1] <= sizes[0]))[rank].astype(np.int32)
 
 
-def _entropy(counts: Array) -> float:
+def _entropy(counts: Floats) -> float:
     shares = counts / max(counts.sum(), 1)
     return -float(_x_log_x(shares).sum())
 
 
-def _x_log_x(counts: Array) -> Array:
+def _x_log_x(counts: Floats) -> Floats:
     return counts * np.log(np.maximum(counts, 1e-12))
 
 
-def classes(rows: Ragged, symbols: int, count: int) -> Array:
-    """Classes that make a class bigram model most likely, by Kneser and Ney's exchange method."""
+def classes(rows: Ragged, symbols: int, count: int) -> Ints:
+    """Find the classes that best fit a class bigram model, by Kneser and Ney's exchange method."""
     if symbols <= count:
         return np.arange(symbols, dtype=np.int32)
     rank, counts = _bigrams(rows, symbols)

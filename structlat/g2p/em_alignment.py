@@ -6,7 +6,7 @@ import numpy as np
 
 from structlat.kernels import em_alignment as kernels
 from structlat.parallel import Map
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Floats, Ints, Ragged
 
 LONGEST_READING = 12
 _USUAL_READING = 3
@@ -17,8 +17,8 @@ _BLOCK = 8192  # words for one thread at a time
 _LENGTH_DISCOUNT = 0.3
 
 
-def reading_lengths(letters: Ragged, phones: Ragged, mapper: Map) -> Array:
-    """How many phones each letter emits. No word may need over LONGEST_READING phones a letter."""
+def reading_lengths(letters: Ragged, phones: Ragged, mapper: Map) -> Ints:
+    """Return how many phones each letter emits. No word may need over LONGEST_READING a letter."""
     needed = -(-phones.lengths // np.maximum(letters.lengths, 1))
     limits = np.maximum(needed + (needed > 2), _USUAL_READING)
     choices = np.empty(int((letters.lengths * (phones.lengths + 1) * (limits + 1)).sum()), np.int32)
@@ -33,7 +33,7 @@ def reading_lengths(letters: Ragged, phones: Ragged, mapper: Map) -> Array:
     probabilities, lengths = discount, np.zeros(len(letters.values), np.int64)
     shape = (letters.lengths.max() + 1, phones.lengths.max() + 2)
 
-    def e_step(probabilities: Array, hard: bool, first: int) -> Array:
+    def e_step(probabilities: Floats, hard: bool, first: int) -> Floats:
         counts, edges = np.zeros(count), slice(first, first + _BLOCK + 1)
         kernels.e_step(
             letters.offsets[edges],

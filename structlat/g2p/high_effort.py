@@ -62,13 +62,13 @@ def _train_rescorer(
     options: G2POptions, linear: G2PModel, lexicon: Lexicon, start: G2PModel | None
 ) -> Rescorer:
     """Train the networks on the linear model's alignments. Their shares are not yet fitted."""
-    from structlat.g2p.network_training import Schedule, trained_networks
+    from structlat.g2p.network_training import Schedule, train_networks
 
     words, pronunciations = zip(*entries_of(lexicon), strict=True)
     paths = linear.reference_paths(list(words), pronunciations, decoding_for(options))
     schedule = Schedule.for_letters(sum(map(len, words)), options.epochs)
     initial = start.rescorer.networks if start and start.rescorer else None
-    networks = trained_networks(
+    networks = train_networks(
         linear.transducer, paths, schedule, initial, options.seed, options.jobs, options.progress
     )
     return Rescorer.of(networks, np.array(defaults.SHARES, np.float32), linear.transducer)
@@ -93,8 +93,8 @@ def _judge_lists(
     options: G2POptions, linear: G2PModel, rescorer: Rescorer, held_out: Lexicon
 ) -> Enumerated:
     """Return the words' candidates and their losses, with each model's score as a feature."""
-    respelled = linear.transducer.alphabet.respelled
-    held_out = {word: list(map(respelled, variants)) for word, variants in held_out.items()}
+    respell = linear.transducer.alphabet.respell
+    held_out = {word: list(map(respell, variants)) for word, variants in held_out.items()}
     with collected_warnings():  # of letters that only these words have
         lists = linear.candidate_lists(list(held_out), LIST_SIZE, decoding_for(options))
     judge = judge_of(linear.transducer, held_out.items(), scoring_loss(options.loss))

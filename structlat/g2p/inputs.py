@@ -24,8 +24,8 @@ from structlat.search.k_best import Example, Judge
 Result = TypeVar("Result")
 
 
-def learnable(lexicon: Lexicon) -> Lexicon:
-    """The lexicon without its entries that have too many phones, which a warning lists."""
+def keep_learnable(lexicon: Lexicon) -> Lexicon:
+    """Return the lexicon without its entries that have too many phones, which a warning lists."""
     entries = entries_of(lexicon)
     if not "".join(lexicon).isprintable():
         entries = _without_invisibles(entries)
@@ -93,7 +93,7 @@ def cross_fit_words(
 def structure_of(
     model: TransducerModel, lexicon: Lexicon, loss: SequenceLoss | Hamming | Function, beam: Beam
 ) -> Transducer:
-    """An example for each word, whose references are its pronunciations.
+    """Return an example for each word, whose references are its pronunciations.
 
     Hamming loss is against one alignment, so under it each pronunciation is an example.
     """

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from structlat.g2p.candidates import CandidateBatch
-from structlat.ragged import Array
+from structlat.ragged import Bools, Floats
 from structlat.values.calibration import logistic
 
 EMBEDDING = 64
 LAYERS = 2
 
 
-def allowed_readings(slots: Sequence[Sequence[int]], readings: int) -> Array:
-    """(letters, readings): whether the letter has that reading."""
+def allowed_readings(slots: Sequence[Sequence[int]], readings: int) -> Bools:
+    """Return whether each letter has each reading, as (letters, readings)."""
     allowed = np.zeros((len(slots), readings), bool)
     for row, candidates in zip(allowed, slots, strict=True):
         row[candidates] = True
@@ -26,7 +26,7 @@ def allowed_readings(slots: Sequence[Sequence[int]], readings: int) -> Array:
 
 
 def weight_shapes(letters: int, readings: int, units: int) -> dict[str, tuple[int, ...]]:
-    """The names are those of PyTorch's modules. Row 0 of `readings` stands before the first."""
+    """Return the shapes by PyTorch's names. Row 0 of `readings` stands before the first reading."""
     shapes: dict[str, tuple[int, ...]] = {
         "letters.weight": (letters, EMBEDDING),
         "capitals.weight": (2, EMBEDDING),
@@ -48,29 +48,29 @@ def weight_shapes(letters: int, readings: int, units: int) -> dict[str, tuple[in
 
 @dataclass(frozen=True)
 class ReadingNetwork:
-    weights: Mapping[str, Array]
+    weights: Mapping[str, Floats]
     from_start: bool  # whether it reads words from their first letter
 
     @property
     def units(self) -> int:
         return self.weights["decoder.weight_hh_l0"].shape[1]
 
-    def log_probabilities(self, batch: CandidateBatch, allowed: Array) -> Array:
-        """Of each candidate's path."""
+    def log_probabilities(self, batch: CandidateBatch, allowed: Bools) -> Floats:
+        """Return the log probability of each candidate's path."""
         letters, capitals, readings, word_of = batch.from_start() if self.from_start else batch
         weights, width = self.weights, 2 * self.units
         states = weights["letters.weight"][letters] + weights["capitals.weight"][capitals]
         for layer in range(LAYERS):
-            ahead = self._encoded(f"encoder.{layer}.{{}}_l0", states)
-            behind = self._encoded(f"encoder.{layer}.{{}}_l0_reverse", states[::-1])[::-1]
+            ahead = self._encode(f"encoder.{layer}.{{}}_l0", states)
+            behind = self._encode(f"encoder.{layer}.{{}}_l0_reverse", states[::-1])[::-1]
             states = np.concatenate([ahead, behind], 2)
 
         # What depends on the letters alone is worked out once for all of a word's candidates.
         from_letters, from_readings = np.hsplit(weights["decoder.weight_ih_l0"], [width])
         previous = np.vstack([np.zeros_like(readings[:1]), readings[:-1] + 1])
-        gates = _product(states, from_letters)[:, word_of]
-        gates += _product(weights["readings.weight"][previous], from_readings)
-        decoded = self._recurred("decoder.{}_l0", gates)
+        gates = _multiply(states, from_letters)[:, word_of]
+        gates += _multiply(weights["readings.weight"][previous], from_readings)
+        decoded = self._run_lstm("decoder.{}_l0", gates)
 
         from_letters, from_decoder = np.hsplit(weights["output.weight"], [width])
         totals, rows = np.zeros(len(word_of)), np.arange(len(word_of))
@@ -82,11 +82,11 @@ class ReadingNetwork:
             totals += logits[rows, chosen] - np.log(np.exp(logits).sum(1))
         return totals
 
-    def _encoded(self, lstm: str, inputs: Array) -> Array:
-        return self._recurred(lstm, _product(inputs, self.weights[lstm.format("weight_ih")]))
+    def _encode(self, lstm: str, inputs: Floats) -> Floats:
+        return self._run_lstm(lstm, _multiply(inputs, self.weights[lstm.format("weight_ih")]))
 
-    def _recurred(self, lstm: str, gates: Array) -> Array:
-        """cell = forget * cell + input * tanh(new), and state = output * tanh(cell).
+    def _run_lstm(self, lstm: str, gates: Floats) -> Floats:
+        """Run an LSTM: cell = forget * cell + input * tanh(new); state = output * tanh(cell).
 
         `gates` is (steps, sequences, 4 * units), and holds the inputs' share of each gate.
         """
@@ -103,6 +103,6 @@ class ReadingNetwork:
         return states
 
 
-def _product(inputs: Array, matrix: Array) -> Array:
-    """Of (steps, sequences, inputs) and (outputs, inputs), as one call of BLAS."""
+def _multiply(inputs: Floats, matrix: Floats) -> Floats:
+    """Multiply (steps, sequences, inputs) by (outputs, inputs), in one call of BLAS."""
     return (inputs.reshape(-1, inputs.shape[2]) @ matrix.T).reshape(*inputs.shape[:2], -1)

@@ -29,7 +29,7 @@ class Schedule(NamedTuple):
 
     @classmethod
     def for_letters(cls, letters: int, most_epochs: int | None) -> Self:
-        """Between settings that suit 30,000 letters and a million."""
+        """Interpolate between the settings that suit 30,000 letters and a million."""
         growth = max(letters, 1) / 30_000
         epochs = round(np.clip(16 * growth**-0.28, 3, 30))
         return cls(
@@ -42,7 +42,7 @@ class Schedule(NamedTuple):
 
 
 class _Module(nn.Module):
-    """What `Network` computes, for one path a word. A reading also learns from its end phones."""
+    """`ReadingNetwork` in PyTorch, for one path a word. Readings also learn from their phones."""
 
     def __init__(self, model: TransducerModel, units: int) -> None:
         super().__init__()
@@ -67,7 +67,7 @@ class _Module(nn.Module):
         return self.readings.weight + first + last
 
     def loss(self, batch: Sequence[Tensor], drop: Callable[[Tensor, float], Tensor]) -> Tensor:
-        """Summed over the letters. `drop` takes a share of the dropout rate."""
+        """Return the loss summed over the letters. `drop` takes a share of the dropout rate."""
         letters, capitals, readings = batch
         states = drop(self.letters(letters) + self.capitals(capitals), 0.3)
         for layer in self.encoder:
@@ -81,14 +81,14 @@ class _Module(nn.Module):
 
     @torch.no_grad()
     def continue_from(self, network: ReadingNetwork) -> None:
-        """Letters and readings keep their numbers, so the older ones are the first rows."""
+        """Copy an earlier network's weights. Its letters and readings are the first rows here."""
         self.phones.zero_()
         for name, weights in network.weights.items():
             self.get_parameter(name)[: len(weights)] = torch.from_numpy(weights)
 
     @torch.no_grad()
     def network(self, from_start: bool) -> ReadingNetwork:
-        """Rounded as a model file holds it."""
+        """Return the trained network, rounded as a model file holds it."""
         weights = self.state_dict() | {"readings.weight": self._reading_vectors()}
         del weights["phones"]
         return ReadingNetwork(
@@ -96,8 +96,8 @@ class _Module(nn.Module):
         )
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """A tall matrix with its singular values near 1, by Muon's iteration (Jordan et al., 2024).
+def _orthogonalise(matrix: Tensor) -> Tensor:
+    """Bring a tall matrix's singular values near 1, by Muon's iteration (Jordan et al., 2024).
 
     PyTorch's own Muon works in bfloat16, which most processors only emulate.
     """
@@ -130,7 +130,7 @@ class _Optimiser:
         self._adam.step()
         for weights, momentum in self._momenta:
             momentum.lerp_(weights.grad, 0.1)
-            direction = _orthogonalised(weights.grad.lerp(momentum, 0.9))
+            direction = _orthogonalise(weights.grad.lerp(momentum, 0.9))
             size = _MUON_RATE * share_of_rate * (weights.shape[0] / weights.shape[1]) ** 0.5
             weights.mul_(1 - _DECAY * share_of_rate).sub_(direction, alpha=size)
         self._module.zero_grad()
@@ -143,7 +143,7 @@ def _train(
     rng: np.random.Generator,
     go_on: Callable[[int], bool],
 ) -> None:
-    """Each batch is of words of one length, so none is padded. `go_on` is told its size."""
+    """Train on batches of words of one length, which need no padding. `go_on` gets each size."""
 
     def drop(values: Tensor, share: float) -> Tensor:
         rate = share * schedule.dropout  # PyTorch's own generator is shared between threads
@@ -170,7 +170,7 @@ def _train(
             return
 
 
-def trained_networks(
+def train_networks(
     model: TransducerModel,
     aligned: Sequence[CandidateList],
     schedule: Schedule,
@@ -179,7 +179,7 @@ def trained_networks(
     jobs: int,
     progress: bool,
 ) -> list[ReadingNetwork]:
-    """One that reads words from the end, and one from the start. Each has a thread of its own."""
+    """Train a network that reads words from the end and one from the start, on a thread each."""
     groups = [CandidateBatch.of([aligned[word] for word in words]) for words in by_length(aligned)]
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(int(seed))

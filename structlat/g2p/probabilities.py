@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from structlat.ragged import Array
+from structlat.ragged import Bools, Floats
 from structlat.values.calibration import log_odds, logistic, platt_scaling
 
 _TEMPERATURES = (2 ** np.arange(-5, 5, 0.125)).round(4).tolist()
@@ -27,18 +27,18 @@ class ListCalibration(NamedTuple):
     intercept: float = 2.4
     power: float = 1.0
 
-    def log_probabilities(self, scores: Array) -> Array:
+    def log_probabilities(self, scores: Floats) -> Floats:
         within = self._within_list(scores)
         leader = log_odds(np.exp(within.max()))
         return within + np.log(logistic(self.slope * leader + self.intercept))
 
-    def _within_list(self, scores: Array) -> Array:
+    def _within_list(self, scores: Floats) -> Floats:
         logits = -(((scores.max(-1, keepdims=True) - scores) / self.temperature) ** self.power)
         return logits - np.log(np.exp(logits).sum(-1, keepdims=True))
 
     @classmethod
-    def fitted(cls, scores: Sequence[Array], is_right: Sequence[Array]) -> Self | None:
-        """From each held-out word's list. None if there are too few."""
+    def fitted(cls, scores: Sequence[Floats], is_right: Sequence[Bools]) -> Self | None:
+        """Fit a calibration on each held-out word's list. Return None if there are too few."""
         if len(scores) < _FEWEST_WORDS:
             return None
         table = np.full((len(scores), max(map(len, scores))), -np.inf)

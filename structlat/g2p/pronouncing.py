@@ -102,10 +102,10 @@ class G2PModel:
         rivals = self.candidate_lists(words, LIST_SIZE, how)
         given = self.reference_paths(words, [phones for _, phones in entries], how)
         if self.rescorer:
-            given = self.rescorer.rescored(given)
+            given = self.rescorer.rescore(given)
         judged = []
         for (word, phones), listed, path in zip(entries, rivals, given, strict=True):
-            own = self.transducer.alphabet.respelled(phones)
+            own = self.transducer.alphabet.respell(phones)
             others = [self.phones_of(readings) != own for readings in listed.readings]
             chances = calibration.log_probabilities(np.append(path.scores, listed.scores[others]))
             probability = float(np.exp(chances[0])) if path.scores.size else 0.0
@@ -128,14 +128,14 @@ class G2PModel:
     ) -> list[CandidateList]:
         """Return the best path that spells each pronunciation, or an empty list if none does."""
         references = [[phones] for phones in pronunciations]
-        return self._decode(words, REFERENCES_ONLY, ScoredWords.aligned, how, references)
+        return self._decode(words, REFERENCES_ONLY, ScoredWords.reference_paths, how, references)
 
     def candidate_lists(self, words: list[str], k: int, how: Decoding) -> list[CandidateList]:
         """Return each word's k best in the linear model's order, with any rescorer's scores."""
         rescorer = self.rescorer
 
         def list_best(scored: ScoredWords) -> list[CandidateList]:
-            return rescorer.rescored(scored.k_best(k)) if rescorer else scored.k_best(k)
+            return rescorer.rescore(scored.k_best(k)) if rescorer else scored.k_best(k)
 
         beam = how.unless_exact(beam_for_k_best(k))
         # A network scores the words of one length together, so those should share a batch.
@@ -197,7 +197,7 @@ class G2PModel:
         return [names[phone] for index in path.tolist() for phone in readings[index]][::-1]
 
     def _split_by_character(self, word: str, path: Ints) -> AlignedWord:
-        """A character such as é is several letters, and gets the phones of them all."""
+        """Give each character its phones. One such as é is several letters, and gets all theirs."""
         remaining, aligned = map(self.phones_of, path[::-1, None]), []
         for character in unicodedata.normalize("NFC", word):
             known = filter(self.transducer.alphabet.knows, letters_of(character))

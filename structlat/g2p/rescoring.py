@@ -9,7 +9,7 @@ from structlat.g2p.candidates import CandidateBatch, CandidateList, by_length
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.network import ReadingNetwork, allowed_readings, weight_shapes
 from structlat.io.models.model_file import Contents, require
-from structlat.ragged import Array
+from structlat.ragged import Bools, Floats
 
 _WAYS = {"from_end": False, "from_start": True}  # as a model file names the networks
 _CELLS = 1 << 14  # letters times candidates that a network scores at once
@@ -18,17 +18,17 @@ _CELLS = 1 << 14  # letters times candidates that a network scores at once
 @dataclass(frozen=True)
 class Rescorer:
     networks: Sequence[ReadingNetwork]  # one for each reading direction
-    shares: Array  # of the linear model, and then of each network
-    allowed: Array  # (letters, readings)
+    shares: Floats  # of the linear model, and then of each network
+    allowed: Bools  # (letters, readings)
 
     @classmethod
     def of(
-        cls, networks: Sequence[ReadingNetwork], shares: Array, model: TransducerModel
+        cls, networks: Sequence[ReadingNetwork], shares: Floats, model: TransducerModel
     ) -> "Rescorer":
         return cls(networks, shares, allowed_readings(model.slots, len(model.readings)))
 
-    def features(self, lists: Sequence[CandidateList]) -> list[Array]:
-        """For each word, (candidates, models): each model's score."""
+    def features(self, lists: Sequence[CandidateList]) -> list[Floats]:
+        """Return each model's score of each word's candidates, as (candidates, models)."""
         found = [np.outer(c.scores, np.eye(len(self.shares))[0]) for c in lists]
         for alike in by_length(lists):
             cells = sum(lists[word].readings.size for word in alike)
@@ -41,8 +41,8 @@ class Rescorer:
                     found[word][:, 1:] = scores[batch.word_of == row]
         return found
 
-    def rescored(self, lists: Sequence[CandidateList]) -> list[CandidateList]:
-        """The same lists, in the same order, with the combined scores."""
+    def rescore(self, lists: Sequence[CandidateList]) -> list[CandidateList]:
+        """Return the same lists, in the same order, with the combined scores."""
         pairs = zip(lists, self.features(lists), strict=True)
         return [candidates._replace(scores=scores @ self.shares) for candidates, scores in pairs]
 

@@ -27,7 +27,15 @@ from structlat.kernels.transducer import Machine
 from structlat.kernels.trellis import Trellis
 from structlat.limits import MAX_LATTICE_ARCS
 from structlat.losses import Edit, Hamming, SequenceLoss
-from structlat.ragged import Array, Ragged, cache_aligned, concatenated_ranges, offsets_of
+from structlat.ragged import (
+    Bools,
+    Floats,
+    Ints,
+    Ragged,
+    cache_aligned,
+    concatenated_ranges,
+    offsets_of,
+)
 from structlat.search import paths
 from structlat.search.k_best import Judge, KBestLists, or_reference
 from structlat.search.structure import Answer, Directions, Noise, Structure, Subset
@@ -36,15 +44,15 @@ _SEARCH_BUDGET = 4000  # nodes, for a loss between whole strings
 _NEGLIGIBLE = 1e-5  # marginals below this give no gradient
 
 
-class Arcs(NamedTuple):
+class LatticeArcs(NamedTuple):
     """An answer's parts: arcs apart from their lattice, in the order of their steps."""
 
-    steps: Array
-    moves: Array  # (arcs, 3): the `history` and `sounds` of the state that it leaves, and its slot
-    posteriors: Array | None  # None for a path, which has one arc a step
+    steps: Ints
+    moves: Ints  # (arcs, 3): the `history` and `sounds` of the state that it leaves, and its slot
+    posteriors: Floats | None  # None for a path, which has one arc a step
 
 
-def context_keys(templates: Array, views: Array, spans: Array) -> Array:
+def hash_contexts(templates: Ints, views: Ints, spans: Ints) -> Ints:
     keys = np.empty((spans[-1], len(templates)), np.int64)
     prefixes = np.empty((len(views), np.diff(spans).max(initial=0) + 2), np.int64)
     factors = np.empty((6, len(templates)), np.int64)
@@ -60,28 +68,28 @@ class Transducer:
     references: Ragged  # for each word, its pronunciations, each ended by paths.TERMINATOR
     loss: SequenceLoss | Hamming | Judge = Edit()
     beam: Beam = EXACT
-    alignment: Array | None = None  # for Hamming loss: the right slot for each letter
+    alignment: Ints | None = None  # for Hamming loss: the right slot for each letter
     keep_references: bool = True  # their paths stay in the beam; False to measure honestly
 
     @property
     def size(self) -> int:
         return len(self.spellings.spans) - 1
 
-    def loss_limits(self) -> Array:
-        """The length of each word's shortest reference."""
+    def loss_limits(self) -> Ints:
+        """Return the length of each word's shortest reference."""
         ends = np.flatnonzero(self.references.values == paths.TERMINATOR)
         lengths = np.diff(ends, prepend=-1) - 1
         first_of_each_word = ends.searchsorted(self.references.offsets[:-1])
         return np.maximum(np.minimum.reduceat(lengths, first_of_each_word), 1)
 
-    def extents(self) -> tuple[Array, Array] | None:
+    def extents(self) -> tuple[Floats, Floats] | None:
         if self.beam != EXACT:  # the ramp loss on a pruned lattice is not the true one
             return None
         letters = self.spellings.letters
         choices = Ragged(np.log(np.diff(self.machine.slot_start))[letters.values], letters.offsets)
         return letters.lengths * float(len(self.machine.templates)), choices.sums()
 
-    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> "ScoredWords":
+    def score(self, examples: Ints, weights: Floats, noise: Noise | None = None) -> "ScoredWords":
         return ScoredWords(self, examples, weights, noise or Noise(weights, 0.0))
 
 
@@ -95,7 +103,7 @@ def with_beam(data: Structure, beam: Beam) -> Structure:
 class ScoredWords:
     """The lattices of a batch of words. Every answer is exact on the lattice."""
 
-    def __init__(self, data: Transducer, examples: Array, weights: Array, noise: Noise) -> None:
+    def __init__(self, data: Transducer, examples: Ints, weights: Floats, noise: Noise) -> None:
         self._machine = machine = data.machine
         self._loss, self._examples = data.loss, examples
         positions, self.spans = data.spellings.letters.positions(examples)
@@ -104,7 +112,7 @@ class ScoredWords:
         self._slot_counts = np.diff(machine.slot_start)[self._letters]
         self._references = data.references.take(examples)
         self._alignment = None if data.alignment is None else data.alignment[positions]
-        self._keys = context_keys(machine.templates, views, self.spans)
+        self._keys = hash_contexts(machine.templates, views, self.spans)
 
         pages = -(-int(self._slot_counts.max(initial=1)) // PAGE)
         emission = cache_aligned((len(positions), pages * LANES), np.float32)
@@ -122,7 +130,7 @@ class ScoredWords:
             raise _too_large("the limit of this process's memory") from None
 
     def _grow(
-        self, emission: Array, kept_references: Ragged, weights: Array, noise: Noise, beam: Beam
+        self, emission: Floats, kept_references: Ragged, weights: Floats, noise: Noise, beam: Beam
     ) -> None:
         """Build the lattices, with buffers that grow until they are large enough."""
         machine = self._machine
@@ -204,18 +212,19 @@ class ScoredWords:
         """The trellis in which only the references' paths can end."""
         return self.trellis._replace(final=np.where(self._states[:, 2] != 0, 0.0, -np.inf))
 
-    def _moves(self, arcs: Array) -> Array:
+    def _moves(self, arcs: Ints) -> Ints:
         moves = self._states.take(self._sources[arcs], 0)
         moves[:, 2] = self.trellis.column[arcs]
         return moves
 
-    def _path(self, arcs: Array) -> Arcs:
-        moves, found = np.zeros((len(arcs), 3), np.int64), arcs >= 0
+    def _path(self, arcs: Ints) -> LatticeArcs:
+        found = arcs >= 0
         if found.all():
             moves = self._moves(arcs)
         else:
+            moves = np.zeros((len(arcs), 3), np.int64)
             moves[found] = self._moves(arcs[found])
-        return Arcs(np.arange(len(arcs)), moves, None)
+        return LatticeArcs(np.arange(len(arcs)), moves, None)
 
     def best(self, scale: float = 0.0) -> Answer:
         trellis = self.trellis
@@ -246,15 +255,15 @@ class ScoredWords:
     def total(self, given: bool) -> Answer:
         marginals = paths.marginals(self.constrained_trellis if given else self.trellis)
         arcs = np.flatnonzero(marginals.arcs > _NEGLIGIBLE)
-        parts = Arcs(self._steps_of(arcs), self._moves(arcs), marginals.arcs[arcs])
+        parts = LatticeArcs(self._steps_of(arcs), self._moves(arcs), marginals.arcs[arcs])
         return Answer(marginals.log_totals, np.zeros(len(marginals.log_totals)), parts)
 
     @cached_property
-    def _layers(self) -> Array:
+    def _layers(self) -> Ints:
         """The layer before each step."""
         return np.arange(self.spans[-1]) + Ragged(self._letters, self.spans).row_indices()
 
-    def _steps_of(self, arcs: Array) -> Array:
+    def _steps_of(self, arcs: Ints) -> Ints:
         first_arcs = self.trellis.arc_start[self.trellis.layer_node[self._layers]]
         return first_arcs.searchsorted(arcs, "right") - 1
 
@@ -292,8 +301,8 @@ class ScoredWords:
         amounts[:, 0] = (states == first[steps]).repeat(counts)
         return self._features(steps.repeat(counts), moves, amounts)
 
-    def _features(self, steps: Array, moves: Array, amounts: Array) -> Directions:
-        """`amounts` is (moves, 2): the value of each one's static and stateful features."""
+    def _features(self, steps: Ints, moves: Ints, amounts: Floats) -> Directions:
+        """List the moves' features. `amounts` is (moves, 2), for the static and the stateful."""
         groups = self._machine.groups
         static, stateful = groups[2], groups[4] - groups[2]  # the numbers of templates
         entries = int(np.count_nonzero(amounts[:, 0]) * static + len(steps) * stateful)
@@ -314,20 +323,20 @@ class ScoredWords:
         return Directions(offsets, indices[: ends[-1]], values[: ends[-1]])
 
     def best_phones(self) -> Ragged:
-        """The phones of each word's best path, last phone first."""
+        """Return the phones of each word's best path, last phone first."""
         readings = self.trellis.output[paths.best_paths(self.trellis)[0]]
         phones = Ragged(self._machine.reading_phones, self._machine.reading_start).take(readings)
         return Ragged(phones.values, phones.offsets[self.spans])
 
     def k_best(self, k: int) -> list[CandidateList]:
-        """The best path of each of a word's best distinct pronunciations."""
+        """Return the best path of each of a word's best distinct pronunciations."""
         return [
             self._candidates(word, *paths.k_best(self.trellis, word, k))
             for word in range(len(self.spans) - 1)
         ]
 
-    def aligned(self) -> list[CandidateList]:
-        """The best path that spells a word's reference, or none."""
+    def reference_paths(self) -> list[CandidateList]:
+        """Return the best path that spells a word's reference, or none."""
         arcs, scores = paths.best_paths(self.constrained_trellis)
         found = []
         for word, path in enumerate(np.split(arcs, self.spans[1:-1])):
@@ -335,13 +344,13 @@ class ScoredWords:
             found.append(self._candidates(word, path[None][:count], scores[word : word + count]))
         return found
 
-    def _candidates(self, word: int, arcs: Array, scores: Array) -> CandidateList:
+    def _candidates(self, word: int, arcs: Ints, scores: Floats) -> CandidateList:
         letters = slice(self.spans[word], self.spans[word + 1] - 1)  # the last step is the edge
         readings = self.trellis.output[arcs[:, :-1]]
         return CandidateList(self._letters[letters], self._capitals[letters], readings, scores)
 
-    def are_references(self, lists: list[CandidateList]) -> list[Array]:
-        """For each word, which of its candidates are right."""
+    def are_references(self, lists: list[CandidateList]) -> list[Bools]:
+        """Say for each word which of its candidates are right."""
         readings = Ragged(self._machine.reading_phones, self._machine.reading_start).lists()
         found = []
         for candidates, symbols in zip(lists, self._references.lists(), strict=True):
@@ -353,7 +362,7 @@ class ScoredWords:
 
 
 def _projected_arcs(lattice: Lattice) -> int:
-    """Of one word whose buffers ran out, if each later letter adds as many as the last did."""
+    """Estimate the arcs of a word whose buffers ran out, from those that its last letter added."""
     begun = lattice.layer_node[lattice.layer_node >= 0]
     last_letters = int(np.ptp(lattice.arc_start[begun[-2:]]))
     return len(lattice.target) + last_letters * (len(lattice.layer_node) - len(begun))

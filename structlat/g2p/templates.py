@@ -16,7 +16,7 @@ from structlat.kernels.layouts import (
     TRAIT,
     VOWEL_SHIFT,
 )
-from structlat.ragged import Array
+from structlat.ragged import Ints
 
 # Views of a word: one integer a letter. Those from ENDING on describe its place in the word;
 # STEM is the whole word up to the letter.
@@ -45,7 +45,7 @@ BARE_LETTER = _row(LETTER, 0, 0)
 
 
 def letter_templates(small: bool) -> list[LetterTemplate]:
-    """A large lexicon gains nothing from the widest windows or from classes of letters.
+    """Return the default templates. Only a small lexicon gains from wide windows and classes.
 
     It does have the words to show how their ends decide which vowels are stressed.
     """
@@ -78,18 +78,18 @@ def letter_templates(small: bool) -> list[LetterTemplate]:
     ]
 
 
-def group_of(templates: Array) -> Array:
-    """0: static rows, 1: static shared, 2: stateful rows, 3: stateful shared."""
+def group_of(templates: Ints) -> Ints:
+    """Number each template's group: static rows, static shared, stateful rows, stateful shared."""
     stateful = (templates[:, ORDER] > 0) | (templates[:, SOUNDS] != 0)
     return 2 * stateful + (templates[:, TRAIT] >= 0)
 
 
-def template_array(templates: list[LetterTemplate]) -> Array:
+def template_array(templates: list[LetterTemplate]) -> Ints:
     array = np.array(templates, np.int64)
     return array[np.argsort(group_of(array), kind="stable")]
 
 
-def is_valid(templates: Array) -> bool:
+def is_valid(templates: Ints) -> bool:
     lowest, highest = [LETTER, -99, -99, 0, 0, -1], [STEM, 99, 99, 6, 1 << 62, MODIFIERS]
     return bool(
         templates.shape[1:] == (6,)

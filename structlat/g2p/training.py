@@ -7,7 +7,7 @@ from structlat.arguments import check_choice
 from structlat.errors import StructlatError, collected_warnings, warn
 from structlat.g2p import defaults
 from structlat.g2p.high_effort import train_with_networks
-from structlat.g2p.inputs import cross_fit_words, learnable
+from structlat.g2p.inputs import cross_fit_words, keep_learnable
 from structlat.g2p.linear_training import train_linear
 from structlat.g2p.options import G2POptions, decoding_for
 from structlat.g2p.pronouncing import G2PModel, JudgedEntry
@@ -20,7 +20,7 @@ def train_g2p(
     options: G2POptions, lexicon: Lexicon, dev: Lexicon | None, start: G2PModel | None
 ) -> Trained[G2PModel]:
     check_choice("effort", options.effort, defaults.EFFORTS)
-    lexicon = learnable(lexicon)
+    lexicon = keep_learnable(lexicon)
     if options.effort == "high":
         return train_with_networks(options, lexicon, dev, start)
     if wants_stacking(options, by_default=False):
@@ -31,7 +31,7 @@ def train_g2p(
 
 
 def proofread(options: G2POptions, lexicon: Lexicon, count: int) -> list[JudgedEntry]:
-    lexicon, folds = learnable(lexicon), defaults.PROOFREADING_FOLDS
+    lexicon, folds = keep_learnable(lexicon), defaults.PROOFREADING_FOLDS
     if len(lexicon) < folds:
         raise StructlatError(f"proofreading needs {folds} words or more")
 

@@ -9,7 +9,7 @@ import numpy as np
 from structlat.g2p.alphabet import EDGE, Spellings
 from structlat.g2p.em_alignment import reading_lengths
 from structlat.g2p.model import MAX_SLOTS, TransducerModel
-from structlat.g2p.structure import context_keys
+from structlat.g2p.structure import hash_contexts
 from structlat.g2p.templates import BARE_LETTER
 from structlat.g2p.weight_table import Rows
 from structlat.kernels import transducer as kernels
@@ -112,7 +112,7 @@ def _hash_rows(
     def fill(word: int) -> None:
         block = spans[word : word + _BLOCK + 1]
         steps, local = slice(block[0], block[-1]), block - block[0]
-        keys = context_keys(model.templates, spellings.views[:, steps], local)
+        keys = hash_contexts(model.templates, spellings.views[:, steps], local)
         rows = np.empty((machine.groups[3], local[-1]), np.uint32)
         kernels.path_rows(machine, keys, letters[steps], local, slots[steps], rows)
         used[:, steps] = rows[wanted]

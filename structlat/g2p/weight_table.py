@@ -9,18 +9,18 @@ import numpy as np
 from structlat.errors import StructlatError
 from structlat.kernels import rows as kernels
 from structlat.kernels.rows import BUCKET, CELLS, MASK, MORE, PAGE, PAGE_STRIDE, SPILL
-from structlat.ragged import Array, cache_aligned, concatenated_ranges
+from structlat.ragged import Bools, Ints, cache_aligned, concatenated_ranges
 
 
 class Rows(NamedTuple):
     """Keys in rising order, and the mask of each."""
 
-    keys: Array
-    masks: Array
+    keys: Ints
+    masks: Ints
 
     @classmethod
-    def seen(cls, keys: Array, slots: Array, slot_counts: Array, common: int) -> "Rows":
-        """Rows for observed (key, slot) pairs. A key seen `common` times gets a full first page."""
+    def seen(cls, keys: Ints, slots: Ints, slot_counts: Ints, common: int) -> "Rows":
+        """Make rows for (key, slot) pairs. A key seen `common` times gets a full first page."""
         used = keys != 0
         # Packed as key, slot count and slot, so that one sort groups each key's slots.
         packed = keys[used].astype(np.uint64) << np.uint64(32)
@@ -56,28 +56,28 @@ class Rows(NamedTuple):
         return cls(keys[starts], np.bitwise_or.reduceat(masks, starts) if len(keys) else masks)
 
     @classmethod
-    def of(cls, table: Array) -> "Rows":
+    def of(cls, table: Ints) -> "Rows":
         buckets = table.reshape(-1, BUCKET)
         used = buckets[:, :CELLS] != 0
         return cls(buckets[:, :CELLS][used], buckets[:, MASK : MASK + CELLS][used])
 
-    def table(self) -> tuple[Array, int]:
-        """The hash table and the number of weights that it indexes."""
+    def table(self) -> tuple[Ints, int]:
+        """Return the hash table and the number of weights that it indexes."""
         table = cache_aligned((BUCKET * (len(self.keys) // 3 + 2 * SPILL),), np.uint32, np.zeros)
         count = kernels.fill_table(self.keys, self.masks, table)
         if count < 0:
             raise StructlatError("the feature table's keys are not hashes")
         return table, count
 
-    def in_ngrams(self) -> Array:
-        """For each weight, whether its row is an n-gram of readings. Those have odd keys."""
+    def in_ngrams(self) -> Bools:
+        """Say for each weight whether its row is an n-gram of readings. Those have odd keys."""
         return (self.keys & 1 == 1).repeat(self._sizes())
 
-    def _sizes(self) -> Array:
+    def _sizes(self) -> Ints:
         return np.bitwise_count(self.masks & (MORE - 1))
 
-    def prefixes(self, keep: Array, ngram_paths: Array) -> Array:
-        """The weights to `keep`, and those of the n-grams that lead to their rows.
+    def prefixes(self, keep: Bools, ngram_paths: Ints) -> Bools:
+        """Return the weights to `keep`, and those of the n-grams that lead to their rows.
 
         The one at ngram_paths[order, letter] is led to by ngram_paths[order - 1, letter - 1].
         """
@@ -89,14 +89,14 @@ class Rows(NamedTuple):
             keep[shorter[letters[is_needed[row_of[longer[letters]]]] - 1]] = True
         return keep
 
-    def pruned(self, keep: Array) -> "Rows":
-        """These rows with only the weights that `keep` marks."""
+    def pruned(self, keep: Bools) -> "Rows":
+        """Return these rows with only the weights that `keep` marks."""
         masks = self.masks.copy()
         kernels.keep_bits(masks, keep)
         return Rows(self.keys[masks != 0], masks[masks != 0])
 
 
-def _run_starts(keys: Array) -> Array:
+def _run_starts(keys: Ints) -> Ints:
     changed = np.ones(len(keys), bool)
     changed[1:] = keys[1:] != keys[:-1]
     return np.flatnonzero(changed)

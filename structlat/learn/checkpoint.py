@@ -12,7 +12,7 @@ from structlat.errors import StructlatError, note, warn
 from structlat.io.models.model_file import Contents, read_model, write_model
 from structlat.io.text import PathLike
 from structlat.learn.optimiser import Optimiser
-from structlat.ragged import Array
+from structlat.ragged import Floats
 from structlat.values.trained import EpochRecord
 
 _SECONDS = "STRUCTLAT_CHECKPOINT_SECONDS"
@@ -22,8 +22,8 @@ _SECONDS = "STRUCTLAT_CHECKPOINT_SECONDS"
 class Progress:
     """With the optimiser, all that a run needs: each epoch's randomness comes from its number."""
 
-    best: Array  # the weights kept so far
-    frozen: Array | None = None  # CCCP's weights
+    best: Floats  # the weights kept so far
+    frozen: Floats | None = None  # CCCP's weights
     stage: int = 0
     epoch: int = 0  # done in this stage
     best_epoch: int = 0
@@ -34,13 +34,13 @@ class Progress:
 
 class Checkpoint:
     def __init__(self, path: PathLike, run: str) -> None:
-        """`run` is a `digest`. A file that holds another is ignored."""
+        """`run` is the `digest` of this run. A file that holds another digest is ignored."""
         self._path, self._run = path, run
         self._due = time.monotonic() + float(os.environ.get(_SECONDS, 10))
 
     @staticmethod
     def digest(*run: object) -> str:
-        """A hash of whatever decides the result of training."""
+        """Return a hash of whatever decides the result of training."""
         digest = hashlib.sha1(structlat.__version__.encode(), usedforsecurity=False)
         try:
             pickle.dump(run, SimpleNamespace(write=digest.update), 5)

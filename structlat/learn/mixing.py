@@ -8,13 +8,13 @@ from structlat.cluster import Cluster
 from structlat.learn.optimiser import Optimiser, Snapshot, Sparse
 from structlat.learn.passes import Pass
 from structlat.learn.shards import Shard
-from structlat.ragged import Array
+from structlat.ragged import Floats
 from structlat.search.structure import Structure
 
 
 def _train_part(
     template: Structure, start: tuple[Pass, Snapshot], part: Shard, rng: np.random.Generator
-) -> tuple[Sparse, Array]:
+) -> tuple[Sparse, Floats]:
     plan, snapshot = start
     optimiser = Optimiser.for_worker(snapshot, len(part.examples))
     pool = plan.noise(template.dimension, rng)
@@ -29,7 +29,7 @@ class Mixer:
 
     def round(
         self, plan: Pass, parts: list[Shard], optimiser: Optimiser, rng: np.random.Generator
-    ) -> Array:
+    ) -> Floats:
         """Train on each part from the same weights, and mix. Returns what `Pass.run` does."""
         snapshot = optimiser.snapshot(sum(len(part.examples) for part in parts))
         start = self._cluster.share((plan, snapshot))

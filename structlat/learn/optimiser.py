@@ -9,7 +9,7 @@ import numpy as np
 from structlat.kernels import update
 from structlat.learn.surrogates import Step
 from structlat.parallel import slices, thread_map
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 from structlat.values.stage import OPTIMISERS, Stage
 
 _SHRINKS_AN_EPOCH = 32
@@ -19,10 +19,10 @@ _LEAST_EVIDENCE = 1e-6  # where no worker has any, as with SGD, all count alike
 class WeightUpdates(NamedTuple):
     """New values of weights: of those at `indices`, or of all."""
 
-    indices: Array | None
-    weights: Array
+    indices: Ints | None
+    weights: Floats
 
-    def replay(self, copy: Array) -> None:
+    def replay(self, copy: Floats) -> None:
         if self.indices is None:
             copy[:] = self.weights
         else:
@@ -32,11 +32,11 @@ class WeightUpdates(NamedTuple):
 class Sparse(NamedTuple):
     """Vectors at the places where any is not zero: few weights move, and networks are slow."""
 
-    indices: Array
-    values: Array  # (vectors, indices)
+    indices: Ints
+    values: Floats  # (vectors, indices)
 
     @classmethod
-    def of(cls, *vectors: Array) -> Self:
+    def of(cls, *vectors: Floats) -> Self:
         indices = np.flatnonzero(reduce(np.logical_or, (vector != 0 for vector in vectors)))
         return cls(indices.astype(np.uint32), np.array([vector[indices] for vector in vectors]))
 
@@ -46,14 +46,14 @@ class Snapshot(NamedTuple):
 
     vectors: Sparse  # weights and SQUARES
     dimension: int
-    centre: Array
+    centre: Floats
     clock: float
     span: float  # the share of an epoch that the round stands for
 
 
 class Optimiser:
-    def __init__(self, weights: Array, examples: float, centre: Array | None = None) -> None:
-        """`centre` is what L2 pulls toward; zero if None."""
+    def __init__(self, weights: Floats, examples: float, centre: Floats | None = None) -> None:
+        """`centre` is the point that L2 pulls the weights toward. It is zero if None."""
         self.weights = weights.astype(np.float32)
         self.state = np.zeros((len(weights), 3), np.float32)
         self.clock = 0.0  # epochs since the stage began
@@ -61,7 +61,7 @@ class Optimiser:
         self._centre = np.zeros(0, np.float32) if centre is None else centre
         self.shrunk_at = 0.0
 
-    def restart(self, weights: Array, jobs: int = 1) -> None:
+    def restart(self, weights: Floats, jobs: int = 1) -> None:
         """Begin a stage. Step sizes carry over, so weights that are well known stay steady."""
 
         def reset(part: slice) -> None:
@@ -91,7 +91,7 @@ class Optimiser:
         return WeightUpdates(moved[:count], moved_to[:count])
 
     def regularise(self, stage: Stage, now: bool = False) -> bool:
-        """L2 touches every weight, so it is applied a few times an epoch. Says whether it was."""
+        """Apply L2 if it is due, and say whether it was. It touches every weight, so it is rare."""
         owed = self.clock - self.shrunk_at  # epochs since L2 was last applied
         due = bool(stage.l2) and (now or owed * _SHRINKS_AN_EPOCH >= 1)
         if due:
@@ -102,8 +102,8 @@ class Optimiser:
             self.shrunk_at = self.clock
         return due
 
-    def current(self, stage: Stage, jobs: int = 1) -> Array:
-        """A copy of the weights that the stage would end with now."""
+    def current(self, stage: Stage, jobs: int = 1) -> Floats:
+        """Return a copy of the weights that the stage would end with now."""
         if not stage.average or not self.clock:
             return self.weights.copy()
         mean = np.empty_like(self.weights)
@@ -115,7 +115,7 @@ class Optimiser:
         self._in_parts(fill, jobs)
         return mean
 
-    def copy_of_weights(self, jobs: int) -> Array:
+    def copy_of_weights(self, jobs: int) -> Floats:
         copy = np.empty_like(self.weights)
         self._in_parts(lambda part: np.copyto(copy[part], self.weights[part]), jobs)
         return copy
@@ -131,7 +131,7 @@ class Optimiser:
 
     @classmethod
     def for_worker(cls, snapshot: Snapshot, examples: int) -> Self:
-        """An optimiser whose clock covers the round's whole span in its own few examples."""
+        """Make an optimiser whose clock covers the round's whole span in its own few examples."""
         worker = cls(
             np.zeros(snapshot.dimension, np.float32), examples / snapshot.span, snapshot.centre
         )
@@ -141,7 +141,7 @@ class Optimiser:
         return worker
 
     def change_since(self, snapshot: Snapshot) -> Sparse:
-        """How far a worker's weights, SQUARES and LAG have moved. This uses its optimiser up."""
+        """Return how far a worker's weights, SQUARES and LAG moved. This uses its optimiser up."""
         indices, (weights, squares) = snapshot.vectors
         self.weights[indices] -= weights
         self.state[indices, update.SQUARES] -= squares

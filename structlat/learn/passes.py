@@ -9,7 +9,7 @@ from structlat.learn import probit
 from structlat.learn.optimiser import Optimiser, WeightUpdates
 from structlat.learn.surrogates import Step, surrogate_named
 from structlat.parallel import pipeline
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 from structlat.search.structure import Noise, Structure
 from structlat.values.stage import Stage
 
@@ -27,7 +27,7 @@ class Pass:
     batch_size: int
     jobs: int
     sigma: float  # probit's noise, or 0
-    frozen: Array | None  # CCCP's weights
+    frozen: Floats | None  # CCCP's weights
 
     def noise(self, dimension: int, rng: np.random.Generator) -> probit.NoisePool | None:
         return probit.NoisePool(dimension, rng, self.jobs) if self.sigma else None
@@ -35,12 +35,12 @@ class Pass:
     def run(
         self,
         data: Structure,
-        order: Array,
+        order: Ints,
         optimiser: Optimiser,
         pool: probit.NoisePool | None,
         go_on: Callable[[int], bool] = lambda done: True,
-    ) -> Array:
-        """Returns the sum of the surrogate, the steps counted in it, and how many were exact.
+    ) -> Floats:
+        """Return the sum of the surrogate, the steps counted in it, and how many were exact.
 
         `go_on` is told the size of each finished batch, and stops the pass by returning False.
         """
@@ -74,7 +74,7 @@ class Pass:
         pipeline(len(batches), lanes, decode, catch_up, apply)
         return totals
 
-    def _step(self, data: Structure, weights: Array, examples: Array, noise: Noise | None) -> Step:
+    def _step(self, data: Structure, weights: Floats, examples: Ints, noise: Noise | None) -> Step:
         surrogate, loss_scale = surrogate_named(self.stage.surrogate), self.stage.loss_scale
         if noise is not None and surrogate.noisy_step is not None:
             return surrogate.noisy_step(data, examples, weights, noise, loss_scale)

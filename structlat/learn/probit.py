@@ -7,7 +7,7 @@ import numpy as np
 from structlat import bounds
 from structlat.learn.surrogates import BEST, RAMP_BOTH, Step
 from structlat.parallel import thread_map
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Floats, Ints, Ragged
 from structlat.search.structure import Directions, Noise, Structure
 
 _SHIFTS = 1 << 18
@@ -24,7 +24,7 @@ class NoisePool:
         self._pool = np.empty(dimension + _SHIFTS, np.float32)
         self._dimension, self._rng = dimension, rng
 
-        def fill(part: Array, source: np.random.Generator) -> None:
+        def fill(part: Floats, source: np.random.Generator) -> None:
             source.standard_normal(dtype=np.float32, out=part)
 
         with thread_map(jobs) as mapper:
@@ -35,8 +35,8 @@ class NoisePool:
         return Noise(self._pool[shift : shift + self._dimension], float(sigma))
 
 
-def _merged(parts: list[Directions], dimension: int) -> Directions:
-    """The sum of directions, with each index once an example."""
+def _add_directions(parts: list[Directions], dimension: int) -> Directions:
+    """Add up directions, so that each example has each index once."""
     cells = [
         Ragged(part.indices, part.offsets).row_indices() * dimension + part.indices
         for part in parts
@@ -47,21 +47,23 @@ def _merged(parts: list[Directions], dimension: int) -> Directions:
     return Directions(offsets, unique % dimension, values.astype(np.float32))
 
 
-def sigma_for(structure: Structure, weights: Array, noise: float, loss_scale: float) -> float:
-    """The deviation of each weight that gives the margin of one error a deviation of `noise`."""
+def sigma_for(structure: Structure, weights: Floats, noise: float, loss_scale: float) -> float:
+    """Return the weights' deviation that gives the margin of one error a deviation of `noise`."""
     sample = np.arange(0, structure.size, structure.size // 64 + 1)
     squares = errors = 0.0
     for examples in np.array_split(sample, -(-len(sample) // 8)):
         step = RAMP_BOTH.step(structure.score(examples, weights), 4 * loss_scale)
-        squares += float(np.square(_merged([step.directions], structure.dimension).values).sum())
+        squares += float(
+            np.square(_add_directions([step.directions], structure.dimension).values).sum()
+        )
         errors += float(step.margins.sum()) / (4 * loss_scale)
     return noise * loss_scale * float(np.sqrt(errors / squares if squares and errors > 0 else 0.01))
 
 
 def direct_step(
-    structure: Structure, examples: Array, weights: Array, noise: Noise, loss_scale: float
+    structure: Structure, examples: Ints, weights: Floats, noise: Noise, loss_scale: float
 ) -> Step:
-    """The two-sided direct-loss step at noisy weights: low variance, but biased by `loss_scale`."""
+    """Take the two-sided direct-loss step at noisy weights. It is steady, but biased."""
     step = RAMP_BOTH.step(structure.score(examples, weights, noise), loss_scale)
     offsets, indices, values = step.directions
     from_noise = noise.sigma * Ragged(noise.draws[indices] * values, offsets).sums()
@@ -73,15 +75,17 @@ def direct_step(
 
 
 def unbiased_step(
-    structure: Structure, examples: Array, weights: Array, noise: Noise, loss_scale: float
+    structure: Structure, examples: Ints, weights: Floats, noise: Noise, loss_scale: float
 ) -> Step:
-    """The gradient is E[draw * L(w + sigma * draw)] / sigma. This tries a draw and its negative."""
+    """Estimate the gradient E[draw * L(w + sigma * draw)] / sigma by a draw and its negative."""
     pair = [
         structure.score(examples, weights, Noise(noise.draws, sign * noise.sigma))
         for sign in (1, -1)
     ]
     plus, minus = (scored.best().losses for scored in pair)
-    offsets, indices, _ = _merged([scored.touched() for scored in pair], structure.dimension)
+    offsets, indices, _ = _add_directions(
+        [scored.touched() for scored in pair], structure.dimension
+    )
     return Step(
         Directions(offsets, indices, noise.draws[indices]),
         factors=(minus - plus) / (2 * noise.sigma),

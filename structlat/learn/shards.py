@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.io.spool import Spool
-from structlat.ragged import Array
+from structlat.ragged import Ints
 from structlat.search import structure
 from structlat.search.structure import Structure
 
 
 class Shard(NamedTuple):
     fields: dict[str, object]  # what its structure has in place of the template's; none in memory
-    examples: Array  # those to train on, in order
+    examples: Ints  # those to train on, in order
 
     def structure(self, template: Structure) -> Structure:
         if not self.fields:
@@ -45,19 +45,19 @@ def template_of(data: Structure | Shards) -> Structure:
 
 
 def sample_of(data: Structure | Shards) -> Structure:
-    """Examples to estimate from: all of them, or the first shard."""
+    """Return examples to estimate from: all of them, or the first shard."""
     return data.parts[0].structure(data.template) if isinstance(data, Shards) else data
 
 
 def fingerprint(data: Structure | Shards) -> object:
-    """What a checkpoint hashes to know its data."""
+    """Return what a checkpoint hashes to know its data."""
     return (data.template, data.parts.checksum) if isinstance(data, Shards) else data
 
 
 def shuffled_parts(
     data: Structure | Shards, ways: int, rng: np.random.Generator
 ) -> Iterator[Shard]:
-    """An epoch: shards as they are on disk, or data in memory split so many ways."""
+    """Yield an epoch's shards as they are on disk, or data in memory split so many ways."""
     if not isinstance(data, Shards):
         orders = np.array_split(rng.permutation(data.size), min(ways, data.size))
         return iter([Shard({}, order) for order in orders])

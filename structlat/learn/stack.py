@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.ragged import Array, Ragged, concatenated_ranges, offsets_of
+from structlat.ragged import Floats, Ints, Ragged, concatenated_ranges, offsets_of
 from structlat.search.structure import (
     Answer,
     Directions,
@@ -25,12 +25,12 @@ class Term(NamedTuple):
     With the model's own weights as values, it scales them. With ones, it is a bias.
     """
 
-    indices: Array
-    values: Array
+    indices: Ints
+    values: Floats
 
     @classmethod
-    def of(cls, values: Array, start: int = 0) -> "Term":
-        """From values for a run of weights."""
+    def of(cls, values: Floats, start: int = 0) -> "Term":
+        """Make a term from values for the run of weights that begins at `start`."""
         nonzero = np.flatnonzero(values)
         return cls(start + nonzero, values[nonzero].astype(np.float32))
 
@@ -38,29 +38,30 @@ class Term(NamedTuple):
 class Adjustable:
     """A large model's weights, as a linear function of one coefficient for each term."""
 
-    def __init__(self, weights: Array, terms: Sequence[Term]) -> None:
+    def __init__(self, weights: Floats, terms: Sequence[Term]) -> None:
         self.weights, self.dimension = weights, len(terms)
         indices, values = map(np.concatenate, zip(*terms, strict=True))
         term = np.arange(len(terms)).repeat([len(term.indices) for term in terms])
         order = np.argsort(indices, kind="stable")
         self._indices, self._values, self._term = indices[order], values[order], term[order]
 
-    def at(self, coefficients: Array) -> Array:
+    def at(self, coefficients: Floats) -> Floats:
         weights = self.weights.copy()
         np.add.at(
             weights, self._indices, coefficients.astype(np.float32)[self._term] * self._values
         )
         return weights
 
-    def project(self, directions: Directions) -> Array:
-        """(examples, terms): each direction's dot product with each term."""
+    def project(self, directions: Directions) -> Floats:
+        """Return each direction's dot product with each term, as (examples, terms)."""
         first = self._indices.searchsorted(directions.indices, "left")
         last = self._indices.searchsorted(directions.indices, "right")
         entries, _ = concatenated_ranges(first, last - first)
         rows = Ragged(directions.values, directions.offsets)
         cells = rows.row_indices().repeat(last - first) * self.dimension + self._term[entries]
         products = rows.values.repeat(last - first) * self._values[entries]
-        return np.bincount(cells, products, rows.size * self.dimension).reshape(rows.size, -1)
+        sums = np.bincount(cells, products, rows.size * self.dimension)
+        return sums.astype(np.float64, copy=False).reshape(rows.size, -1)
 
 
 class Fold(NamedTuple):
@@ -75,7 +76,7 @@ class Stack:
     folds: Sequence[Fold]
 
     @cached_property
-    def offsets(self) -> Array:
+    def offsets(self) -> Ints:
         return offsets_of([fold.held_out.size for fold in self.folds])
 
     @property
@@ -89,14 +90,14 @@ class Stack:
     def expecting(self, loss: float) -> "Stack":
         return Stack([Fold(expecting(held_out, loss), model) for held_out, model in self.folds])
 
-    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> "ScoredStack":
+    def score(self, examples: Ints, weights: Floats, noise: Noise | None = None) -> "ScoredStack":
         return ScoredStack(self, examples, perturbed(weights, noise))
 
 
 class _Share(NamedTuple):
     """The part of a batch that lies in one fold."""
 
-    rows: Array
+    rows: Ints
     model: Adjustable
     scored: Scored
 
@@ -104,7 +105,7 @@ class _Share(NamedTuple):
 class ScoredStack:
     """An answer's parts are the answers of the folds."""
 
-    def __init__(self, data: Stack, examples: Array, coefficients: Array) -> None:
+    def __init__(self, data: Stack, examples: Ints, coefficients: Floats) -> None:
         self._shape, self._shares = (len(examples), data.dimension), []
         fold_of = data.offsets.searchsorted(examples, "right") - 1
         for number, (held_out, model) in enumerate(data.folds):
@@ -114,22 +115,22 @@ class ScoredStack:
                 self._shares.append(_Share(rows, model, scored))
         self._order = np.concatenate([share.rows for share in self._shares]).argsort()
 
-    def _joined(self, answers: list[Answer]) -> Answer:
-        def joined(field: str) -> Array:
+    def _join(self, answers: list[Answer]) -> Answer:
+        def join(field: str) -> Floats:
             return np.concatenate([getattr(answer, field) for answer in answers])[self._order]
 
-        gaps = None if answers[0].gaps is None else joined("gaps")
-        ratios = None if answers[0].ratios is None else joined("ratios")
-        return Answer(joined("scores"), joined("losses"), answers, gaps, ratios)
+        gaps = None if answers[0].gaps is None else join("gaps")
+        ratios = None if answers[0].ratios is None else join("ratios")
+        return Answer(join("scores"), join("losses"), answers, gaps, ratios)
 
     def best(self, scale: float = 0.0) -> Answer:
-        return self._joined([share.scored.best(scale) for share in self._shares])
+        return self._join([share.scored.best(scale) for share in self._shares])
 
     def best_given(self) -> Answer:
-        return self._joined([share.scored.best_given() for share in self._shares])
+        return self._join([share.scored.best_given() for share in self._shares])
 
     def total(self, given: bool) -> Answer:
-        return self._joined([share.scored.total(given) for share in self._shares])
+        return self._join([share.scored.total(given) for share in self._shares])
 
     def difference(self, up: Answer, down: Answer) -> Directions:
         dense = np.zeros(self._shape, np.float32)
@@ -141,7 +142,7 @@ class ScoredStack:
         return _as_directions(np.ones(self._shape, np.float32))
 
 
-def _as_directions(dense: Array) -> Directions:
+def _as_directions(dense: Floats) -> Directions:
     examples, dimension = dense.shape
     indices = np.tile(np.arange(dimension), examples)
     return Directions(np.arange(examples + 1) * dimension, indices, dense.ravel())

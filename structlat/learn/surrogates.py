@@ -8,7 +8,7 @@ import numpy as np
 
 from structlat import bounds, registry
 from structlat.arguments import check_choice
-from structlat.ragged import Array
+from structlat.ragged import Bools, Floats, Ints
 from structlat.search.structure import Answer, Directions, Noise, Scored, Structure
 
 
@@ -35,10 +35,10 @@ class Step(NamedTuple):
     """What one batch asks of the optimiser. `factors * directions` is the negative gradient."""
 
     directions: Directions
-    factors: Array
-    margins: Array  # the least that weights.direction should be, for AROW
-    values: Array  # the surrogate; inf where the reference is out of reach
-    exact: Array
+    factors: Floats
+    margins: Floats  # the least that weights.direction should be, for AROW
+    values: Floats  # the surrogate; inf where the reference is out of reach
+    exact: Bools
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Surrogate:
     push_down: Query
     pull_up: Query
     # Multiplies each example's step. It takes the losses of `push_down`'s answers, and loss_scale.
-    step_factor: Callable[[Array, float], Array | float] = lambda losses, loss_scale: 1.0
+    step_factor: Callable[[Floats, float], Floats | float] = lambda losses, loss_scale: 1.0
     # True if at zero weights nothing pulls toward the reference.
     needs_warm_start: bool = False
     # AROW steps until a margin is met, so it cannot train a surrogate that has none.
@@ -63,17 +63,17 @@ class Surrogate:
     uses_task_loss: bool = True
     # Takes the place of `step`, for a surrogate that is an expectation over noisy weights.
     # Its arguments are (structure, examples, weights, noise, loss_scale).
-    noisy_step: Callable[[Structure, Array, Array, Noise, float], Step] | None = None
+    noisy_step: Callable[[Structure, Ints, Floats, Noise, float], Step] | None = None
     # True if the gradient estimate is so noisy that the rate must be tiny.
     high_variance: bool = False
 
-    def value(self, scored: Scored, loss_scale: float) -> Array:
-        """Each example's value. Where a search gave up, its proven gap is added."""
+    def value(self, scored: Scored, loss_scale: float) -> Floats:
+        """Return each example's value. Where a search gave up, its proven gap is added."""
         _, down, _, values = self._compare(scored, loss_scale, None)
         return values if down.gaps is None else values + down.gaps
 
     def step(self, scored: Scored, loss_scale: float, frozen: Scored | None = None) -> Step:
-        """With `frozen`, `pull_up` is answered under other weights, as CCCP does."""
+        """Return a batch's step. With `frozen`, as in CCCP, other weights answer `pull_up`."""
         up, down, factors, values = self._compare(scored, loss_scale, frozen)
         exact = np.ones(len(values), bool)
         for answer in (up, down):
@@ -84,8 +84,8 @@ class Surrogate:
 
     def _compare(
         self, scored: Scored, loss_scale: float, frozen: Scored | None
-    ) -> tuple[Answer, Answer, Array, Array]:
-        """The two answers, the factors of the step, and the surrogate's values."""
+    ) -> tuple[Answer, Answer, Floats, Floats]:
+        """Return the two answers, the factors of the step, and the surrogate's values."""
         down = self.push_down.answer(scored, loss_scale)
         up = self.pull_up.answer(frozen or scored, loss_scale)
         usable = np.isfinite(up.scores) & np.isfinite(down.scores)

@@ -19,16 +19,16 @@ from structlat.learn.passes import Pass
 from structlat.learn.shards import Shards
 from structlat.learn.surrogates import surrogate_named
 from structlat.parallel import batched, index_blocks, thread_map
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 from structlat.search.structure import Structure
 from structlat.values.stage import Stage
 from structlat.values.trained import EpochRecord
 
 
-def mean_loss(structure: Structure, weights: Array, block: int, jobs: int = 1) -> float:
-    """The task loss of the predictions: errors an example, or the metric's own ratio."""
+def mean_loss(structure: Structure, weights: Floats, block: int, jobs: int = 1) -> float:
+    """Return the task loss of the predictions: errors an example, or the metric's own ratio."""
 
-    def totals(examples: Array) -> Array:
+    def totals(examples: Ints) -> Floats:
         found = structure.score(examples, weights).best()
         if found.ratios is None:
             return np.array([found.losses.sum(), len(examples)])
@@ -47,15 +47,15 @@ class Trainer:
     seed: int = 0
     jobs: int = 1
     progress: bool = False
-    centre: Array | None = None  # what L2 pulls toward; zero if None
+    centre: Floats | None = None  # what L2 pulls toward; zero if None
     checkpoint: Checkpoint | None = None
     cluster: Cluster | None = None
     expected_loss: float | None = None  # stands for the dev loss, where there is none
     history: list[EpochRecord] = field(default_factory=list)
     interrupted: bool = field(default=False, init=False)
 
-    def run(self, stages: Sequence[Stage], weights: Array) -> Array:
-        """The best weights of the last stage; after Ctrl-C, the best so far."""
+    def run(self, stages: Sequence[Stage], weights: Floats) -> Floats:
+        """Return the best weights of the last stage or, after Ctrl-C, the best so far."""
         optimiser = Optimiser(weights, self.data.size, self.centre)
         restored = self.checkpoint.restore(optimiser) if self.checkpoint else None
         progress = restored or Progress(weights)
@@ -73,24 +73,24 @@ class Trainer:
                     self.checkpoint.write_if_due(progress, optimiser)
         return progress.best
 
-    def run_whole(self, stages: Sequence[Stage], weights: Array) -> Array:
-        """As `run`, where part of a run is of no use: Ctrl-C raises."""
+    def run_whole(self, stages: Sequence[Stage], weights: Floats) -> Floats:
+        """Call `run`, and raise after Ctrl-C, for a caller with no use for part of a run."""
         weights = self.run(stages, weights)
         if self.interrupted:
             raise KeyboardInterrupt
         return weights
 
     def run_again(
-        self, stages: Sequence[Stage], history: Sequence[EpochRecord], weights: Array
-    ) -> Array:
-        """As `run_whole`, for the epochs that an earlier run of these stages kept."""
+        self, stages: Sequence[Stage], history: Sequence[EpochRecord], weights: Floats
+    ) -> Floats:
+        """Call `run_whole` for the epochs that an earlier run of these stages kept."""
         kept = {record["stage"]: record for record in history if record["best"]}
         self.expected_loss = kept[len(stages) - 1]["dev_loss"]
         stages = [replace(stage, epochs=kept[n]["epoch"]) for n, stage in enumerate(stages)]
         return self.run_whole(stages, weights)
 
     def _suit_costs_to_dev_loss(self) -> bool:
-        """Dinkelbach's iteration, for a metric that is a ratio. Says whether the costs changed."""
+        """Take Dinkelbach's step for a metric that is a ratio. Say whether the costs changed."""
         loss = self.history[-1]["dev_loss"] if self.history else None
         loss, before = self.expected_loss if loss is None else loss, self.data
         if loss is not None:
@@ -118,7 +118,7 @@ class Trainer:
     def _advance(
         self, stage: Stage, progress: Progress, optimiser: Optimiser, mixer: Mixer | None
     ) -> None:
-        """One epoch, and the choice of whether its stage goes on."""
+        """Run one epoch, and choose whether its stage goes on."""
         from tqdm import tqdm  # which `predict` need not wait for
 
         started, epoch = time.perf_counter(), progress.epoch + 1
@@ -175,7 +175,7 @@ class Trainer:
         rng: np.random.Generator,
         advance_bar: Callable[[int], object],
     ) -> tuple[float, float]:
-        """The mean of the surrogate, and the share of steps whose searches were exact."""
+        """Return the mean of the surrogate, and the share of steps whose searches were exact."""
 
         def go_on(done: int) -> bool:
             advance_bar(done)
@@ -204,7 +204,9 @@ class Trainer:
         return objective / max(steps, 1), exact_steps / max(steps, 1)
 
 
-def _keep_if_good(weights: Array, dev_loss: float | None, stage: Stage, progress: Progress) -> bool:
+def _keep_if_good(
+    weights: Floats, dev_loss: float | None, stage: Stage, progress: Progress
+) -> bool:
     """Note an epoch's dev loss, and say whether its weights replace those kept so far."""
     if dev_loss is None or progress.best_loss is None or dev_loss <= progress.best_loss:
         progress.best_loss, progress.best_epoch = dev_loss, progress.epoch

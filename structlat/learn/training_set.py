@@ -7,14 +7,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from structlat.learn.shards import Shards
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 from structlat.search.structure import Structure, Subset
 
 
 class Split(NamedTuple):
     train: Structure | Shards
     held_out: Structure | None
-    initial_weights: Array  # found without the held-out examples
+    initial_weights: Floats  # found without the held-out examples
     batch_size: int
 
 
@@ -27,14 +27,14 @@ class TrainingSet(Protocol):
     def refit(self) -> bool:
         """Whether to run the chosen epochs again on everything, once held-out data chose them."""
 
-    def split(self, held_out: Array, kept: Array) -> Split:
+    def split(self, held_out: Ints, kept: Ints) -> Split:
         """Divide the examples by their indices. `held_out` may be empty."""
 
 
 @dataclass(frozen=True)
 class InMemory:
     data: Structure
-    initial_weights: Array | Callable[[Array], Array]  # or a warm start on the given examples
+    initial_weights: Floats | Callable[[Ints], Floats]  # or a warm start on the given examples
     batch_size: int
     refit: bool
     for_scoring: Structure | None = None  # the same examples, if held-out ones are scored otherwise
@@ -43,13 +43,13 @@ class InMemory:
     def size(self) -> int:
         return self.data.size
 
-    def split(self, held_out: Array, kept: Array) -> Split:
+    def split(self, held_out: Ints, kept: Ints) -> Split:
         if not len(held_out):
             return Split(self.data, None, self._weights(np.arange(self.size)), self.batch_size)
         dev = Subset(self.for_scoring or self.data, held_out)
         return Split(Subset(self.data, kept), dev, self._weights(kept), self.batch_size)
 
-    def _weights(self, examples: Array) -> Array:
+    def _weights(self, examples: Ints) -> Floats:
         if callable(self.initial_weights):
             return self.initial_weights(examples)
         return self.initial_weights

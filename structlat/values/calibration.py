@@ -2,24 +2,24 @@
 
 import numpy as np
 
-from structlat.ragged import Array
+from structlat.ragged import Bools, Floats
 
 _PULL = 3.0  # toward the prior, which matters for a small dev set
 
 
-def logistic(values: Array) -> Array:
+def logistic(values: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(values / 2)
 
 
-def log_odds(chances: Array) -> Array:
+def log_odds(chances: Floats) -> Floats:
     chances = chances.clip(1e-9, 1 - 1e-9)
     return np.log(chances / (1 - chances))
 
 
 def platt_scaling(
-    odds: Array, is_right: Array, prior: tuple[float, float]
+    odds: Floats, is_right: Bools, prior: tuple[float, float]
 ) -> tuple[float, float, float]:
-    """The loss, slope and intercept, by Newton's method, which from zero does not overshoot."""
+    """Return the loss, slope and intercept. Newton's method from zero does not overshoot."""
     inputs, weights = np.column_stack([odds, np.ones(len(odds))]), np.zeros(2)
     for _ in range(20):
         chances = logistic(inputs @ weights)

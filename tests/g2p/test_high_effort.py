@@ -85,7 +85,7 @@ def test_a_networks_probabilities_of_all_paths_add_up_to_one(model):
 def test_muon_brings_singular_values_near_one():
     torch.manual_seed(0)
     matrix = torch.randn(64, 16) * torch.logspace(-1, 0, 16)
-    values = torch.linalg.svdvals(network_training._orthogonalised(matrix))
+    values = torch.linalg.svdvals(network_training._orthogonalise(matrix))
     assert values.min() > 0.6 and values.max() < 1.25
 
 
