@@ -76,7 +76,10 @@ def list_anchors(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_page)
-def test_the_examples_print_what_the_page_shows(page):
+def test_the_examples_print_what_the_page_shows(page, request):
+    sessions = [block for _, language, block in examples.find_blocks(page) if language == "console"]
+    if any("$STRUCTLAT_DATA" in session for session in sessions):
+        request.getfixturevalue("corpora")
     if failures := examples.check_page(page):
         pytest.fail("\n".join(failures), pytrace=False)
 
