@@ -1,8 +1,8 @@
-"""The exceptions and the warning that structlat raises on purpose."""
+"""The errors, warnings and notes that structlat gives on purpose."""
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -36,6 +36,36 @@ class NotFittedError(StructlatError, AttributeError):
 
 class StructlatWarning(UserWarning):
     """Part of the input could not be used as given."""
+
+
+def _as_argument(name: str, value: object) -> str:
+    name = name.rpartition(".")[2]
+    return f"{name}=" if value is None else f"{name}={value!r}"
+
+
+# This is set for the whole process, so that threads and forks spell alike.
+_spell_option: Callable[[str, object], str] = _as_argument
+
+
+def option(name: str, value: object = None) -> str:
+    """Spell an option, with any value, as the reader of a message would write it.
+
+    A Python caller reads `encoding='latin-1'`, and the user of a command `--encoding latin-1`.
+    A name such as "transcript.format" is the argument `format=` and the flag `--transcript-format`.
+    Call this as the message is made, and never in a module's constant.
+    """
+    return _spell_option(name, value)
+
+
+@contextmanager
+def options_spelled_by(spell: Callable[[str, object], str]) -> Iterator[None]:
+    """Let a front end, such as the command line, spell the options that messages name."""
+    global _spell_option
+    before, _spell_option = _spell_option, spell
+    try:
+        yield
+    finally:
+        _spell_option = before
 
 
 class HeldWarning(NamedTuple):

@@ -18,7 +18,7 @@ from structlat.cli import options, outputs
 from structlat.cli.report import Display, report, report_options
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_json, show, tell, visible
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, options_spelled_by
 from structlat.executor import Executor
 from structlat.io.models.model_file import damaged, read_model
 from structlat.loading import find_model_file
@@ -90,6 +90,7 @@ class _Commands(click.Group):
 @click.version_option(structlat.__version__, prog_name="structlat")
 def cli() -> None:
     """Sequence labelling with latent alignments, trained on the loss that it is judged by."""
+    click.get_current_context().with_resource(options_spelled_by(options.as_flag))
 
 
 cli.add_command(_ByTask("train", help="Train a model."))

@@ -31,6 +31,14 @@ def combined(*options: Decorator) -> Decorator:
     return decorate
 
 
+def as_flag(name: str, value: object = None) -> str:
+    """Spell an argument and any value as a flag, such as `--no-header` or `--columns 2,3`."""
+    flag = "--" + "no-" * (value is False) + name.replace("_", "-").replace(".", "-")
+    if value is None or isinstance(value, bool):
+        return flag
+    return f"{flag} {','.join(map(str, value)) if isinstance(value, list) else value}"
+
+
 def is_given(name: str | None) -> bool:
     """Whether the user named this parameter of the running command."""
     source = click.get_current_context().get_parameter_source(str(name))

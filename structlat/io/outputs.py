@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from structlat.errors import InputError
+from structlat.errors import InputError, option
 from structlat.io.atomic import check_writable
 from structlat.io.text import PathLike, name_of
 
@@ -99,7 +99,8 @@ def check_outputs(outputs: Sequence[Output], inputs: Inputs, overwrite: bool | N
                 raise _reads_it(path, os.fspath(found))
             objections.append((path, reason))
     if objections and not overwrite:
-        raise _would_replace(objections, "Move it" if overwrite is None else "Pass --overwrite")
+        cure = "Move it" if overwrite is None else f"Pass {option('overwrite', True)}"
+        raise _would_replace(objections, cure)
 
 
 def _reads_it(path: PathLike, name: str) -> InputError:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structlat.errors import InputError, StructlatError
+from structlat.errors import InputError, StructlatError, option
 from structlat.limits import MAX_LINE_LENGTH
 from structlat.ragged import Array
 
@@ -194,10 +194,12 @@ def _not_text(has_nul: bool, encoding: str) -> str:
     if has_nul:
         return (
             "this is not plain text (it has a NUL byte). Save a spreadsheet as CSV or text; "
-            "for UTF-16 without a byte-order mark, pass --encoding utf-16-le"
+            f"for UTF-16 without a byte-order mark, pass {option('encoding', 'utf-16-le')}"
         )
     name = encoding.removesuffix("-sig")
-    return f"not valid {name}. Name the file's encoding, for example --encoding latin-1"
+    return (
+        f"not valid {name}. Name the file's encoding, for example {option('encoding', 'latin-1')}"
+    )
 
 
 def _trimmed(text: str) -> str:

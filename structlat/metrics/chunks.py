@@ -20,7 +20,7 @@ from structlat.chunk_tags import (
     usual_spelling,
     well_formed,
 )
-from structlat.errors import StructlatError, note, warn
+from structlat.errors import StructlatError, note, option, warn
 from structlat.parallel import batched
 
 _STRICT = "strict "  # starts the name of a scheme's rule
@@ -153,7 +153,7 @@ def tally_tags(
             _note_why_there_is_no_f1(labels)
             return result
         if strict:
-            note(f"Took the tags as {scheme.upper()}; --scheme names another.")
+            note(f"Took the tags as {scheme.upper()}; {option('scheme')} names another.")
     if odd := next((t for t in labels if isinstance(t, str) and usual_spelling(t) != t), None):
         note(f"Took tags such as {odd!r} as {usual_spelling(odd)!r}.")
     for label in stray_labels(tag_counts(gold_bigrams)):

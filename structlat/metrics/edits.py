@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import NamedTuple, TypedDict, Unpack, cast
 
 from structlat.arguments import check_choice
-from structlat.errors import StructlatError, note, warn
+from structlat.errors import StructlatError, note, option, warn
 from structlat.io.unspaced import is_unspaced
 from structlat.metrics.folding import Fold
 from structlat.metrics.markup import WEIGHTS, closest_path, has_markup
@@ -98,9 +98,8 @@ def compare_each(
 
     @functools.cache
     def announce() -> None:
-        note(
-            "Took { a / b } as alternatives and (a) as optional; --no-markup scores them as words."
-        )
+        cure = f"{option('markup', False)} scores them as words"
+        note(f"Took {{ a / b }} as alternatives and (a) as optional; {cure}.")
 
     def compare_marked(reference: str, hypothesis: str) -> Comparison:
         announce()
@@ -183,7 +182,7 @@ def compare_corpora(
             raise StructlatError(f"{len(corpus)} references but {len(corpora[0])} hypotheses")
     samples = (sample_text([t for t in side[:SAMPLE] if isinstance(t, str)]) for side in corpora)
     if options.get("unit", "word") == "word" and any(map(is_unspaced, samples)):
-        warn(f'{PHRASES_AS_WORDS}; unit="mixed" counts its characters')
+        warn(f"{PHRASES_AS_WORDS}; {option('unit', 'mixed')} counts its characters")
     return compare_each(zip(zip(*corpora[1:], strict=True), corpora[0], strict=True), **options)
 
 

@@ -93,7 +93,7 @@ def test_a_transcript_with_a_longer_name(read, name):
 
 
 def test_a_longer_name_is_not_taken_if_it_is_ambiguous_or_another_recordings(read, tmp_path):
-    with pytest.raises(InputError, match=r"several languages \(de, en\): .*--language"):
+    with pytest.raises(InputError, match=r"several languages \(de, en\): .*language="):
         read({"talk.wav": None, "talk.en.srt": srt((1, 2, "a")), "talk.de.srt": srt((1, 2, "b"))})
     assert texts(read({}, language="de")) == {"talk": "b"}
     assert texts(read({"talk.de.wav": None})) == {"talk.de": "b", "talk": "a"}

@@ -34,9 +34,9 @@ def test_htks_output_symbols_are_not_phones(write):
 def test_a_header_can_be_declared_or_denied(write):
     assert read_lexicon(write("a", "mot\tAPI\n" + TEXT), header=True) == ENTRIES
     assert "word" in read_lexicon(write("b", "word\tphones\n" + TEXT), header=False)
-    with pytest.warns(StructlatWarning, match="c:1: .*--no-header"):
+    with pytest.warns(StructlatWarning, match="c:1: .*header=False"):
         assert read_lexicon(write("c", "word\tIPA\n" + TEXT)) == ENTRIES
-    with pytest.warns(StructlatWarning, match="d:1: kept 'Wort'.*--header"):
+    with pytest.warns(StructlatWarning, match="d:1: kept 'Wort'.*header=True"):
         read_lexicon(write("d", "Wort\tLaut\n" + TEXT))
 
 
@@ -44,7 +44,7 @@ def test_a_header_can_be_declared_or_denied(write):
 def test_probabilities_on_some_rows(write, gap):
     rows = [["kite", "0.99", "0.12", "1.0", "1.0", "k aj t"], ["bike", "b aj k"], ["a", "1", "ej"]]
     path = write("lexicon", "".join(gap.join(row) + "\n" for row in rows))
-    with pytest.raises(InputError, match="lexicon:1: .*--probabilities"):
+    with pytest.raises(InputError, match="lexicon:1: .*probabilities=True"):
         read_lexicon(path)
     assert read_lexicon(path, probabilities=True) == {
         "kite": [["k", "aj", "t"]],

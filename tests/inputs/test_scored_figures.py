@@ -96,7 +96,7 @@ def test_unspaced_text_is_counted_by_its_characters(write):
     assert (found["errors"], found["reference_length"], found["unit"]) == (1, 11, "mixed")
     assert "--unit" in found["said"] and scored(*files, "--unit", "mixed")["errors"] == 1
     assert "--unit mixed" in scored(*files, "--unit", "word")["said"]
-    with pytest.warns(StructlatWarning, match='unit="mixed"'):
+    with pytest.warns(StructlatWarning, match="unit='mixed'"):
         metrics.error_rates("ฝนหยุดตกแล้ว", "ฝนหยุดแล้ว")
 
 

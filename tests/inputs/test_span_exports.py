@@ -85,7 +85,7 @@ def test_one_span_that_ends_past_the_text_shows_the_unit(read):
 
 def test_units_that_fit_alike_are_named_and_an_option_settles_it(read):
     record = {"text": "😀我在北京工作", "label": [[4, 6, "LOC"]]}
-    with pytest.warns(StructlatWarning, match="--offsets utf-16"):
+    with pytest.warns(StructlatWarning, match="offsets='utf-16'"):
         read(record)
     assert read(record, offsets="utf-16") == [[("北京", "LOC")]]
 
@@ -120,7 +120,7 @@ def test_tags_win_over_the_guessed_tags_beside_them(read):
 
 def test_two_keys_that_disagree_need_a_choice(read):
     record = {"text": TEXT, "spans": [[0, 3, "PER"]], "entities": [[9, 13, "LOC"]]}
-    with pytest.raises(InputError, match="'spans' and 'entities': choose with --spans-key"):
+    with pytest.raises(InputError, match="'spans' and 'entities': choose with spans_key="):
         read(record)
     assert read(record, spans_key=["spans", "entities"]) == [[ADA, OSLO]]
 
@@ -243,7 +243,7 @@ def test_an_address_in_place_of_the_text_is_refused(read, address):
 
 def test_numbers_in_quotes_need_their_names(read):
     row = {"tokens": TEXT.split(), "ner_tags": ["1", "0", "2"]}
-    with pytest.raises(InputError, match="--tag-names"):
+    with pytest.raises(InputError, match="tag_names="):
         read(row)
     assert read(row, tag_names=["O", "B-PER", "B-LOC"]) == [[ADA, OSLO]]
 

@@ -125,14 +125,14 @@ def test_a_header_that_puts_the_word_second(write):
 def test_germeval(write, tmp_path):
     sentence = "#\tsource\t[2001-02-03]\n1\tIn\tO\tO\n2\tBad\tB-LOC\tO\n3\tEms\tI-LOC\tB-LOC\n\n"
     data = write("data", sentence * 2)
-    with pytest.raises(InputError, match="counts the tokens.*--columns"):
+    with pytest.raises(InputError, match="counts the tokens.*columns="):
         read_columns(data)
     words, labels = read_columns(data, columns=[2, 3])
     assert (words[1], labels[1]) == (["In", "Bad", "Ems"], ["O", "B-LOC", "I-LOC"])
     cli("train", "tag", data, "-o", tmp_path / "model", "--columns", "2,3")
     lines = cli("predict", tmp_path / "model", data, "--columns", "2").stdout.splitlines()
     assert lines[:3] == [*sentence.split("\n")[:1], "1\tIn\tO\tO\tO", "2\tBad\tB-LOC\tO\tB-LOC"]
-    with pytest.raises(InputError, match="data:2: --columns names a column past the last"):
+    with pytest.raises(InputError, match="data:2: columns= names a column past the last"):
         read_columns(data, columns=[2, 5])
 
 
@@ -142,7 +142,7 @@ def test_labels_in_the_first_column(write):
         for pair in zip(X, Y, strict=True)
     )
     data = write("data", "\n".join(rows))
-    with pytest.raises(InputError, match="holds chunk tags.*--columns 3,1"):
+    with pytest.raises(InputError, match=r"holds chunk tags.*columns=\[3, 1\]"):
         read_columns(data)
     assert read_columns(data, columns=[3, 2, 1]) == (X, Y)
 

@@ -77,7 +77,7 @@ def test_tiers_named_for_their_speakers(read):
     assert read(".TextGrid", textgrid(tiers)) == (["a"], [(0, 1)])
     assert read(".TextGrid", textgrid(tiers), words=True)[0] == ["ah"]
     tiers["Bob - phones"] = [(0.5, 2, "b")]
-    with pytest.raises(InputError, match="overlap.*--tier"):
+    with pytest.raises(InputError, match="overlap.*tier="):
         read(".TextGrid", textgrid(tiers))
     assert read(".TextGrid", textgrid(tiers), tier="Bob - phones")[0] == ["b"]
 

@@ -66,7 +66,7 @@ def test_a_word_with_a_space(read):
 
 def test_probabilities_are_declared_not_guessed(read):
     text = CLEAN.replace("\t", "\t0.5\t")
-    with pytest.raises(InputError, match="lex:1: .*--probabilities"):
+    with pytest.raises(InputError, match="lex:1: .*probabilities=True"):
         read(text)
     assert (
         read(text, probabilities=True)
@@ -77,7 +77,7 @@ def test_probabilities_are_declared_not_guessed(read):
 
 
 def test_latin_1(read):
-    with pytest.raises(InputError, match="lex:4: .*--encoding latin-1"):
+    with pytest.raises(InputError, match="lex:4: .*encoding='latin-1'"):
         read(CLEAN.encode("latin-1"))
     assert read(CLEAN.encode("latin-1"), encoding="latin-1") == EXPECTED
 

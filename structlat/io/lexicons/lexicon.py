@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import takewhile
 
-from structlat.errors import InputError, note, warn
+from structlat.errors import InputError, note, option, warn
 from structlat.io.lexicons import lexicon_ipa
 from structlat.io.lexicons.lexicon_checks import check_is_lexicon
 from structlat.io.lexicons.lexicon_notes import (
@@ -95,7 +95,7 @@ def read_lexicon(
     comments += len(filled) - bool(hint) - len(lines)
     if format is None or comments:
         left_out = f", leaving out {comments:,} comments" if comments else ""
-        note(f"{name}: read as {format_of(separator)}{left_out}; --format names another.")
+        note(f"{name}: read as {format_of(separator)}{left_out}; {option('format')} names another.")
     rows = without_output_symbols(name, rows)
     check_is_lexicon(name, rows)
     _check_probabilities(name, rows, probabilities)
@@ -136,7 +136,7 @@ def _check_probabilities(name: str, rows: list[Row], probabilities: bool | None)
     row = (decimals or numbered)[0]
     cause = (
         f"{row.cells[0][0]!r} may be a probability or a phone: "
-        "pass --probabilities or --no-probabilities"
+        f"pass {option('probabilities', True)} or {option('probabilities', False)}"
     )
     if decimals or len(numbered) == len(rows):
         raise InputError(name, cause, row.line)

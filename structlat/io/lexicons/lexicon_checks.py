@@ -60,7 +60,7 @@ def _are_swapped(rows: list[Row]) -> bool:
 def _other_content(rows: list[Row]) -> str | None:
     lasts = {row.tokens[-1] for row in rows}
     if "O" in lasts and any(len(last) > 2 for last in lasts) and are_chunk_tags(lasts):
-        return "chunk tags, which `train tag` learns"
+        return "chunk tags, which a tagger learns"
     tokens = {token for row in rows for token in row.tokens}
     if sum(bool(_WORD.search(token)) for token in tokens) > max(0.1 * len(tokens), 5):
         return "other words, or by phones that are not IPA and have no spaces"

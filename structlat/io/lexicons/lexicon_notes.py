@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from structlat.errors import warn
+from structlat.errors import option, warn
 
 _PROSE = re.compile(r"[^\W\d_][a-zà-ÿ]{2}|[A-Z]{4}")  # more letters than a phone's name has
 _LONG_WORD = re.compile(r"[^\W\d_]{5}")
@@ -90,10 +90,12 @@ def without_headings(
         has_long_word = is_unlike_the_rest and any(map(_LONG_WORD.search, tokens))
         where = f"{name}:{row.line}"
         if row.line <= _HEADING_LINES and (is_title or names_columns or has_long_word):
-            warn(f"{where}: skipped as a title or header: {row.word!r}; --no-header keeps it")
+            cure = f"{option('header', False)} keeps it"
+            warn(f"{where}: skipped as a title or header: {row.word!r}; {cure}")
             continue
         if is_unlike_the_rest and row.line == 1 and len(rows) > 10:
-            warn(f"{where}: kept {row.word!r}, though its phones are odd; --header skips it")
+            cure = f"{option('header', True)} skips it"
+            warn(f"{where}: kept {row.word!r}, though its phones are odd; {cure}")
         return rows[index:]
     return rows[-1:]
 

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
-from structlat.errors import InputError, note
+from structlat.errors import InputError, note, option
 from structlat.io.spans.span_format import span_format
 from structlat.io.text import first_text, name_of
 
@@ -119,7 +119,8 @@ def _records_in(value: object) -> list[Record] | None:
 
 
 def _choose_key(file: _Records, is_reference: bool) -> str:
-    own, flag = (_TRUTH_KEYS, "--ref-key") if is_reference else (_PREDICTION_KEYS, "--hyp-key")
+    own = _TRUTH_KEYS if is_reference else _PREDICTION_KEYS
+    flag = option("ref_key" if is_reference else "hyp_key")
     chosen = next((key for key in (*own, *_TEXT_KEYS) if key in file.keys), None)
     if chosen is None:
         cause = f"no key is known to hold the words, among {file.keys!r:.200}: pass {flag}"

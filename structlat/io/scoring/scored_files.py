@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
-from structlat.errors import InputError, StructlatError, note
+from structlat.errors import InputError, StructlatError, note, option
 from structlat.io.lexicons import ipa
 from structlat.io.scoring import json_transcripts, resegmenting
 from structlat.io.scoring.utterance_formats import MEANINGS, formats_of
@@ -59,7 +59,8 @@ def _without_sentence_marks(name: str, blocks: Iterable[Block]) -> Iterator[Bloc
             block, removed = Block(block.first_line, text), removed + lines + marks
         yield block
     if removed:
-        note(f"{name}: left out {removed:,} of <s>, </s> and <sil>; --sentence-marks scores them.")
+        cure = f"{option('sentence_marks', True)} scores them"
+        note(f"{name}: left out {removed:,} of <s>, </s> and <sil>; {cure}.")
 
 
 def _by_line(names: list[str], files: list[Lines]) -> Iterator[Row]:
@@ -135,8 +136,8 @@ def _by_id(files: list[_File]) -> Iterator[Row]:
     early: list[dict[str, tuple[str, int, list[str]]]] = [{} for _ in others]
 
     def unmatched(key: str, number: int, has: str, lacks: str) -> InputError:
-        cause = f"the id {key!r} is not in {lacks} (read as {files[0].format}; see --format)"
-        return InputError(has, cause, number)
+        read_as = f"read as {files[0].format}; see {option('format')}"
+        return InputError(has, f"the id {key!r} is not in {lacks} ({read_as})", number)
 
     for key, number, first_texts in first:
         texts = [first_texts]
@@ -200,9 +201,9 @@ def _open(
         for path in paths
     ]
     if options.ref_key and not any(are_json[: len(references)]):
-        raise StructlatError("--ref-key is for a reference in JSON")
+        raise StructlatError(f"{option('ref_key')} is for a reference in JSON")
     if options.hyp_key and not any(are_json[len(references) :]):
-        raise StructlatError("--hyp-key is for a hypothesis in JSON")
+        raise StructlatError(f"{option('hyp_key')} is for a hypothesis in JSON")
     in_json = [(path, n < len(references)) for n, path in enumerate(paths) if are_json[n]]
     from_json = _json_files(in_json, options)
     from_text = _text_files([path for n, path in enumerate(paths) if not are_json[n]], options)
@@ -217,7 +218,7 @@ def match_utterances(
     if options.format is None and first.format != "lines":
         formats = dict.fromkeys(file.format for file in files)
         meanings = " and ".join(f"{format} ({MEANINGS[format]})" for format in formats)
-        note(f"Took the files as {meanings}; --format names another.")
+        note(f"Took the files as {meanings}; {option('format')} names another.")
     if first.format == "stm":
         return _by_time(first, others)
     if all(file.has_ids for file in files):
@@ -225,7 +226,7 @@ def match_utterances(
     for file in files:
         if file.format not in ("lines", "json"):
             lacking = next(other.name for other in files if not other.has_ids)
-            cause = f"has ids, as {file.format}, but {lacking} has none; see --format"
+            cause = f"has ids, as {file.format}, but {lacking} has none; see {option('format')}"
             raise InputError(file.name, cause)
     rows = _by_line([file.name for file in files], [file.lines for file in files])
     return Utterances(first.format, rows, {})

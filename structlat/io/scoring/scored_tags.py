@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
 from structlat.chunk_tags import are_chunk_tags, usual_spelling
-from structlat.errors import InputError, note
+from structlat.errors import InputError, note, option
 from structlat.io.tags.column_dialect import ColumnOptions, SentenceRows
 from structlat.io.tags.columns import ColumnFile
 from structlat.io.text import first_text
@@ -34,7 +34,7 @@ def _noting_other_tags(file: ColumnFile, field: str) -> Iterator[SentenceRows]:
         if index != (scored := file.dialect.label_column(field)) and _are_typed_chunk_tags(cells):
             note(
                 f"{file.name}: scored column {scored + 1}, and not the chunk tags of column "
-                f"{index + 1}; --columns names another."
+                f"{index + 1}; {option('columns')} names another."
             )
     return chain(head, sentences)
 

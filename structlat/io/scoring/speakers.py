@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from structlat.errors import InputError, StructlatError, note
+from structlat.errors import InputError, StructlatError, note, option
 from structlat.io.scoring.scored_files import Utterances
 from structlat.io.text import fields_of, name_of, read_lines
 
@@ -20,8 +20,10 @@ def speakers_of(
     if files.speakers:
         return [files.speakers[key] for key in ids]
     if files.format not in ("trn", "kaldi", "ctm"):
-        raise StructlatError(f"files read as {files.format} name no speakers: pass --utt2spk")
-    note("Took each id up to its first - or _ as the speaker; --utt2spk names them.")
+        raise StructlatError(
+            f"files read as {files.format} name no speakers: pass {option('utt2spk')}"
+        )
+    note(f"Took each id up to its first - or _ as the speaker; {option('utt2spk')} names them.")
     return [re.split("-" if "-" in key else "_", key)[0] for key in ids]
 
 

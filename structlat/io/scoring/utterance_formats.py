@@ -3,7 +3,7 @@
 import re
 from itertools import chain
 
-from structlat.errors import InputError, note, warn
+from structlat.errors import InputError, note, option, warn
 from structlat.io.transcription import listings, stm
 
 Head = list[tuple[int, str]]  # a file's first lines, with their numbers
@@ -19,9 +19,9 @@ MEANINGS = {
 }
 # Scored as plain text, the syntax of these would count as words.
 _NOT_PLAIN = {
-    r"""[\[\s]*\{\s*["'][^"']*["']\s*:|\[\s*"[^"]*"\s*[],]""": "JSON. Pass --unit and --format",
+    r"""[\[\s]*\{\s*["'][^"']*["']\s*:|\[\s*"[^"]*"\s*[],]""": "JSON. Pass {unit} and {format}",
     r"WEBVTT\b|[\d:]+[.,]\d+ *--> *\d": "subtitles. Save their words as text",
-    r'File type = "ooTextFile': "a TextGrid. To score its times, pass --unit word-boundary",
+    r'File type = "ooTextFile': "a TextGrid. To score its times, pass {boundary_unit}",
 }
 _COLUMN_SEPARATOR = re.compile(r"[\t,;|]")
 _WORDS_COLUMN = re.compile(r"((pred|normalized|raw)_)?(text|sentence|transcript(ion)?)|wrd", re.I)
@@ -42,6 +42,11 @@ def formats_of(names: list[str], heads: list[Head]) -> list[str]:
 def _refuse_if_not_plain(name: str, lines: list[str]) -> None:
     for pattern, advice in _NOT_PLAIN.items():
         if any(re.match(pattern, " ".join(lines[start : start + 3])) for start in (0, 1)):
+            advice = advice.format(
+                unit=option("unit"),
+                format=option("format"),
+                boundary_unit=option("unit", "word-boundary"),
+            )
             raise InputError(name, f"this is not plain text, but looks like {advice}")
     cells = [cell.strip('" ') for cell in _COLUMN_SEPARATOR.split(lines[0])] if lines else []
     are_names = len(cells) > 1 and all(cell.isidentifier() or not cell for cell in cells)
@@ -75,7 +80,8 @@ def _untimed_formats(names: list[str], files: list[list[str]]) -> list[str]:
     if all("\t" in line for line in every):
         return ["lexicon"] * len(files)
     if "trn" in with_ids and len(files[with_ids.index("trn")]) > 1:
-        cause = f"has ids in brackets, but {names[with_ids.index('')]} has none; see --format"
+        lacking = names[with_ids.index("")]
+        cause = f"has ids in brackets, but {lacking} has none; see {option('format')}"
         raise InputError(names[with_ids.index("trn")], cause)
     if len(files) > 1:
         _warn_if_first_words_may_be_ids(names[0], files)
@@ -88,4 +94,5 @@ def _warn_if_first_words_may_be_ids(name: str, files: list[list[str]]) -> None:
     if len(firsts[0]) == len(files[0]) > 1 and all(words == firsts[0] for words in firsts):
         are_plain_words = any(word.isalpha() for word in firsts[0])
         say = note if are_plain_words and len(firsts[0]) < 10 else warn
-        say(f"{name}: scored the first word of each line. If those are ids, pass --format kaldi")
+        cure = f"If those are ids, pass {option('format', 'kaldi')}"
+        say(f"{name}: scored the first word of each line. {cure}")

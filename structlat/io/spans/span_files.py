@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import chain, zip_longest
 
 from structlat.arguments import check_choice
-from structlat.errors import InputError, warn
+from structlat.errors import InputError, option, warn
 from structlat.extras import optional
 from structlat.io.formats import OFFSET_UNITS
 from structlat.io.spans import brat
@@ -107,7 +107,8 @@ def _spacy_rows(path: PathLike) -> Iterator[Row]:
     if partly_annotated:
         warn(
             f"{name}: in {partly_annotated:,} docs some tokens have no entity annotation. They "
-            "count as outside any entity, so train with --incomplete if they may be in one"
+            "count as outside any entity, so if they may be in one, train with "
+            + option("incomplete", True)
         )
 
 

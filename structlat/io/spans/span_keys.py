@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from structlat.chunk_tags import is_in_chunk
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, option
 from structlat.io.spans import label_studio
 from structlat.io.spans.span_marks import Record, are_strings, is_span, marks_of, resembles_span
 
@@ -96,7 +96,7 @@ class Keys:
         for key in self._options.spans_key or ():
             if not any(key in record for record in self._records):
                 raise StructlatError(
-                    f"no record has the key {key!r} that --spans-key names. The keys are "
+                    f"no record has the key {key!r} that {option('spans_key')} names. The keys are "
                     f"{', '.join(map(str, self.filled)):.200}"
                 )
 
@@ -134,7 +134,8 @@ class Keys:
             return text
         found = f"{text!r:.40}" if key in record else f"the keys {list(record)!r:.100}"
         raise StructlatError(
-            f'expected a string as "{key}", but found {found}. --text-key names another key'
+            f'expected a string as "{key}", but found {found}. '
+            f"{option('text_key')} names another key"
         )
 
     # Rows of tokens.
@@ -197,7 +198,7 @@ class Keys:
         key = (self._options.spans_key or [k for k in _TAG_KEYS if k in record] or _TAG_KEYS)[0]
         raise StructlatError(
             f'expected {length} "{key}", one for each token, not {record.get(key)!r:.60}. '
-            "--spans-key names another key"
+            f"{option('spans_key')} names another key"
         )
 
     # The spans.
@@ -236,7 +237,8 @@ class Keys:
 
 
 def _which_of(keys: Sequence[str], what: str) -> str:
-    return f"there are {what} under {' and '.join(map(repr, keys))}: choose with --spans-key"
+    names = " and ".join(map(repr, keys))
+    return f"there are {what} under {names}: choose with {option('spans_key')}"
 
 
 def _places(record: Record, key: str) -> frozenset[tuple[int, int, str]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.errors import StructlatError, note, warn
+from structlat.errors import StructlatError, note, option, warn
 from structlat.io.formats import CODE_POINTS, OFFSET_UNITS
 from structlat.io.spans.documents import Document, Span, spans_in
 from structlat.io.spans.span_marks import Mark
@@ -140,13 +140,15 @@ def find_unit(name: str, marked: Sequence[tuple[str, Sequence[Mark]]]) -> str:
     better = [unit for unit, trial in trials.items() if trial.gain >= max(trial.misfit, 1)]
     if better:
         unit = max(better, key=lambda unit: trials[unit].gain)
-        note(f"{name}: the offsets count {OFFSET_UNITS[unit]}; --offsets names another unit.")
+        cure = f"{option('offsets')} names another unit"
+        note(f"{name}: the offsets count {OFFSET_UNITS[unit]}; {cure}.")
         return unit
     for unit in ("utf-16", "code-points-lf"):  # the ones that browsers give
         if trials[unit].texts and trials[unit].gain >= 0:
             warn(
                 f"{name}: took the offsets as code points, but they fit {OFFSET_UNITS[unit]} about "
-                f"as well. Pass --offsets {CODE_POINTS} or --offsets {unit} to settle it"
+                f"as well. Pass {option('offsets', CODE_POINTS)} or {option('offsets', unit)} "
+                "to settle it"
             )
     return CODE_POINTS
 
@@ -197,7 +199,7 @@ def _why_impossible(text: str, mark: Mark, place: Place) -> str:
         return f"{span} is empty, or outside its text of {len(text)} characters"
     return (
         f"{span} says {mark.quote!r:.60}, but the text there is {text[start:end]!r:.60}. Was the "
-        "text changed after it was annotated, or is it under another key (--text-key)?"
+        f"text changed after it was annotated, or is it under another key ({option('text_key')})?"
     )
 
 
@@ -227,7 +229,8 @@ def why_spans_cut_words(documents: Sequence[Document]) -> str | None:
     likely = next(
         (cause for slip, cause in _SLIPS.items() if is_mended_by(*slip)),
         "Was the text changed after it was annotated, or do the offsets count something other "
-        "than its characters (see --offsets)? To tag parts of words, give those parts as tokens",
+        f"than its characters (see {option('offsets')})? To tag parts of words, give those parts "
+        "as tokens",
     )
     document, span = cut[0]
     return (

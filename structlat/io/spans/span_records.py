@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from structlat.errors import InputError, StructlatError, note, warn
+from structlat.errors import InputError, StructlatError, note, option, warn
 from structlat.io.formats import CODE_POINTS
 from structlat.io.spans import label_studio
 from structlat.io.spans.documents import Document, Span
@@ -248,13 +248,13 @@ class Annotations:
             where = f"the text under {text_key!r} and " if text_key else ""
             note(
                 f"{self.name}: read {where}the labels under {_quoted(read) or 'no key'}; "
-                "--text-key and --spans-key name other keys."
+                f"{option('text_key')} and {option('spans_key')} name other keys."
             )
         passed_over = list(filter(keys.holds_annotations, unread))
         if passed_over and not self.is_hypothesis and not self.options.spans_key:
             warn(
                 f"{self.name}: did not use the spans under {_quoted(passed_over)}. To use them, "
-                "name every key that is wanted, with commas, in --spans-key"
+                f"name every key that is wanted, as in {option('spans_key', [*read, *passed_over])}"
             )
             unread = [key for key in unread if key not in passed_over]
         unused = [f"the {'guesses under' if keys.is_guessed(k) else 'key'} {k!r}" for k in unread]
@@ -288,7 +288,7 @@ def why_no_spans(documents: Sequence[Document], unread_keys: Sequence[str]) -> s
         return None
     hint = "Is this the export with the annotations?"
     if unread_keys:
-        hint = f"If spans are under {_quoted(unread_keys)}, name that key in --spans-key."
+        hint = f"If spans are under {_quoted(unread_keys)}, name that key in {option('spans_key')}."
     return (
         f"none of the {len(documents):,} texts has a span. {hint} All spans need a start, an end "
         "and a label"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from structlat.arguments import IGNORE_INDEX
 from structlat.chunk_tags import chunks_of, is_in_chunk, role_and_type, usual_spelling
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, option
 from structlat.io.spans.documents import Document, TaggedWords, iob2_tags, spans_of_tags
 from structlat.io.spans.span_marks import are_strings, name_of_number, whole_number
 
@@ -34,9 +34,8 @@ def _named_tags(given: Sequence[object], names: Sequence[str] | None) -> list[st
         if number is None or number == IGNORE_INDEX:
             return _UNKNOWN if number == IGNORE_INDEX else str(tag)
         if names is None:
-            raise StructlatError(
-                "the tags are numbers: name them in order, as in --tag-names O,B-PER,I-PER"
-            )
+            example = option("tag_names", ["O", "B-PER", "I-PER"])
+            raise StructlatError(f"the tags are numbers: name them in order, as in {example}")
         return name_of_number(number, names)
 
     return list(map(named, given))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from structlat.errors import InputError, note, warn
+from structlat.errors import InputError, note, option, warn
 from structlat.io.folders import File, Folder, note_unused_parts, some_of
 from structlat.io.formats import SUFFIXES_OF_FORMAT
 from structlat.io.recording_ids import folded
@@ -137,7 +137,8 @@ class TranscriptFinder:
         root = self._folder.root
         if self._read_as and self._options.format is None:
             counts = "; ".join(f"{n:,} as {how}" for how, n in self._read_as.most_common())
-            note(f"{root}: read transcripts: {counts}. See --transcript-format and --tier.")
+            choices = f"{option('transcript.format')} and {option('tier')}"
+            note(f"{root}: read transcripts: {counts}. See {choices}.")
         if self._loosely_named:
             note(f"{root}: matched to audio by a similar name: {some_of(self._loosely_named)}.")
         note_unused_parts(root, self._unused)
@@ -183,7 +184,7 @@ class TranscriptFinder:
         elif len(languages) > 1:
             cause = (
                 f"has transcripts in several languages ({some_of(languages)}): choose by "
-                f"--language, or rename the one that is spoken to {recording.stem}"
+                f"{option('language')}, or rename the one that is spoken to {recording.stem}"
             )
             raise InputError(recording.path, cause + similar[0].suffix)
         if chosen := self._first_readable(recording, similar):
@@ -267,7 +268,7 @@ class TranscriptFinder:
         for other_name, other in others:
             if other.transcript.tokens != row.transcript.tokens:
                 cause = f"has two transcripts, at {name}:{row.line} and {other_name}:{other.line}"
-                hint = "; choose one by --transcripts" if name != other_name else ""
+                hint = f"; choose one by {option('transcripts')}" if name != other_name else ""
                 raise InputError(recording.path, cause + hint)
         return row
 
@@ -280,4 +281,4 @@ class TranscriptFinder:
         cause = f"no transcript of its {what} in a {kinds}, .lab or .txt file"
         if self._listing_errors:
             return f"{cause}, and a listing cannot be read ({self._listing_errors[0]})"
-        return f"{cause}, or in a listing (see --transcripts)"
+        return f"{cause}, or in a listing (see {option('transcripts')})"

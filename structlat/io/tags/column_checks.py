@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from structlat.chunk_tags import are_chunk_tags, is_in_chunk
+from structlat.errors import option
 from structlat.io.tags.sentences import Sentences
 
 ENOUGH_TOKENS = 50  # for a pattern in them to be no accident
 _FEW_SENTENCES = 10
 _LONGEST_SENTENCE = 250  # tokens, of a file that has only one
-_WRONG_LABELS = "Are these the right labels? In a file, --columns or --field chooses them"
 _STOPS = {".", "!", "?", "。", "।", "؟"}
 
 
@@ -41,18 +41,25 @@ def _few_sentences(sentences: Sentences) -> str:
     return f"the {len(sentences.tokens):,} tokens are {count}"
 
 
+def _ask_about_labels() -> str:
+    choices = f"{option('columns')} or {option('field')}"
+    return f"Are these the right labels? In a file, {choices} chooses them"
+
+
 def why_nothing_to_learn(labels: Collection[Hashable], tokens: int) -> str | None:
     """Return the fault of a corpus that has only these labels, apart from unknown ones."""
     if len(labels) != 1 or tokens < ENOUGH_TOKENS or is_in_chunk(label := next(iter(labels))):
         return None
-    return f"every label is {label!r}. {_WRONG_LABELS}"
+    return f"every label is {label!r}. {_ask_about_labels()}"
 
 
 def why_nothing_to_score(labels: Collection[Hashable], found: Collection[Hashable]) -> str | None:
     """Return the fault of a reference with these labels, for a tagger that gives those `found`."""
     if are_typed_chunk_tags(found) and not any(map(is_in_chunk, labels)):
         examples = ", ".join(sorted(map(str, labels))[:5])
-        return f"the reference has no entities: its labels are {examples:.60}. {_WRONG_LABELS}"
+        return (
+            f"the reference has no entities: its labels are {examples:.60}. {_ask_about_labels()}"
+        )
     return None
 
 
@@ -78,7 +85,7 @@ class CorpusTally:
             if len(cells) > 2 and sum(len(cell.split()) > 3 for cell in cells) > len(cells) / 2:
                 return (
                     f"column {index + 1} holds whole texts, but a column file has one token in "
-                    "each row. From an annotation tool, export JSON; for a lexicon, use `train g2p`"
+                    "each row. From an annotation tool, export JSON; a lexicon is for G2P"
                 )
         return None
 
@@ -107,19 +114,20 @@ class CorpusTally:
         # Bare types, such as PER beside O, are entities too.
         has_entities = len(self.labels) > 1 and 2 * (inside + outside) >= self.labels.total()
         if chunked and not (has_entities or are_chunk_tags(self.labels)):
-            chosen = f"{(label if chunked[-1] == word else word) + 1},{chunked[-1] + 1}"
+            chosen = [(label if chunked[-1] == word else word) + 1, chunked[-1] + 1]
             fault = f"column {chunked[-1] + 1} holds chunk tags, and the last column does not"
         elif len(rows) >= ENOUGH_TOKENS and _variety(rows, label) > max(
             len(rows) / 4, 2 * _variety(rows, word)
         ):
-            fault, chosen = "the last column looks like words", f"{label + 1},{word + 1}"
+            fault, chosen = "the last column looks like words", [label + 1, word + 1]
         else:
             return None
         return f"{fault}. {choose_columns(chosen)}"
 
 
-def choose_columns(example: str) -> str:
-    return f"To choose the word's column and the label's, pass for example --columns {example}"
+def choose_columns(example: list[int]) -> str:
+    columns = option("columns", example)
+    return f"To choose the word's column and the label's, pass for example {columns}"
 
 
 def _variety(rows: Sequence[Sequence[str]], column: int) -> int:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.arguments import check_choice
-from structlat.errors import InputError, StructlatError, warn
+from structlat.errors import InputError, StructlatError, option, warn
 from structlat.io.formats import COLUMN_FORMATS
 from structlat.io.separators import (
     SEPARATOR_HINT,
@@ -112,7 +112,8 @@ class Dialect:
             format = format_of(find_separator(sample, marks, cells_hold_spaces=False))
         self.format, self.is_conllu = format, format == "conllu"
         if self.is_conllu and options.columns:
-            raise InputError(name, "is CoNLL-U: choose its label by --field, or pass --format tsv")
+            cure = f"choose its label by {option('field')}, or pass {option('format', 'tsv')}"
+            raise InputError(name, f"is CoNLL-U: {cure}")
         self.separator = TAB if self.is_conllu else SEPARATORS[format]
         self._is_csv = self.separator not in (TAB, SPACES)
         # In tab-separated text a quote is a token, unless a spreadsheet has quoted every cell.
@@ -192,7 +193,8 @@ class Dialect:
                 self._awaits_header, self._header = False, cells
                 self._skipped_lines.add(number)
             elif self._options.header is None and not first and self._looks_like_header(cells):
-                warn(f"{self.name}:{number}: skipped as a header: {line!r}; --no-header keeps it")
+                cure = f"{option('header', False)} keeps it"
+                warn(f"{self.name}:{number}: skipped as a header: {line!r}; {cure}")
                 self._header = cells
                 self._skipped_lines.add(number)
             elif self._is_token(line, cells, opens_sentence=True):
@@ -203,7 +205,7 @@ class Dialect:
         if first and not self.width:
             self.width, self._width_line = first
             if max(self._options.columns or [0]) > self.width:
-                cause = f"--columns names a column past the last, which is {self.width}"
+                cause = f"{option('columns')} names a column past the last, which is {self.width}"
                 raise InputError(self.name, cause, self._width_line)
 
     def settle_columns(self, head: Sequence[str]) -> None:
@@ -297,7 +299,7 @@ class Dialect:
         ):
             cause = (
                 f"the model takes {columns} columns, or one more for the label, but found "
-                f"{len(used)}; --columns chooses among them"
+                f"{len(used)}; {option('columns')} chooses among them"
             )
             raise InputError(self.name, cause, sentence.first_line)
         return list(map(itemgetter(*used[:columns]), sentence.rows))

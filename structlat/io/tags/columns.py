@@ -11,7 +11,7 @@ import numpy as np
 
 from structlat.arguments import check_choice
 from structlat.chunk_tags import are_chunk_tags, stray_labels
-from structlat.errors import InputError, note, warn
+from structlat.errors import InputError, note, option, warn
 from structlat.io.tags.column_checks import CorpusTally, are_typed_chunk_tags, choose_columns
 from structlat.io.tags.column_dialect import CONLLU_FIELDS, ColumnOptions, Dialect, SentenceRows
 from structlat.io.tags.sentences import Sentences, Token, TokenColumns, token_width
@@ -52,13 +52,14 @@ class ColumnFile:
         if options.format is None and dialect.width > 1:
             note(
                 f"{self.name}: read as {dialect.format}, in {dialect.width} columns; "
-                "--format names another."
+                f"{option('format')} names another."
             )
         if column := dialect.sentence_column:
             note(f"{self.name}: column {column.index_in_row + 1} says where sentences start.")
         self._chooses_word = dialect.width > 1 and not (options.columns or dialect.is_conllu)
         if self._chooses_word and (word := dialect.used_columns[0]):
-            note(f"{self.name}: took column {word + 1} as the word; --columns names another.")
+            cure = f"{option('columns')} names another"
+            note(f"{self.name}: took column {word + 1} as the word; {cure}.")
         if reads_words and (fault := self.why_not_words()):
             warn(f"{self.name}: {fault}")
 
@@ -69,9 +70,9 @@ class ColumnFile:
         if not self._chooses_word or dialect.used_columns[0] > 0:
             return None
         if dialect.numbers_its_rows and dialect.width > 2:
-            content, example = "counts the tokens", "2,3"
+            content, example = "counts the tokens", [2, 3]
         elif len(firsts) > 5 and are_chunk_tags(firsts):
-            content, example = "holds chunk tags", f"{dialect.width},1"
+            content, example = "holds chunk tags", [dialect.width, 1]
         else:
             return None
         return f"the first column {content}, but is taken as the word. {choose_columns(example)}"
@@ -121,7 +122,7 @@ class ColumnFile:
             if self.dialect.is_conllu:
                 kinds = "comments, ranges or empty nodes"
             else:
-                kinds = "comments or -DOCSTART-; --no-comments reads # as a token"
+                kinds = f"comments or -DOCSTART-; {option('comments', False)} reads # as a token"
             note(f"{self.name}: took {count:,} of the lines as {kinds}.")
 
     def __iter__(self) -> Iterator[SentenceRows]:
@@ -191,7 +192,7 @@ class LabelledFile:
         if not tally.labels:
             return "no tokens; expected rows of a token and its label"
         if dialect.is_conllu and set(tally.labels) == {"_"}:
-            return f"the {self.field.upper()} field is empty; choose another with --field"
+            return f"the {self.field.upper()} field is empty; choose another with {option('field')}"
         if fault := tally.why_not_tokens(dialect.first_rows):
             return fault
         is_guessed = not (dialect.is_conllu or self.options.columns)
@@ -207,7 +208,7 @@ class LabelledFile:
                 cells = [tag[0] if (tag := _TAG_IN_FIELD.search(cell)) else "O" for cell in cells]
             if are_typed_chunk_tags(cells):
                 use = "is read as a feature" if column in dialect.used_columns else "is not used"
-                flag = "--field" if dialect.is_conllu else "--columns"
+                flag = option("field" if dialect.is_conllu else "columns")
                 note(f"{dialect.name}: column {column + 1} has chunk tags, and {use}; see {flag}.")
 
     def _name_strays(self, dialect: Dialect, block: Block, strays: set[str]) -> set[str]:

@@ -10,7 +10,7 @@ from statistics import median
 from typing import NamedTuple
 
 from structlat.arguments import check_choice
-from structlat.errors import InputError
+from structlat.errors import InputError, option
 from structlat.io.formats import FILE_FORMATS, SUFFIXES_OF_FORMAT, TRANSCRIPT_FORMATS
 from structlat.io.sound.sounds import RATE, AudioSize
 from structlat.io.text import read_lines
@@ -250,7 +250,7 @@ def _textgrid(path: Path, options: TranscriptOptions) -> Transcript | None:
     elif len(names) == 1:
         chosen = names
     if missing := [name for name in chosen or [f"{kind}s"] if name not in tiers]:
-        cause = f"no interval tier is named {missing[0]!r}; choose of {names} by --tier"
+        cause = f"no interval tier is named {missing[0]!r}; choose of {names} by {option('tier')}"
         raise InputError(path, cause)
 
     turns = sorted(
@@ -266,8 +266,8 @@ def _textgrid(path: Path, options: TranscriptOptions) -> Transcript | None:
     read_as = "TextGrid tiers" if chosen == _tiers_of(kind, names) else read_as
     overlaps = [b.start for a, b in pairwise(turns) if b.start < a.end - TIME_TOLERANCE]
     if overlaps and not options.words:
-        cause = f"intervals of {chosen} overlap at {overlaps[0]:.3f} s; choose a tier by --tier"
-        raise InputError(path, cause)
+        cause = f"intervals of {chosen} overlap at {overlaps[0]:.3f} s"
+        raise InputError(path, f"{cause}; choose a tier by {option('tier')}")
     found = transcript_of([Label(0, *turn[:3]) for turn in turns], read_as)
     if any(turn.speaker for turn in turns) and (options.words or not found.times):
         # A tier of single words marks them, and would give away their edges.
