@@ -8,29 +8,35 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 
 from structlat.errors import InputError, StructlatError, option
 from structlat.limits import MAX_LINE_LENGTH
-from structlat.ragged import Array
+from structlat.ragged import Ints
 
 PathLike = str | os.PathLike[str]
 
-_BLOCK = 1 << 18  # bytes
+_BLOCK = 1 << 18  # characters
 _FIELD = re.compile(r"[^ \t]+")
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _JOINER = re.compile("[\u200c\u200d]")
 _JOINING_SCRIPT = re.compile("[^\0-\u058f\u1d00-\u25ff]")  # as a complement, it compiles sooner
 _MARKED_ENCODINGS = ("utf-8-sig", "utf-16", "utf-32")
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # "surrogateescape" turns each bad byte into one
 # Control characters, those that reorder the rest of a line, and a file name's undecodable bytes.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Strict decoding would lose the lines before a bad byte, and with them the number of its line. So
+# a bad byte is read as this mark, which starts with the NUL that no text may have.
+_BAD_BYTE = "\0\ufffd"
+codecs.register_error("structlat.mark", lambda error: (_BAD_BYTE, error.end))  # type: ignore[attr-defined]
+
+
+class BinaryFileError(InputError):
+    """A file that should be text has a NUL byte."""
 
 
 def visible(text: str, spare: str = "\t\n") -> str:
@@ -53,15 +59,15 @@ def without_invisibles(text: str) -> str:
     return text if _JOINING_SCRIPT.search(text) else _JOINER.sub("", text)
 
 
-def code_points(text: str) -> Array:
+def code_points(text: str) -> Ints:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
 
 
-def text_of(points: Array) -> str:
+def text_of(points: Ints) -> str:
     return str(np.ascontiguousarray(points).data, "utf-32-le", "surrogatepass")
 
 
-def _utf8(text: str) -> Array:
+def _utf8(text: str) -> Ints:
     """For searching a block, which numpy does far more quickly than `str`, and without the GIL."""
     return np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
 
@@ -79,78 +85,109 @@ class Block(NamedTuple):
 
 
 def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[tuple[int, str]]:
-    """Numbered lines, without their endings or trailing spaces. The default encoding is UTF-8."""
+    """Yield each line with its number, and without its ending or its trailing spaces."""
     return chain.from_iterable(map(Block.lines, read_blocks(path, encoding)))
 
 
-def read_blocks(path: PathLike, encoding: str | None = None) -> Iterator[Block]:
-    """The same lines, up to some thousands at a time. It does not wait for a pipe to fill."""
-    line = 1
-    with _decoded(path, encoding, lambda: line) as (texts, encoding):
-        for text in _whole_lines(texts):
-            readable, fault = _up_to_fault(text, encoding)
-            if readable:
-                yield Block(line, _trimmed(readable))
-                line += line_feeds_in(readable)
-            if fault:
-                raise InputError(name_of(path), fault, line)
+def read_blocks(
+    path: PathLike, encoding: str | None = None, limits_lines: bool = True
+) -> Iterator[Block]:
+    """Yield the lines of `read_lines`, some thousands at a time, or as a pipe delivers them."""
+    longest = MAX_LINE_LENGTH if limits_lines else sys.maxsize - 1
+    for line, text in _read_pieces(path, encoding, None, longest + 1):
+        last_start = text.rfind("\n", 0, -1) + 1  # only the last line can be longer than a block
+        if len(text) - last_start - text.endswith("\n") > longest:
+            cause = f"the line is longer than the limit of {longest:,} characters"
+            raise InputError(name_of(path), cause, line + text.count("\n", 0, last_start))
+        yield Block(line, _trimmed(text if text.endswith("\n") else text + "\n"))
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> Iterator[str]:
-    """The text just as it is, but for a byte-order mark, in parts that may end anywhere."""
-    line = 1
-    with _decoded(path, encoding, lambda: line) as (texts, encoding):
-        for text in texts:
-            if found := _NOT_TEXT.search(text):
-                yield text[: found.start()]
-                line += text.count("\n", 0, found.start())
-                raise InputError(name_of(path), _not_text("\0" in text, encoding), line)
-            yield text
-            line += text.count("\n")
+    """Yield the text with its own line endings, in pieces that may end anywhere."""
+    return (text for _, text in _read_pieces(path, encoding, "", _BLOCK))
 
 
 def first_text(path: PathLike, encoding: str | None = None) -> str:
-    """A little of the text, which is left to be read. A named pipe gives none."""
+    """Return the start of the text, and leave it to be read. A named pipe gives nothing."""
     if path == "-" and isinstance(sys.stdin.buffer, io.BufferedReader):
         head = sys.stdin.buffer.peek(_BLOCK)
         return head.decode(_encoding_of(head, encoding), "replace")
     if path == "-" or not os.path.isfile(path):
         return ""
-    with _decoded(path, encoding, lambda: 1) as (texts, _):
-        return next(texts, "")
+    with _open_text(path, encoding, "", lambda: 1) as file:
+        return _read_piece(file, _BLOCK)
+
+
+class _Stream(io.BufferedIOBase):
+    """A pipe or gzip data, which counts the lines that have arrived and so need no waiting for."""
+
+    def __init__(self, file: io.BufferedIOBase) -> None:
+        self._file, self.ready_lines = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def read1(self, size: int | None = -1) -> bytes:
+        delivered = self._file.read1(_BLOCK)
+        self.ready_lines = delivered.count(b"\n") or delivered.count(b"\r")
+        return delivered
+
+
+def _read_pieces(
+    path: PathLike, encoding: str | None, newline: str | None, line_limit: int
+) -> Iterator[tuple[int, str]]:
+    """Yield pieces of text, each with the number of its first line, up to any line that is bad.
+
+    A piece ends with a whole line, unless that line is cut at `line_limit`.
+    """
+    line = 1
+    with _open_text(path, encoding, newline, lambda: line) as file:
+        while text := _read_piece(file, line_limit):
+            if (fault := text.find("\0")) >= 0:
+                if start := text.rfind("\n", 0, fault) + 1:
+                    yield line, text[:start]
+                bad_line = text[start:].partition("\n")[0]
+                raise _not_text(path, file.encoding, bad_line, line + text.count("\n", 0, start))
+            yield line, text
+            line += line_feeds_in(text)
+
+
+def _read_piece(file: io.TextIOWrapper, line_limit: int) -> str:
+    if not isinstance(stream := file.buffer, _Stream):
+        return file.read(_BLOCK) + file.readline(line_limit)
+    first = file.readline(line_limit)  # `read` would wait until it had a whole block
+    if not first.endswith(("\n", "\r")):
+        return first
+    further, stream.ready_lines = max(stream.ready_lines - 1, 0), 0
+    return first + "".join(islice(file, further))
 
 
 @contextmanager
-def _decoded(
-    path: PathLike, encoding: str | None, line: Callable[[], int]
-) -> Iterator[tuple[Iterator[str], str]]:
-    """The parts of the text, and its encoding. `line` says where the reader is, for an error."""
-    name = name_of(path)
+def _open_text(
+    path: PathLike, encoding: str | None, newline: str | None, line: Callable[[], int]
+) -> Iterator[io.TextIOWrapper]:
+    """Open a file as text, and raise any failure to read it as an InputError at `line()`."""
     try:
-        with _open_bytes(path) as file:
-            encoding = _encoding_of(file.peek(4), encoding)
-            pieces = iter(partial(file.read1, _BLOCK), b"")
-            yield codecs.iterdecode(pieces, encoding, "surrogateescape"), encoding
+        with ExitStack() as stack:
+            source = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
+            file = source if isinstance(source, io.BufferedReader) else io.BufferedReader(source)  # type: ignore[type-var]
+            is_gzip = file.peek(2).startswith(b"\x1f\x8b")
+            data = stack.enter_context(gzip.GzipFile(fileobj=file)) if is_gzip else file
+            encoding = _encoding_of(data.peek(4), encoding)
+            buffer = _Stream(data) if is_gzip or not file.seekable() else data
+            text = io.TextIOWrapper(buffer, encoding, "structlat.mark", newline)  # type: ignore[type-var]
+            stack.callback(text.detach if path == "-" else text.close)
+            yield text
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(name, f"damaged gzip data ({error})", line()) from None
-    except UnicodeError as error:
-        cause = f"not {encoding} text, here or further on ({error})"
-        raise InputError(name, cause, line()) from None
+        raise InputError(name_of(path), f"damaged gzip data ({error})", line()) from None
+    except UnicodeError as error:  # UTF-16 with no byte-order mark, for one
+        raise InputError(name_of(path), f"not {encoding} text ({error})", line()) from None
     except OSError as error:
-        raise InputError(name, error.strerror or str(error)) from None
-
-
-@contextmanager
-def _open_bytes(path: PathLike) -> "Iterator[io.BufferedReader[Any] | gzip.GzipFile]":
-    with ExitStack() as stack:
-        source = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
-        file = source if isinstance(source, io.BufferedReader) else io.BufferedReader(source)  # type: ignore[type-var]
-        is_gzip = file.peek(2).startswith(b"\x1f\x8b")
-        yield stack.enter_context(gzip.GzipFile(fileobj=file)) if is_gzip else file
+        raise InputError(name_of(path), error.strerror or str(error)) from None
 
 
 def _encoding_of(head: bytes, named: str | None) -> str:
-    """That of the byte-order mark, or else the one named. Nothing is guessed."""
+    """Return the encoding of the byte-order mark, or else the named one, or else UTF-8."""
     if (marked := json.detect_encoding(head)) in _MARKED_ENCODINGS:
         return marked
     try:
@@ -160,46 +197,15 @@ def _encoding_of(head: bytes, named: str | None) -> str:
     return named or "utf-8"
 
 
-def _whole_lines(texts: Iterable[str]) -> Iterator[str]:
-    """The text again, in runs of lines that each end in a line feed."""
-    pending = ""
-    for text in texts:
-        pending += text
-        # A carriage return at the very end may be the first half of CRLF.
-        end = max(pending.rfind("\n"), pending.rfind("\r", 0, -1)) + 1
-        if end:
-            yield _with_line_feeds(pending[:end])
-            pending = pending[end:]
-        if len(pending) > MAX_LINE_LENGTH:
-            break
-    if pending:
-        yield _with_line_feeds(pending + "\n")
-
-
-def _with_line_feeds(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def _up_to_fault(text: str, encoding: str) -> tuple[str, str | None]:
-    """The lines before the first that cannot be read, and what is wrong with that one."""
-    if text.find("\n") > MAX_LINE_LENGTH:  # only the first line can span blocks
-        return "", f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters"
-    if (text.isascii() and "\0" not in text) or not (found := _NOT_TEXT.search(text)):
-        return text, None
-    start = text.rfind("\n", 0, found.start()) + 1
-    return text[:start], _not_text("\0" in text[start : text.index("\n", start)], encoding)
-
-
-def _not_text(has_nul: bool, encoding: str) -> str:
-    if has_nul:
-        return (
+def _not_text(path: PathLike, encoding: str, text: str, line: int) -> InputError:
+    if "\0" in text.replace(_BAD_BYTE, ""):
+        cause = (
             "this is not plain text (it has a NUL byte). Save a spreadsheet as CSV or text; "
             f"for UTF-16 without a byte-order mark, pass {option('encoding', 'utf-16-le')}"
         )
-    name = encoding.removesuffix("-sig")
-    return (
-        f"not valid {name}. Name the file's encoding, for example {option('encoding', 'latin-1')}"
-    )
+        return BinaryFileError(name_of(path), cause, line)
+    cure = f"Name the file's encoding, for example {option('encoding', 'latin-1')}"
+    return InputError(name_of(path), f"not valid {encoding.removesuffix('-sig')}. {cure}", line)
 
 
 def _trimmed(text: str) -> str:

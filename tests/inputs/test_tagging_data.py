@@ -160,7 +160,7 @@ def shifted(to_start, to_end, every=1):
         ([{"text": "Ada", "Entities": [{"Offset": 0}]}], "If spans are under 'Entities'"),
         (shifted(0, -1), "16 of 16 spans start or end inside a word.*one past"),
         (shifted(0, -1, every=2), "8 of 16 spans start or end inside a word.*one past"),
-        (shifted(2, 3, every=2), "8 of 16 spans start or end inside a word.*see (--offsets|offsets=)"),
+        (shifted(2, 3, every=2), "8 of 16 spans start or end inside a word.*see (--)?offsets"),
     ],
     ids=["no spans", "an unknown shape", "inclusive ends", "in half", "drift"],
 )

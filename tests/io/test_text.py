@@ -1,3 +1,7 @@
+import gzip
+import io
+import os
+
 import pytest
 
 from structlat import InputError, StructlatError
@@ -39,4 +43,43 @@ def test_a_line_past_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "MAX_LINE_LENGTH", 10)
     (tmp_path / "text").write_text("x" * 10 + "\n" + "x" * 11 + "\n")
     with pytest.raises(InputError, match="text:2: .*limit of 10"):
+        list(text.read_lines(tmp_path / "text"))
+
+
+@pytest.fixture
+def pipe(monkeypatch):
+    """Give the writing end of standard input. Reading past what was written ends the text."""
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+    with open(reading, "rb") as stdin, open(writing, "wb", buffering=0) as writer:
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(stdin))
+        yield writer
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_pipe_gives_the_lines_that_have_arrived_as_one_block(pipe, encoding):
+    blocks, data = text.read_blocks("-", encoding), "a\nb\r\né\r\nd\n".encode(encoding)
+    cut = data.index("é".encode(encoding)) + 1
+    pipe.write(data[:cut])
+    assert next(blocks) == (1, "a\nb\n")
+    pipe.write(data[cut:])
+    assert next(blocks) == (3, "é\nd\n")
+
+
+def test_a_line_past_the_limit_in_a_pipe(pipe, monkeypatch):
+    monkeypatch.setattr(text, "MAX_LINE_LENGTH", 10)
+    pipe.write(b"x" * 12 + b"\na\nb\n")
+    with pytest.raises(InputError, match="standard input:1: .*limit of 10"):
+        list(text.read_lines("-"))
+
+
+def test_half_of_a_surrogate_pair_is_named_at_its_line(tmp_path):
+    (tmp_path / "text").write_bytes("a\nb\n\ud800c\n".encode("utf-16", "surrogatepass"))
+    with pytest.raises(InputError, match="text:3: not valid utf-16"):
+        list(text.read_lines(tmp_path / "text"))
+
+
+def test_gzip_data_that_is_cut_short_names_the_line_where_it_ends(tmp_path):
+    (tmp_path / "text").write_bytes(gzip.compress(b"a\nb\nc\n")[:-4])
+    with pytest.raises(InputError, match="text:4: damaged gzip"):
         list(text.read_lines(tmp_path / "text"))

@@ -95,9 +95,9 @@ def test_texts_without_an_accepted_annotation_are_counted(folder):
             '{"text": "ab", "spans": [{"start": 0, "end": 1, "label": "X", "text": "b"}]}',
             "says 'b'",
         ),
-        ('{"tokens": ["a"], "ner_tags": [3]}', "--tag-names"),
+        ('{"tokens": ["a"], "ner_tags": [3]}', "tag_names="),
         ('{"tokens": ["a"], "ner_tags": []}', "one for each token"),
-        ('{"text": "caf\udce9"}', "--encoding"),
+        ('{"text": "caf\udce9"}', "encoding="),
     ],
 )
 def test_a_fault_names_its_line(line, cause, folder):

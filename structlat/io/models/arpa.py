@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.errors import InputError
-from structlat.io.text import PathLike, fields_of, name_of, read_lines
+from structlat.io.text import BinaryFileError, PathLike, fields_of, name_of, read_lines
 from structlat.limits import MAX_NGRAM_ORDER
 from structlat.ragged import Array, Ragged, offsets_of
 
@@ -93,9 +93,7 @@ def _skip_to_data(name: str, lines: Iterator[tuple[int, str]]) -> None:
                 return
             if fields and fields[0] in _IRSTLM_FORMATS:
                 raise InputError(name, f"this is IRSTLM's {_IRSTLM_FORMATS[fields[0]]}", number)
-    except InputError as error:
-        if "NUL" not in error.cause:
-            raise
+    except BinaryFileError:
         raise InputError(name, f"this is not text: {advice}") from None
     raise InputError(name, f"it has no \\data\\ line: {advice}")
 

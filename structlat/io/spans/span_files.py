@@ -16,7 +16,7 @@ from structlat.io.spans.documents import Document
 from structlat.io.spans.span_format import span_format
 from structlat.io.spans.span_keys import SpanOptions
 from structlat.io.spans.span_records import Annotations, Entry, Row, why_no_spans
-from structlat.io.text import Block, PathLike, name_of, read_text
+from structlat.io.text import Block, PathLike, name_of, read_blocks
 from structlat.parallel import batched
 
 _ONE_ARRAY = re.compile(r"\s*\[(?=\s*(?:[][{]|$))")
@@ -33,7 +33,7 @@ def row_blocks(path: PathLike, format: str | None, encoding: str | None) -> Iter
         found = _spacy_rows(path) if kind == "spacy" else brat.read_rows(path, encoding)
         yield from batched(found, 1000)
         return
-    blocks = _whole_lines(read_text(path, encoding))
+    blocks = read_blocks(path, encoding, limits_lines=False)  # an export is often one line
     for first_line, text in blocks:
         if first_line == 1 and (_ONE_ARRAY.match(text) or _ONE_OBJECT.match(text)):
             text += "".join(block.text for block in blocks)
@@ -42,18 +42,6 @@ def row_blocks(path: PathLike, format: str | None, encoding: str | None) -> Iter
             rows.extend(_json_rows(name, Block(first_line, text)))
         finally:  # the rows before a fault are still handed on
             yield from batched(rows, 1000)
-
-
-def _whole_lines(texts: Iterator[str]) -> Iterator[Block]:
-    """Of any length, since an export is often one line."""
-    pending, line = list[str](), 1
-    for text in texts:
-        head, line_feed, rest = text.rpartition("\n")
-        if line_feed:
-            yield Block(line, whole := "".join([*pending, head, line_feed]))
-            pending, line = [], line + whole.count("\n")
-        pending.append(rest)
-    yield Block(line, "".join(pending))
 
 
 def _after(gap: re.Pattern[str], text: str, place: int) -> int:
