@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from structlat.ragged import Ints
 PathLike = str | os.PathLike[str]
 
 _BLOCK = 1 << 18  # characters
+_FEW_LINES = 64  # that are as quick to read one by one
 _FIELD = re.compile(r"[^ \t]+")
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _JOINER = re.compile("[\u200c\u200d]")
@@ -32,7 +33,7 @@ _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 # Strict decoding would lose the lines before a bad byte, and with them the number of its line. So
 # a bad byte is read as this mark, which starts with the NUL that no text may have.
 _BAD_BYTE = "\0\ufffd"
-codecs.register_error("structlat.mark", lambda error: (_BAD_BYTE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("structlat.mark", lambda error: (_BAD_BYTE, error.end))
 
 
 class BinaryFileError(InputError):
@@ -155,11 +156,14 @@ def _read_pieces(
 def _read_piece(file: io.TextIOWrapper, line_limit: int) -> str:
     if not isinstance(stream := file.buffer, _Stream):
         return file.read(_BLOCK) + file.readline(line_limit)
-    first = file.readline(line_limit)  # `read` would wait until it had a whole block
-    if not first.endswith(("\n", "\r")):
-        return first
-    further, stream.ready_lines = max(stream.ready_lines - 1, 0), 0
-    return first + "".join(islice(file, further))
+    parts = [file.readline(line_limit)]  # `read` would wait until it had a whole block
+    if not parts[0].endswith(("\n", "\r")):
+        return parts[0]
+    ready, stream.ready_lines = max(stream.ready_lines - 1, 0), 0
+    while ready > _FEW_LINES and (part := file.read(ready)):  # each line has a character at least
+        parts.append(part)
+        ready -= part.count("\n") or part.count("\r")
+    return "".join([*parts, *islice(file, ready)])
 
 
 @contextmanager
@@ -175,7 +179,7 @@ def _open_text(
             data = stack.enter_context(gzip.GzipFile(fileobj=file)) if is_gzip else file
             encoding = _encoding_of(data.peek(4), encoding)
             buffer = _Stream(data) if is_gzip or not file.seekable() else data
-            text = io.TextIOWrapper(buffer, encoding, "structlat.mark", newline)  # type: ignore[type-var]
+            text = io.TextIOWrapper(cast(BinaryIO, buffer), encoding, "structlat.mark", newline)
             stack.callback(text.detach if path == "-" else text.close)
             yield text
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

@@ -66,6 +66,12 @@ def test_a_pipe_gives_the_lines_that_have_arrived_as_one_block(pipe, encoding):
     assert next(blocks) == (3, "é\nd\n")
 
 
+@pytest.mark.parametrize("line", ["\n", "word\n", "word\r\n"])
+def test_a_pipe_gives_many_lines_as_one_block(pipe, line):
+    pipe.write(f"{line * 500}half".encode())
+    assert next(text.read_blocks("-")).text == line.replace("\r", "") * 500
+
+
 def test_a_line_past_the_limit_in_a_pipe(pipe, monkeypatch):
     monkeypatch.setattr(text, "MAX_LINE_LENGTH", 10)
     pipe.write(b"x" * 12 + b"\na\nb\n")
