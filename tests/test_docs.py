@@ -21,7 +21,14 @@ CHANGELOG = ROOT / "CHANGELOG.md"  # it names what was removed, so only its link
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PUBLIC_MODULES = ["decode", "losses", "metrics", "bounds", "torch", "nltk", "spacy"]
 FLAG = re.compile(r"(?<![\w/#-])--[a-z][a-z0-9-]*")
-FLAGS_OF_OTHER_PROGRAMS = {"--help", "--host", "--no-deps", "--nthreads", "--nworkers"}
+FLAGS_OF_OTHER_PROGRAMS = {
+    "--help",
+    "--host",
+    "--no-deps",
+    "--nthreads",
+    "--nworkers",
+    "--only-binary",
+}
 # Each is a new file, the lines to add to the registry, some commands, and what those print.
 EXTENSIONS = re.findall(
     r"```python\n# (\S+)\n(.*?)```.*?```diff\n(.*?)```.*?```sh\n(.*?)```.*?```text\n(.*?)```",
