@@ -2,10 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo docs test lint
 
 demo: .venv/recipes.done
 	$(BIN)/python -m recipes.demo
+
+docs: .venv/docs.done
+	$(BIN)/mkdocs build --strict
 
 test: .venv/dev.done
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile -rs

@@ -157,6 +157,12 @@ def test_every_public_function_class_and_method_has_a_docstring():
             assert not callable(method) or inspect.getdoc(method), f"{name}.{member}"
 
 
+def test_the_api_reference_has_every_public_name():
+    pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference/*.md"))
+    listed = re.findall(r"^::: structlat\.(\w+)$", pages, re.M)  # a module brings its `__all__`
+    assert sorted(listed) == sorted({*structlat.__all__, *PUBLIC_MODULES})
+
+
 def test_the_docs_extend_each_registry():
     assert [line.split()[0] for _, _, line, *_ in EXTENSIONS] == ["LOSSES", "SURROGATES", "TASKS"]
 
