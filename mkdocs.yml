@@ -72,7 +72,6 @@ nav:
       - methods/tagging.md
       - methods/alignment.md
       - methods/recognition.md
-      - methods/ctc.md
       - methods/stacking.md
       - methods/parallel.md
       - methods/certificates.md
