@@ -13,7 +13,7 @@ except ImportError as error:
     ) from error
 
 from structlat.tagging.estimator import Tagger
-from structlat.tagging.label_states import Label
+from structlat.tagging.partial_labels import Label
 
 __all__ = ["NLTKChunker", "NLTKTagger"]
 

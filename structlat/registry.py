@@ -47,16 +47,16 @@ SURROGATES = {
 
 # A tagger takes the first of these that accepts its tokens.
 ENCODERS = {
-    "vectors": "tagging.encoders:VectorEncoder",
-    "tokens": "tagging.template_encoder:TemplateEncoder",
-    "features": "tagging.encoders:NamedEncoder",
+    "vectors": "tagging.features.encoders:VectorEncoder",
+    "tokens": "tagging.features.template_encoder:TemplateEncoder",
+    "features": "tagging.features.encoders:NamedEncoder",
 }
 
 # What may be added to those, and what joins them.
 FEATURES = {
-    "gazetteers": "tagging.gazetteers:GazetteerEncoder",
-    "pretrained": "tagging.pretrained:PretrainedEncoder",
-    "combined": "tagging.combined_encoder:CombinedEncoder",
+    "gazetteers": "tagging.features.gazetteers:GazetteerEncoder",
+    "pretrained": "tagging.features.pretrained:PretrainedEncoder",
+    "combined": "tagging.features.combined_encoder:CombinedEncoder",
 }
 
 FRONT_ENDS = {

@@ -13,7 +13,7 @@ import structlat
 from corpora import nltk_corpora
 from structlat import G2P, Recognizer, Stage, StructlatError, Tagger
 from structlat.cluster import connected
-from structlat.tagging import inputs
+from structlat.tagging.training import corpus
 from tests import samples
 from tests.conftest import cli
 
@@ -28,7 +28,7 @@ def address():
 
 
 def test_a_tagger_trains_and_predicts(address, tmp_path, monkeypatch):
-    monkeypatch.setattr("structlat.tagging.trained._PREDICTION_BATCH", 50)
+    monkeypatch.setattr("structlat.tagging.labelling._PREDICTION_BATCH", 50)
     model = Tagger(scheduler=address, epochs=2).fit(*TRAIN)
     model.save(tmp_path / "model")
     local = structlat.load(tmp_path / "model")
@@ -39,7 +39,7 @@ def test_a_tagger_trains_and_predicts(address, tmp_path, monkeypatch):
 
 
 def test_shards_go_to_the_workers(address, tmp_path, monkeypatch):
-    monkeypatch.setattr(inputs, "_SHARD_TOKENS", 400)
+    monkeypatch.setattr(corpus, "_SHARD_TOKENS", 400)
     assert Tagger(scheduler=address, shards=tmp_path, epochs=2).fit(*TRAIN).score(*TEST) > 0.95
 
 

@@ -86,7 +86,7 @@ def test_a_bad_value_names_its_example(task, value, message):
 
 
 def test_shards_name_a_sentence_by_its_place_in_the_corpus(tmp_path, monkeypatch):
-    monkeypatch.setattr("structlat.tagging.inputs._SHARD_TOKENS", 10)
+    monkeypatch.setattr("structlat.tagging.training.corpus._SHARD_TOKENS", 10)
     with pytest.raises(StructlatError, match="on sentence 25,"):
         tagger = Tagger(loss=lambda true, _: -(true == ["b"]), shards=tmp_path)
         tagger.fit([["x"]] * 30, [["a"]] * 25 + [["b"]] + [["a"]] * 4)

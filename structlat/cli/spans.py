@@ -18,7 +18,7 @@ from structlat.io.spans.span_keys import SpanOptions
 from structlat.io.spans.span_records import Record, texts_to_tag
 from structlat.io.text import read_blocks, read_text
 from structlat.metrics.spans import compare_spans, span_scores
-from structlat.tagging.tokenizer import pieces
+from structlat.tagging.raw_text.tokenizer import pieces
 
 if TYPE_CHECKING:
     from structlat.tagging.estimator import Tagger

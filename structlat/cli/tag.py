@@ -29,10 +29,10 @@ from structlat.io.tags.costs import read_costs
 from structlat.io.tags.gazetteers import read_gazetteer
 from structlat.io.tags.sentences import Sentences, token_width
 from structlat.io.text import Block
-from structlat.learn.estimator import initial_model
+from structlat.loading import initial_model
 from structlat.metrics.chunks import tagging_scores
 from structlat.tagging.defaults import CERTIFIED_LOSSES, LOSSES
-from structlat.tagging.partial_labels import scorable, unknown_marks
+from structlat.tagging.partial_labels import keep_known, unknown_marks
 
 if TYPE_CHECKING:
     from structlat.tagging.estimator import Tagger
@@ -100,8 +100,10 @@ def prepare(
         scheme=None if scheme == "none" else scheme, conllu_field=field, **params
     )
     # A template or an initial model says which columns there are, and so does DATA for --dev.
-    start = None if init is None else initial_model(init, type(model))
-    has_columns = bool(model.template) or bool(start and start.n_columns_ != 1)
+    start = None if init is None else structlat.load(init)
+    initial = initial_model(start, model)
+    learned = initial.chain.label_states.labels if initial else []
+    has_columns = bool(model.template) or bool(initial and initial.chain.encoder.columns != 1)
     file = LabelledFile(
         data, reading.columns, field, unknown_marks(model.unknown_label), has_columns
     )
@@ -111,14 +113,14 @@ def prepare(
     elif model.shards:
         training_data = (file,)
     else:
-        _, sentences, labels = read_training_columns(file)
+        _, sentences, labels = read_training_columns(file, learned)
         training_data = sentences, labels
         file = replace(file, keeps_constant_columns=token_width(sentences.tokens[0]) > 1)
     dev_data: object = None
     if dev and kinds[1]:
         dev_data = reference_documents(dev, reading.spans)
     elif dev:
-        dev_data = read_training_columns(replace(file, path=dev))[1:]
+        dev_data = read_training_columns(replace(file, path=dev), learned)[1:]
     return Job(model, training_data, dev_data, start)
 
 
@@ -138,8 +140,13 @@ def _labelled_text(model: "Tagger", dialect: Dialect, block: Block, nbest: int |
         cells, spans = table
         labels = model.predict_indices(Sentences(cells.first_columns(columns), spans))
         return dialect.table_with_labels(cells, spans, list(map(str, model.classes_)), labels)
-    sentences, lines = list(dialect.sentences(block)), []
-    tokens = [dialect.tokens(sentence, columns) for sentence in sentences]
+    try:
+        sentences = list(dialect.sentences(block))
+        tokens = [dialect.tokens(sentence, columns) for sentence in sentences]
+    except InputError as error:  # the rows are not columns of the right width
+        hint = ". For raw text, pass --text or --lines" if columns == 1 else ""
+        raise InputError(error.source, error.cause + hint, error.line) from None
+    lines = []
     if nbest is None:
         for sentence, best in zip(sentences, model.predict(tokens), strict=True):
             lines += dialect.with_labels(sentence, best, field)
@@ -169,7 +176,7 @@ def predict(
     comments: bool | None,
     columns: list[int] | None,
 ) -> None:
-    model.encoder = encoder or model.encoder
+    model.set_params(encoder=encoder or model.encoder)
     if model.encoder:  # a network runs on its library's threads, which a fork does not keep
         executor = Executor(executor.jobs, executor.scheduler)
     reading = Reading(
@@ -202,19 +209,9 @@ def _predict_columns(
     model: "Tagger", executor: Executor, source: str, reading: ColumnOptions, nbest: int | None
 ) -> None:
     file = ColumnFile(source, reading, one_column_fits=_columns_of(model) == 1)
-
-    def label_block(part: tuple[Dialect, Block]) -> str:
-        return _labelled_text(model, *part, nbest)
-
     parts = ((file.dialect, block) for block in file.blocks())
-    try:
-        for text in executor.map(label_block, parts):
-            emit_text(text)
-    except InputError as error:
-        if model.n_columns_ != 1 or "columns" not in error.cause:
-            raise
-        cause = f"{error.cause}. For raw text, pass --text or --lines"
-        raise InputError(error.source, cause, error.line) from None
+    for text in executor.map(lambda part: _labelled_text(model, *part, nbest), parts):
+        emit_text(text)
 
 
 def evaluate(
@@ -234,7 +231,7 @@ def evaluate(
     comments: bool | None,
     columns: list[int] | None,
 ) -> Outcome:
-    model.encoder = encoder or model.encoder
+    model.set_params(encoder=encoder or model.encoder)
     reading = Reading(
         ColumnOptions(encoding, format, header, comments, columns),
         SpanOptions(encoding, format, tag_names, text_key, spans_key, offsets),
@@ -249,13 +246,13 @@ def evaluate(
     if found != expected:
         cause = f"expected {expected + 1} columns, the last the label, but found {found + 1}"
         raise InputError(data, cause)
-    if fault := why_nothing_to_score(set(chain.from_iterable(written)), model.classes_):
+    labels = set(chain.from_iterable(written))
+    if labels - unknown != {"O"} and (fault := why_nothing_to_score(labels, model.classes_)):
         raise InputError(data, fault)
     predicted = [list(map(str, tags)) for tags in model.predict(sentences)]
-    scored = scorable(written, predicted, model.unknown_label)
+    scored = keep_known(written, predicted, model.unknown_label)
     outcome = tagging_outcome(tagging_scores(*scored, strict=strict, scheme=scheme), *scored)
-    outcome.texts = _marked_texts(sentences, written, predicted)
-    return outcome
+    return replace(outcome, texts=_marked_texts(sentences, written, predicted))
 
 
 def _marked_texts(sentences: Sentences, *taggings: list[list[str]]) -> Iterator[MarkedText]:

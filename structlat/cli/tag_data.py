@@ -1,7 +1,7 @@
 """Reading a tagger's labelled data, in columns or as spans, for `train`, `evaluate` and `check`."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import NamedTuple, Self, TypedDict, Unpack
 
@@ -19,8 +19,9 @@ from structlat.io.tags.column_dialect import CONLLU_FIELDS, ColumnOptions
 from structlat.io.tags.columns import LabelledFile
 from structlat.io.tags.sentences import Sentences
 from structlat.io.text import name_of
-from structlat.tagging.partial_labels import unknown_marks
-from structlat.tagging.span_labels import tagged_sentences, tokenizer_for
+from structlat.tagging.inputs import LabelledSentences
+from structlat.tagging.partial_labels import Label, unknown_marks
+from structlat.tagging.raw_text.span_labels import tag_documents, tokenizer_for
 
 _FOR_COLUMNS = "header", "comments", "columns"
 _FOR_SPANS = "tag_names", "text_key", "spans_key", "offsets"
@@ -84,12 +85,17 @@ class Reading(NamedTuple):
         return kinds
 
 
-def read_training_columns(file: LabelledFile) -> tuple[str, Sentences, list[list[str]]]:
-    """Return the file's format, sentences and labels, if anything can be learned from them."""
+def read_training_columns(
+    file: LabelledFile, learned: Collection[Label] = ()
+) -> tuple[str, Sentences, list[list[str]]]:
+    """Return the file's format, sentences and labels, if anything can be learned from them.
+
+    `learned` has the labels of any initial model. Text with only one of those still teaches it.
+    """
     opened = file.open()
     sentences, labels = file.read(opened)
     known = set(chain.from_iterable(labels)) - set(file.unknown_marks)
-    if fault := why_nothing_to_learn(known, len(sentences.tokens)):
+    if known.isdisjoint(learned) and (fault := why_nothing_to_learn(known, len(sentences.tokens))):
         raise InputError(name_of(file.path), fault)
     return opened.dialect.format, sentences, labels
 
@@ -104,12 +110,14 @@ def check(
     """Read DATA as `train tag` does, with its errors and warnings, and train nothing."""
     reading = Reading.of(**flags)
     if kind := reading.kinds_of(data)[0]:
-        from structlat.tagging.inputs import LabelledSentences, as_corpus  # imports LLVM
+        from structlat.tagging.training.corpus import (
+            check_corpus,  # `predict` needs no training code
+        )
 
         annotations = read_reference(data, reading.spans)
         documents = annotations.documents
-        words, tags, _ = tagged_sentences(documents, tokenizer_for(documents))
-        sentences = as_corpus(LabelledSentences.of(words, tags, unknown_label)).sentences
+        words, tags, _ = tag_documents(documents, tokenizer_for(documents))
+        sentences = check_corpus(LabelledSentences.of(words, tags, unknown_label)).sentences
         types = Counter(span.label for document in documents for span in spans_in(document))
         counts = {"texts": len(documents), "spans": types.total()}
         if left_out := len(annotations.entries) - len(documents):

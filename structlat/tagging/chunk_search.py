@@ -19,7 +19,7 @@ from structlat.tagging.label_states import LabelStates
 from structlat.tagging.partial_labels import Reference, allowed_by
 
 
-class ChunkCounts(NamedTuple):
+class ChunkErrors(NamedTuple):
     """Of each sentence."""
 
     found: Array
@@ -81,12 +81,12 @@ class ChunkSearch:
             & (faults[lasts] == faults[firsts])
         )
 
-    def count(self, path: Array, spans: Array, reference: ReferenceChunks) -> ChunkCounts:
+    def count(self, path: Array, spans: Array, reference: ReferenceChunks) -> ChunkErrors:
         chunks, is_right = self.judge(path, spans, reference)
         firsts, sentences = chunks[:, 0], len(spans) - 1
         sentence = spans.searchsorted(firsts, "right") - 1
         found = np.bincount(sentence, is_right & reference.must_open[firsts], sentences)
-        return ChunkCounts(
+        return ChunkErrors(
             found=found,
             missed=Ragged(reference.must_open, spans).sums() - found,
             spurious=np.bincount(sentence, ~is_right, sentences),

@@ -21,7 +21,7 @@ def _scored(held_out: Structure, weights: Array, most: int) -> ScoredSentences:
     return scored
 
 
-def token_temperature(held_out: Structure, weights: Array) -> float:
+def fit_temperature(held_out: Structure, weights: Array) -> float:
     """The temperature at which marginals best predict the labels."""
     scored = _scored(held_out, weights, 100)
     is_right = scored.constrained_emission() > -np.inf
@@ -34,7 +34,7 @@ def token_temperature(held_out: Structure, weights: Array) -> float:
     return min((2.0 ** (n / 2) for n in range(2, -7, -1)), key=negative_log_likelihood)
 
 
-class Calibration(NamedTuple):
+class SpanCalibration(NamedTuple):
     """A chunk's log-odds under the chain at a temperature, through Platt's logistic function."""
 
     temperature: float
@@ -45,7 +45,7 @@ class Calibration(NamedTuple):
         return logistic(self.slope * _log_odds(scored, chunks, self.temperature) + self.intercept)
 
     @classmethod
-    def fitted(cls, folds: Sequence[tuple[Structure, Array]], jobs: int) -> Self | None:
+    def fit(cls, folds: Sequence[tuple[Structure, Array]], jobs: int) -> Self | None:
         """From held-out sentences, each lot with its weights. None if no chunk is predicted."""
         held_out = [_scored(*fold, _MOST_SENTENCES) for fold in folds]
         judged = [(scored, *scored.judged_chunks()) for scored in held_out]

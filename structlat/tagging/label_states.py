@@ -1,19 +1,18 @@
 """A chain's states: each label, split by whether it ends its chunk and into latent sub-states."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import chain, pairwise, product
-from numbers import Number
-from typing import Any
+from functools import cached_property
+from itertools import chain, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from structlat.chunk_tags import can_follow, chunks_of, role_and_type
-from structlat.errors import StructlatError, warn
+from structlat.chunk_tags import can_follow, role_and_type
+from structlat.errors import StructlatError
 from structlat.limits import MAX_STATES
 from structlat.ragged import Array, Ragged
-from structlat.tagging.partial_labels import UNKNOWN, Label, Reference, allowed_by, is_partial
+from structlat.tagging.partial_labels import UNKNOWN, Label, Reference, allowed_by
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,6 @@ class LabelStates:
                 f"{len(self.labels):,} labels with {self.substates} sub-states each are outside "
                 f"the limit of {MAX_STATES:,} states. Is the label in the last column?"
             )
-
-    def settings(self) -> dict[str, object]:
-        return {
-            name: getattr(self, name) for name in ("labels", "scheme", "chunk_ends", "substates")
-        }
 
     @cached_property
     def _kinds(self) -> list[tuple[Label, bool]]:
@@ -78,13 +72,17 @@ class LabelStates:
         return np.where(rows, 0, -np.inf).astype(np.float32)
 
     @cached_property
+    def roles(self) -> NDArray[np.str_]:
+        """The role of each state's tag: B, I, E, S or O."""
+        return np.array([role_and_type(str(label))[0] for label in self.labels])[self.label_of]
+
+    @cached_property
     def continues_chunk(self) -> Array:
         """(states + 1, states): whether a transition stays in one chunk. The last row starts."""
-        tags = [role_and_type(str(self.labels[label])) for label in self.label_of]
-        roles, types = map(np.array, zip(*tags, strict=True))
-        stays_open, joins = np.isin(roles, ["B", "I"]), np.isin(roles, ["I", "E"])
+        stays_open, joins = np.isin(self.roles, ["B", "I"]), np.isin(self.roles, ["I", "E"])
+        types = self.chunk_types[1]
         continues = (types[:, None] == types) & stays_open[:, None] & joins
-        return np.vstack([continues, np.zeros(len(tags), bool)])
+        return np.vstack([continues, np.zeros(len(types), bool)])
 
     @cached_property
     def chunk_types(self) -> tuple[list[str], Array]:
@@ -106,16 +104,21 @@ class LabelStates:
         pairs = pairwise(["O", *map(str, labels), "O"])
         return self.scheme is None or all(can_follow(self.scheme, *pair) for pair in pairs)
 
-    def others_in(self, sentences: Sequence[Sequence[Reference]]) -> tuple[Reference, ...]:
-        """The partial labels, and the labels that are not among these."""
-        return tuple(x for x in dict.fromkeys(chain(*sentences)) if x not in self.numbers)
+    def number_of(self, label: Label) -> int:
+        if label not in self.numbers:
+            raise StructlatError(f"the model has no label {label!r}")
+        return self.numbers[label]
 
     def encode(
-        self, sentences: Sequence[Sequence[Reference]], others: Sequence[Reference] = ()
-    ) -> Ragged:
-        """Label numbers. Those of the `others` follow the last."""
+        self, sentences: Sequence[Sequence[Reference]]
+    ) -> tuple[Ragged, tuple[Reference, ...]]:
+        """Return each token's number, and the other references: partial labels and unseen ones.
+
+        The numbers of those others follow the number of the last label.
+        """
+        others = tuple(x for x in dict.fromkeys(chain(*sentences)) if x not in self.numbers)
         numbers = {label: number for number, label in enumerate([*self.labels, *others])}
-        return Ragged.of([numbers[label] for label in labels] for labels in sentences)
+        return Ragged.of([numbers[label] for label in labels] for labels in sentences), others
 
     def allowed_states(self, others: Sequence[Reference]) -> Array:
         """(labels + others, states): whether a token with each may be in each state."""
@@ -126,8 +129,7 @@ class LabelStates:
         """The first sub-state that fits each gold label. It means nothing for the `others`."""
         states = self.label_of.searchsorted(gold.values)
         if self.chunk_ends:
-            roles = np.array([role_and_type(str(label))[0] for label in self.labels])
-            roles = roles.take(gold.values, mode="clip")
+            roles = self.roles.take(states, mode="clip")
             goes_on = np.roll(roles == "I", -1)
             goes_on[gold.offsets[1:] - 1] = False
             states += self.substates * ((roles != "O") & ~goes_on)
@@ -161,90 +163,3 @@ class LabelStates:
 
 def _as_chunk_end(tag: str) -> str:
     return {"B": "S", "I": "E"}[tag[0]] + tag[1:]
-
-
-def sorted_labels(labels: set[Any]) -> list[Label]:
-    if not (all(isinstance(x, str) for x in labels) or all(isinstance(x, Number) for x in labels)):
-        raise StructlatError("labels must be all strings or all numbers")
-    return sorted(label.item() if isinstance(label, np.generic) else label for label in labels)
-
-
-def mended(
-    sentences: Iterable[list[Any]], scheme: str, tag_set: set[Any]
-) -> Iterator[list[Reference]]:
-    """Rewrite each ill-formed sentence so that it has the chunks that conlleval reads in it.
-
-    In a sentence with partial labels, two tags that clash keep their types, and lose their roles.
-    """
-
-    @cache
-    def is_legal(before: Reference, after: Reference) -> bool:
-        pairs = list(product(allowed_by(before), allowed_by(after)))
-        return not pairs or any(can_follow(scheme, str(a), str(b)) for a, b in pairs)
-
-    # New tags are spelled as the corpus spells its own: BIOES, BILOU or BMES, with - or _.
-    roles = {tag[0] for tag in tag_set}
-    inside = "M" if "M" in roles else "I"
-    last = "L" if "L" in roles else "E"
-    single = "U" if "U" in roles else "S"
-    joiner = next((tag[1] for tag in sorted(tag_set) if len(tag) > 1), "-")
-
-    def tag(mark: str, kind: str) -> str:
-        return f"{mark}{joiner}{kind}" if kind else mark
-
-    def rewritten(given: list[str]) -> list[Reference]:
-        tags: list[Reference] = ["O"] * len(given)
-        chunks = chunks_of(given)
-        starts = {(kind, start) for kind, start, _ in chunks}
-        ends = {(kind, end) for kind, _, end in chunks}
-        for kind, start, end in chunks:
-            marks = [inside] * (end - start)
-            if scheme in ("iob2", "bioes") or (scheme == "iob1" and (kind, start) in ends):
-                marks[0] = "B"
-            if scheme in ("ioe2", "bioes") or (scheme == "ioe1" and (kind, end) in starts):
-                marks[-1] = single if marks[-1] == "B" else last
-            tags[start:end] = [tag(mark, kind) for mark in marks]
-        return tags
-
-    def in_any_role(reference: Reference) -> Reference:
-        marks = {"iob": ["B", inside], "ioe": [inside, last], "bio": ["B", inside, last, single]}
-        allowed = set(allowed_by(reference))
-        kinds = {role_and_type(str(label))[1] for label in allowed - {"O"}}
-        allowed.update(tag(mark, kind) for kind in kinds for mark in marks[scheme[:3]])
-        return frozenset(allowed) if kinds else reference
-
-    faults = first_fault = 0
-    for number, given in enumerate(sentences, 1):
-        legal = list(map(is_legal, ["O", *given], [*given, "O"]))
-        if all(legal):
-            yield given
-            continue
-        faults += 1
-        first_fault = first_fault or number
-        if any(map(is_partial, given)):
-            sides = pairwise(legal)
-            yield [x if all(both) else in_any_role(x) for x, both in zip(given, sides, strict=True)]
-        else:
-            yield rewritten(given)
-    if faults:
-        warn(
-            f"mended ill-formed {scheme.upper()} tags in {faults} of the sentences, first in "
-            f"sentence {first_fault}; to learn them as they are, set the scheme to none"
-        )
-
-
-def without_strays(sentences: Iterable[list[Any]], strays: set[str]) -> Iterator[list[Any]]:
-    """The sentences with O for each of these labels, which a warning names."""
-    named: set[str] = set()
-    for number, given in enumerate(sentences, 1):
-        if strays.isdisjoint(given):
-            yield given
-            continue
-        for label in sorted(strays.intersection(given) - named):
-            named.add(label)
-            warn(
-                f"took the label {label!r}, first in sentence {number}, as O, since it is not a "
-                "chunk tag; to learn it, set the scheme to none, and if it marks a label that is "
-                "missing, name it as the unknown label"
-            )
-        yield ["O" if label in strays else label for label in given]

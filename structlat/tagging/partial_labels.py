@@ -9,7 +9,7 @@ import numpy as np
 
 from structlat.arguments import IGNORE_INDEX
 from structlat.chunk_tags import Bigrams
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, warn
 from structlat.io.tags.column_checks import ENOUGH_TOKENS, why_nothing_to_score
 
 Label = str | int | float
@@ -81,7 +81,7 @@ def completed(references: Iterable[Reference], prediction: Iterable[Label]) -> l
     ]
 
 
-def scorable(
+def keep_known(
     labels: Sequence[Sequence[Plain | Set[Plain] | None]],
     predictions: list[list[Plain]],
     unknown_label: Label | None,
@@ -91,7 +91,9 @@ def scorable(
     if sum(map(len, references)) >= ENOUGH_TOKENS:  # a few sentences may well have no entity
         written = {label for x in set(chain.from_iterable(references)) for label in allowed_by(x)}
         if fault := why_nothing_to_score(written, set(chain.from_iterable(predictions))):
-            raise StructlatError(fault)
+            if written != {"O"}:
+                raise StructlatError(fault)
+            warn("the reference has no entities, so each that is found counts as an error")
     if references is labels:
         return references, predictions  # type: ignore[return-value]
     kept_references, kept_predictions = [], []

@@ -1,8 +1,9 @@
 """The chain structure: a label for each token, with the sub-state of each label latent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -14,10 +15,12 @@ from structlat.kernels.tagging import Layout, Tokens
 from structlat.limits import check_cells
 from structlat.losses import ChunkF, LabelLoss
 from structlat.ragged import Array, Ragged
+from structlat.search import paths
 from structlat.search.chain import START, ChainMarginals, Transitions, padded, padded_width
 from structlat.search.k_best import Judge
 from structlat.search.structure import Answer, Directions, Noise
 from structlat.tagging.chain_search import ChainReferences, ChainSearch
+from structlat.tagging.partial_labels import UNKNOWN, Label, Reference, allowed_by
 
 _LOWEST_LEVEL = 0.1
 _WIDE = 256  # from here on, a matrix product is quicker than the kernel for vectors
@@ -70,7 +73,7 @@ class ChainStructure(ChainReferences):
         return ScoredSentences(self, examples, weights, noise)
 
 
-def add_emissions(
+def accumulate_emissions(
     layout: Layout,
     tokens: Tokens,
     positions: Array,
@@ -117,13 +120,19 @@ class ScoredSentences(ChainSearch):
             emission[:, :states] += np.float32(factor) * (tokens.vectors[self._positions] @ rows)
             tokens = tokens._replace(vectors=np.zeros((0, 0), np.float32))
         most = self._data.max_features
-        add_emissions(layout, tokens, self._positions, weights, factor, most, emission)
+        accumulate_emissions(layout, tokens, self._positions, weights, factor, most, emission)
 
-    def fix_labels(self, allowed: Mapping[int, Sequence[int]]) -> None:
-        """Allow only the given labels at each of these tokens. All are given by their numbers."""
-        labels = Ragged.of(allowed.values())
-        masks = self._data.state_masks[labels.values]
-        self._emission[list(allowed)] += np.maximum.reduceat(masks, labels.offsets[:-1])
+    def fix_labels(self, fixed: Sequence[Sequence[Reference]]) -> None:
+        """Allow each token only the label, or one of the labels, that `fixed` gives it."""
+        allowed = {
+            token: list(map(self._data.label_states.number_of, allowed_by(reference)))
+            for token, reference in enumerate(chain.from_iterable(fixed))
+            if reference != UNKNOWN
+        }
+        if allowed:
+            labels = Ragged.of(allowed.values())
+            masks = self._data.state_masks[labels.values]
+            self._emission[list(allowed)] += np.maximum.reduceat(masks, labels.offsets[:-1])
 
     def best_labels(self) -> Array:
         """The prediction: the number of each token's label."""
@@ -131,6 +140,27 @@ class ScoredSentences(ChainSearch):
         if not (scores > -np.inf).all():
             raise StructlatError("a sentence has no legal labelling that keeps its fixed labels")
         return self._data.label_states.label_of[states]
+
+    def best_labellings(self) -> list[list[Label]]:
+        labels = np.array(self._data.label_states.labels, object)
+        return Ragged(labels[self.best_labels()], self.spans).lists()
+
+    def k_best_labellings(self, k: int) -> list[list[tuple[list[Label], float]]]:
+        self.best_labels()  # refuses a sentence that has no labelling
+        states, results = self._data.label_states, []
+        label_of_state = np.array(states.labels, object)[states.label_of]
+        for sentence in range(len(self.spans) - 1):
+            arcs, scores = paths.k_best(self.trellis, sentence, k)
+            labellings = label_of_state[self.trellis.column[arcs]].tolist()
+            results.append(list(zip(labellings, scores.tolist(), strict=True)))
+        return results
+
+    def probabilities(self, temperature: float) -> list[list[dict[Label, float]]]:
+        """Return `label_marginals` as a dict for each token of each sentence."""
+        self.best_labels()  # refuses a sentence that has no labelling
+        labels, rows = self._data.label_states.labels, self.label_marginals(temperature).tolist()
+        by_token = [dict(zip(labels, row, strict=True)) for row in rows]
+        return [by_token[start:end] for start, end in pairwise(self.spans.tolist())]
 
     def marginals(self, temperature: float) -> Array:
         """(tokens, states), with every score divided by the temperature."""
@@ -175,14 +205,14 @@ class ScoredSentences(ChainSearch):
             states = up.parts.states - down.parts.states
             transitions = up.parts.transitions - down.parts.transitions
             return self._expected_features(_significant(states), _significant(transitions))
-        paths = np.array([up.parts, down.parts])
-        return self._path_difference(self._data.layout, paths, self._data.has_transitions)
+        pair = np.array([up.parts, down.parts])
+        return self._path_difference(self._data.layout, pair, self._data.has_transitions)
 
-    def _path_difference(self, layout: Layout, paths: Array, has_transitions: bool) -> Directions:
-        differing_tokens = int(np.count_nonzero(paths[0] != paths[1]))
+    def _path_difference(self, layout: Layout, pair: Array, has_transitions: bool) -> Directions:
+        differing_tokens = int(np.count_nonzero(pair[0] != pair[1]))
         found = self._allocate(2 * differing_tokens * (self._data.max_features + 1))
         kernels.path_difference(
-            layout, self._data.tokens, self._positions, self.spans, paths, has_transitions, *found
+            layout, self._data.tokens, self._positions, self.spans, pair, has_transitions, *found
         )
         return _trimmed(found)
 

@@ -61,7 +61,7 @@ def test_encoders_of_other_designs_work(name, tmp_path):
 def test_a_model_keeps_to_the_hubs_revision_that_it_was_made_on(tmp_path, monkeypatch):
     from huggingface_hub import constants
 
-    from structlat.tagging.network import network_named
+    from structlat.tagging.features.network import network_named
 
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)

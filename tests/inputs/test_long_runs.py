@@ -28,7 +28,7 @@ def printed_by(program):
 )
 def test_a_long_run_of_one_thing_in_raw_text(run, tokens):
     program = (
-        "from structlat.tagging.tokenizer import Tokenizer, pieces\n"
+        "from structlat.tagging.raw_text.tokenizer import Tokenizer, pieces\n"
         f"tokenizer, text = Tokenizer.for_spans([]), 'Hello' + {run} + 'there'\n"
         "print(sum(len(tokenizer(piece).words) for piece in pieces([text])))"
     )

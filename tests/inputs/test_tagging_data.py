@@ -8,7 +8,7 @@ import pytest
 import structlat
 from structlat import InputError, StructlatError, Tagger, read_columns, read_spans
 from structlat.io.tags.gazetteers import read_gazetteer
-from structlat.tagging.gazetteers import GazetteerEncoder
+from structlat.tagging.features.gazetteers import GazetteerEncoder
 from tests.cli.test_flags import printed, run
 from tests.spans.conftest import jsonl
 
@@ -95,13 +95,20 @@ def test_a_column_may_say_where_sentences_start(write, header, row, columns):
         (table("{word}\t{tag}", "", X * 5).replace(".", "x"), "320 tokens are one sentence"),
         (table("{word}\t{tag}\n"), "a blank row follows every token"),
         (table("{word}\t{tag}\tx{i}"), "column 2 holds chunk tags.*--columns 1,2"),
-        (table("{word}\tO"), "every label is 'O'|the reference has no entities"),
+        (table("{word}\tNN"), "every label is 'NN'|the reference has no entities"),
         (
             "id,text,label\n" + "".join(f"{n},{' '.join(x)},[]\n" for n, x in enumerate(X)),
             "2 holds whole texts",
         ),
     ],
-    ids=["no blank rows", "nor stops", "double spaced", "label not last", "all O", "CSV export"],
+    ids=[
+        "no blank rows",
+        "nor stops",
+        "double spaced",
+        "label not last",
+        "one label",
+        "CSV export",
+    ],
 )
 def test_columns_that_cannot_be_right_are_refused(write, refusals, text, cause):
     refusals(write("data", text.replace("B-LOC", "I-LOC")), cause)
@@ -131,6 +138,17 @@ def test_fit_refuses_what_cannot_be_a_corpus():
     ]:
         with pytest.raises(StructlatError, match=cause):
             Tagger().fit(sentences, labels)
+
+
+def test_text_with_no_entities_can_continue_a_model_and_score_it(model, write, tmp_path):
+    outside, data = [["O"] * 4] * len(X), write("data", table("{word}\tO"))
+    with pytest.raises(InputError, match="every label is 'O'"):
+        run("train", "tag", data, "-o", tmp_path / "new")
+    run("train", "tag", data, "-o", tmp_path / "new", "--init", model)
+    continued = Tagger().fit(X, outside, init=model)
+    assert continued.predict(X) == structlat.load(tmp_path / "new").predict(X) == outside
+    with pytest.warns(structlat.StructlatWarning, match="the reference has no entities"):
+        assert structlat.load(model).evaluate(X, outside)["accuracy"] < 1
 
 
 def test_one_long_sequence_that_is_no_text_can_be_learned():

@@ -26,7 +26,7 @@ from structlat.io.sound import audio
 from structlat.io.tags import costs
 from structlat.io.transcription import transcripts
 from structlat.metrics.folding import folding
-from structlat.tagging.inputs import encoder_for
+from structlat.tagging.training.feature_choice import choose_plain_encoder
 from tests import samples
 from tests.conftest import FIXTURES, ROOT
 from tests.io import test_model_file
@@ -83,7 +83,7 @@ READERS = {
     "a.conllu": (CONLLU.encode(), structlat.read_columns),
     "a.template": (
         b"U0:%x[-1,0]/%x[0,0]\nB\n",
-        lambda p: encoder_for("a", p, False),
+        lambda p: choose_plain_encoder("a", p, False),
     ),
     "a.costs": (b"a b 2\n", costs.read_costs),
     "a.map": (b"a b\nq\n", folding),

@@ -72,7 +72,7 @@ def test_the_certifying_part_does_not_shape_the_prior():
     sentences, labels = [[f"w{i}"] for i in range(50)], [["a"], ["b"]] * 25
     model = Tagger(template="U:%x[0,0]", epochs=1)
     found = model.certify(sentences, labels, draws=50)
-    assert found.prior_examples == 30 >= model._model.encoder.size and found.bound > 0.5
+    assert found.prior_examples == 30 >= model._model.chain.encoder.size and found.bound > 0.5
     assert model.fit(sentences, labels).certificate_ is None
 
 

@@ -7,7 +7,7 @@ import structlat
 from structlat import InputError, Recognizer, Stage, StructlatError, StructlatWarning, Tagger
 from structlat.learn.trainer import Trainer
 from structlat.speech import recognizer
-from structlat.tagging import corpus, inputs
+from structlat.tagging.training import corpus, encoding
 from tests import samples
 from tests.conftest import cli
 
@@ -16,7 +16,7 @@ TRAIN, TEST = samples.tagged(400), samples.tagged(50, seed=1)
 
 @pytest.fixture(autouse=True)
 def small_shards(monkeypatch):
-    monkeypatch.setattr(inputs, "_SHARD_TOKENS", 500)
+    monkeypatch.setattr(corpus, "_SHARD_TOKENS", 500)
     monkeypatch.setattr(recognizer, "_SHARD_SECONDS", 8.0)
 
 
@@ -52,7 +52,7 @@ def test_faults_are_placed_in_the_whole_corpus(tmp_path):
 
 
 def test_memory_stays_flat_even_if_every_word_is_new(tmp_path, monkeypatch):
-    monkeypatch.setattr(corpus, "_MAX_ATTRIBUTES", 5000)
+    monkeypatch.setattr(encoding, "_MAX_ATTRIBUTES", 5000)
 
     def peak(size):
         sentences = ([f"{n}-{t}" for t in range(100)] for n in range(size))

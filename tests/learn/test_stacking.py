@@ -8,7 +8,7 @@ from pytest import approx
 
 import structlat
 from structlat import G2P, Recognizer, StructlatError, StructlatWarning, Tagger
-from structlat.learn import stackable as stacking
+from structlat.learn import stacking
 from structlat.speech import bootstrap
 from tests import samples
 from tests.cli.test_flags import printed
@@ -86,7 +86,7 @@ def test_ctrl_c_keeps_the_model_from_before(monkeypatch):
 
 
 def test_shards_and_threads_stack(tmp_path, monkeypatch):
-    monkeypatch.setattr("structlat.tagging.inputs._SHARD_TOKENS", 100)
+    monkeypatch.setattr("structlat.tagging.training.corpus._SHARD_TOKENS", 100)
     model = tagger(loss="f5", shards=tmp_path, jobs=2).fit(*TRAIN)
     assert stacked(model) and model.evaluate(*DEV)["recall"] > 0.9
 

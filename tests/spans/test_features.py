@@ -9,7 +9,9 @@ import transformers
 
 import structlat
 from structlat import InputError, StructlatError, Tagger
-from structlat.tagging import network
+from structlat.tagging.features import network
+from structlat.tagging.training.tying import tie_weights, untie_weights
+from structlat.tagging.training.weight_choice import compact_model
 from tests import samples
 from tests.conftest import FIXTURES, cli, forks
 from tests.spans.conftest import documents, jsonl, prodigy
@@ -78,7 +80,9 @@ def test_a_gazetteer_marks_the_longest_match_of_each_type(folder):
     words = ["NEW", "York", "St", ".", "Louis", ",", "Mo", "北", "京", "New"]
     with pytest.warns(structlat.StructlatWarning, match="no name of the gazetteers is in"):
         model = Tagger(gazetteers=["g.csv"]).fit([["a"]], [["O"]])
-    [marker] = [p.features for p in model._model.encoder.parts if p.features.kind == "gazetteers"]
+    [marker] = [
+        p.features for p in model._model.chain.encoder.parts if p.features.kind == "gazetteers"
+    ]
     matches = marker._matches([*words, "York"], np.array([0, 10, 11]))
     assert sorted(matches) == [(0, 0, 2), (0, 2, 7), (0, 7, 9), (0, 10, 11), (1, 1, 2), (1, 10, 11)]
 
@@ -97,13 +101,13 @@ def test_a_word_may_have_the_users_features_too(token):
 
 
 def test_tied_weights_fold_into_the_same_scores():
-    model = Tagger().fit(*samples.tagged(20))._model.tied()
+    model = tie_weights(Tagger().fit(*samples.tagged(20))._model.chain)
     weights = RNG.standard_normal(len(model.weights), np.float32)
     sentences, labels = samples.tagged(3, seed=1)
     given = structlat.tagging.inputs.LabelledSentences.of(sentences, labels)
-    folded = model.compacted(weights, np.arange(model.encoder.size))
+    folded = compact_model(untie_weights(model, weights), np.arange(model.encoder.size))
     tied, plain = (
-        Tagger()._structure_of(m, given, structlat.losses.Hamming()).score(np.arange(3), w)
+        m.structure(m.encode(given), structlat.losses.Hamming()).score(np.arange(3), w)
         for m, w in [(model, weights), (folded, folded.weights)]
     )
     best, gold = tied.best(), tied.best_given()

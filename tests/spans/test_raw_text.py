@@ -11,8 +11,8 @@ import structlat
 from structlat import Document, StructlatError, StructlatWarning, Tagger, metrics
 from structlat.chunk_tags import chunks_of
 from structlat.io.tags.sentences import Sentences
-from structlat.tagging import tokenizer
-from structlat.tagging.tokenizer import Tokenizer
+from structlat.tagging.raw_text import tokenizer
+from structlat.tagging.raw_text.tokenizer import Tokenizer
 from tests import samples
 from tests.conftest import FIXTURES
 from tests.spans.conftest import PEOPLE, PLACES, documents, triples
@@ -150,7 +150,7 @@ def test_a_saved_model_keeps_its_tokeniser_and_confidences(tagger):
     texts = ["Bob went to Paris. 서울에서"]
     for copy in (structlat.load("model"), pickle.loads(pickle.dumps(tagger))):
         assert copy.predict_spans(texts) == tagger.predict_spans(texts)
-        assert copy._tokenizer == tagger._tokenizer is not None
+        assert copy._model.tokenizer == tagger._model.tokenizer is not None
 
 
 def test_a_model_of_tokens_reads_raw_text_too():
@@ -180,9 +180,9 @@ def test_a_misuse_is_explained(tagger, call, message):
     "params", [{}, {"chunk_ends": False}, {"substates": 2, "chunk_ends": False}, {"scheme": None}]
 )
 def test_chunk_posteriors_agree_with_enumeration(params):
-    model = Tagger(**params).fit([["a", "b", "c", "a"]], [["B-X", "I-X", "O", "B-Y"]])._model
+    model = Tagger(**params).fit([["a", "b", "c", "a"]], [["B-X", "I-X", "O", "B-Y"]])._model.chain
     model.weights[:] = np.random.default_rng(0).standard_normal(len(model.weights))
-    scored = model.score(Sentences.of([["c"], ["a", "b", "d", "a"]]), True)
+    scored = model.score(Sentences.of([["c"], ["a", "b", "d", "a"]]))
     states, transitions = model.label_states, scored._transitions.scores.astype(float)
     masses, total = {}, 0
     for path in product(range(len(states.label_of)), repeat=4):

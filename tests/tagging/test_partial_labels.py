@@ -63,13 +63,13 @@ def test_a_label_that_is_never_given_alone_is_learned_where_its_sets_meet(surrog
 
 
 def test_a_rare_word_has_weights_for_each_label_of_its_set(monkeypatch):
-    monkeypatch.setattr("structlat.tagging.model._ALL_ROWS_FULL_UP_TO", 0)
+    monkeypatch.setattr("structlat.tagging.training.weight_choice._ALL_ROWS_FULL_UP_TO", 0)
     tagger = Tagger(template="U:%x[0,0]").fit([["x"], ["y"], ["y"]], [[{"b", "c"}], ["a"], ["a"]])
     assert tagger.predict([["x"]]) != [["a"]]
 
 
 def test_shards_take_partial_labels(tmp_path, monkeypatch):
-    monkeypatch.setattr("structlat.tagging.inputs._SHARD_TOKENS", 100)
+    monkeypatch.setattr("structlat.tagging.training.corpus._SHARD_TOKENS", 100)
     labels = hidden(None)[:30] + hidden({"B-NP", "I-NP", "B-VP", "O"})[30:]
     assert Tagger(shards=tmp_path).fit(X, labels).score(*NEW) > 0.95
 

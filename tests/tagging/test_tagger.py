@@ -8,7 +8,7 @@ from pytest import approx
 import structlat
 from structlat import NotFittedError, StructlatError, StructlatWarning, Tagger
 from structlat.registry import SURROGATES
-from structlat.tagging import model as chain_model
+from structlat.tagging.training import weight_choice
 from tests import samples
 from tests.learn.damage import damaged, repair_stage
 
@@ -82,7 +82,7 @@ def test_batches_do_not_change_predictions(model, monkeypatch, tokens):
         return model.predict(sentences, fixed=fixed), model.predict_indices(sentences).tolist()
 
     whole = predictions()
-    monkeypatch.setattr("structlat.tagging.trained._PREDICTION_BATCH", tokens)
+    monkeypatch.setattr("structlat.tagging.labelling._PREDICTION_BATCH", tokens)
     assert predictions() == whole
 
 
@@ -153,7 +153,7 @@ def test_marginals_nbest_and_fixed_labels(model):
 )
 def test_schemes_are_detected_and_kept(labels, scheme):
     tagger = Tagger().fit([list("abcde")], [labels.split()])
-    assert tagger._model.label_states.scheme == scheme
+    assert tagger._model.chain.label_states.scheme == scheme
     for tags, _ in tagger.predict_nbest([list("ecbb")], 2000)[0] if scheme else []:
         chunks = structlat.metrics.chunks.chunks_of
         assert chunks(tags) == chunks(tags, strict=scheme)
@@ -168,8 +168,8 @@ def test_ill_formed_training_tags_are_mended_aloud():
 @pytest.mark.parametrize("sparse", [False, True])
 def test_continued_training_with_new_labels(sparse, monkeypatch):
     if sparse:
-        monkeypatch.setattr(chain_model, "_ALL_ROWS_FULL_UP_TO", 0)
-        monkeypatch.setattr(chain_model, "_FULL_ROW_BUDGET", 100)
+        monkeypatch.setattr(weight_choice, "_ALL_ROWS_FULL_UP_TO", 0)
+        monkeypatch.setattr(weight_choice, "_FULL_ROW_BUDGET", 100)
     first, more = (
         Tagger(epochs=3).fit(X, Y),
         ([[("oh", "UH"), (".", ".")]] * 3, [["B-INTJ", "O"]] * 3),

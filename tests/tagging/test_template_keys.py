@@ -7,9 +7,9 @@ import pytest
 
 from structlat import Tagger
 from structlat.io.tags.sentences import Sentences
-from structlat.tagging.template_encoder import TemplateEncoder
-from structlat.tagging.template_keys import Distinct
-from structlat.tagging.templates import NAME_END, NAME_START, NEARBY, TOKEN, apply_view
+from structlat.tagging.features.template_encoder import TemplateEncoder
+from structlat.tagging.features.template_keys import Distinct
+from structlat.tagging.features.templates import NAME_END, NAME_START, NEARBY, TOKEN, apply_view
 
 WORDS = ["a", "the", "Ada", "Lovelace", "IBM", "x1", "Zoë", "walking", "walked", ""]
 
@@ -39,7 +39,7 @@ def spelled_out(sentence, place, atom):
 def test_two_places_share_an_attribute_only_if_it_is_spelled_the_same(seed):
     sentences = corpus(seed, 60)
     blank = TemplateEncoder.for_token(("a", "N"), few_features=False)
-    encoder, tokens = blank.extended(Sentences.of(sentences))
+    encoder, tokens = blank.extend(Sentences.of(sentences))
     number_of, expected = {}, []
     for sentence in sentences:
         for place in range(len(sentence)):
@@ -57,9 +57,9 @@ def test_two_places_share_an_attribute_only_if_it_is_spelled_the_same(seed):
 def test_prediction_scores_tokens_as_training_does(template):
     sentences = corpus(0, 30)
     labels = [[word[:1] + tag for word, tag in sentence] for sentence in sentences]
-    model = Tagger(template=template, epochs=1).fit(sentences, labels)._model
+    model = Tagger(template=template, epochs=1).fit(sentences, labels)._model.chain
     for new in map(Sentences.of, [corpus(1, 90), [[("new", "N")]], [[]]]):
-        states, found = model.layout.states, model.score(new, True)._emission
+        states, found = model.layout.states, model.score(new)._emission
         expected = model._emissions(model.encoder.encode(new), None)
         assert np.allclose(found[:, :states], expected[:, :states], atol=1e-5)
         assert (found[:, states:] == -np.inf).all()

@@ -27,7 +27,7 @@ _CASES = "capitalised", "other"
 _VALUE = 2.0  # a match says more than any one attribute of the word's own
 
 
-def listed(gazetteers: Iterable[Gazetteer] | Gazetteer) -> list[Gazetteer]:
+def _as_gazetteer_list(gazetteers: Iterable[Gazetteer] | Gazetteer) -> list[Gazetteer]:
     if isinstance(gazetteers, str | os.PathLike | Mapping):
         return [gazetteers]
     given = as_list(gazetteers, "gazetteers")
@@ -58,7 +58,7 @@ class GazetteerEncoder:
         numbers: dict[str, int] = {}
         spellings: dict[str, str] = {}
         types_of: dict[str, set[int]] = {}
-        for given in listed(gazetteers):
+        for given in _as_gazetteer_list(gazetteers):
             for kind, names in (
                 given if isinstance(given, Mapping) else read_gazetteer(given)
             ).items():
@@ -115,7 +115,7 @@ class GazetteerEncoder:
             np.zeros((0, 0), np.float32),
         )
 
-    def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
+    def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
         tokens = self.encode(sentences)
         if not len(tokens.attributes):
             warn(
@@ -146,3 +146,27 @@ class GazetteerEncoder:
         require(all_of(str, types) and (types_of.values < len(types)).all(), "gazetteers")
         require(types_of.size == len(keys), "gazetteers")
         return cls(types, keys, types_of)
+
+
+@dataclass(frozen=True, repr=False)
+class SavedGazetteer(Mapping[str, list[str]]):
+    """A model's names of each type, as `Tagger` takes them, so that it can be trained again."""
+
+    encoder: GazetteerEncoder
+
+    def __getitem__(self, kind: str) -> list[str]:
+        types, keys, types_of = self.encoder.types, self.encoder.keys, self.encoder.types_of
+        number = {name: number for number, name in enumerate(types)}[kind]
+        return [keys[row] for row in types_of.row_indices()[types_of.values == number].tolist()]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.encoder.types)
+
+    def __len__(self) -> int:
+        return len(self.encoder.types)
+
+    def __repr__(self) -> str:
+        return f"<{len(self.encoder.keys):,} names of {', '.join(self)}>"
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, list[str]]]]:
+        return dict, (dict(self),)  # so that a pickle does not name this class

@@ -12,9 +12,9 @@ import numpy as np
 from structlat.kernels.tagging import Tokens
 from structlat.parallel import even_slices
 from structlat.ragged import Array
-from structlat.tagging.combined_encoder import CombinedEncoder
-from structlat.tagging.encoders import Encoder, Features, NamedEncoder
-from structlat.tagging.template_encoder import TemplateEncoder
+from structlat.tagging.features.combined_encoder import CombinedEncoder
+from structlat.tagging.features.encoders import Encoder, NamedEncoder, TokenFeatures
+from structlat.tagging.features.template_encoder import TemplateEncoder
 
 _BLOCK = 1 << 13  # tokens
 
@@ -27,7 +27,7 @@ class AttributeUse:
         self._counts, self._example = np.zeros((2, 1), np.int64)
         self._is_shared = np.zeros(1, bool)
 
-    def add(self, tokens: Tokens, spans: Array, size: int, texts: Array | None) -> None:
+    def add(self, tokens: Tokens, spans: Array, size: int, texts: list[int]) -> None:
         """Count some sentences, whose encoder has `size` attributes.
 
         An example is a sentence or, if `texts` gives a number for each sentence, a text.
@@ -39,19 +39,19 @@ class AttributeUse:
         for block in even_slices(spans, _BLOCK):
             edges = tokens.offsets[spans[block.start : block.stop + 1]]
             places = tokens.attributes[edges[0] : edges[-1]].astype(np.int64) + 1
-            if texts is None:  # a sum of its attributes, so that a repeat is no new example
+            if not texts:  # a sum of its attributes, so that a repeat is no new example
                 numbers = np.diff(np.append(0, (places * places).cumsum())[edges - edges[0]])
             else:
-                numbers = texts[block]
+                numbers = np.array(texts[block], np.int64)
             examples = np.repeat(numbers + 1, np.diff(edges))
             is_new = self._example[places] == 0
             self._example[places[is_new]] = examples[is_new]
             self._is_shared[places[self._example[places] != examples]] = True
             np.add.at(self._counts, places, 1)
 
-    def marked(self, encoder: Encoder) -> Encoder:
+    def mark(self, encoder: Encoder) -> Encoder:
         """The encoder, knowing which of its attributes may be saved as text."""
-        return _marked(encoder, self._is_shared)  # type: ignore[return-value]
+        return _mark(encoder, self._is_shared)  # type: ignore[return-value]
 
     def order(self, new_numbers: Array, dense_size: int) -> Array:
         """List the attributes by their new numbers: a vector's first, and then the commonest.
@@ -65,16 +65,14 @@ class AttributeUse:
         return np.append(np.arange(dense_size), order[order >= dense_size])
 
 
-def _marked(features: Features, is_shared: Array) -> Features:
+def _mark(features: TokenFeatures, is_shared: Array) -> TokenFeatures:
     """`is_shared` has a first place for attributes that were dropped."""
     if isinstance(features, CombinedEncoder):
         parts = [
-            part._replace(
-                features=_marked(part.features, is_shared[np.append(0, part.numbers + 1)])
-            )
+            part._replace(features=_mark(part.features, is_shared[np.append(0, part.numbers + 1)]))
             for part in features.parts
         ]
         return replace(features, parts=parts)
     if isinstance(features, TemplateEncoder | NamedEncoder):
-        return features.sharing(is_shared[1:])
+        return features.share(is_shared[1:])
     return features

@@ -2,29 +2,37 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from structlat.errors import StructlatError
+from structlat.executor import Executor
 from structlat.io.spans.documents import Span
 from structlat.io.tags.sentences import Sentences
 from structlat.ragged import Array, offsets_of
-from structlat.tagging.confidence import Calibration
+from structlat.tagging.confidence import SpanCalibration
 from structlat.tagging.model import ChainModel
-from structlat.tagging.tokenizer import PARAGRAPH_BREAK, PIECE, Tokenised, Tokenizer, pieces
+from structlat.tagging.raw_text.tokenizer import (
+    PARAGRAPH_BREAK,
+    PIECE,
+    Tokenised,
+    Tokenizer,
+    pieces,
+)
 
-Text = str | list[str]  # raw, or the tokens of one sentence, which stand joined by spaces
+TextOrTokens = str | list[str]  # raw, or the tokens of one sentence, which stand joined by spaces
 
 
-class Piece(NamedTuple):
+class TextPiece(NamedTuple):
     number: int  # of its text
     offset: int
-    text: Text
+    text: TextOrTokens
 
 
-def piece_batches(texts: Iterable[Text]) -> Iterator[list[Piece]]:
-    batch, size = list[Piece](), 0
+def _batch_pieces(texts: Iterable[TextOrTokens]) -> Iterator[list[TextPiece]]:
+    batch, size = list[TextPiece](), 0
     for number, text in enumerate(texts):
         is_tokens = isinstance(text, list) and all(isinstance(word, str) for word in text)
         if not is_tokens and not isinstance(text, str):
@@ -34,7 +42,7 @@ def piece_batches(texts: Iterable[Text]) -> Iterator[list[Piece]]:
             if size >= PIECE or (batch and isinstance(batch[0].text, list) != is_tokens):
                 yield batch
                 batch, size = [], 0
-            batch.append(Piece(number, offset, part))
+            batch.append(TextPiece(number, offset, part))
             offset, size = offset + len(part), size + (len(part) + 2) * (5 if is_tokens else 1)
     if batch:
         yield batch
@@ -43,12 +51,24 @@ def piece_batches(texts: Iterable[Text]) -> Iterator[list[Piece]]:
 @dataclass(frozen=True)
 class SpanFinder:
     model: ChainModel
-    has_transitions: bool
     tokenizer: Tokenizer
-    calibration: Calibration
+    calibration: SpanCalibration
 
-    def _tokenised(self, batch: list[Piece]) -> tuple[str, Array, Tokenised]:
-        """The pieces as one text, since each call of the tokeniser has a cost; and their starts."""
+    def find_spans(self, texts: list[TextOrTokens], executor: Executor) -> list[list[Span]]:
+        spans: list[list[Span]] = [[] for _ in texts]
+        for number, span in chain.from_iterable(executor.map(self._spans_in, _batch_pieces(texts))):
+            spans[number].append(span)
+        return spans
+
+    def lowest_confidences(self, texts: list[TextOrTokens], executor: Executor) -> list[float]:
+        """Return each text's probability of the likeliest label at its most doubtful token."""
+        lowest = [1.0] * len(texts)
+        for number, value in chain(*executor.map(self._lowest_in, _batch_pieces(texts))):
+            lowest[number] = min(lowest[number], value)
+        return lowest
+
+    def _tokenise(self, batch: list[TextPiece]) -> tuple[str, Array, Tokenised]:
+        """Return the pieces as one text, which is quicker to cut, with their starts and tokens."""
         texts = [p.text if isinstance(p.text, str) else " ".join(p.text) for p in batch]
         text = PARAGRAPH_BREAK.join(texts)
         firsts = offsets_of([len(part) + len(PARAGRAPH_BREAK) for part in texts])
@@ -61,10 +81,10 @@ class SpanFinder:
         starts = starts[:-1] + (firsts - starts[given.spans])[:-1].repeat(given.lengths)
         return text, firsts, Tokenised(words, starts, starts + lengths, given.spans)
 
-    def spans(self, batch: list[Piece]) -> list[tuple[int, Span]]:
-        """Each with the number of its text."""
-        text, firsts, tokens = self._tokenised(batch)
-        scored = self.model.score(tokens.sentences, self.has_transitions)
+    def _spans_in(self, batch: list[TextPiece]) -> list[tuple[int, Span]]:
+        """Return each span with the number of its text."""
+        text, firsts, tokens = self._tokenise(batch)
+        scored = self.model.score(tokens.sentences)
         chunks, names = scored.best_chunks(), self.model.label_states.chunk_types[0]
         confidences = self.calibration.confidences(scored, chunks).round(4).tolist()
         starts, ends = tokens.starts[chunks[:, 0]], tokens.ends[chunks[:, 1] - 1]
@@ -76,10 +96,10 @@ class SpanFinder:
             for (n, shift, start, end, kind), sure in zip(columns, confidences, strict=True)
         ]
 
-    def lowest_confidences(self, batch: list[Piece]) -> list[tuple[int, float]]:
-        """For each piece, the probability of the likeliest label at its most doubtful token."""
-        _, firsts, tokens = self._tokenised(batch)
-        scored = self.model.score(tokens.sentences, self.has_transitions)
+    def _lowest_in(self, batch: list[TextPiece]) -> list[tuple[int, float]]:
+        """Return the lowest confidence in each piece, with the number of its text."""
+        _, firsts, tokens = self._tokenise(batch)
+        scored = self.model.score(tokens.sentences)
         lowest, which = np.ones(len(batch)), firsts.searchsorted(tokens.starts, "right") - 1
         np.minimum.at(lowest, which, scored.label_marginals(self.calibration.temperature).max(1))
         return list(zip((piece.number for piece in batch), lowest.round(4).tolist(), strict=True))

@@ -1,4 +1,4 @@
-"""A model's weights as sklearn-crfsuite lists them: by label, with a label's states averaged."""
+"""A model's weights, listed by name for people to read."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from structlat.tagging.model import ChainModel
 from structlat.tagging.partial_labels import Label
 
 
-def transitions(model: ChainModel) -> dict[tuple[Label, Label], float]:
+def list_transitions(model: ChainModel) -> dict[tuple[Label, Label], float]:
     states, labels = model.label_states, model.label_states.labels
     is_legal = states.constraints[:START] > -np.inf
     is_of_label = np.eye(len(labels))[states.label_of]
@@ -19,7 +19,7 @@ def transitions(model: ChainModel) -> dict[tuple[Label, Label], float]:
     }
 
 
-def attributes(model: ChainModel) -> dict[tuple[str, Label], float]:
+def list_attributes(model: ChainModel) -> dict[tuple[str, Label], float]:
     label_of, labels = model.label_states.label_of, model.label_states.labels
     numbers, states, weights = model.nonzero()
     names = {number: model.encoder.name(number) for number in np.unique(numbers).tolist()}
@@ -31,3 +31,16 @@ def attributes(model: ChainModel) -> dict[tuple[str, Label], float]:
         key = names[number], labels[label]
         found[key] = found.get(key, 0.0) + share
     return found
+
+
+def list_largest(
+    model: ChainModel, count: int, label: Label | None
+) -> list[tuple[str, str, float]]:
+    label_states, (attributes, states, weights) = model.label_states, model.nonzero()
+    order = np.argsort(-weights, kind="stable")
+    if label is not None:
+        order = order[label_states.label_of[states[order]] == label_states.number_of(label)]
+    return [
+        (model.encoder.name(attributes[i]), label_states.names[states[i]], float(weights[i]))
+        for i in order[:count]
+    ]

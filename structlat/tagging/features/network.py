@@ -225,5 +225,5 @@ def _why_not_loaded(name: str, error: Exception) -> str:
     return (
         "could not load this encoder: it is not a folder, and either the model hub has no text "
         "encoder of that name or the network cannot be reached. Check the name, or download the "
-        f"model elsewhere and give its folder as --encoder ({detail})"
+        f"model elsewhere and give its folder as the encoder ({detail})"
     )

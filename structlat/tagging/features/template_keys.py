@@ -10,7 +10,7 @@ from structlat.kernels import attributes as kernels
 from structlat.kernels.attributes import HashedText, TemplateArrays
 from structlat.kernels.layouts import RAW
 from structlat.ragged import Array, Ragged, cache_aligned
-from structlat.tagging.templates import Atom, Template, lower_of, shape_of
+from structlat.tagging.features.templates import Atom, Template, lower_of, shape_of
 
 _ASCII = 128
 _BLOCK = 264  # tokens whose keys stay in the cache; at a power of two, their rows would collide

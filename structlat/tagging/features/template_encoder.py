@@ -1,7 +1,7 @@
 """Attributes of tokens by templates, hashed in kernels to 63 bits."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -15,9 +15,15 @@ from structlat.kernels.layouts import LOWER, RAW, SHORT_SHAPE
 from structlat.kernels.tagging import Tokens
 from structlat.parallel import index_blocks
 from structlat.ragged import Array
-from structlat.tagging.encoders import WITHOUT_RARE_TEXT, shared_in_either
-from structlat.tagging.template_keys import HashedTokens, View, key_table, template_arrays, views_of
-from structlat.tagging.templates import (
+from structlat.tagging.features.encoders import shared_in_either
+from structlat.tagging.features.template_keys import (
+    HashedTokens,
+    View,
+    key_table,
+    template_arrays,
+    views_of,
+)
+from structlat.tagging.features.templates import (
     NEARBY,
     Atom,
     Template,
@@ -26,13 +32,13 @@ from structlat.tagging.templates import (
     few_templates,
     stand_in,
 )
-from structlat.tagging.tokenizer import Tokenizer
+from structlat.tagging.raw_text.tokenizer import Tokenizer
 
 _BLOCK = 2048  # tokens whose new attributes are numbered at a time
 _RARE = -2  # in `origins`, where -1 is past the edge of the sentence
 
 
-@dataclass
+@dataclass(frozen=True)
 class TemplateEncoder:
     """Tokens that are strings or tuples of strings. Each template gives a token one attribute."""
 
@@ -62,8 +68,7 @@ class TemplateEncoder:
         return len(self.keys)
 
     @cached_property
-    def _buckets(self) -> Array:
-        """Not `_table`: old pickles hold one of that name, in another layout."""
+    def _table(self) -> Array:
         return key_table(self.keys, self.size)
 
     @cached_property
@@ -100,7 +105,7 @@ class TemplateEncoder:
         return HashedTokens(cells, sentences.spans, self._views)
 
     def _encoded(self, hashed: HashedTokens, templates: TemplateArrays, tokens: Array) -> Tokens:
-        return _as_tokens(hashed.numbers(templates, tokens, self._buckets))
+        return _as_tokens(hashed.numbers(templates, tokens, self._table))
 
     def encode(self, sentences: Sentences) -> Tokens:
         hashed = self._hashed(sentences)
@@ -122,7 +127,7 @@ class TemplateEncoder:
         emission[in_names] = score(self._encoded(hashed, of_names, in_names), emission[in_names])
         return score(self._encoded(hashed, others, np.arange(len(emission))), emission)
 
-    def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
+    def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
         hashed = self._hashed(sentences)
         numbers = np.empty((len(hashed.cells), len(self.templates)), np.int32)
         table, count = key_table(self.keys, self.size), self.size
@@ -166,7 +171,7 @@ class TemplateEncoder:
                 new_origins[rows[inside], position] = cell_strings[atom.column][source[inside]]
         return origins, list(index_of)
 
-    def reordered(self, order: Array) -> Self:
+    def reorder(self, order: Array) -> Self:
         is_shared = None if self.is_shared is None else self.is_shared[order]
         origins = self.origins.take(order, 0)
         return replace(self, keys=self.keys[order], origins=origins, is_shared=is_shared)
@@ -182,7 +187,7 @@ class TemplateEncoder:
         ]
         return " & ".join(seen) or "bias"
 
-    def sharing(self, is_shared: Array) -> Self:
+    def share(self, is_shared: Array) -> Self:
         """This encoder, which may also save these attributes as text."""
         is_shared, tokenizer = shared_in_either(self.is_shared, is_shared), None
         if self.columns == 1:
@@ -212,19 +217,16 @@ class TemplateEncoder:
         origins[:, 1:] = new_number[origins[:, 1:]]
         return replace(self, origins=origins, strings=strings)
 
-    def __getstate__(self) -> dict[str, object]:
-        saved = self._without_rare_text()
-        return {field.name: getattr(saved, field.name) for field in fields(self)}
-
     def to_contents(self) -> Contents:
         saved = self._without_rare_text()
-        header = {"templates": self.templates, "columns": self.columns, "strings": saved.strings}
-        if self.identifiers:
-            header |= {"identifiers": self.identifiers, "format": 2}
-        if self.is_shared is not None:
-            header["format"] = WITHOUT_RARE_TEXT
-        if self.word_tokenizer:
-            header["tokenizer"] = asdict(self.word_tokenizer)
+        header = {
+            "templates": self.templates,
+            "identifiers": self.identifiers,
+            "columns": self.columns,
+            "strings": saved.strings,
+            "hashes_rare_attributes": self.is_shared is not None,
+            "tokenizer": self.word_tokenizer and asdict(self.word_tokenizer),
+        }
         return Contents(header, {"keys": self.keys, "origins": saved.origins})
 
     @classmethod
@@ -240,15 +242,12 @@ class TemplateEncoder:
             require(0 <= atom.anchor <= NEARBY, "templates")
         require(isinstance(columns, int) and keys.ndim == 1, "types")
         require(templates and keys.shape == arrays["origins"].shape[:1], "attributes")
-        identifiers = header.get("identifiers")
-        if identifiers is not None:
+        if (identifiers := header["identifiers"]) is not None:
             require(all_of(int, identifiers) and len(identifiers) == len(templates), "templates")
-        encoder = cls(templates, columns, keys, arrays["origins"], header["strings"], identifiers)
-        if header.get("format", 1) >= WITHOUT_RARE_TEXT:
-            encoder.is_shared = np.ones(len(keys), bool)
-        if patterns := header.get("tokenizer"):
-            encoder.word_tokenizer = Tokenizer.from_patterns(**patterns)
-        return encoder
+        is_shared = np.ones(len(keys), bool) if header["hashes_rare_attributes"] else None
+        tokenizer = Tokenizer.from_patterns(**header["tokenizer"]) if header["tokenizer"] else None
+        names = arrays["origins"], header["strings"]
+        return cls(templates, columns, keys, *names, identifiers, is_shared, tokenizer)
 
 
 def _is_a_whole_word(atoms: Template) -> bool:

@@ -3,59 +3,41 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from structlat import registry
 from structlat.errors import StructlatError
 from structlat.io.models.model_file import Contents, require
 from structlat.io.tags.sentences import Sentences, Token, TokenColumns
 from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
 from structlat.ragged import Array, concatenated_ranges, offsets_of
-from structlat.tagging.encoders import Encoder, Features
-from structlat.tagging.gazetteers import GazetteerEncoder
-from structlat.tagging.pretrained import PretrainedEncoder, Source
-from structlat.tagging.template_encoder import TemplateEncoder
+from structlat.tagging.features.encoders import Encoder, TokenFeatures, read_features
+from structlat.tagging.features.pretrained import PretrainedEncoder
 
-_FORMAT = 4
+Kind = TypeVar("Kind")
 
 # Which of a token's items a part reads.
 STRINGS, WORD = -1, -2  # otherwise, the index of one that is not a string
 
 
-class Part(NamedTuple):
-    features: Features
+class EncoderPart(NamedTuple):
+    features: TokenFeatures
     item: int
-    numbers: Array  # for each of its attributes, the number in the whole; -1 if it was dropped
-
-    @classmethod
-    def new(cls, features: Features, item: int) -> Self:
-        return cls(features, item, np.zeros(0, np.int32))
-
-
-def leading_strings(token: Token) -> int:
-    """How many strings come before the user's own features, in a token such as ("Ada", {...})."""
-    items = token if isinstance(token, tuple) else (token,)
-    return next((n for n, item in enumerate(items) if not isinstance(item, str)), len(items))
+    # For each of its attributes, the number in the whole; -1 if it was dropped.
+    numbers: Array = np.zeros(0, np.int32)
 
 
 @dataclass(frozen=True)
 class CombinedEncoder:
     """Parts with vectors come first, and so do their attributes."""
 
-    parts: list[Part]
+    parts: list[EncoderPart]
     strings: int  # in each token, as is the next
     items: int
 
     kind: ClassVar[str] = "combined"
-
-    @classmethod
-    def of(cls, parts: Sequence[Part], token: Token) -> Self:
-        items = len(token) if isinstance(token, tuple) else 1
-        ordered = sorted(parts, key=lambda part: not part.features.dense_size)
-        return cls(ordered, leading_strings(token), items)
 
     @cached_property
     def size(self) -> int:
@@ -86,15 +68,15 @@ class CombinedEncoder:
         inputs = zip(self.parts, self._inputs(sentences), strict=True)
         return self._joined([part.features.encode(given) for part, given in inputs])
 
-    def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
+    def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
         parts, encoded, size = [], [], self.size
         for part, given in zip(self.parts, self._inputs(sentences), strict=True):
-            features, tokens = part.features.extended(given)
+            features, tokens = part.features.extend(given)
             numbers = np.full(features.size, -1, np.int32)
             numbers[: len(part.numbers)] = part.numbers
             new = np.flatnonzero(numbers < 0)
             numbers[new], size = size + np.arange(len(new)), size + len(new)
-            parts.append(Part(features, part.item, numbers))
+            parts.append(EncoderPart(features, part.item, numbers))
             encoded.append(tokens)
         encoder = replace(self, parts=parts)
         return encoder, encoder._joined(encoded)
@@ -117,7 +99,7 @@ class CombinedEncoder:
         vectors = np.hstack(dense) if dense[1:] else dense[0] if dense else encoded[0].vectors
         return Tokens(offsets, attributes, values, vectors)
 
-    def reordered(self, order: Array) -> Self:
+    def reorder(self, order: Array) -> Self:
         new_number = np.full(self.size + 1, -1, np.int32)
         new_number[order] = np.arange(len(order))
         parts = []
@@ -125,8 +107,8 @@ class CombinedEncoder:
             numbers = new_number[numbers]
             if isinstance(features, Encoder) and not features.dense_size:  # it can drop attributes
                 kept = np.argsort(numbers)[np.count_nonzero(numbers < 0) :]  # in the new order
-                features, numbers = features.reordered(kept), numbers[kept]
-            parts.append(Part(features, item, numbers))
+                features, numbers = features.reorder(kept), numbers[kept]
+            parts.append(EncoderPart(features, item, numbers))
         return replace(self, parts=parts)
 
     @cached_property
@@ -148,9 +130,7 @@ class CombinedEncoder:
             header, named = features.to_contents()
             headers.append({"kind": features.kind, "item": item, **header})
             arrays |= {f"{index}.{name}": a for name, a in (named | {"numbers": numbers}).items()}
-        shape = {"strings": self.strings, "items": self.items}
-        format = max(_FORMAT, *(header.get("format", 1) for header in headers))
-        return Contents({"parts": headers, **shape, "format": format}, arrays)
+        return Contents({"parts": headers, "strings": self.strings, "items": self.items}, arrays)
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
@@ -158,14 +138,9 @@ class CombinedEncoder:
         for index, header in enumerate(contents.header["parts"]):
             names = [name for name in contents.arrays if name.startswith(f"{index}.")]
             arrays = {name.partition(".")[2]: contents.arrays[name] for name in names}
-            kind = registry.resolve((registry.ENCODERS | registry.FEATURES)[header["kind"]])
-            part = Part(
-                kind.from_contents(Contents(header, arrays)),
-                int(header["item"]),
-                arrays["numbers"].astype(np.int32),
-            )
-            require(part.numbers.shape == (part.features.size,), "attribute count")
-            parts.append(part)
+            features, numbers = read_features(Contents(header, arrays)), arrays["numbers"]
+            require(numbers.shape == (features.size,), "attribute count")
+            parts.append(EncoderPart(features, int(header["item"]), numbers.astype(np.int32)))
         encoder = cls(parts, int(contents.header["strings"]), int(contents.header["items"]))
         items = STRINGS, WORD, *range(encoder.strings, encoder.items)
         require(encoder.strings > 0 and all(part.item in items for part in parts), "tokens")
@@ -173,37 +148,20 @@ class CombinedEncoder:
         return encoder
 
 
-def _features_in(encoder: Encoder) -> list[Features]:
-    return (
-        [p.features for p in encoder.parts] if isinstance(encoder, CombinedEncoder) else [encoder]
-    )
+def find_features(encoder: Encoder, kind: type[Kind]) -> Kind | None:
+    """Return the encoder itself, or the first of its parts, that is of this class."""
+    parts = [p.features for p in encoder.parts] if isinstance(encoder, CombinedEncoder) else []
+    return next((found for found in [encoder, *parts] if isinstance(found, kind)), None)
 
 
-def built_in_features(encoder: Encoder) -> TemplateEncoder | None:
-    return next((f for f in _features_in(encoder) if isinstance(f, TemplateEncoder)), None)
-
-
-def gazetteers_in(encoder: Encoder) -> GazetteerEncoder | None:
-    return next((f for f in _features_in(encoder) if isinstance(f, GazetteerEncoder)), None)
-
-
-def source_of(encoder: Encoder) -> Source | None:
-    return next((f.source for f in _features_in(encoder) if isinstance(f, PretrainedEncoder)), None)
-
-
-def located(
+def relocate_network(
     encoder: Encoder, name: PathLike | None, cache: PathLike | None, progress: bool = False
 ) -> Encoder:
-    """With any network's vectors from this source. Without a name, the network keeps its own."""
-    if not isinstance(encoder, CombinedEncoder) or not (old := source_of(encoder)):
+    """Return an encoder that looks for its pretrained network, if it has one, under this name."""
+    if not isinstance(encoder, CombinedEncoder) or not (
+        old := find_features(encoder, PretrainedEncoder)
+    ):
         return encoder
-    source = Source.of(name or old.name, cache, progress)
-    if source.name == old.name:
-        source = source._replace(revision=old.revision)
-    parts = [
-        part._replace(features=replace(part.features, source=source))
-        if isinstance(part.features, PretrainedEncoder)
-        else part
-        for part in encoder.parts
-    ]
+    new = replace(old, source=old.source.relocate(name, cache, progress))
+    parts = [p._replace(features=new) if p.features is old else p for p in encoder.parts]
     return replace(encoder, parts=parts)

@@ -164,7 +164,7 @@ def parse_templates(
     return templates, identifiers, has_transitions
 
 
-def written_templates(
+def write_templates(
     templates: list[Template], identifiers: list[int] | None, has_transitions: bool
 ) -> str | None:
     """The text from which `parse_templates` gives these, or None if CRF++ cannot express them."""

@@ -19,8 +19,8 @@ from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
 from structlat.parallel import batched
 from structlat.ragged import Array
-from structlat.tagging.encoders import dense_tokens
-from structlat.tagging.network import Bands, Network, latest_revision, network_named
+from structlat.tagging.features.encoders import dense_tokens
+from structlat.tagging.features.network import Bands, Network, latest_revision, network_named
 
 TEMPORARY = ""  # SQLite's name for a file that lasts as long as the process
 
@@ -29,21 +29,29 @@ _SAMPLE = 20_000  # tokens, for the means and deviations
 _GROUP = 256  # sentences, between writes to the cache
 
 
-class Source(NamedTuple):
+class NetworkSource(NamedTuple):
     """Where vectors come from."""
 
     name: str  # in the model hub, or a folder
     cache: str | None = None
     progress: bool = False
     revision: str | None = None  # the hub's commit
+    given_name: PathLike | None = None  # as the user wrote it, from the working folder of the time
 
     @classmethod
     def of(cls, name: PathLike, cache: PathLike | None, progress: bool = False) -> Self:
         if not isinstance(name, str | os.PathLike):
             raise StructlatError(f"encoder must be a model's name or folder, not {name!r:.60}")
-        name = os.path.expanduser(name)
-        name = os.path.abspath(name) if os.path.isdir(name) else name
-        return cls(name, None if cache is None else os.fspath(cache), progress)
+        full = os.path.expanduser(name)
+        full = os.path.abspath(full) if os.path.isdir(full) else full
+        return cls(full, None if cache is None else os.fspath(cache), progress, None, name)
+
+    def relocate(self, name: PathLike | None, cache: PathLike | None, progress: bool) -> Self:
+        """Return the source under a new name. With no name, or the one given before, it stays."""
+        new = self.of(name if name and name != self.given_name else self.name, cache, progress)
+        if new.name != self.name:
+            return new
+        return new._replace(revision=self.revision, given_name=name or self.given_name)
 
     @property
     def saved_name(self) -> str:
@@ -93,7 +101,7 @@ _cache_at = cache(VectorCache)
 class PretrainedEncoder:
     """Words, as standardised vectors. A model names its network, and does not hold it."""
 
-    source: Source
+    source: NetworkSource
     bands: Bands
     probe: Array  # the network's vector for one word, by which to know it again
     means: Array = field(default_factory=lambda: np.zeros(0, np.float32))
@@ -102,7 +110,7 @@ class PretrainedEncoder:
     kind: ClassVar[str] = "pretrained"
 
     @classmethod
-    def of(cls, source: Source) -> Self:
+    def of(cls, source: NetworkSource) -> Self:
         source = source._replace(revision=latest_revision(source.name))
         network = network_named(source.name, None, source.revision)
         return cls(source, network.bands, network.probe)
@@ -160,7 +168,7 @@ class PretrainedEncoder:
     def encode(self, sentences: Sentences) -> Tokens:
         return self._standardised(self._matrix(sentences))
 
-    def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
+    def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
         encoder, matrix = self, self._matrix(sentences)
         if not len(self.means):
             sample = matrix[:: len(matrix) // _SAMPLE + 1]
@@ -188,7 +196,7 @@ class PretrainedEncoder:
         probe, means, scales = (arrays[name] for name in ("probe", "means", "scales"))
         bands = tuple(map(tuple, header["bands"]))
         require(bands and all(band and all_of(int, band) for band in bands), "encoder")
-        source = Source(os.path.expanduser(header["name"]), revision=header.get("revision"))
+        source = NetworkSource(os.path.expanduser(header["name"]), revision=header["revision"])
         require(all_of(str, [source.name, source.revision or ""]), "encoder")
         require(probe.ndim == 1 and probe.shape == means.shape == scales.shape, "encoder")
         return cls(source, bands, probe, means, scales)

@@ -5,16 +5,16 @@ every type. After training they are added to the states' own weights, and the mo
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from structlat.chunk_tags import role_and_type
 from structlat.kernels.tagging import PADDING, Layout
 from structlat.ragged import Array
 from structlat.search.chain import padded_width
 from structlat.search.structure import Answer, Directions, Noise
-from structlat.tagging.label_states import LabelStates
+from structlat.tagging.chain_search import ChainLoss
+from structlat.tagging.model import ChainModel, EncodedSentences, count_weights
 from structlat.tagging.structure import ChainStructure, ScoredSentences
 
 
@@ -25,29 +25,45 @@ class Tying(NamedTuple):
     layout: Layout  # only the attributes with full rows have any
     groups: Array  # (2, states): the type's group, and the role's
 
-    @classmethod
-    def of(cls, states: LabelStates, layout: Layout, start: int) -> Self:
-        types = states.chunk_types[1] + 1
-        # A role is a tag's letter, and whether its chunk can go on.
-        can_go_on = (states.continues_chunk[:-1] & (states.constraints[:-2] == 0)).any(1)
-        letters = [ord(role_and_type(str(states.labels[n]))[0]) for n in states.label_of]
-        roles = np.unique(2 * np.array(letters) + can_go_on, return_inverse=True)[1]
-        groups = np.array([types, types.max() + 1 + roles], np.int32)
-        no_rows = np.zeros_like(layout.row_start), layout.row_states[:0]
-        return cls(start, Layout(int(groups.max()) + 1, layout.full_rows, *no_rows), groups)
 
-    @property
-    def size(self) -> int:
-        return (self.layout.states + 2 + self.layout.full_rows) * self.layout.states + PADDING
+@dataclass(frozen=True)
+class TiedModel(ChainModel):
+    """A model in training, whose weights end in the shared ones."""
 
-    def folded(self, weights: Array) -> Array:
-        """The states' own weights, with the shared ones added."""
-        groups, states, own = self.layout.states, self.groups.shape[1], weights[: self.start].copy()
-        shared = weights[self.start + (groups + 2) * groups : -PADDING].reshape(-1, groups)
-        rows = own[(states + 2) * states :][: len(shared) * states].reshape(-1, states)
-        for group in self.groups:
+    tying: Tying
+
+    def structure(self, data: EncodedSentences, loss: ChainLoss) -> "TiedStructure":
+        return TiedStructure(**vars(super().structure(data, loss)), tying=self.tying)
+
+
+def tie_weights(model: ChainModel) -> TiedModel:
+    states, layout = model.label_states, model.layout
+    types = states.chunk_types[1] + 1
+    # A role is a tag's letter, and whether its chunk can go on.
+    can_go_on = (states.continues_chunk[:-1] & (states.constraints[:-2] == 0)).any(1)
+    letters = np.unique(states.roles, return_inverse=True)[1]
+    roles = np.unique(2 * letters + can_go_on, return_inverse=True)[1]
+    groups = np.array([types, types.max() + 1 + roles], np.int32)
+    no_rows = np.zeros_like(layout.row_start), layout.row_states[:0]
+    shared = Layout(int(groups.max()) + 1, layout.full_rows, *no_rows)
+    weights = np.append(model.weights, np.zeros(count_weights(shared), np.float32))
+    tying = Tying(len(model.weights), shared, groups)
+    return TiedModel(model.encoder, states, layout, weights, model.has_transitions, tying)
+
+
+def untie_weights(model: ChainModel, weights: Array) -> ChainModel:
+    """Return a plain model with these weights. Any shared ones are added to the states' own."""
+    if isinstance(model, TiedModel):
+        start, layout, groups = model.tying
+        count, states = layout.states, model.layout.states
+        shared = weights[start + (count + 2) * count : -PADDING].reshape(-1, count)
+        weights = weights[:start].copy()
+        rows = weights[(states + 2) * states :][: len(shared) * states].reshape(-1, states)
+        for group in groups:
             rows += shared[:, group]
-        return own
+    return ChainModel(
+        model.encoder, model.label_states, model.layout, weights, model.has_transitions
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from structlat import registry
 from structlat.errors import StructlatError, warn
 from structlat.io.models.model_file import Contents
 from structlat.io.tags.sentences import Sentences, Token
@@ -21,10 +22,9 @@ from structlat.ragged import Array, offsets_of
 
 _NAME_AND_VALUE = re.compile(r"[\w\])][=:]\S")
 _RARE = "<rare "
-WITHOUT_RARE_TEXT = 7  # the first format of model file to keep rare attributes only as hashes
 
 
-class Features(Protocol):
+class TokenFeatures(Protocol):
     """Turns tokens into numbered attributes."""
 
     kind: ClassVar[str]  # its name in the registry
@@ -40,7 +40,7 @@ class Features(Protocol):
     def encode(self, sentences: Sentences) -> Tokens:
         """Attributes that were not seen in training are left out."""
 
-    def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
+    def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
         """An encoder that also has these sentences' attributes, and the sentences encoded by it."""
 
     def name(self, attribute: int) -> str:
@@ -53,7 +53,7 @@ class Features(Protocol):
 
 
 @runtime_checkable
-class Encoder(Features, Protocol):
+class Encoder(TokenFeatures, Protocol):
     """Features that can serve a model alone.
 
     List a new one in `registry.ENCODERS`, with a class method `for_token(token, few_features)`.
@@ -64,8 +64,14 @@ class Encoder(Features, Protocol):
     def columns(self) -> int | None:
         """The number of strings in a token, if a column file can give its tokens."""
 
-    def reordered(self, order: Array) -> Self:
+    def reorder(self, order: Array) -> Self:
         """An encoder with only these attributes, numbered in this order."""
+
+
+def read_features(contents: Contents) -> TokenFeatures:
+    """Rebuild features of the kind that the header names."""
+    entry = (registry.ENCODERS | registry.FEATURES)[contents.header["kind"]]
+    return registry.resolve(entry).from_contents(contents)
 
 
 def dense_tokens(vectors: Array) -> Tokens:
@@ -125,7 +131,7 @@ def _warn_if_columns(tokens: Sequence[Token]) -> None:
         )
 
 
-@dataclass
+@dataclass(frozen=True)
 class NamedEncoder:
     """Tokens that are dicts or lists of the user's own features."""
 
@@ -156,7 +162,7 @@ class NamedEncoder:
     def encode(self, sentences: Sentences) -> Tokens:
         return self._by_name(sentences.tokens, self._numbers, grow=False)
 
-    def extended(self, sentences: Sentences) -> tuple[Self, Tokens]:
+    def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
         if not self.names:
             _warn_if_columns(sentences.tokens[:200])
         numbers = dict(self._numbers)
@@ -185,14 +191,14 @@ class NamedEncoder:
             np.zeros((0, 0), np.float32),
         )
 
-    def reordered(self, order: Array) -> "NamedEncoder":
+    def reorder(self, order: Array) -> "NamedEncoder":
         is_shared = None if self.is_shared is None else self.is_shared[order]
         return NamedEncoder([self.names[index] for index in order.tolist()], is_shared)
 
     def name(self, attribute: int) -> str:
         return self.names[attribute]
 
-    def sharing(self, is_shared: Array) -> Self:
+    def share(self, is_shared: Array) -> Self:
         """This encoder, which may also save these attributes by name."""
         return replace(self, is_shared=shared_in_either(self.is_shared, is_shared))
 
@@ -204,23 +210,20 @@ class NamedEncoder:
             for name, is_shared in zip(self.names, self.is_shared.tolist(), strict=True)
         ]
 
-    def __getstate__(self) -> dict[str, object]:
-        return {"names": self._saved_names(), "is_shared": self.is_shared}
-
     def to_contents(self) -> Contents:
         names = self._saved_names()
         text = "".join(names).encode("utf-8", "surrogatepass")
         lengths = np.array([len(name) for name in names], np.int32)
         arrays: dict[str, Array] = {"names": np.frombuffer(text, np.uint8), "name_lengths": lengths}
-        return Contents({} if self.is_shared is None else {"format": WITHOUT_RARE_TEXT}, arrays)
+        return Contents({"hashes_rare_attributes": self.is_shared is not None}, arrays)
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
         text = contents.arrays["names"].tobytes().decode("utf-8", "surrogatepass")
         offsets = offsets_of(contents.arrays["name_lengths"]).tolist()
         names = [text[start:end] for start, end in pairwise(offsets)]
-        has_no_rare_text = contents.header.get("format", 1) >= WITHOUT_RARE_TEXT
-        return cls(names, np.ones(len(names), bool) if has_no_rare_text else None)
+        is_hashed = contents.header["hashes_rare_attributes"]
+        return cls(names, np.ones(len(names), bool) if is_hashed else None)
 
 
 def _hashed(name: str) -> str:
@@ -238,7 +241,7 @@ def shared_in_either(earlier: Array | None, is_shared: Array) -> Array:
     )
 
 
-@dataclass
+@dataclass(frozen=True)
 class VectorEncoder:
     """Vectors are divided by their typical length in training, so one step size suits them all."""
 
@@ -275,14 +278,14 @@ class VectorEncoder:
         np.multiply(self._matrix(tokens), self.scale, out=vectors[:, :-1])
         return dense_tokens(vectors)
 
-    def extended(self, sentences: Sentences) -> tuple["VectorEncoder", Tokens]:
+    def extend(self, sentences: Sentences) -> tuple["VectorEncoder", Tokens]:
         tokens = sentences.tokens
         sample = self._matrix(tokens[:: len(tokens) // 10_000 + 1]).astype(np.float64)
         typical_length = math.sqrt(np.square(sample).sum(1).mean()) or 1.0
         encoder = VectorEncoder(self.width, self.scale or 5 / typical_length)
         return encoder, encoder.encode(sentences)
 
-    def reordered(self, order: Array) -> "VectorEncoder":
+    def reorder(self, order: Array) -> "VectorEncoder":
         return self
 
     def name(self, attribute: int) -> str:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.chunk_tags import are_chunk_tags, role_and_type
+from structlat.chunk_tags import are_chunk_tags
 from structlat.learn.stack import Term
-from structlat.learn.stackable import StackingPlan
+from structlat.learn.stacking import StackingPlan
 from structlat.ragged import Array
 from structlat.tagging import defaults
 from structlat.tagging.label_states import LabelStates
@@ -21,7 +21,7 @@ class Biases(NamedTuple):
     by_kind: list[Term]  # for each type's chunks, or else for each label
 
 
-def biases_of(label_states: LabelStates) -> Biases:
+def list_biases(label_states: LabelStates) -> Biases:
     label_of = label_states.label_of
 
     def term(arcs: Array, step: float) -> Term:
@@ -30,18 +30,16 @@ def biases_of(label_states: LabelStates) -> Biases:
     if not are_chunk_tags(label_states.labels):
         labels = np.array_split(np.arange(len(label_states.labels)), _MOST_LABELS)
         return Biases([], [term(np.isin(label_of, some), 0.5) for some in labels if len(some)])
-    tags = [role_and_type(str(label_states.labels[label])) for label in label_of]
-    roles, types = map(np.array, zip(*tags, strict=True))
-    continues = label_states.continues_chunk
-    opens = ~continues & (roles != "O")
-    by_type = [term(opens & (types == name), 0.3) for name in np.unique(types[roles != "O"])]
+    (names, types), continues = label_states.chunk_types, label_states.continues_chunk
+    opens = ~continues & (types >= 0)
+    by_type = [term(opens & (types == number), 0.3) for number in range(len(names))]
     return Biases([term(opens, 1.0), term(continues, 1.0)], by_type)
 
 
-def stacking_plan(label_states: LabelStates) -> StackingPlan:
+def plan_stacking(label_states: LabelStates) -> StackingPlan:
     """Types come in bursts, by document, so dev alone would misjudge their biases.
 
     How many chunks go unseen depends on how new the text is, which only dev can show.
     """
-    overall, by_kind = biases_of(label_states)
+    overall, by_kind = list_biases(label_states)
     return StackingPlan(defaults.STACKING, lambda weights: overall + by_kind, terms_for_dev=overall)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from structlat.errors import warn
 from structlat.io.spans.documents import Document, iob2_tags, spans_in
-from structlat.tagging.tokenizer import Tokenizer
+from structlat.tagging.raw_text.tokenizer import Tokenizer
 
 _MOST_NAMED = 10
 _CUT = "spans start or end inside a token, and were widened to whole tokens"
@@ -15,7 +15,7 @@ _OVERLAP = "spans overlap another that is as long or longer, and were left out"
 _BLANK = "spans hold only white space, and were left out"
 
 
-class Tagged(NamedTuple):
+class TaggedSentences(NamedTuple):
     sentences: list[list[str]]
     labels: list[list[str]]
     texts: list[int]  # for each sentence, a number that stands for its text and any copies
@@ -27,13 +27,13 @@ def tokenizer_for(documents: Sequence[Document]) -> Tokenizer | None:
     return Tokenizer.for_spans(raw) if raw else None
 
 
-def tagged_sentences(documents: Sequence[Document], tokenizer: Tokenizer | None) -> Tagged:
+def tag_documents(documents: Sequence[Document], tokenizer: Tokenizer | None) -> TaggedSentences:
     """Cut the texts into sentences. A warning names the spans that tags cannot give exactly."""
     tokenizer = tokenizer or Tokenizer.for_spans([])
     faults: dict[str, list[str]] = {_CUT: [], _OVERLAP: [], _BLANK: []}
     sentences, labels, texts = [], [], []
     for document in documents:
-        words, tags, edges = _tagged(document, tokenizer, faults)
+        words, tags, edges = _tag_document(document, tokenizer, faults)
         sentences += [words[first:last] for first, last in pairwise(edges)]
         labels += [tags[first:last] for first, last in pairwise(edges)]
         texts += [zlib.crc32(" ".join(words).encode(errors="replace"))] * (len(edges) - 1)
@@ -43,10 +43,10 @@ def tagged_sentences(documents: Sequence[Document], tokenizer: Tokenizer | None)
             more = f"\n  and {len(named) - _MOST_NAMED:,} more" * (len(named) > _MOST_NAMED)
             listed = "".join(f"\n  {name}" for name in named[:_MOST_NAMED])
             warn(f"{len(named):,} of {total:,} {fault}:{listed}{more}")
-    return Tagged(sentences, labels, texts)
+    return TaggedSentences(sentences, labels, texts)
 
 
-def _tagged(
+def _tag_document(
     document: Document, tokenizer: Tokenizer, faults: dict[str, list[str]]
 ) -> tuple[list[str], list[str], list[int]]:
     """Its tokens, their tags, and the edges of its sentences, none of which is inside a span."""

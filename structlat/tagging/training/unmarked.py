@@ -7,6 +7,7 @@ more eager one would disagree with it, the label is left unknown.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import NamedTuple
 
@@ -14,17 +15,18 @@ import numpy as np
 
 from structlat.chunk_tags import chunks_of
 from structlat.errors import StructlatError, note, warn
+from structlat.learn.folds import cross_fit
 from structlat.learn.stack import Adjustable
 from structlat.learn.trainer import Trainer
 from structlat.learn.training_set import InMemory
 from structlat.parallel import slices
 from structlat.ragged import Array, Ragged
 from structlat.tagging.partial_labels import UNKNOWN, Reference, is_partial
-from structlat.tagging.stacking_terms import biases_of
 from structlat.tagging.structure import ChainStructure
+from structlat.tagging.training.stacking_terms import list_biases
 from structlat.values.stage import Stage
 
-Labels = Sequence[Sequence[Reference]]
+ReferenceRows = Sequence[Sequence[Reference]]
 
 _ASSUMED_SHARE = 0.3
 _FOLDS, _ROUNDS = 5, 3
@@ -37,11 +39,13 @@ _HALVINGS, _LARGEST_BIAS = 9, 8.0
 _BLOCK = 512  # sentences decoded at a time
 
 
-def count_entities(labels: Labels) -> int:
+def count_entities(labels: ReferenceRows) -> int:
     return sum(len(chunks_of(["O" if is_partial(x) else str(x) for x in row])) for row in labels)
 
 
-def missed_share(given: bool | float, labels: Labels, dev_labels: Labels | None) -> float:
+def missed_share(
+    given: bool | float, labels: ReferenceRows, dev_labels: ReferenceRows | None
+) -> float:
     """The share of the training set's entities that are not marked."""
     if given is not True:
         if not isinstance(given, Real) or not 0 < given < 1:
@@ -66,7 +70,7 @@ class _Fold(NamedTuple):
     model: Adjustable  # trained on the other folds; its one coefficient is a bias for each chunk
 
 
-def filled_in(examples: InMemory, share: float, seed: int, jobs: int) -> list[list[Reference]]:
+def fill_in(examples: InMemory, share: float, seed: int, jobs: int) -> list[list[Reference]]:
     """The labels of the examples, in which some O's have become chunk tags or UNKNOWN."""
     data, rng = examples.data, np.random.default_rng(seed)
     assert isinstance(data, ChainStructure)
@@ -79,18 +83,21 @@ def filled_in(examples: InMemory, share: float, seed: int, jobs: int) -> list[li
     references = np.array(data.references, object)
     entities = count_entities(Ragged(references[marked.values], marked.offsets).lists())
     missing = entities * share / (1 - share)
-    labels, everything = marked.values, np.arange(data.size)
+    labels, bias = marked.values, list_biases(label_states).overall[:1]
+
+    def fit(so_far: ChainStructure, held_out: Array, kept: Array) -> _Fold:
+        train, _, initial, batch_size = replace(examples, data=so_far).split(held_out, kept)
+        weights = Trainer(train, None, batch_size, seed, jobs).run_whole([_STAGE], initial)
+        return _Fold(held_out, Adjustable(weights, bias))
+
     for number in range(_ROUNDS):
         note(f"Looking for about {missing:,.0f} unmarked entities: round {number + 1}.")
         so_far = replace(_with_gold(data, labels), f_level=data.f_level if number else _FIRST_LEVEL)
-        folds = []
-        for sentences in np.array_split(rng.permutation(data.size), min(_FOLDS, data.size)):
-            train, _, initial, batch_size = replace(examples, data=so_far).split(
-                sentences, np.setdiff1d(everything, sentences)
-            )
-            weights = Trainer(train, None, batch_size, seed, jobs).run_whole([_STAGE], initial)
-            folds.append(_Fold(sentences, Adjustable(weights, biases_of(label_states).overall[:1])))
-        likely, possible = (_with_more(n * missing, data, folds) for n in (_MARKED, _SUSPECTED))
+        fold_of, order = np.empty(data.size, np.int64), rng.permutation(data.size)
+        for fold, sentences in enumerate(np.array_split(order, min(_FOLDS, data.size))):
+            fold_of[sentences] = fold
+        folds = list(cross_fit(fold_of, partial(fit, so_far), "to fill its gaps"))
+        likely, possible = (_add_entities(n * missing, data, folds) for n in (_MARKED, _SUSPECTED))
         labels = np.where(likely == possible, likely, len(references) - 1)
     return Ragged(references[labels], marked.offsets).lists()
 
@@ -99,7 +106,7 @@ def _with_gold(data: ChainStructure, labels: Array) -> ChainStructure:
     return replace(data, gold=Ragged(labels.astype(np.int32), data.gold.offsets))
 
 
-def _with_more(entities: float, data: ChainStructure, folds: list[_Fold]) -> Array:
+def _add_entities(entities: float, data: ChainStructure, folds: list[_Fold]) -> Array:
     """The labels with at most this many new entities, by bisection on the bias."""
     states, marked = data.label_states, data.gold.values
     is_gap = marked == states.numbers["O"]

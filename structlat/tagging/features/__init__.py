@@ -1,0 +1,1 @@
+"""Private: how tokens become numbered attributes."""

@@ -1,0 +1,1 @@
+"""Private: between raw text with character spans and tokens with tags."""

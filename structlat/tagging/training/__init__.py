@@ -1,0 +1,1 @@
+"""Private: the tagger's training. Loading, predicting and saving import none of it."""
