@@ -11,10 +11,8 @@ from structlat.cli import options
 from structlat.cli.terminal import emit_json, show
 from structlat.cli.understood import Understood
 from structlat.errors import InputError, note
-from structlat.io.formats import COLUMN_FORMATS, SPAN_FORMATS
-from structlat.io.scoring.scored_files import UTTERANCE_FORMATS
+from structlat.io.formats import COLUMN_FORMATS, SPAN_FORMATS, UTTERANCE_FORMATS
 from structlat.io.separators import SEPARATORS
-from structlat.io.tags.column_dialect import CONLLU_FIELDS
 from structlat.io.text import name_of
 
 _LABELS_SHOWN = 30
@@ -59,15 +57,6 @@ _KINDS = {
 }
 
 
-def _refuse_idle_flags(name: str, flags: dict[str, object]) -> None:
-    context, kind = click.get_current_context(), _KINDS[name]
-    for option in context.command.params:
-        if options.is_given(option.name) and option.name in flags.keys() - set(kind.flags):
-            raise click.UsageError(f"{option.opts[0]} does not apply to --as {name}")
-    if flags["format"] not in (None, *kind.formats):
-        raise click.UsageError(f"--format {flags['format']} does not apply to --as {name}")
-
-
 def _lines(understood: Understood) -> list[str]:
     labels = [f"{name} ({count:,})" for name, count in understood.labels.most_common(_LABELS_SHOWN)]
     if more := len(understood.labels) - len(labels):
@@ -84,27 +73,26 @@ def _lines(understood: Understood) -> list[str]:
 @click.command()
 @click.argument("data")
 @click.option(
-    "--as", "kind", type=click.Choice(list(_KINDS)), help="What DATA is.  [default: as it looks]"
+    "--as",
+    "kind",
+    type=click.Choice(list(_KINDS)),
+    help="The kind of data.  [default: as it looks]",
 )
 @click.option(
     "--format",
     type=click.Choice(list(dict.fromkeys(f for kind in _KINDS.values() for f in kind.formats))),
-    help="Of the columns, spans, lexicon or utterances.  [default: as it looks]",
+    help="The format of DATA.  [default: as it looks]",
 )
 @options.combined(options.column_reading, options.span_reading)
+@options.combined(options.field, options.unknown_label, options.probabilities)
 @click.option(
-    "--field", type=click.Choice(list(CONLLU_FIELDS)), default="upos", help="CoNLL-U's label."
-)
-@click.option("--unknown-label", metavar="LABEL", help="Marks a label that is not known.")
-@options.probabilities
-@click.option(
-    "--words/--phones", default=None, help="What transcripts hold.  [default: words, if they can]"
+    "--words/--phones",
+    default=None,
+    help="Whether transcripts hold words or phones.  [default: words, if they can be read so]",
 )
 @click.option("--frame-shift", type=float, metavar="SECONDS", help="Read .npy frames, not audio.")
 @options.combined(options.transcripts, options.language)
-@click.option("--sentence-marks", is_flag=True, help="Count <s>, </s> and <sil> as words.")
-@click.option("--ref-key", metavar="KEY", help="Of the words of utterances in JSON.")
-@options.combined(options.encoding, options.as_json)
+@options.combined(options.sentence_marks, options.ref_key, options.encoding, options.as_json)
 def check(
     data: str, kind: str | None, encoding: str | None, as_json: bool, **flags: object
 ) -> None:
@@ -122,7 +110,9 @@ def check(
         named = format if isinstance(format, str) else None
         kind = "speech" if is_speech else kind_of(data, named, encoding)
         note(f"Took {name_of(data)} as {_KINDS[kind].meaning}; --as names another kind.")
-    _refuse_idle_flags(kind, flags)
+    options.refuse_flags(flags.keys() - set(_KINDS[kind].flags), f"to --as {kind}")
+    if flags["format"] not in (None, *_KINDS[kind].formats):
+        raise click.UsageError(f"--format {flags['format']} does not apply to --as {kind}")
     reader: Callable[..., Understood] = registry.resolve(_KINDS[kind].reader)
     understood = reader(data, encoding=encoding, **{f: flags[f] for f in _KINDS[kind].flags})
     if as_json:

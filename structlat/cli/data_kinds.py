@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from pathlib import PurePath
 
-from structlat.io.scoring import json_transcripts, scored_tags
-from structlat.io.scoring.scored_files import UTTERANCE_FORMATS
+from structlat.io.formats import UTTERANCE_FORMATS
+from structlat.io.scoring import json_transcripts
 from structlat.io.separators import SPACES, find_separator
 from structlat.io.spans.span_format import span_format
 from structlat.io.speech.recordings import holds_recordings
+from structlat.io.tags.column_checks import ends_in_chunk_tags
 from structlat.io.text import first_text
 from structlat.io.transcription import listings, stm
 from structlat.io.transcription.subtitles import look_like_subtitles
@@ -44,7 +45,7 @@ def kind_of(path: str, format: str | None, encoding: str | None) -> str:
         return "score" if is_speech else "tag"
     if format in UTTERANCE_FORMATS:
         return "score"
-    if scored_tags.ends_in_chunk_tags(path, encoding):
+    if ends_in_chunk_tags(path, encoding):
         return "tag"
     return _kind_of_lines(path, first_text(path, encoding).splitlines()[:1000])
 

@@ -1,4 +1,7 @@
-"""The commands, and how their failures reach the user."""
+"""The commands, and how their failures reach the user.
+
+Each command imports what only it needs, so that `--help` and the quick commands start soon.
+"""
 
 import inspect
 import io
@@ -15,11 +18,9 @@ import click
 import structlat
 from structlat import registry
 from structlat.cli import options, outputs
-from structlat.cli.report import Display, report, report_options
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_json, show, tell, visible
 from structlat.errors import StructlatError, options_spelled_by
-from structlat.executor import Executor
 from structlat.io.models.model_file import damaged, read_model
 from structlat.loading import find_model_file
 
@@ -29,18 +30,26 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _search = click.option(
-    "--search", type=click.Choice(["beam", "exact"]), help="G2P's search.  [default: beam]"
+    "--search",
+    type=click.Choice(["beam", "exact"]),
+    help="How a G2P model searches.  [default: beam]",
 )
 _noisy = click.option(
     "--noisy",
     type=click.IntRange(min=0),
     metavar="SEED",
-    help="Use a draw of the certified predictor.",
+    help="Use the draw of the certified predictor that has this seed.",
 )
-_encoder = click.option("--encoder", metavar="NAME|DIR", help="Where a tagger's encoder is now.")
+_encoder = click.option(
+    "--encoder", metavar="NAME|DIR", help="The tagger's encoder, if it has moved."
+)
 _raw_text = options.combined(
-    click.option("--text", is_flag=True, help="INPUT is one raw text. Print its spans as JSON."),
-    click.option("--lines", is_flag=True, help="The same, with a text on each line."),
+    click.option(
+        "--text", is_flag=True, help="Read INPUT as one raw text, and print its spans as JSON."
+    ),
+    click.option(
+        "--lines", is_flag=True, help="Read each line as a raw text, and print its spans as JSON."
+    ),
     click.option(
         "--least-sure",
         type=options.positive,
@@ -63,7 +72,7 @@ class _ByTask(click.Group):
 
     def get_command(self, context: click.Context, task: str) -> click.Command | None:
         command = getattr(_commands_of(task), str(self.name)) if task in registry.TASKS else None
-        return command and outputs.guarded(command)
+        return command and outputs.guard_outputs(command)
 
 
 class _Commands(click.Group):
@@ -80,7 +89,9 @@ class _Commands(click.Group):
         for other in wanted:
             self.add_command(registry.resolve(f"cli.{other}:{other}"))
         command = super().get_command(context, name)
-        return command if isinstance(command, click.Group | None) else outputs.guarded(command)
+        return (
+            command if isinstance(command, click.Group | None) else outputs.guard_outputs(command)
+        )
 
 
 @click.group(
@@ -111,6 +122,8 @@ def _run(
     command: Callable[..., Result], model: "Estimator[Any]", path: str, flags: dict[str, Any]
 ) -> Result:
     """Call a task's function with the flags that it takes. Giving any other is an error."""
+    from structlat.executor import Executor
+
     known = inspect.signature(command).parameters
     context = click.get_current_context()
     executor = Executor(flags.pop("jobs"), flags.pop("scheduler"), may_fork=bool(context.obj))
@@ -118,18 +131,19 @@ def _run(
         flags["executor"] = executor
     else:
         model.set_params(jobs=executor.jobs, scheduler=executor.scheduler)
-    for option in context.command.params:
-        if options.is_given(option.name) and option.name in flags.keys() - known.keys():
-            is_negated = flags[str(option.name)] is False and option.secondary_opts
-            flag = (option.secondary_opts if is_negated else option.opts)[-1]
-            raise click.UsageError(f"{flag} does not apply to this {model.task} model")
+    options.refuse_flags(flags.keys() - known.keys(), f"to this {model.task} model")
     return command(model, path, **{name: flags[name] for name in flags if name in known})
 
 
 @cli.command()
 @click.argument("model")
 @click.argument("source", metavar="INPUT")
-@click.option("--nbest", type=options.positive, metavar="K", help="The K best, with scores.")
+@click.option(
+    "--nbest",
+    type=options.positive,
+    metavar="K",
+    help="Print the K best outputs, with their scores.",
+)
 @click.option(
     "--probabilities", is_flag=True, help="For G2P, print a lexicon: word, probability, phones."
 )
@@ -144,13 +158,17 @@ def predict(model: str, source: str, **flags: Any) -> None:
 @cli.command()
 @click.argument("model")
 @click.argument("data")
-@options.combined(report_options, options.strict, options.scheme, options.fold, options.transcripts)
+@options.combined(
+    options.reporting, options.strict, options.scheme, options.fold, options.transcripts
+)
 @options.combined(options.span_reading, _encoder)
 @options.combined(_search, _noisy, options.file_format, options.probabilities, _running)
 def evaluate(model: str, data: str, **flags: Any) -> None:
     """Score a model on labelled DATA."""
+    from structlat.cli.report import Display, report
+
     estimator, commands = _open(model, flags)
-    display = Display.taken_from(flags)
+    display = Display(*map(flags.pop, Display.__annotations__))
     report(_run(commands.evaluate, estimator, data, flags), display)
 
 
@@ -158,7 +176,10 @@ def evaluate(model: str, data: str, **flags: Any) -> None:
 @click.argument("model")
 @click.argument("data")
 @click.option(
-    "-o", "--output", type=outputs.FOLDER, help="Where to write.  [default for speech: aligned]"
+    "-o",
+    "--output",
+    type=outputs.FOLDER,
+    help="The folder to write in.  [default for speech: aligned]",
 )
 @click.option("--plot", is_flag=True, help="Draw each spectrogram with its boundaries.")
 @click.option("--keep-folders", is_flag=True, help="Write into sub-folders like those of DATA.")

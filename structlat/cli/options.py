@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import click
 from click.core import ParameterSource
@@ -9,12 +9,19 @@ from click.core import ParameterSource
 from structlat import registry
 from structlat.chunk_tags import SCHEME_NAMES
 from structlat.cli import outputs
-from structlat.io.formats import COLUMN_FORMATS, OFFSET_UNITS, SPAN_FORMATS, TRANSCRIPT_FORMATS
+from structlat.io.formats import (
+    COLUMN_FORMATS,
+    CONLLU_FIELDS,
+    OFFSET_UNITS,
+    SPAN_FORMATS,
+    TRANSCRIPT_FORMATS,
+)
 from structlat.io.separators import SEPARATORS
 from structlat.values.stage import OPTIMISERS
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
+Options = TypeVar("Options")
 
 _SWEEPABLE = (
     *("surrogate", "epochs", "optimiser", "rate", "l2", "cccp"),
@@ -45,14 +52,35 @@ def is_given(name: str | None) -> bool:
     return source is ParameterSource.COMMANDLINE
 
 
+def refuse_flags(names: Iterable[str], reason: str) -> None:
+    """Raise "FLAG does not apply REASON" if the user gave any of these parameters."""
+    context, given = click.get_current_context(), set(filter(is_given, names))
+    for option in context.command.params:
+        if option.name in given:
+            is_negated = context.params[option.name] is False and option.secondary_opts
+            flag = (option.secondary_opts if is_negated else option.opts)[-1]
+            raise click.UsageError(f"{flag} does not apply {reason}")
+
+
+def gather(kind: type[Options], flags: Mapping[str, Any]) -> Options:
+    """Make a NamedTuple or TypedDict of options from the flags that have its fields' names."""
+    return kind(**{name: flags[name] for name in kind.__annotations__})
+
+
 positive = click.IntRange(min=1)
-encoding = click.option("--encoding", help="Of the text files.  [default: UTF-8, or as marked]")
+encoding = click.option(
+    "--encoding", help="The encoding of the text files.  [default: UTF-8, or as marked]"
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 strict = click.option("--strict", is_flag=True, help="Count only well-formed chunks.")
-fold = click.option("--fold", metavar="MAP", help="Map phones first: timit39, timit48 or a file.")
-jobs = click.option("--jobs", type=positive, default=1, show_default=True, help="Threads.")
+fold = click.option(
+    "--fold", metavar="MAP", help="Map phones before scoring, by timit39, timit48 or a file."
+)
+jobs = click.option(
+    "--jobs", type=positive, default=1, show_default=True, help="The number of threads."
+)
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-shards = click.option("--shards", metavar="DIR", help="Keep the encoded corpus on disk, here.")
+shards = click.option("--shards", metavar="DIR", help="Keep the encoded corpus in this folder.")
 stacking = combined(
     click.option(
         "--stacking/--no-stacking",
@@ -60,22 +88,26 @@ stacking = combined(
         help="End by fitting a few weights on held-out scores.  [default: where it helps]",
     ),
     click.option(
-        "--folds", type=click.IntRange(min=0), help="Of DATA, to stack on; 0 for --dev alone."
+        "--folds",
+        type=click.IntRange(min=0),
+        help="The number of folds of DATA to stack on; 0 stacks on --dev alone.",
     ),
 )
 tier = click.option(
-    "--tier", metavar="NAME", help="Of TextGrids; several with commas.  [default: phones or words]"
+    "--tier",
+    metavar="NAME",
+    help="The TextGrid tier to read, or several with commas.  [default: phones or words]",
 )
 transcript_format = click.option(
     "--transcript-format",
     type=click.Choice(list(TRANSCRIPT_FORMATS)),
-    help="Of .txt and .lab files, or of the listing.  [default: as each looks]",
+    help="The format of .txt and .lab files, or of the listing.  [default: as each looks]",
 )
 transcripts = combined(
     click.option(
         "--transcripts",
         metavar="FILE",
-        help="A Sphinx, trn, Kaldi or HTK listing, in place of a file each.",
+        help="Read all transcripts from this Sphinx, trn, Kaldi or HTK listing.",
     ),
     transcript_format,
     tier,
@@ -83,10 +115,25 @@ transcripts = combined(
 scheme = click.option(
     "--scheme",
     type=click.Choice(SCHEME_NAMES, case_sensitive=False),
-    help="Of chunk tags.  [default: as they look]",
+    help="The scheme of the chunk tags.  [default: as they look]",
 )
 header = click.option(
     "--header/--no-header", default=None, help="Whether the first row names the columns."
+)
+field = click.option(
+    "--field",
+    type=click.Choice(list(CONLLU_FIELDS)),
+    default="upos",
+    help="The field of CoNLL-U that holds the label.  [default: upos]",
+)
+unknown_label = click.option(
+    "--unknown-label", metavar="LABEL", help="The label that marks a token as unlabelled."
+)
+sentence_marks = click.option(
+    "--sentence-marks", is_flag=True, help="Count <s>, </s> and <sil> as words."
+)
+ref_key = click.option(
+    "--ref-key", metavar="KEY", help="The JSON key of a reference's words.  [default: text]"
 )
 
 
@@ -110,7 +157,7 @@ file_format = combined(
     click.option(
         "--format",
         type=click.Choice([*COLUMN_FORMATS, *SPAN_FORMATS]),
-        help="Of the columns, spans or lexicon.  [default: as it looks]",
+        help="The format of the columns, spans or lexicon.  [default: as it looks]",
     ),
     column_reading,
 )
@@ -121,12 +168,14 @@ def _names(text: str) -> list[str]:
 
 
 tag_names = click.option(
-    "--tag-names", type=_names, metavar="O,B-X,…", help="What numbered tags stand for, from 0."
+    "--tag-names",
+    type=_names,
+    metavar="O,B-X,…",
+    help="The names of numbered tags, in order from 0.",
 )
 text_key = click.option(
-    "--text-key", metavar="KEY", help="Of the text or tokens in JSON.  [default: as it looks]"
+    "--text-key", metavar="KEY", help="The JSON key of the text or tokens.  [default: as it looks]"
 )
-# Their names are the fields of `SpanOptions`, after --encoding and --format.
 span_reading = combined(
     tag_names,
     text_key,
@@ -134,7 +183,7 @@ span_reading = combined(
         "--spans-key",
         type=_names,
         metavar="KEY,…",
-        help="Of the spans or tags in JSON.  [default: as it looks]",
+        help="The JSON key of the spans or tags.  [default: as it looks]",
     ),
     click.option(
         "--offsets",
@@ -143,7 +192,9 @@ span_reading = combined(
     ),
 )
 language = click.option(
-    "--language", metavar="CODE", help="Such as de, to read numbers; en also brings a lexicon."
+    "--language",
+    metavar="CODE",
+    help="The language in which to read numbers, such as de. With en, a lexicon is built in.",
 )
 probabilities = click.option(
     "--probabilities/--no-probabilities",
@@ -154,15 +205,37 @@ lexicon_reading = combined(
     click.option(
         "--format",
         type=click.Choice(list(SEPARATORS)),
-        help="Of the lexicon.  [default: as it looks]",
+        help="The format of the lexicon.  [default: as it looks]",
     ),
     probabilities,
     header,
 )
 pronunciations = combined(
-    click.option("--lexicon", metavar="FILE", help="Pronunciations; transcripts are then words."),
+    click.option(
+        "--lexicon",
+        metavar="FILE",
+        help="Read transcripts as words, and pronounce them by this lexicon.",
+    ),
     lexicon_reading,
-    click.option("--g2p", metavar="MODEL", help="Pronounces words that the lexicon lacks."),
+    click.option(
+        "--g2p", metavar="MODEL", help="Pronounce the words that the lexicon lacks with this model."
+    ),
+)
+reporting = combined(
+    as_json,
+    click.option(
+        "--alignments", is_flag=True, help="Show each wrong utterance beside its reference."
+    ),
+    click.option("--confusions", type=positive, metavar="N", help="Show the N commonest errors."),
+    click.option(
+        "--interval", is_flag=True, help="Add a 95% bootstrap interval of the error rate or F1."
+    ),
+    click.option(
+        "--html",
+        "page",
+        type=outputs.PAGE,
+        help="Write the scores and the errors as one self-contained page.",
+    ),
 )
 
 
@@ -203,19 +276,27 @@ def training(loss_names: Sequence[str], default_loss: str | None = None) -> Deco
         click.option(
             "-o", "--output", type=outputs.MODEL, required=True, help="The model to write."
         ),
-        click.option("--dev", metavar="DATA", help="For early stopping.  [default: part of DATA]"),
+        click.option(
+            "--dev",
+            metavar="DATA",
+            help="Held-out data, for early stopping.  [default: part of DATA]",
+        ),
         click.option("--init", metavar="MODEL", help="Continue from this model."),
         encoding,
         click.option(
-            "--surrogate", type=click.Choice(list(registry.SURROGATES)), help="Of the last stage."
+            "--surrogate",
+            type=click.Choice(list(registry.SURROGATES)),
+            help="The surrogate loss of the last stage.",
         ),
         click.option(
             "--loss",
             type=click.Choice(loss_names),
-            help=f"[default: {default_loss or loss_names[0]}]",
+            help=f"The task loss to train for.  [default: {default_loss or loss_names[0]}]",
         ),
-        click.option("--epochs", type=positive, help="The most for each stage."),
-        click.option("--optimiser", type=click.Choice(OPTIMISERS), help="Of the last stage."),
+        click.option("--epochs", type=positive, help="The most epochs that each stage may take."),
+        click.option(
+            "--optimiser", type=click.Choice(OPTIMISERS), help="The last stage's optimiser."
+        ),
         click.option("--rate", type=float, help="The last stage's step size."),
         click.option(
             "--l2", type=_strength, metavar="X|theorem", help="The last stage's L2 strength."
@@ -223,7 +304,13 @@ def training(loss_names: Sequence[str], default_loss: str | None = None) -> Deco
         click.option(
             "--cccp", type=click.IntRange(min=0), metavar="N", help="Use CCCP rounds of N epochs."
         ),
-        click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True),
+        click.option(
+            "--seed",
+            type=click.IntRange(min=0),
+            default=0,
+            show_default=True,
+            help="The random seed.",
+        ),
         jobs,
         scheduler,
         click.option(

@@ -14,7 +14,7 @@ from structlat.io.atomic import figure_path
 from structlat.io.models.model_file import MODEL_MARK
 from structlat.io.outputs import (
     Inputs,
-    Output,
+    PlannedOutput,
     check_outputs,
     checkpoint_outputs,
     file_id,
@@ -36,7 +36,7 @@ class OutputPath(click.ParamType):
     """The type of an option that says where to write. `outputs` gives a value's files."""
 
     name: str
-    outputs: Callable[[str], list[Output]]
+    outputs: Callable[[str], list[PlannedOutput]]
 
     def convert(self, value: str, *_: object) -> str:
         return value
@@ -46,16 +46,16 @@ def checkpoint_of(model: str) -> str:
     return f"{model}.checkpoint"
 
 
-def _model_and_checkpoints(path: str) -> list[Output]:
-    model = Output(path, unless_it_opens_with("a structlat model", MODEL_MARK))
+def _model_and_checkpoints(path: str) -> list[PlannedOutput]:
+    model = PlannedOutput(path, unless_it_opens_with("a structlat model", MODEL_MARK))
     # --overwrite does not reach a checkpoint's path, so the estimator makes any objection.
     checkpoints = checkpoint_outputs(checkpoint_of(path))
-    return [model, *(Output(checkpoint.path, lambda _: None) for checkpoint in checkpoints)]
+    return [model, *(PlannedOutput(checkpoint.path, lambda _: None) for checkpoint in checkpoints)]
 
 
 def _one_file(kind: str, *marks: bytes, path_of: Callable[[str], PathLike] = str) -> OutputPath:
     objection = unless_it_opens_with(kind, *marks)
-    return OutputPath("file", lambda value: [Output(path_of(value), objection)])
+    return OutputPath("file", lambda value: [PlannedOutput(path_of(value), objection)])
 
 
 MODEL = OutputPath("file", _model_and_checkpoints)
@@ -68,7 +68,7 @@ CACHE = _one_file("an encoder's cache", b"SQLite format 3")
 FOLDER = OutputPath("dir", lambda _: [])  # the command names its files, to `output_folder`
 
 
-def guarded(command: click.Command) -> click.Command:
+def guard_outputs(command: click.Command) -> click.Command:
     """A copy of the command that first checks what it would write, and has --overwrite for that."""
 
     def callback(**given: object) -> object:

@@ -3,35 +3,16 @@
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import click
-
-from structlat.cli import options, outputs
 from structlat.cli.span_page import STYLE, MarkedText, as_html, span_section
 from structlat.cli.summaries import tagging_lines
 from structlat.cli.terminal import emit_json, show, visible
 from structlat.errors import StructlatError
 from structlat.io.atomic import write_atomically
 from structlat.metrics import figures
-from structlat.metrics.edits import Comparison, Pair, count_confusions, position_by_position
+from structlat.metrics.edits import Comparison, TokenPair, count_confusions, position_by_position
 from structlat.metrics.uncertainty import difference_of, interval_of
-
-report_options = options.combined(
-    options.as_json,
-    click.option(
-        "--alignments", is_flag=True, help="Show each wrong utterance beside its reference."
-    ),
-    click.option(
-        "--confusions", type=options.positive, metavar="N", help="Show the N commonest errors."
-    ),
-    click.option(
-        "--interval", is_flag=True, help="Add a 95% bootstrap interval of the error rate or F1."
-    ),
-    click.option(
-        "--html", "page", type=outputs.PAGE, help="Write all of that as one self-contained page."
-    ),
-)
 
 _PAGE = """<!doctype html>
 <html lang="en"><meta charset="utf-8">
@@ -52,17 +33,13 @@ ins {{ color: #05a; text-decoration: none }}{span_style}</style>
 
 
 class Display(NamedTuple):
-    """The values of `report_options`."""
+    """The values of `options.reporting`."""
 
     as_json: bool
     alignments: bool
     confusions: int | None
     interval: bool
     page: str | None
-
-    @classmethod
-    def taken_from(cls, flags: dict[str, Any]) -> "Display":
-        return cls(*map(flags.pop, cls._fields))
 
     @property
     def needs_utterances(self) -> bool:
@@ -137,7 +114,7 @@ def _error_mark(reference: str | None, hypothesis: str | None) -> str:
     return "D" if hypothesis is None else "S"
 
 
-def _side_by_side(name: str, pairs: list[Pair]) -> Iterable[str]:
+def _side_by_side(name: str, pairs: list[TokenPair]) -> Iterable[str]:
     rows = [["REF:"], ["HYP:"], ["    "]]
     for pair in pairs:
         cells = [*map(_shown, pair), _error_mark(*pair)]
@@ -147,7 +124,7 @@ def _side_by_side(name: str, pairs: list[Pair]) -> Iterable[str]:
 
 
 def _page(lines: list[str], outcome: Outcome, wrong: list[tuple[str, Comparison]]) -> str:
-    def cell(pair: Pair) -> str:
+    def cell(pair: TokenPair) -> str:
         above, below = (as_html(_shown(token)) for token in pair)
         if pair[0] == pair[1]:
             return f"<span>{above}</span>"

@@ -1,11 +1,12 @@
 """What a task gives the command line."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from structlat.cli.report import Outcome
+if TYPE_CHECKING:
+    from structlat.cli.report import Outcome
 
 
 class TaskCommands(NamedTuple):
@@ -17,6 +18,6 @@ class TaskCommands(NamedTuple):
 
     train: click.Command
     predict: Callable[..., None]
-    evaluate: Callable[..., Outcome]
+    evaluate: Callable[..., "Outcome"]
     align: Callable[..., None] | None = None
     certify: click.Command | None = None

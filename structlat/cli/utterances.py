@@ -1,12 +1,112 @@
-"""What `structlat check` shows of one file of utterances."""
+"""Files of utterances: their error rates for `score`, and what `check` shows of one."""
 
 from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
 
+from structlat.cli import options
+from structlat.cli.report import Outcome
+from structlat.cli.summaries import error_lines, speaker_lines
 from structlat.cli.understood import EXAMPLES, Understood
-from structlat.errors import InputError
-from structlat.io.scoring.scored_files import UtteranceOptions, match_utterances
-from structlat.io.scoring.utterance_formats import MEANINGS
+from structlat.errors import InputError, note, warn
+from structlat.io.formats import RATE_NAMES, UTTERANCE_FORMATS
+from structlat.io.scoring.scored_files import UtteranceOptions, Utterances, match_utterances
+from structlat.io.scoring.speakers import speakers_of
 from structlat.io.text import name_of
+from structlat.io.unspaced import is_unspaced
+from structlat.metrics import edits
+from structlat.metrics.edits import Comparison, EditOptions, compare_each, summarise
+from structlat.metrics.figures import Figure, error_ratio
+
+
+def score_utterances(paths: list[str], keep: bool, flags: Mapping[str, Any]) -> Outcome:
+    """Score the systems that follow the reference in `paths`, by the flags of `score`."""
+    references, systems = [paths[0], *flags["more"]], paths[1:]
+    files = match_utterances(references, systems, options.gather(UtteranceOptions, flags))
+    files, starts = _peek(files)
+    if not starts:
+        raise InputError(name_of(paths[0]), "no utterances to score")
+    if not flags["ignore_case"]:
+        _warn_of_case(starts[0], starts[-1])
+    edit_options = options.gather(EditOptions, flags)
+    edit_options["unit"] = unit = _unit_for_script(flags["unit"], starts)
+    if flags["markup"] is None:
+        edit_options["markup"] = files.format in ("trn", "stm")  # the formats of sclite
+    if files.format == "stm":
+        options.refuse_flags(["more"], "to STM: write alternatives as { a / b }")
+        edit_options["weights"] = flags["weights"] if options.is_given("weights") else "sclite"
+    by_speaker = flags["by_speaker"] or bool(flags["utt2spk"])
+    outcome = _score_edits(len(references), len(systems), files, keep or by_speaker, edit_options)
+    if not by_speaker:
+        return outcome
+    speakers = speakers_of(outcome.ids, files, flags["utt2spk"], flags["encoding"])
+    return _with_speakers(outcome, speakers, RATE_NAMES[unit])
+
+
+def _unit_for_script(unit: str, sides: list[str]) -> str:
+    """Words of unspaced text are whole phrases, so by default its characters are counted."""
+    unspaced = list(map(is_unspaced, sides))
+    if unit == "word" and any(unspaced):
+        if not options.is_given("unit"):
+            note(
+                "The text has no spaces between its words, so this is the mixed error rate (MER), "
+                "of its characters and of the words of other scripts; --unit names another."
+            )
+            return "mixed"
+        warn(f"{edits.PHRASES_AS_WORDS}; --unit mixed counts its characters")
+    elif unit == "char" and any(unspaced) and not all(unspaced):
+        warn("only one file has spaces between its words, and each is an error; see --unit mixed")
+    return unit
+
+
+def _warn_of_case(reference: str, hypothesis: str) -> None:
+    """sclite ignores case, so references for it are often in capitals where hypotheses are not."""
+    if (reference.isupper() and hypothesis.islower()) or (
+        reference.islower() and hypothesis.isupper()
+    ):
+        warn("one file is in capitals and the other is not; case counts without --ignore-case")
+
+
+def _peek(files: Utterances) -> tuple[Utterances, list[str]]:
+    """Return the files again, and the first utterances of each as one text."""
+    head = list(islice(files.rows, edits.SAMPLE))
+    sides = zip(*(texts for _, texts in head), strict=True)
+    starts = [edits.sample_text([texts[0] for texts in side]) for side in sides]
+    return Utterances(files.format, chain(head, files.rows), files.speakers), starts
+
+
+def _score_edits(
+    references: int, systems: int, files: Utterances, keep: bool, edit_options: EditOptions
+) -> Outcome:
+    """Unless each utterance is to be kept for looking at, the files pass through as streams."""
+    kept = list(files.rows) if keep else []
+
+    def compare(system: int) -> Iterator[Comparison]:
+        pairs = (
+            (sum(texts[:references], []), texts[references + system][0])
+            for _, texts in kept or files.rows
+        )
+        return compare_each(pairs, **edit_options)
+
+    by_system = [list(compare(system)) for system in range(systems)] if keep else []
+    rates, weights = summarise(by_system[0] if keep else compare(0)), edit_options["weights"]
+    rate_name = RATE_NAMES[edit_options["unit"]]
+    lines = error_lines(rates, rate_name)
+    lines.append(f"read as {files.format}, with {weights} weights")
+    result = {**rates, "format": files.format, "weights": weights, "unit": edit_options["unit"]}
+    ids, tested = [key for key, _ in kept], [Figure(rate_name, error_ratio)]
+    return Outcome(result, lines, ids, *by_system, tested=tested)
+
+
+def _with_speakers(outcome: Outcome, speakers: Sequence[str], rate_name: str) -> Outcome:
+    groups: dict[str, list[Comparison]] = {}
+    for speaker, comparison in zip(speakers, outcome.compared, strict=True):
+        groups.setdefault(speaker, []).append(comparison)
+    rates = {name: summarise(groups[name]) for name in sorted(groups)}
+    lines = [*outcome.lines, "", *speaker_lines(rates, rate_name)]
+    return replace(outcome, result={**outcome.result, "speakers": rates}, lines=lines)
 
 
 def check(
@@ -32,4 +132,6 @@ def check(
     counts: dict[str, int | float] = {"utterances": utterances, "words": words.total()}
     if files.speakers:
         counts["speakers"] = len(set(files.speakers.values()))
-    return Understood(f"{files.format} ({MEANINGS[files.format]})", counts, words, examples)
+    return Understood(
+        f"{files.format} ({UTTERANCE_FORMATS[files.format]})", counts, words, examples
+    )

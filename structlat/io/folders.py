@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from structlat.errors import InputError, note, warn
-from structlat.io.output_folder import LEDGER
-from structlat.io.recording_ids import folded
+from structlat.io.outputs import LEDGER, file_id
+from structlat.io.recording_ids import fold_name
 from structlat.io.text import PathLike
 
 _MOST_NAMED = 5  # files in one message
@@ -102,16 +102,16 @@ class Folder:
             self._by_loose_stem = {}
             for file in self.files:
                 for stem in {file.stem, _QUALIFIER.sub("", file.stem)}:
-                    self._by_loose_stem.setdefault((file.folder, folded(stem)), []).append(file)
+                    self._by_loose_stem.setdefault((file.folder, fold_name(stem)), []).append(file)
         stems = dict.fromkeys([recording.name, recording.stem, recording.stem_without_view])
-        keys = ((recording.folder, folded(stem)) for stem in stems)
+        keys = ((recording.folder, fold_name(stem)) for stem in stems)
         return [file for key in keys for file in self._by_loose_stem.get(key, [])]
 
     def use(self, *paths: PathLike) -> None:
         """Count as used the files that these paths lead to, however they are spelled."""
         names = {os.path.basename(path) for path in paths}
-        targets = set(map(_identity, paths))
-        self.used.update(f for f in self.files if f.name in names and _identity(f.path) in targets)
+        targets = set(map(file_id, paths))
+        self.used.update(f for f in self.files if f.name in names and file_id(f.path) in targets)
 
     def unused(self) -> list[File]:
         return [file for file in self.files if file not in self.used]
@@ -119,7 +119,7 @@ class Folder:
     def warn_of(self, files: Sequence[File], problem: str) -> None:
         """Account for these files in a warning of their own."""
         if files and not self.is_one_file:
-            warn(f"{self.root}: {problem}: {some_of(file.relative for file in files)}")
+            warn(f"{self.root}: {problem}: {name_some(file.relative for file in files)}")
             self._warned_of.update(files)
 
     def note_unused(self) -> None:
@@ -129,32 +129,24 @@ class Folder:
         unused = [file for file in self.unused() if file not in self._warned_of]
         if copies := [file.relative for file in unused if file in self.copies]:
             reason = "since each has the stem and the length of another recording"
-            note(f"{self.root}: taken for copies and not used, {reason}: {some_of(copies)}.")
+            note(f"{self.root}: taken for copies and not used, {reason}: {name_some(copies)}.")
             unused = [file for file in unused if file not in self.copies]
         counts = Counter(file.suffix for file in unused)
         parts = [
             f"{n:,} {suffix or 'other'} files" for suffix, n in counts.items() if n > _MOST_NAMED
         ]
         parts += [file.relative for file in unused if counts[file.suffix] <= _MOST_NAMED]
-        parts += [some_of(self._skipped)] if self._skipped else []
+        parts += [name_some(self._skipped)] if self._skipped else []
         if parts:
-            note(f"{self.root}: not used: {some_of(parts, 6 * _MOST_NAMED)}.")
-
-
-def _identity(path: PathLike) -> object:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return path
-    return status.st_dev, status.st_ino
+            note(f"{self.root}: not used: {name_some(parts, 6 * _MOST_NAMED)}.")
 
 
 def note_unused_parts(root: str, files_by_part: Mapping[str, Sequence[str]]) -> None:
     """Name the tiers, keys and columns that look like text or speakers, and were not read."""
-    if parts := [f"{part} (of {some_of(files, 1)})" for part, files in files_by_part.items()]:
-        note(f"{root}: not used in the transcripts: {some_of(parts, 2 * _MOST_NAMED)}.")
+    if parts := [f"{part} (of {name_some(files, 1)})" for part, files in files_by_part.items()]:
+        note(f"{root}: not used in the transcripts: {name_some(parts, 2 * _MOST_NAMED)}.")
 
 
-def some_of(names: Iterable[str], most: int = _MOST_NAMED) -> str:
+def name_some(names: Iterable[str], most: int = _MOST_NAMED) -> str:
     names = list(names)
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -3,7 +3,21 @@
 from structlat.io.separators import SEPARATORS
 
 COLUMN_FORMATS = (*SEPARATORS, "conllu")
+CONLLU_FIELDS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "deprel": 7, "misc": 9}
 SPAN_FORMATS = "json", "spacy", "brat"
+
+# The units in which utterances are scored, each with the name of its error rate.
+RATE_NAMES = {"word": "WER", "phone": "PER", "char": "CER", "mixed": "MER"}
+# The formats of files of utterances to score.
+UTTERANCE_FORMATS = {
+    "lines": "an utterance on each line",
+    "trn": "words, and then (id)",
+    "kaldi": "an id, and then words",
+    "lexicon": "a word, a tab, and its phones",
+    "stm": "timed segments",
+    "ctm": "timed words",
+    "json": "an object for each utterance",
+}
 
 # What the offsets of spans may count, with the likeliest first.
 CODE_POINTS = "code-points"
@@ -16,7 +30,7 @@ OFFSET_UNITS = {
     "utf-8": "bytes of UTF-8",
 }
 
-# Of transcripts.
+# The formats of one recording's transcript, and of a listing of many.
 FILE_FORMATS = {
     "plain": "tokens with no times",
     "timit": "TIMIT's sentences, after two sample numbers",

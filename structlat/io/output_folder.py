@@ -9,11 +9,8 @@ from pathlib import Path
 
 from structlat.errors import InputError
 from structlat.io.atomic import write_atomically
-from structlat.io.outputs import Inputs, Output, check_outputs
+from structlat.io.outputs import LEDGER, Inputs, PlannedOutput, check_outputs
 from structlat.io.text import PathLike
-
-# Each line is a JSON list: a file's name, the digest of its contents, and that of its source.
-LEDGER = ".structlat-written"
 
 
 def _digest(path: Path) -> str:
@@ -70,7 +67,7 @@ class OutputFolder:
         return written
 
     def _check(self, names: list[str]) -> None:
-        outputs = [Output(self.path / name, self._objection) for name in names]
+        outputs = [PlannedOutput(self.path / name, self._objection) for name in names]
         check_outputs(outputs, self._inputs, self._overwrite)
 
     def _objection(self, path: Path) -> str | None:

@@ -18,10 +18,13 @@ FileId = tuple[int, int]  # a device and an inode, which every name and link of 
 # Given a file that exists, it says why that file should be kept, or returns None.
 Objection = Callable[[Path], str | None]
 
+# The record that an output folder keeps. Each line is a JSON list: a file's name, the digest of
+# its contents, and the digest of its source's path.
+LEDGER = ".structlat-written"
 _MOST_NAMED = 5
 
 
-class Output(NamedTuple):
+class PlannedOutput(NamedTuple):
     """A file that is about to be written."""
 
     path: PathLike
@@ -76,7 +79,7 @@ class Inputs:
                 yield from (Path(at, name) for name in names)
 
 
-def check_outputs(outputs: Sequence[Output], inputs: Inputs, overwrite: bool | None) -> None:
+def check_outputs(outputs: Sequence[PlannedOutput], inputs: Inputs, overwrite: bool | None) -> None:
     """Raise an InputError unless all the outputs can be written with nothing lost.
 
     With `overwrite`, a file of the user's may be replaced, but still no input. It is None where
@@ -119,10 +122,10 @@ def _would_replace(objections: list[tuple[PathLike, str]], cure: str) -> InputEr
     return InputError(path, cause)
 
 
-def checkpoint_outputs(path: PathLike) -> list[Output]:
+def checkpoint_outputs(path: PathLike) -> list[PlannedOutput]:
     """Return the checkpoints of the first run, and of the one on all the examples."""
     objection = unless_it_opens_with("a checkpoint", rb"\"run\": ")
-    return [Output(f"{os.fspath(path)}{suffix}", objection) for suffix in ("", "2")]
+    return [PlannedOutput(f"{os.fspath(path)}{suffix}", objection) for suffix in ("", "2")]
 
 
 def remove_checkpoints(path: PathLike) -> None:

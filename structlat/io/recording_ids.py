@@ -15,7 +15,7 @@ def printable(name: str) -> str:
     return _UNDECODED_BYTE.sub(lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", name)
 
 
-def folded(name: str) -> str:
+def fold_name(name: str) -> str:
     """Return what two names share if a disk may take them for one."""
     if name.isascii():
         return name.lower()
@@ -24,7 +24,7 @@ def folded(name: str) -> str:
 
 def _key(name: str) -> str:
     """CTM has underscores for the spaces of an id."""
-    return "_".join(folded(name).split())
+    return "_".join(fold_name(name).split())
 
 
 def ids_of(paths: Sequence[str]) -> list[str]:
@@ -43,10 +43,10 @@ def ids_of(paths: Sequence[str]) -> list[str]:
         else:
             suffix_helps = path_repeats[_key(path)] < bare_repeats[_key(without_suffix)]
             ids.append(path if suffix_helps else without_suffix)
-    return made_distinct(ids)
+    return make_distinct(ids)
 
 
-def made_distinct(ids: Sequence[str]) -> list[str]:
+def make_distinct(ids: Sequence[str]) -> list[str]:
     """Add `~2`, `~3` and so on to each id that a disk or CTM would confuse with an earlier one."""
     taken, result = set(map(_key, ids)), []
     numbers: dict[str, count[int]] = {}

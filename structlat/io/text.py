@@ -20,6 +20,7 @@ from structlat.limits import MAX_LINE_LENGTH
 from structlat.ragged import Ints
 
 PathLike = str | os.PathLike[str]
+NumberedLine = tuple[int, str]  # counted from 1
 
 _BLOCK = 1 << 18  # characters
 _FEW_LINES = 64  # that are as quick to read one by one
@@ -81,13 +82,18 @@ class Block(NamedTuple):
     first_line: int
     text: str  # whole lines, each ending in a line feed
 
-    def lines(self) -> Iterator[tuple[int, str]]:
+    def lines(self) -> Iterator[NumberedLine]:
         return enumerate(self.text.split("\n")[:-1], self.first_line)
 
 
-def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[tuple[int, str]]:
+def read_lines(path: PathLike, encoding: str | None = None) -> Iterator[NumberedLine]:
     """Yield each line with its number, and without its ending or its trailing spaces."""
     return chain.from_iterable(map(Block.lines, read_blocks(path, encoding)))
+
+
+def read_filled_lines(path: PathLike, encoding: str | None) -> list[NumberedLine]:
+    """Return the lines of `read_lines` that are not blank."""
+    return [(number, line) for number, line in read_lines(path, encoding) if line.strip()]
 
 
 def read_blocks(

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from structlat.errors import StructlatError
+from structlat.io.transcription.turns import TimedTokens
 from structlat.metrics.edits import compare_each
-
-Timed = Sequence[tuple[str, float, float]]  # label, start, end
 
 
 def boundary_scores(
@@ -39,7 +38,9 @@ def boundary_scores(
     return {"boundaries": len(errors), **within, "mean_error_ms": float(1000 * errors.mean())}
 
 
-def segment_scores(utterances: Sequence[tuple[Timed, Timed]], ends: bool) -> dict[str, float]:
+def segment_scores(
+    utterances: Sequence[tuple[TimedTokens, TimedTokens]], ends: bool
+) -> dict[str, float]:
     """`boundary_scores` of the starts, and perhaps the ends, of marked and predicted segments.
 
     The count `unpaired` is there only if some segments have no counterpart.

@@ -44,7 +44,7 @@ class TaggingScores(ChunkScores, total=False):
     types: dict[str, ChunkScores]
 
 
-class ChunkCounts:
+class ChunkTally:
     """Chunks by type."""
 
     def __init__(self) -> None:
@@ -121,7 +121,7 @@ def tally_tags(
     """`tagging_scores` in one pass. Only the end shows the scheme, so each has its own counts."""
     scheme = None if scheme is None else scheme_named(scheme)
     rules: Sequence[str | None] = [None] if not strict else [scheme] if scheme else SCHEMES
-    counts_by_rule = {rule: ChunkCounts() for rule in rules}
+    counts_by_rule = {rule: ChunkTally() for rule in rules}
     tokens = right_tokens = sentences = right_sentences = 0
     gold_bigrams, predicted_bigrams, labels = Bigrams(), Bigrams(), Counter[Hashable]()
     for batch in batched(rows, 1024):
@@ -181,7 +181,7 @@ def scored_chunks(tags: Sequence[str], rule: str) -> list[Chunk]:
 
 
 def _count_chunks(
-    gold: Sequence[str], predicted: Sequence[str], counts_by_rule: dict[str | None, ChunkCounts]
+    gold: Sequence[str], predicted: Sequence[str], counts_by_rule: dict[str | None, ChunkTally]
 ) -> None:
     expected = chunks_of(gold)
     found = expected if predicted == gold else chunks_of(predicted)

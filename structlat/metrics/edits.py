@@ -11,11 +11,11 @@ from structlat.errors import StructlatError, note, option, warn
 from structlat.io.unspaced import is_unspaced
 from structlat.metrics.folding import Fold
 from structlat.metrics.markup import WEIGHTS, closest_path, has_markup
-from structlat.metrics.sclite import Edit, sclite_edits
-from structlat.metrics.tokens import Text, tokeniser
+from structlat.metrics.sclite import EditOperation, sclite_edits
+from structlat.metrics.tokens import TextOrTokens, make_tokeniser
 
-Corpus = str | Iterable[Text]  # utterances, or one alone as a string
-Pair = tuple[str | None, str | None]
+Corpus = str | Iterable[TextOrTokens]  # utterances, or one alone as a string
+TokenPair = tuple[str | None, str | None]
 Confusion = tuple[str | None, str | None, int]
 
 _LONG = 5000  # tokens
@@ -52,11 +52,11 @@ class Comparison(NamedTuple):
 
     reference: Sequence[str]
     hypothesis: Sequence[str]
-    edits: list[Edit]
+    edits: list[EditOperation]
 
-    def pairs(self) -> list[Pair]:
+    def pairs(self) -> list[TokenPair]:
         """The aligned tokens, with None opposite a deletion or an insertion."""
-        pairs: list[Pair] = []
+        pairs: list[TokenPair] = []
         done = 0
         for kind, i, j in self.edits:
             pairs += [(token, token) for token in self.reference[done:i]]
@@ -74,14 +74,14 @@ def levenshtein() -> ModuleType:
     return Levenshtein
 
 
-def _unit_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edit]:
+def _unit_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[EditOperation]:
     # With a hint, the search widens a band only until it holds the errors.
     hint = None if len(reference) < _LONG else 64
     return levenshtein().editops(reference, hypothesis, score_hint=hint).as_list()
 
 
 def compare_each(
-    rows: Iterable[tuple[Sequence[Text], Text]],
+    rows: Iterable[tuple[Sequence[TextOrTokens], TextOrTokens]],
     *,
     unit: str = "word",
     weights: str = "unit",
@@ -92,9 +92,11 @@ def compare_each(
 ) -> Iterator[Comparison]:
     """Rows are (references, hypothesis). Of references that are equally close, the first counts."""
     check_choice("weights", weights, ("unit", "sclite"))
-    tokens_of = tokeniser(unit, fold, ignore_case, ignore_punctuation)
+    tokens_of = make_tokeniser(unit, fold, ignore_case, ignore_punctuation)
     edits_of = _unit_edits if weights == "unit" else sclite_edits
-    words_of = tokeniser("word" if unit == "char" else unit, fold, ignore_case, ignore_punctuation)
+    words_of = make_tokeniser(
+        "word" if unit == "char" else unit, fold, ignore_case, ignore_punctuation
+    )
 
     @functools.cache
     def announce() -> None:
@@ -123,7 +125,7 @@ def compare_each(
         yield closest
 
 
-def _joined(text: Text) -> str:
+def _joined(text: TextOrTokens) -> str:
     return text if isinstance(text, str) else " ".join(text)
 
 
@@ -173,7 +175,7 @@ def compare_corpora(
     options: EditOptions,
     more_references: Iterable[Corpus] = (),
 ) -> Iterator[Comparison]:
-    corpora: list[Sequence[Text]] = [
+    corpora: list[Sequence[TextOrTokens]] = [
         [side] if isinstance(side, str) else list(side)
         for side in (hypotheses, references, *more_references)
     ]
@@ -221,7 +223,9 @@ def error_rates(
     return summarise(compare_corpora(references, hypotheses, options, more_references))
 
 
-def align_tokens(reference: Text, hypothesis: Text, **options: Unpack[EditOptions]) -> list[Pair]:
+def align_tokens(
+    reference: TextOrTokens, hypothesis: TextOrTokens, **options: Unpack[EditOptions]
+) -> list[TokenPair]:
     """Align one hypothesis with its reference.
 
     Args:

@@ -25,7 +25,7 @@ BUILT_IN = {
 }
 
 
-def folding(fold: Fold) -> Mapping[str, str]:
+def read_phone_map(fold: Fold) -> Mapping[str, str]:
     """A map from a built-in name, a dict, or a file of lines `phone target` (no target deletes)."""
     if isinstance(fold, Mapping):
         return fold
@@ -58,6 +58,6 @@ def fold_phones(tokens: Sequence[str], fold: Fold) -> list[str]:
         >>> fold_phones(["h#", "q", "ix"], "timit39")
         ['sil', 'ih']
     """
-    mapping = folding(fold)
+    mapping = read_phone_map(fold)
     kept = [target for token in tokens if (target := mapping.get(token, token))]
     return [t for i, t in enumerate(kept) if t != "sil" or not i or kept[i - 1] != "sil"]

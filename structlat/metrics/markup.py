@@ -12,7 +12,7 @@ import numpy as np
 
 from structlat.errors import StructlatError
 from structlat.limits import check_cells
-from structlat.metrics.sclite import DELETE, GAP, INSERT, PAIR, SUBSTITUTION, Edit
+from structlat.metrics.sclite import DELETE, GAP, INSERT, PAIR, SUBSTITUTION, EditOperation
 from structlat.metrics.tokens import Tokeniser
 from structlat.ragged import Array
 
@@ -20,14 +20,14 @@ _ALTERNATIVES = re.compile(r"\{[^}]*/.*\}")
 _OPTIONAL = re.compile(r"(?<![^\s{/])\([^\s()]+\)(?![^\s}/])")
 
 
-class Weights(NamedTuple):
+class EditCosts(NamedTuple):
     substitution: float
     gap: float
     optional_gap: float
     nothing: float  # for passing an `@`
 
 
-WEIGHTS = {"unit": Weights(1, 1, 0, 0), "sclite": Weights(SUBSTITUTION, GAP, 2, 0.001)}
+WEIGHTS = {"unit": EditCosts(1, 1, 0, 0), "sclite": EditCosts(SUBSTITUTION, GAP, 2, 0.001)}
 
 
 class _Arc(NamedTuple):
@@ -72,8 +72,8 @@ def _parse(text: str, words_of: Tokeniser) -> tuple[list[_Arc], list[int]]:
 
 
 def closest_path(
-    reference: str, hypothesis: str, words_of: Tokeniser, weights: Weights
-) -> tuple[list[str], list[str], list[Edit]]:
+    reference: str, hypothesis: str, words_of: Tokeniser, weights: EditCosts
+) -> tuple[list[str], list[str], list[EditOperation]]:
     """The words of the reference's closest path, those of the hypothesis, and their edits.
 
     As with `sclite -D`, an optional word that only one side has counts as a correct word. It is
@@ -101,7 +101,7 @@ def closest_path(
     return _as_edits(pairs[::-1])
 
 
-def _fill(arcs: list[_Arc], words: list[_Arc], weights: Weights) -> tuple[Array, Array]:
+def _fill(arcs: list[_Arc], words: list[_Arc], weights: EditCosts) -> tuple[Array, Array]:
     """costs[a, j]: of the best alignment of j words with a path that ends in arc a; and its move.
 
     In float32, as sclite's are, since rounding the cost of an `@` breaks its ties.
@@ -138,10 +138,10 @@ def _fill(arcs: list[_Arc], words: list[_Arc], weights: Weights) -> tuple[Array,
 
 def _as_edits(
     pairs: Sequence[tuple[_Arc | None, _Arc | None]],
-) -> tuple[list[str], list[str], list[Edit]]:
+) -> tuple[list[str], list[str], list[EditOperation]]:
     reference: list[str] = []
     hypothesis: list[str] = []
-    edits: list[Edit] = []
+    edits: list[EditOperation] = []
     for expected, found in pairs:
         if (expected is None) != (found is None) and (alone := expected or found):
             if alone.is_optional:

@@ -6,13 +6,15 @@ import numpy as np
 
 from structlat.limits import check_cells
 
-Edit = tuple[str, int, int]  # "replace", "delete" or "insert", and its places in the two sequences
+EditOperation = tuple[
+    str, int, int
+]  # "replace", "delete" or "insert", and its places in the two sequences
 
 GAP, SUBSTITUTION = 3, 4
 PAIR, INSERT, DELETE = range(3)  # in the order that sclite prefers them when they tie
 
 
-def sclite_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edit]:
+def sclite_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[EditOperation]:
     check_cells(
         len(reference) * len(hypothesis), "with sclite's weights, the product of the lengths"
     )

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from structlat.errors import StructlatError
 from structlat.io.spans.documents import Span
-from structlat.metrics.chunks import ChunkCounts, TaggingScores
+from structlat.metrics.chunks import ChunkTally, TaggingScores
 from structlat.metrics.edits import Comparison
-from structlat.metrics.sclite import Edit
+from structlat.metrics.sclite import EditOperation
 
 SpanLike = Span | tuple[int, int, str]
 
@@ -29,7 +29,7 @@ def span_scores(
     """
     if len(references) != len(predictions):
         raise StructlatError(f"{len(references)} references but {len(predictions)} predictions")
-    counts = ChunkCounts()
+    counts = ChunkTally()
     for sides in zip(references, predictions, strict=True):
         counts.add(*(list(set(map(_as_chunk, spans))) for spans in sides))
     return counts.scores("exact match")
@@ -47,7 +47,7 @@ def compare_spans(reference: Sequence[Span], prediction: Sequence[Span]) -> Comp
         for span in spans:
             name = f"{' '.join(span.text.split())}/{span.label}"
             places.setdefault((span.start, span.end), ([], []))[side].append(name)
-    expected, found, edits = list[str](), list[str](), list[Edit]()
+    expected, found, edits = list[str](), list[str](), list[EditOperation]()
     for _, (wanted, given) in sorted(places.items()):
         shared = [name for name in wanted if name in given]
         expected, found = expected + shared, found + shared

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 
 from structlat.arguments import check_choice
 from structlat.errors import StructlatError
-from structlat.io.unspaced import UNSPACED, compiled, mixed_tokens
-from structlat.metrics.folding import Fold, fold_phones, folding
+from structlat.io.unspaced import UNSPACED, compile_regex, mixed_tokens
+from structlat.metrics.folding import Fold, fold_phones, read_phone_map
 
-Text = str | Sequence[str]  # tokens in a list, or in a string with spaces between them
-Tokeniser = Callable[[Text], Sequence[str]]
+TextOrTokens = str | Sequence[str]  # tokens in a list, or in a string with spaces between them
+Tokeniser = Callable[[TextOrTokens], Sequence[str]]
 
 UNITS = ("word", "phone", "char", "mixed")
 
@@ -43,8 +43,8 @@ def _words_without_punctuation(token: str) -> list[str]:
     token = token.translate(_APOSTROPHES)
     if (word := token.rstrip(".,?!:;")).isalnum():
         return [word]
-    joined = compiled(_JOINING).sub("", token)
-    return compiled(rf"(?!{_SPOKEN})\p{{P}}").sub(" ", joined).split()
+    joined = compile_regex(_JOINING).sub("", token)
+    return compile_regex(rf"(?!{_SPOKEN})\p{{P}}").sub(" ", joined).split()
 
 
 def _phones_without_punctuation(token: str) -> list[str]:
@@ -52,19 +52,19 @@ def _phones_without_punctuation(token: str) -> list[str]:
     return "".join(c for c in token if not unicodedata.category(c).startswith("P")).split()
 
 
-def tokeniser(
+def make_tokeniser(
     unit: str, fold: Fold | None, ignore_case: bool, ignore_punctuation: bool
 ) -> Tokeniser:
     """Return a function that gives an utterance's tokens. Characters come as one string."""
     check_choice("unit", unit, UNITS)
-    mapping = None if fold is None else folding(fold)
+    mapping = None if fold is None else read_phone_map(fold)
     if mapping is not None:  # its phones must be spelled as the tokens will be
-        plain = tokeniser("phone", None, ignore_case, ignore_punctuation)
+        plain = make_tokeniser("phone", None, ignore_case, ignore_punctuation)
         mapping = {"".join(plain([a])): "".join(plain([b])) for a, b in mapping.items()}
     are_phones = unit == "phone" or mapping is not None
     bare = _phones_without_punctuation if are_phones else _words_without_punctuation
 
-    def tokens_of(text: Text) -> Sequence[str]:
+    def tokens_of(text: TextOrTokens) -> Sequence[str]:
         try:
             if isinstance(text, str):
                 tokens: Sequence[str] = unicodedata.normalize("NFC", text).split()

@@ -25,7 +25,7 @@ from structlat.io.scoring import scored_files
 from structlat.io.sound import audio
 from structlat.io.tags import costs
 from structlat.io.transcription import transcripts
-from structlat.metrics.folding import folding
+from structlat.metrics.folding import read_phone_map
 from structlat.tagging.training.feature_choice import choose_plain_encoder
 from tests import samples
 from tests.conftest import FIXTURES, ROOT
@@ -86,7 +86,7 @@ READERS = {
         lambda p: choose_plain_encoder("a", p, False),
     ),
     "a.costs": (b"a b 2\n", costs.read_costs),
-    "a.map": (b"a b\nq\n", folding),
+    "a.map": (b"a b\nq\n", read_phone_map),
     "a.phn": (b"0 10 a\n10 20 b\n", transcript),
     "a.lab": (b"0.0 0.1 a\n0.1 0.2 b\n", transcript),
     "a.txt": (b"0 4000 <s> a b </s> (a)\n", transcript),

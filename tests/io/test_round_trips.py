@@ -14,7 +14,7 @@ from structlat import StructlatError, read_columns, read_lexicon, read_recording
 from structlat.io.lexicons.lexicon import read_words
 from structlat.io.scoring.scored_files import UtteranceOptions, match_utterances
 from structlat.io.tags.costs import read_costs
-from structlat.metrics.folding import folding
+from structlat.metrics.folding import read_phone_map
 from tests.inputs.test_transcripts import textgrid
 
 ODD = [
@@ -209,7 +209,7 @@ def test_word_lists_costs_and_phone_maps(folder, pairs, gap, saving):
         folder / "costs", as_rows([(*pair, "0.25") for pair in pairs.items()], gap), saving
     )
     assert read_costs(path) == {a: {b: 0.25} for a, b in pairs.items()}
-    assert folding(saved(folder / "map", as_rows(pairs.items(), gap), saving)) == pairs
+    assert read_phone_map(saved(folder / "map", as_rows(pairs.items(), gap), saving)) == pairs
 
 
 def test_the_labels_of_costs_are_composed_as_those_of_columns_are(folder):

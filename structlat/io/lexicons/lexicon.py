@@ -11,7 +11,8 @@ from structlat.errors import InputError, note, option, warn
 from structlat.io.lexicons import lexicon_ipa
 from structlat.io.lexicons.lexicon_checks import check_is_lexicon
 from structlat.io.lexicons.lexicon_notes import (
-    Row,
+    NUMBER,
+    LexiconRow,
     without_comments,
     without_headings,
     without_output_symbols,
@@ -25,7 +26,14 @@ from structlat.io.separators import (
     separator_named,
     split_csv,
 )
-from structlat.io.text import PathLike, name_of, read_blocks, read_lines, without_invisibles
+from structlat.io.text import (
+    NumberedLine,
+    PathLike,
+    name_of,
+    read_blocks,
+    read_filled_lines,
+    without_invisibles,
+)
 from structlat.limits import MAX_WORD_LENGTH
 
 Lexicon = dict[str, list[list[str]]]
@@ -45,7 +53,6 @@ def probabilities_of(lexicon: object) -> dict[str, list[float]]:
 
 
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 _DECIMAL = re.compile(r"[-+]?(\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+)")
 _LEAST_PROBABILITY = 1e-9
 _MOST_NUMBERS = 4  # the Montreal Forced Aligner has one for the pronunciation, and 3 for silence
@@ -77,7 +84,7 @@ def read_lexicon(
         InputError: With the line, if an entry cannot be read, or the file is not a lexicon.
     """
     name = name_of(path)
-    filled = [(number, line) for number, line in read_lines(path, encoding) if line.strip()]
+    filled = read_filled_lines(path, encoding)
     hint = SEPARATOR_HINT.fullmatch(filled[0][1]) if filled else None
     lines = [(number, line) for number, line in filled[bool(hint) :] if not line.startswith(";;;")]
     if format is not None:
@@ -87,7 +94,7 @@ def read_lexicon(
         separator = hint[1] if hint else find_separator(sample, ";,|", cells_hold_spaces=True)
     rows, comments = without_comments(list(_rows(name, lines, separator)))
     if lexicon_ipa.is_dictionary_ipa(rows):
-        rows = lexicon_ipa.as_phones(name, rows, header)
+        rows = lexicon_ipa.cut_into_phones(name, rows, header)
     else:
         rows = without_headings(name, rows, header)
     if not rows:
@@ -118,15 +125,15 @@ def read_lexicon(
 
 def _relative(written: list[str]) -> list[float]:
     """Probabilities, counts or logarithms, over the largest. A row that has none counts as 1."""
-    numbers = [float(t.replace(",", ".")) if _NUMBER.fullmatch(t) else 1.0 for t in written]
+    numbers = [float(t.replace(",", ".")) if NUMBER.fullmatch(t) else 1.0 for t in written]
     numbers = [min(max(number, -1e30), 1e30) for number in numbers]
     if min(numbers) < 0:
         numbers = [math.exp(number - max(numbers)) for number in numbers]
     return [max(n / max(numbers), _LEAST_PROBABILITY) if any(numbers) else 1.0 for n in numbers]
 
 
-def _check_probabilities(name: str, rows: list[Row], probabilities: bool | None) -> None:
-    numbered = [row for row in rows if row.cells and _NUMBER.fullmatch(row.cells[0][0])]
+def _check_probabilities(name: str, rows: list[LexiconRow], probabilities: bool | None) -> None:
+    numbered = [row for row in rows if row.cells and NUMBER.fullmatch(row.cells[0][0])]
     if probabilities and not numbered:
         raise InputError(name, f"no probability after {rows[0].word!r}", rows[0].line)
     if probabilities is not None or not numbered:
@@ -144,7 +151,7 @@ def _check_probabilities(name: str, rows: list[Row], probabilities: bool | None)
         warn(f"{name}:{row.line}: {cause}. It is taken as a phone")
 
 
-def _usable(name: str, rows: list[Row]) -> Iterator[Row]:
+def _usable(name: str, rows: list[LexiconRow]) -> Iterator[LexiconRow]:
     """Without invisible characters, and without words that are over the limit."""
     cleaned_lines = []
     for row in rows:
@@ -153,7 +160,9 @@ def _usable(name: str, rows: list[Row]) -> Iterator[Row]:
             continue
         if not (row.word + "".join(map("".join, row.cells))).isprintable():
             cells = [without_invisibles(" ".join(tokens)).split() for tokens in row.cells]
-            clean = Row(row.line, without_invisibles(row.word).strip(), list(filter(None, cells)))
+            clean = LexiconRow(
+                row.line, without_invisibles(row.word).strip(), list(filter(None, cells))
+            )
             if clean != row:
                 cleaned_lines.append(row.line)
                 row = clean
@@ -176,7 +185,7 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"').strip() if quoted else cell
 
 
-def _rows(name: str, lines: list[tuple[int, str]], separator: str) -> Iterator[Row]:
+def _rows(name: str, lines: list[NumberedLine], separator: str) -> Iterator[LexiconRow]:
     is_csv = separator not in (TAB, SPACES)
     for number, line in lines:
         if is_csv and not line.startswith("# "):
@@ -187,22 +196,22 @@ def _rows(name: str, lines: list[tuple[int, str]], separator: str) -> Iterator[R
             cells = line.split(None, 1)
         further = [tokens for cell in cells[1:] if (tokens := cell.split())]
         if further or cells[0].strip():
-            yield Row(number, cells[0].strip(), further)
+            yield LexiconRow(number, cells[0].strip(), further)
 
 
 def _after_probabilities(cells: list[list[str]]) -> list[list[str]]:
     """After the first number, a whole one is a phone unless it has a column or decimals by it."""
     tokens = [token for cell in cells for token in cell]
-    numbers = len(list(takewhile(_NUMBER.fullmatch, tokens[:-1][:_MOST_NUMBERS])))
+    numbers = len(list(takewhile(NUMBER.fullmatch, tokens[:-1][:_MOST_NUMBERS])))
     has_silence = numbers == _MOST_NUMBERS and any(map(_DECIMAL.fullmatch, tokens[1:numbers]))
     for index in range(numbers):
         if index and not (has_silence or len(cells[0]) == 1 or _DECIMAL.fullmatch(tokens[index])):
             break
         cells = [cell for cell in [cells[0][1:], *cells[1:]] if cell]
-    return [] if len(tokens) == 1 and _NUMBER.fullmatch(tokens[0]) else cells
+    return [] if len(tokens) == 1 and NUMBER.fullmatch(tokens[0]) else cells
 
 
-def _phones(name: str, row: Row, probabilities: bool) -> list[str]:
+def _phones(name: str, row: LexiconRow, probabilities: bool) -> list[str]:
     cells = _after_probabilities(row.cells) if probabilities else row.cells
     if not row.word:
         raise InputError(name, "phones without a word before them", row.line)

@@ -1,18 +1,21 @@
 """Lexicons whose pronunciations are IPA between slashes or brackets, or IPA with no spaces."""
 
-import re
 from itertools import takewhile
 
 from structlat.errors import note
 from structlat.io.lexicons import ipa
-from structlat.io.lexicons.lexicon_notes import NOT_SPEECH, Row, sample_of, without_headings
+from structlat.io.lexicons.lexicon_notes import (
+    NOT_SPEECH,
+    NUMBER,
+    LexiconRow,
+    sample_rows,
+    without_headings,
+)
 
-_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 
-
-def _parts(row: Row) -> tuple[list[str], str, str]:
+def _parts(row: LexiconRow) -> tuple[list[str], str, str]:
     """Return the row's probabilities, its pronunciations, and its further columns."""
-    numbers = list(takewhile(_NUMBER.fullmatch, row.tokens[:-1]))
+    numbers = list(takewhile(NUMBER.fullmatch, row.tokens[:-1]))
     skipped = len(numbers)
     cells = []
     for cell in row.cells:
@@ -23,18 +26,18 @@ def _parts(row: Row) -> tuple[list[str], str, str]:
     return numbers, " ".join(spoken), " ".join(cell for cell in cells if cell not in spoken)
 
 
-def _sample(rows: list[Row]) -> list[tuple[str, str]]:
-    speech = (row for row in sample_of(rows, 100) if not NOT_SPEECH.fullmatch(row.word))
+def _sample(rows: list[LexiconRow]) -> list[tuple[str, str]]:
+    speech = (row for row in sample_rows(rows, 100) if not NOT_SPEECH.fullmatch(row.word))
     return [(row.word, _parts(row)[1]) for row in speech if row.cells]
 
 
-def is_dictionary_ipa(rows: list[Row]) -> bool:
+def is_dictionary_ipa(rows: list[LexiconRow]) -> bool:
     entries = _sample(rows)
     enclosed = sum(ipa.is_enclosed(text) for _, text in entries)
     return 2 * enclosed > len(entries) or ipa.are_unspaced(entries)
 
 
-def as_phones(name: str, rows: list[Row], header: bool | None) -> list[Row]:
+def cut_into_phones(name: str, rows: list[LexiconRow], header: bool | None) -> list[LexiconRow]:
     """Return a row for each pronunciation, with its phones apart, and without any header."""
     is_unspaced = ipa.are_unspaced(_sample(rows))
     cut, unused = [], []

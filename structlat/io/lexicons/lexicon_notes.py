@@ -10,10 +10,11 @@ _LONG_WORD = re.compile(r"[^\W\d_]{5}")
 _COLUMN_NAME = re.compile(r"(ipa|pron|phon|arpa|(x-?)?sampa|transcri).*", re.I)
 _WORD_COLUMN = re.compile(r"(word|grapheme|spelling|orthography|text|token|entry|lemma)s?", re.I)
 NOT_SPEECH = re.compile(r"[!<\[{(+].*|sil(ence)?|noise|unk|oov", re.I)  # `!SIL`, `<UNK>`
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _HEADING_LINES = 5
 
 
-class Row(NamedTuple):
+class LexiconRow(NamedTuple):
     line: int
     word: str
     cells: list[list[str]]  # the tokens of each further column
@@ -23,11 +24,11 @@ class Row(NamedTuple):
         return [token for cell in self.cells for token in cell]
 
 
-def sample_of(rows: list[Row], size: int) -> list[Row]:
+def sample_rows(rows: list[LexiconRow], size: int) -> list[LexiconRow]:
     return rows[:: len(rows) // size + 1]
 
 
-def _phone_set(rows: list[Row]) -> set[str]:
+def _phone_set(rows: list[LexiconRow]) -> set[str]:
     """The tokens after the words, up to any `#`. The first rows may be a header, so not theirs."""
     phones: set[str] = set()
     for row in rows[min(3, len(rows) // 2) :]:
@@ -45,7 +46,7 @@ def _is_prose(cells: list[list[str]], phones: set[str]) -> bool:
     return any(t not in phones and _PROSE.search(t) for tokens in cells for t in tokens)
 
 
-def without_comments(rows: list[Row]) -> tuple[list[Row], int]:
+def without_comments(rows: list[LexiconRow]) -> tuple[list[LexiconRow], int]:
     """The rows, and how many comments they had. `#` starts one only if prose follows it."""
     phones, kept, comments = _phone_set(rows), [], 0
     for row in rows:
@@ -64,8 +65,8 @@ def without_comments(rows: list[Row]) -> tuple[list[Row], int]:
 
 
 def without_headings(
-    name: str, rows: list[Row], header: bool | None, are_ipa: bool = False
-) -> list[Row]:
+    name: str, rows: list[LexiconRow], header: bool | None, are_ipa: bool = False
+) -> list[LexiconRow]:
     """Leave out titles and a header. Unspaced IPA looks like words, but it has no capitals."""
     if header is not None:
         return rows[header:]
@@ -100,7 +101,7 @@ def without_headings(
     return rows[-1:]
 
 
-def without_output_symbols(name: str, rows: list[Row]) -> list[Row]:
+def without_output_symbols(name: str, rows: list[LexiconRow]) -> list[LexiconRow]:
     """HTK's dictionaries may have `[text]` before the phones, to print in place of the word."""
 
     def is_symbol(token: str) -> bool:

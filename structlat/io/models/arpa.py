@@ -10,7 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.errors import InputError
-from structlat.io.text import BinaryFileError, PathLike, fields_of, name_of, read_lines
+from structlat.io.text import (
+    BinaryFileError,
+    NumberedLine,
+    PathLike,
+    fields_of,
+    name_of,
+    read_lines,
+)
 from structlat.limits import MAX_NGRAM_ORDER
 from structlat.ragged import Array, Ragged, offsets_of
 
@@ -84,7 +91,7 @@ def read_arpa(path: PathLike, encoding: str | None = None) -> Ngrams:
     )
 
 
-def _skip_to_data(name: str, lines: Iterator[tuple[int, str]]) -> None:
+def _skip_to_data(name: str, lines: Iterator[NumberedLine]) -> None:
     advice = "give the ARPA text, plain or gzipped, and not a KenLM binary"
     try:
         for number, line in lines:

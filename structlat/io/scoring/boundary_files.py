@@ -4,16 +4,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from structlat.errors import InputError, warn
-from structlat.io.folders import Folder, note_unused_parts, some_of
+from structlat.io.folders import Folder, name_some, note_unused_parts
 from structlat.io.recording_ids import printable
 from structlat.io.sound.sounds import AudioSize
 from structlat.io.transcription.transcripts import TranscriptOptions, read_transcript
-
-Timed = list[tuple[str, float, float]]  # label, start, end
+from structlat.io.transcription.turns import TimedTokens
 
 
 class TimedPairs(NamedTuple):
-    pairs: list[tuple[Timed, Timed]]  # marked, and predicted
+    pairs: list[tuple[TimedTokens, TimedTokens]]  # marked, and predicted
     unpaired_files: int
 
 
@@ -30,7 +29,7 @@ def match_timed(
         raise InputError(reference, f"no timed transcript has a counterpart in {hypothesis}")
     for own, others, folder in [(marked, predicted, hypothesis), (predicted, marked, reference)]:
         if lone := [str(path) for key, path in own.items() if key not in others]:
-            warn(f"not scored, with no counterpart in {folder}: {some_of(lone)}")
+            warn(f"not scored, with no counterpart in {folder}: {name_some(lone)}")
     unused: dict[str, list[str]] = {}
     pairs = [
         (_timed(path, options, rate, unused), _timed(predicted[key], options, rate, unused))
@@ -61,7 +60,7 @@ def _timed_files(root: Path, words: bool) -> dict[Path, Path]:
 
 def _timed(
     path: Path, options: TranscriptOptions, rate: int, unused: dict[str, list[str]]
-) -> Timed:
+) -> TimedTokens:
     """Read a file, and add its name to `unused` under each of its parts that is not read."""
     found = read_transcript(path, options._replace(whole_labels=True), lambda: AudioSize(0, rate))
     if found is None or found.times is None:

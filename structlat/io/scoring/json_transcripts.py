@@ -2,16 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from structlat.errors import InputError, note, option
 from structlat.io.spans.span_format import span_format
+from structlat.io.spans.span_marks import Record
 from structlat.io.text import first_text, name_of
-
-Record = Mapping[str, object]
 
 # In each list, the first key that a file has is the one that is read.
 _TRUTH_KEYS = "reference", "ref", "ground_truth"
@@ -30,7 +29,7 @@ _STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)(?:"(\s*:)?|\\?\Z)')
 _NESTED = re.compile(r"[:,]\s*\[|:\s*\{")
 
 
-class Transcripts(NamedTuple):
+class JsonTranscripts(NamedTuple):
     texts: list[str]
     lines: list[int]
     ids: list[str] | None
@@ -63,7 +62,7 @@ def hold_transcripts(paths: Sequence[str], encoding: str | None) -> bool:
 
 def read_transcripts(
     files: Sequence[tuple[str, bool, str | None]], encoding: str | None
-) -> list[Transcripts]:
+) -> list[JsonTranscripts]:
     """Read each (path, whether it is a reference, the key of its texts), with ids of one kind."""
     read = [_read_records(path, encoding) for path, _, _ in files]
     shared = [key for key in _ID_KEYS if all(key in file.keys for file in read)]
@@ -76,7 +75,7 @@ def read_transcripts(
         speakers = {}
         if ids and speaker_key:
             speakers = {i: str(r[speaker_key]) for i, r in zip(ids, file.records, strict=True)}
-        found.append(Transcripts(texts, file.lines, ids, speakers))
+        found.append(JsonTranscripts(texts, file.lines, ids, speakers))
     if files[0][1] and not files[-1][1] and not files[-1][2]:
         _check_order(read[0], read[-1], sorted(found[0].texts) == sorted(found[-1].texts))
     return found

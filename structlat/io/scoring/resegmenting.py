@@ -5,15 +5,19 @@ channel are aligned as a whole, and each goes to the segment of the reference wo
 """
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from itertools import accumulate
 
 from structlat.errors import note
+from structlat.io.text import NumberedLine
 from structlat.io.transcription import stm
-from structlat.io.transcription.stm import Channel, Lines, Segment
+from structlat.io.transcription.stm import Channel, StmSegment
 from structlat.io.unspaced import mixed_tokens
 
 
-def hypotheses_for(channels: dict[Channel, list[Segment]], name: str, lines: Lines) -> list[str]:
+def share_out_segments(
+    channels: dict[Channel, list[StmSegment]], name: str, lines: Iterable[NumberedLine]
+) -> list[str]:
     """Return the words of an STM file for each of the `scored_segments`."""
     found = stm.read_stm(name, lines)
     stm.check_channels(channels, name, {key: segments[0].line for key, segments in found.items()})
@@ -32,12 +36,12 @@ def hypotheses_for(channels: dict[Channel, list[Segment]], name: str, lines: Lin
     return texts
 
 
-def _nearest(references: list[Segment], hypotheses: list[Segment]) -> list[int]:
+def _nearest(references: list[StmSegment], hypotheses: list[StmSegment]) -> list[int]:
     """For each hypothesis, find the reference that it overlaps best, or else the next one."""
     starts = [segment.start for segment in references]
     latest_ends = list(accumulate((segment.end for segment in references), max))
 
-    def nearest(segment: Segment) -> int:
+    def nearest(segment: StmSegment) -> int:
         def shared_time(index: int) -> float:
             other = references[index]
             both = min(segment.end, other.end) - max(segment.start, other.start)
@@ -64,7 +68,7 @@ def _letters(piece: str) -> str:
     return "".join(filter(str.isalnum, piece.casefold()))
 
 
-def _share_out(references: list[Segment], hypotheses: list[tuple[int, str]]) -> list[str]:
+def _share_out(references: list[StmSegment], hypotheses: list[tuple[int, str]]) -> list[str]:
     """Return a text for each reference, from texts that each come with their nearest one."""
     from rapidfuzz.distance import Levenshtein  # which `structlat check` need not wait for
 

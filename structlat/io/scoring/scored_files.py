@@ -7,19 +7,20 @@ from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from structlat.errors import InputError, StructlatError, note, option
+from structlat.io.formats import UTTERANCE_FORMATS
 from structlat.io.lexicons import ipa
 from structlat.io.scoring import json_transcripts, resegmenting
-from structlat.io.scoring.utterance_formats import MEANINGS, formats_of
-from structlat.io.text import Block, name_of, read_blocks
+from structlat.io.scoring.utterance_formats import formats_of
+from structlat.io.text import Block, NumberedLine, name_of, read_blocks
 from structlat.io.transcription import listings, stm
 from structlat.io.transcription.label_files import SCORE
-from structlat.io.transcription.stm import Lines
 
-UTTERANCE_FORMATS = tuple(MEANINGS)
 _HEAD = 10_000  # lines of each file that tell its format
 _MAY_HAVE_MARK = re.compile(r"<[/sS][sS>iI]")  # much faster to find than a whole mark
 
-Row = tuple[str, list[list[str]]]  # an id and, for each file, one text or a lexicon's several
+MatchedTexts = tuple[
+    str, list[list[str]]
+]  # an id and, for each file, one text or a lexicon's several
 
 
 class UtteranceOptions(NamedTuple):
@@ -34,14 +35,14 @@ class UtteranceOptions(NamedTuple):
 
 class Utterances(NamedTuple):
     format: str  # of the first file
-    rows: Iterator[Row]  # in the order of the first file
+    rows: Iterator[MatchedTexts]  # in the order of the first file
     speakers: Mapping[str, str]  # by id, if the files name them
 
 
 class _File(NamedTuple):
     name: str
     format: str
-    lines: Lines  # of JSON, each utterance's words
+    lines: Iterable[NumberedLine]  # of JSON, each utterance's words
     ids: Sequence[str] | None = None  # of JSON
     speakers: Mapping[str, str] = {}
 
@@ -63,7 +64,7 @@ def _without_sentence_marks(name: str, blocks: Iterable[Block]) -> Iterator[Bloc
         note(f"{name}: left out {removed:,} of <s>, </s> and <sil>; {cure}.")
 
 
-def _by_line(names: list[str], files: list[Lines]) -> Iterator[Row]:
+def _by_line(names: list[str], files: list[Iterable[NumberedLine]]) -> Iterator[MatchedTexts]:
     """Lines that are blank in every file count only if some text follows them."""
     last_yielded = 0
     ended: dict[str, int] = {}  # the number of lines in each file that has ended
@@ -100,12 +101,14 @@ def _keyed(file: _File) -> Iterator[tuple[str, int, list[str]]]:
     found = (
         stm.ctm_utterances(name, lines)
         if format == "ctm"
-        else listings.utterances(name, lines, format)
+        else listings.read_utterances(name, lines, format)
     )
     return ((key, number, [text]) for number, key, text in found)
 
 
-def _pronunciations(name: str, lines: Lines) -> Iterator[tuple[str, int, list[str]]]:
+def _pronunciations(
+    name: str, lines: Iterable[NumberedLine]
+) -> Iterator[tuple[str, int, list[str]]]:
     """A lexicon is read whole, since a word's lines may lie apart."""
     found: dict[str, tuple[str, int, list[str]]] = {}
     for number, line in lines:
@@ -129,7 +132,7 @@ def _pronunciations(name: str, lines: Lines) -> Iterator[tuple[str, int, list[st
     return iter(found.values())
 
 
-def _by_id(files: list[_File]) -> Iterator[Row]:
+def _by_id(files: list[_File]) -> Iterator[MatchedTexts]:
     """Only the utterances that come early in a file are held until their turn."""
     names = [file.name for file in files]
     first, *others = map(_keyed, files)
@@ -159,13 +162,13 @@ def _by_time(reference: _File, hypotheses: list[_File]) -> Utterances:
     for name, format, lines, *_ in hypotheses:
         if format not in ("stm", "ctm"):
             raise InputError(name, f"an STM reference needs times, as in CTM or STM, not {format}")
-        share_out = stm.hypotheses_for if format == "ctm" else resegmenting.hypotheses_for
+        share_out = stm.share_out_words if format == "ctm" else resegmenting.share_out_segments
         texts.append(share_out(channels, name, lines))
     rows = ((s.id, [[s.text], *([t] for t in ts)]) for s, *ts in zip(segments, *texts, strict=True))
     return Utterances("stm", rows, {segment.id: segment.speaker for segment in segments})
 
 
-def _lines(name: str, blocks: Iterable[Block], options: UtteranceOptions) -> Lines:
+def _lines(name: str, blocks: Iterable[Block], options: UtteranceOptions) -> Iterable[NumberedLine]:
     blocks = blocks if options.sentence_marks else _without_sentence_marks(name, blocks)
     return chain.from_iterable(map(Block.lines, blocks))
 
@@ -217,7 +220,7 @@ def match_utterances(
     first, *others = files = _open(references, hypotheses, options)
     if options.format is None and first.format != "lines":
         formats = dict.fromkeys(file.format for file in files)
-        meanings = " and ".join(f"{format} ({MEANINGS[format]})" for format in formats)
+        meanings = " and ".join(f"{format} ({UTTERANCE_FORMATS[format]})" for format in formats)
         note(f"Took the files as {meanings}; {option('format')} names another.")
     if first.format == "stm":
         return _by_time(first, others)

@@ -4,19 +4,9 @@ import re
 from itertools import chain
 
 from structlat.errors import InputError, note, option, warn
+from structlat.io.text import NumberedLine
 from structlat.io.transcription import listings, stm
 
-Head = list[tuple[int, str]]  # a file's first lines, with their numbers
-
-MEANINGS = {
-    "lines": "an utterance on each line",
-    "trn": "words, and then (id)",
-    "kaldi": "an id, and then words",
-    "lexicon": "a word, a tab, and its phones",
-    "stm": "timed segments",
-    "ctm": "timed words",
-    "json": "an object for each utterance",
-}
 # Scored as plain text, the syntax of these would count as words.
 _NOT_PLAIN = {
     r"""[\[\s]*\{\s*["'][^"']*["']\s*:|\[\s*"[^"]*"\s*[],]""": "JSON. Pass {unit} and {format}",
@@ -28,7 +18,7 @@ _WORDS_COLUMN = re.compile(r"((pred|normalized|raw)_)?(text|sentence|transcript(
 _GLUED_ID = re.compile(r"""["']?(?=[^\s,|]*[^\W\d])(?=[^\s,|]*[\d_])[\w./-]+["']?[,|]\S""")
 
 
-def formats_of(names: list[str], heads: list[Head]) -> list[str]:
+def formats_of(names: list[str], heads: list[list[NumberedLine]]) -> list[str]:
     """Return each file's format, as it looks. Formats that have ids can be mixed."""
     files = [[line for _, line in lines if listings.is_utterance(line)] for lines in heads]
     for name, lines in zip(names, files, strict=True):
@@ -59,6 +49,12 @@ def _refuse_if_not_plain(name: str, lines: list[str]) -> None:
         raise InputError(name, cause)
 
 
+def _format_with_ids(lines: list[str]) -> str:
+    if listings.look_like_trn(lines):
+        return "trn"
+    return "kaldi" if listings.look_like_kaldi(lines) else ""
+
+
 def _untimed_formats(names: list[str], files: list[list[str]]) -> list[str]:
     every = list(chain.from_iterable(files))
     if not every:
@@ -67,14 +63,7 @@ def _untimed_formats(names: list[str], files: list[list[str]]) -> list[str]:
         return ["trn"] * len(files)
     if listings.look_like_kaldi(every):
         return ["kaldi"] * len(files)
-    with_ids = [
-        "trn"
-        if listings.look_like_trn(lines)
-        else "kaldi"
-        if listings.look_like_kaldi(lines)
-        else ""
-        for lines in files
-    ]
+    with_ids = list(map(_format_with_ids, files))
     if all(with_ids):
         return with_ids
     if all("\t" in line for line in every):

@@ -7,13 +7,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from structlat.errors import InputError, note, warn
+from structlat.io.folders import Folder, name_some
+from structlat.io.spans.span_format import partner_file
+from structlat.io.spans.span_records import FileRecord
 from structlat.io.text import PathLike, read_lines, read_text
-
-if TYPE_CHECKING:
-    from structlat.io.spans.span_records import Row
 
 _TEXT_BOUND = re.compile(r"T\S*\s+(\S+) (\d{1,18} \d{1,18}(?:; ?\d{1,18} \d{1,18})*)(?:\s(.*))?")
 _OTHER_LINE = re.compile(r"([REAMN#])\d\S*\t|(\*)\t")
@@ -26,60 +25,35 @@ _OTHER_KINDS = {
     "N": "normalisations",
     "#": "notes",
 }
-_MOST_NAMED = 5
 
 
-def _files_in(folder: PathLike) -> Iterator[Path]:
-    """Hidden files, such as brat's own caches and the `._` files of macOS, are no one's data."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        links = [name for name in folders if Path(parent, name).is_symlink()]  # not entered
-        yield from (Path(parent, name) for name in sorted(names + links) if name[0] != ".")
-
-
-def _partner(path: Path, suffix: str) -> Path:
-    return path.with_suffix(suffix.upper() if path.suffix.isupper() else suffix)
-
-
-def _has_suffix(path: Path, suffix: str) -> bool:
-    return path.suffix.lower() == suffix
-
-
-def is_brat(path: PathLike) -> bool:
-    """Return whether this is an .ann file, a .txt file beside one, or a folder with any."""
-    if os.path.isdir(path):
-        return any(_has_suffix(file, ".ann") for file in _files_in(path))
-    file = Path(path)
-    return _has_suffix(file, ".ann") or (
-        _has_suffix(file, ".txt") and _partner(file, ".ann").is_file()
-    )
-
-
-def read_rows(path: PathLike, encoding: str | None) -> Iterator["Row"]:
+def read_rows(path: PathLike, encoding: str | None) -> Iterator[FileRecord]:
     """Yield a record for each text, in the order of their names."""
-    from structlat.io.spans.span_records import Row  # `is_brat` is asked of every scored file
-
     if os.path.isdir(path):
-        files = list(_files_in(path))
+        folder = Folder(path, lambda error: warn(f"not read: {error}"))
+        files = [Path(file.path) for file in folder.files]
     elif Path(path).suffix.lower() in (".ann", ".txt"):
-        files = [_partner(Path(path), suffix) for suffix in (".ann", ".txt")]
+        files = [partner_file(Path(path), suffix) for suffix in (".ann", ".txt")]
     else:
         raise InputError(path, "for brat, give an .ann file or a folder")
-    texts = [file for file in files if _has_suffix(file, ".txt")]
+    texts = [file for file in files if file.suffix.lower() == ".txt"]
     for file in files:
-        if _has_suffix(file, ".ann") and not (text_file := _partner(file, ".txt")).is_file():
+        if (
+            file.suffix.lower() == ".ann"
+            and not (text_file := partner_file(file, ".txt")).is_file()
+        ):
             cause = f"its text, {text_file.name}, is not beside it"
             raise InputError(file, cause if file.exists() else "No such file or directory")
     unused, without_spans, split = Counter[str](), 0, Counter[str]()
     for text_file in texts:
-        text, annotations = "".join(read_text(text_file, encoding)), _partner(text_file, ".ann")
+        text, annotations = "".join(read_text(text_file, encoding)), partner_file(text_file, ".ann")
         record = {"file": os.fspath(text_file), "text": text}
         if not annotations.is_file():
-            yield Row(os.fspath(text_file), None, None, record, is_annotated=False)
+            yield FileRecord(os.fspath(text_file), None, None, record, is_annotated=False)
             continue
         spans = list(_read_spans(annotations, text, encoding, unused, split))
         without_spans += not spans
-        yield Row(os.fspath(annotations), None, None, {**record, "spans": spans})
+        yield FileRecord(os.fspath(annotations), None, None, {**record, "spans": spans})
     others = [file.name for file in files if file.suffix.lower() not in (".ann", ".txt")]
     _account_for(path, len(texts), without_spans, others, unused)
     if split:
@@ -98,15 +72,14 @@ def _account_for(
     if unused:
         parts.append("did not use " + ", ".join(f"{kind} ({n:,})" for kind, n in unused.items()))
     if others:
-        names = ", ".join(others[:_MOST_NAMED]) + ", …" * (len(others) > _MOST_NAMED)
-        parts.append(f"passed over the other files ({len(others):,}: {names})")
+        parts.append(f"passed over the other files ({len(others):,}: {name_some(others)})")
     note(f"{os.fspath(path)}: {'; '.join(parts)}.")
 
 
 def _read_spans(
     path: Path, text: str, encoding: str | None, unused: Counter[str], split: Counter[str]
 ) -> Iterator[dict[str, object]]:
-    with open(_partner(path, ".txt"), "rb") as file:
+    with open(partner_file(path, ".txt"), "rb") as file:
         has_mark = file.read(3) == codecs.BOM_UTF8
     for number, line in read_lines(path, encoding):
         if other := _OTHER_LINE.match(line):

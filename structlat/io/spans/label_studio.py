@@ -3,11 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from structlat.errors import StructlatError
-from structlat.io.spans.html_text import Page
 from structlat.io.spans.span_marks import STUDIO_LABEL_KEYS, Record, label_field, whole_number
 from structlat.io.spans.span_offsets import has_quote
+
+if TYPE_CHECKING:
+    from structlat.io.spans.html_text import Page
 
 OTHER_ANNOTATIONS = "other annotations of the same task"
 _NOT_AN_EXPORT = "these annotations are not as Label Studio exports them"
@@ -123,7 +126,7 @@ def check_is_not_address(text: str, items: Sequence[object]) -> None:
         )
 
 
-def in_page(page: Page, item: object) -> object:
+def in_page(page: "Page", item: object) -> object:
     """Give a region of HTML, which has two XPaths, its offsets in the page's text."""
     if not is_html_region(item):
         return item

@@ -15,7 +15,7 @@ from structlat.io.spans import brat
 from structlat.io.spans.documents import Document
 from structlat.io.spans.span_format import span_format
 from structlat.io.spans.span_keys import SpanOptions
-from structlat.io.spans.span_records import Annotations, Entry, Row, why_no_spans
+from structlat.io.spans.span_records import AnnotatedText, Annotations, FileRecord, why_no_spans
 from structlat.io.text import Block, PathLike, name_of, read_blocks
 from structlat.parallel import batched
 
@@ -26,7 +26,9 @@ _GAP_AND_COMMA = re.compile(f"{_GAP.pattern}(?:,{_GAP.pattern})?")
 _UNPRINTABLE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")  # in UTF-8, on one line
 
 
-def row_blocks(path: PathLike, format: str | None, encoding: str | None) -> Iterator[list[Row]]:
+def row_blocks(
+    path: PathLike, format: str | None, encoding: str | None
+) -> Iterator[list[FileRecord]]:
     """Some rows at a time. JSON lines are a stream, and do not wait for a pipe to fill."""
     name, kind = name_of(path), span_format(path, format, encoding)
     if kind in ("spacy", "brat"):
@@ -37,7 +39,7 @@ def row_blocks(path: PathLike, format: str | None, encoding: str | None) -> Iter
     for first_line, text in blocks:
         if first_line == 1 and (_ONE_ARRAY.match(text) or _ONE_OBJECT.match(text)):
             text += "".join(block.text for block in blocks)
-        rows: list[Row] = []
+        rows: list[FileRecord] = []
         try:
             rows.extend(_json_rows(name, Block(first_line, text)))
         finally:  # the rows before a fault are still handed on
@@ -48,7 +50,7 @@ def _after(gap: re.Pattern[str], text: str, place: int) -> int:
     return gap.match(text, place).end()  # type: ignore[union-attr]
 
 
-def _json_rows(name: str, block: Block) -> Iterator[Row]:
+def _json_rows(name: str, block: Block) -> Iterator[FileRecord]:
     (line, text), decoder = block, json.JSONDecoder()
     array = _ONE_ARRAY.match(text) if line == 1 else None
     place, counted, item = _after(_GAP, text, array.end() if array else 0), 0, 0
@@ -66,13 +68,13 @@ def _json_rows(name: str, block: Block) -> Iterator[Row]:
             line += text.count("\n", place, at) if array or _ONE_OBJECT.match(text) else 0
             cause = f"not valid JSON ({getattr(error, 'msg', error)}) near {text[at : at + 30]!r}"
             raise InputError(name, cause, line) from None
-        yield Row(name, line, item if array else None, value)
+        yield FileRecord(name, line, item if array else None, value)
         place = _after(_GAP_AND_COMMA, text, place)
     if array:
         raise InputError(name, "the JSON array has no end: is the file cut short?", line)
 
 
-def _spacy_rows(path: PathLike) -> Iterator[Row]:
+def _spacy_rows(path: PathLike) -> Iterator[FileRecord]:
     spacy, name = optional("spacy", "spacy"), name_of(path)
     partly_annotated = 0
     try:
@@ -87,7 +89,9 @@ def _spacy_rows(path: PathLike) -> Iterator[Row]:
             }
             if has_entities and not doc.has_annotation("ENT_IOB", require_complete=True):
                 partly_annotated += 1
-            yield Row(name, None, number, {"text": doc.text, **record}, is_annotated=bool(groups))
+            yield FileRecord(
+                name, None, number, {"text": doc.text, **record}, is_annotated=bool(groups)
+            )
     except OSError as error:
         raise InputError(name, error.strerror or str(error)) from None
     except (ValueError, LookupError, TypeError):
@@ -183,7 +187,7 @@ def matched_documents(paths: Sequence[str], options: SpanOptions) -> Iterator[li
             yield [expected.document, *(e.document or Document(expected.text) for e in found)]
 
 
-def _in_step(reference: Annotations, hypothesis: Annotations) -> list[Entry]:
+def _in_step(reference: Annotations, hypothesis: Annotations) -> list[AnnotatedText]:
     """Return the hypothesis's entry for each of the reference's."""
     found = hypothesis.entries
     if len(found) == len(reference.rows):  # a system need not know which rows repeat a text

@@ -42,7 +42,7 @@ def is_named_like_labels(key: object) -> bool:
     return bool(_NAMED_LIKE_LABELS.fullmatch(str(key)))
 
 
-def listed(record: Record, key: str) -> Sequence[object]:
+def list_under(record: Record, key: str) -> Sequence[object]:
     value = record.get(key)
     return value if isinstance(value, _LISTS) else ()
 
@@ -77,7 +77,7 @@ class Keys:
                     self.with_spans[key] = value[0]
                 if key not in self.filled and isinstance(value, (*_NESTED, str)) and value:
                     self.filled[key] = value
-            if not self.has_guesses and (spans := listed(record, "spans")):
+            if not self.has_guesses and (spans := list_under(record, "spans")):
                 self.has_guesses = isinstance(spans[0], dict) and "confidence" in spans[0]
         self._of_studio = {
             key
@@ -103,7 +103,9 @@ class Keys:
     def looks_like_labels(self, key: str) -> bool:
         if key in self.with_spans or is_named_like_labels(key):
             return True
-        return key not in _NEVER_SPANS and any(map(resembles_span, listed(self.filled, key)[:1]))
+        return key not in _NEVER_SPANS and any(
+            map(resembles_span, list_under(self.filled, key)[:1])
+        )
 
     def holds_annotations(self, key: str) -> bool:
         return is_span(self.with_spans.get(key)) and not self.is_guessed(key)
@@ -119,7 +121,7 @@ class Keys:
     def inferred_text_key(self) -> str | None:
         """Where records have no `text`, this is the one string that their spans can lie in."""
         lacking = [r for r in self._records if "text" not in r and "data" not in r]
-        spans = [(r, listed(r, k)) for r in lacking for k in r if k in self.with_spans and r[k]]
+        spans = [(r, list_under(r, k)) for r in lacking for k in r if k in self.with_spans and r[k]]
         telling = spans or [(record, []) for record in lacking if label_studio.is_json_min(record)]
         fitting = [_strings_that_fit(*pair) for pair in telling[:_SAMPLE]]
         shared = set.intersection(*fitting) if fitting else set()
@@ -164,7 +166,7 @@ class Keys:
             and any(
                 isinstance(tag, str) and tag[1:2] == "-" and is_in_chunk(tag)
                 for record in self._records
-                for tag in listed(record, key)
+                for tag in list_under(record, key)
             )
         ]
         known = [key for key in _TAG_KEYS if key in self.filled]
@@ -242,7 +244,7 @@ def _which_of(keys: Sequence[str], what: str) -> str:
 
 
 def _places(record: Record, key: str) -> frozenset[tuple[int, int, str]]:
-    return frozenset(mark[:3] for item in listed(record, key) for mark in marks_of(item))
+    return frozenset(mark[:3] for item in list_under(record, key) for mark in marks_of(item))
 
 
 def _prodigy_came_last(record: Record, span_keys: list[str]) -> bool:

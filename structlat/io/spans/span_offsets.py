@@ -13,7 +13,7 @@ from structlat.io.formats import CODE_POINTS, OFFSET_UNITS
 from structlat.io.spans.documents import Document, Span, spans_in
 from structlat.io.spans.span_marks import Mark
 from structlat.io.text import code_points
-from structlat.io.unspaced import compiled
+from structlat.io.unspaced import TOKEN_PER_CHARACTER, compile_regex
 from structlat.ragged import Array, offsets_of
 
 Place = tuple[int, int]  # in code points; -1 where an offset is not at a character's edge
@@ -21,11 +21,8 @@ Place = tuple[int, int]  # in code points; -1 where an offset is not at a charac
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _SPACES = re.compile(r"\s+|\\n")  # Label Studio quotes a line break as \n
 _JOINS_A_CLUSTER = r"[\p{M}\u200d\p{Regional_Indicator}\p{Emoji_Modifier}\u1160-\u11ff]"
-# In the scripts that are left out, the tokeniser makes a token of each character.
-_IN_A_WORD = (
-    r"(?V1)[[\p{L}\p{N}\p{M}]--[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}"
-    r"\p{Line_Break=Complex_Context}\p{Variation_Selector}]]"
-)
+_NOT_IN_A_WORD = rf"{TOKEN_PER_CHARACTER}\p{{Hangul}}\p{{Variation_Selector}}"
+_IN_A_WORD = rf"(?V1)[[\p{{L}}\p{{N}}\p{{M}}]--[{_NOT_IN_A_WORD}]]"
 
 # The evidence against a unit, from one span.
 _ODD_EDGE, _CUT_WORD, _IMPOSSIBLE = 1, 3, 10
@@ -44,7 +41,7 @@ def _differs_from_code_points(text: str, unit: str) -> bool:
     if text.isascii() or unit.startswith(CODE_POINTS):
         return False
     if unit == "graphemes":
-        return bool(compiled(_JOINS_A_CLUSTER).search(text))
+        return bool(compile_regex(_JOINS_A_CLUSTER).search(text))
     return unit == "utf-8" or bool(_ASTRAL.search(text))
 
 
@@ -53,7 +50,7 @@ def _character_edges(text: str, unit: str) -> Array:
     points = code_points(text)
     if unit == "graphemes":
         widths = np.zeros(len(text), np.int64)
-        widths[np.cumsum(list(map(len, compiled(r"\X").findall(text)))) - 1] = 1
+        widths[np.cumsum(list(map(len, compile_regex(r"\X").findall(text)))) - 1] = 1
         return offsets_of(widths)
     wider_from = {"utf-8": [0x80, 0x800, 0x10000], "utf-16": [0x10000]}
     widths = 1 + np.searchsorted(wider_from.get(unit.removesuffix("-lf"), []), points, "right")
@@ -86,7 +83,7 @@ def _is_possible(text: str, place: Place, quote: str) -> bool:
 
 @lru_cache(maxsize=1 << 14)
 def _is_in_a_word(character: str) -> bool:
-    return bool(compiled(_IN_A_WORD).match(character))
+    return bool(compile_regex(_IN_A_WORD).match(character))
 
 
 def _cuts_word(text: str, edge: int) -> bool:

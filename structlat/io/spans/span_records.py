@@ -10,10 +10,14 @@ from structlat.errors import InputError, StructlatError, note, option, warn
 from structlat.io.formats import CODE_POINTS
 from structlat.io.spans import label_studio
 from structlat.io.spans.documents import Document, Span
-from structlat.io.spans.html_text import Page
-from structlat.io.spans.span_keys import USUAL_KEYS, Keys, SpanOptions, is_named_like_labels, listed
-from structlat.io.spans.span_marks import Mark, label_named, marks_of
-from structlat.io.spans.span_marks import Record as Record
+from structlat.io.spans.span_keys import (
+    USUAL_KEYS,
+    Keys,
+    SpanOptions,
+    is_named_like_labels,
+    list_under,
+)
+from structlat.io.spans.span_marks import Mark, Record, label_named, marks_of
 from structlat.io.spans.span_offsets import find_unit, place_spans, why_spans_cut_words
 from structlat.io.spans.token_rows import token_document
 
@@ -22,7 +26,7 @@ _GIVEN = "the documents"  # a caller's, in messages
 _REFUSALS = "reject", "ignore"  # Prodigy's, for a text or for one span
 
 
-class Row(NamedTuple):
+class FileRecord(NamedTuple):
     """A record, with its place in a file."""
 
     source: str
@@ -42,10 +46,10 @@ class Row(NamedTuple):
 
 
 @dataclass(slots=True)
-class Entry:
+class AnnotatedText:
     """One text of a file, which several rows may have annotated."""
 
-    row: Row  # the first
+    row: FileRecord  # the first
     position: int  # of that row, counted from 0
     text: str
     marks: list[Mark] | None = None  # None if it was rejected, skipped or never annotated
@@ -65,7 +69,7 @@ def as_record(value: object) -> Record:
     raise StructlatError(f'expected an object such as {{"text": ...}}, not {value!r:.60}')
 
 
-def _flat_record(row: Row, unused: Counter[str]) -> Record:
+def _flat_record(row: FileRecord, unused: Counter[str]) -> Record:
     """Return the row's record, with its text and each list of spans under a key of its own."""
     try:
         record = as_record(row.value)
@@ -87,7 +91,7 @@ def _lift_nested_lists(records: list[Record]) -> None:
 
 
 def texts_to_tag(
-    rows: Sequence[Row], options: SpanOptions
+    rows: Sequence[FileRecord], options: SpanOptions
 ) -> Iterator[tuple[Record, str | list[str]]]:
     """Yield each record with its text or its tokens. A fault is raised only when its turn comes."""
     records, fault = list[Record](), None
@@ -111,11 +115,11 @@ class Annotations:
     """The texts of one file, read together, since only all of them show its keys and its unit."""
 
     name: str
-    rows: Sequence[Row]
+    rows: Sequence[FileRecord]
     options: SpanOptions = SpanOptions()
     is_hypothesis: bool = False
     usual_unit: str | None = None  # which then is not inferred, though a quote can overrule it
-    entries: list[Entry] = field(init=False, default_factory=list)
+    entries: list[AnnotatedText] = field(init=False, default_factory=list)
 
     def __post_init__(self) -> None:
         self._unused, self._keys_read = Counter[str](), dict[str, None]()
@@ -148,7 +152,7 @@ class Annotations:
         return "Prodigy's export" if "_input_hash" in first else None
 
     def _read_entries(self) -> None:
-        by_task: dict[Hashable, Entry] = {}
+        by_task: dict[Hashable, AnnotatedText] = {}
         latest: dict[Hashable, Record] = {}  # of a task's rows, where that is not its first
         passes = 0
         for position, (row, record) in enumerate(zip(self.rows, self._records, strict=True)):
@@ -173,19 +177,19 @@ class Annotations:
         if passes and not self.is_hypothesis:
             note(f"{self.name}: merged Prodigy's further passes over the same texts ({passes:,}).")
 
-    def _entry(self, row: Row, position: int, record: Record) -> Entry:
+    def _entry(self, row: FileRecord, position: int, record: Record) -> AnnotatedText:
         keys, options = self._keys, self.options
         if (words := keys.words(record)) is not None:
             key = keys.tag_key(record, len(words))
             self._keys_read[key] = None
-            document = token_document(words, listed(record, key), options.tag_names, row.name)
-            return Entry(row, position, document.text, document=document)
+            document = token_document(words, list_under(record, key), options.tag_names, row.name)
+            return AnnotatedText(row, position, document.text, document=document)
         span_keys = keys.span_keys(record)
-        entry = Entry(row, position, keys.text(record))
+        entry = AnnotatedText(row, position, keys.text(record))
         items: list[object] = []
         for key in span_keys:
             self._keys_read[key] = None
-            items += listed(record, key)
+            items += list_under(record, key)
         for key in keys.of_lists:
             if (value := record.get(key)) and isinstance(value, (str, dict)):
                 raise StructlatError(f'"{key}" must be a list, not {value!r:.60}')
@@ -194,6 +198,8 @@ class Annotations:
             label_studio.check_is_not_address(entry.text, items)
             items = label_studio.without_details(items, self._unused)
         if keys.has_html:
+            from structlat.io.spans.html_text import Page  # few exports need the HTML parser
+
             page = Page(entry.text)
             entry.text, items = page.text, [label_studio.in_page(page, item) for item in items]
         answer = record.get("answer")
@@ -311,7 +317,7 @@ def _task_of(record: Record, text: str) -> Hashable | None:
     return (str(record["_input_hash"]), text) if "_input_hash" in record else None
 
 
-def _add_pass(earlier: Entry, later: Entry) -> None:
+def _add_pass(earlier: AnnotatedText, later: AnnotatedText) -> None:
     """Merge Prodigy's passes over a text. Where two speak of the same place, the later holds."""
     relabelled = {mark[:2] for mark in later.marks or ()}
     refused = {mark[:3] for mark in later.refused}
@@ -343,7 +349,7 @@ def as_documents(inputs: object, spans: object = None) -> list[Document] | None:
             return None
     documents = {n: _checked(x, n) for n, x in enumerate(inputs) if isinstance(x, Document)}
     numbers, unread_keys = [n for n in range(len(inputs)) if n not in documents], list[str]()
-    if rows := [Row(f"document {n}", None, None, inputs[n]) for n in numbers]:
+    if rows := [FileRecord(f"document {n}", None, None, inputs[n]) for n in numbers]:
         # A record may come straight from a tool, but a caller's own offsets count code points.
         unit = None if isinstance(rows[0].value, Mapping) else CODE_POINTS
         read = Annotations(_GIVEN, rows, usual_unit=unit)

@@ -16,7 +16,7 @@ from structlat.io.separators import as_text_cell, from_text_cell
 from structlat.io.speech.alignments import Alignment, Quality, Tiers
 from structlat.io.text import visible
 
-Row = Sequence[str | float]
+Cells = Sequence[str | float]
 
 _QUALITY, _SEGMENTS, _UNKNOWN = "quality.csv", "segments.csv", "unknown_words.txt"
 _COLUMNS = {
@@ -63,7 +63,7 @@ def _cell(text: str) -> str:
     return as_text_cell(visible(text, spare=""))
 
 
-def _write_csv(folder: OutputFolder, table: str, rows: Iterable[Row]) -> None:
+def _write_csv(folder: OutputFolder, table: str, rows: Iterable[Cells]) -> None:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(_COLUMNS[table].split())
@@ -86,9 +86,9 @@ def _write_ctm(
 
 def _quality_rows(
     alignments: Sequence[Alignment], failures: Mapping[str, str], earlier: list[list[str]]
-) -> list[Row]:
+) -> list[Cells]:
     """Worst first."""
-    ranked: list[tuple[Quality, Row]] = [
+    ranked: list[tuple[Quality, Cells]] = [
         (Quality(row[1], *map(float, row[2:5])), row)
         for row in earlier
         if row[2] and row[0] not in failures
@@ -96,14 +96,14 @@ def _quality_rows(
     for found in alignments:
         flag, fit, untranscribed, worst_at = found.quality
         numbers = round(fit, 3), round(untranscribed, 2), round(worst_at, 2)
-        row: Row = [found.recording.id, flag, *numbers, len(found.unknown_words or ())]
+        row: Cells = [found.recording.id, flag, *numbers, len(found.unknown_words or ())]
         ranked.append((found.quality, row))
     ranked.sort(key=lambda pair: pair[0].worst_first())
     failed = ([key, f"not aligned: {cause}", "", "", "", ""] for key, cause in failures.items())
     return [*failed, *(row for _, row in ranked)]
 
 
-def _phone_rows(key: str, speaker: str, tiers: Tiers) -> Iterator[Row]:
+def _phone_rows(key: str, speaker: str, tiers: Tiers) -> Iterator[Cells]:
     words = iter(tiers.words)
     word = next(words, None)
     for phone in (segment for segment in tiers.phones if segment.label):
@@ -114,7 +114,7 @@ def _phone_rows(key: str, speaker: str, tiers: Tiers) -> Iterator[Row]:
         yield [key, speaker, str(label), phone.label, *times, round(phone.confidence, 3), *edges]
 
 
-def _segment_rows(alignments: Sequence[Alignment]) -> Iterator[Row]:
+def _segment_rows(alignments: Sequence[Alignment]) -> Iterator[Cells]:
     """A row for each phone."""
     for found in alignments:
         alone = {found.recording.speaker or "": Tiers(found.phones, found.words)}

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from structlat.errors import InputError, warn
 from structlat.io.text import read_lines
 from structlat.io.transcription.label_files import SCORE
-from structlat.io.transcription.listings import SENTENCE_MARK, utterances
+from structlat.io.transcription.listings import SENTENCE_MARK, read_utterances
 from structlat.io.transcription.turns import LATEST_TIME, Turn, joined
 
 TABLES = ("wav.scp", "segments", "utt2spk")
@@ -37,7 +37,7 @@ class _Segment(NamedTuple):
 def _table(path: Path, encoding: str | None) -> Table:
     if not path.is_file():
         return {}
-    rows = utterances(str(path), read_lines(path, encoding), "kaldi")
+    rows = read_utterances(str(path), read_lines(path, encoding), "kaldi")
     return {key: (line, rest.strip()) for line, key, rest in rows}
 
 

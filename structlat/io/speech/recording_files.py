@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from structlat.errors import InputError, note, option, warn
-from structlat.io.folders import File, Folder, note_unused_parts, some_of
+from structlat.io.folders import File, Folder, name_some, note_unused_parts
 from structlat.io.formats import SUFFIXES_OF_FORMAT
-from structlat.io.recording_ids import folded
+from structlat.io.recording_ids import fold_name
 from structlat.io.sound.audio import AUDIO_SUFFIXES
 from structlat.io.sound.sounds import (
     SOUND_ONLY_SUFFIXES,
@@ -19,7 +19,12 @@ from structlat.io.sound.sounds import (
     have_one_length,
     is_audio,
 )
-from structlat.io.speech.transcript_listings import RecordingFinder, Row, is_listing, read_listing
+from structlat.io.speech.transcript_listings import (
+    ListedTranscript,
+    RecordingFinder,
+    is_listing,
+    read_listing,
+)
 from structlat.io.text import PathLike, name_of
 from structlat.io.transcription.transcripts import (
     SUBTITLE_SUFFIXES,
@@ -103,7 +108,9 @@ class TranscriptFinder:
         self._has_listing = listing is not None
         self._stems = Counter((file.folder, file.stem) for file in recordings)
         self._paths = {file.relative for file in recordings}
-        self._rows: dict[File, list[tuple[str, Row]]] = {}  # each with the name of its listing
+        self._rows: dict[
+            File, list[tuple[str, ListedTranscript]]
+        ] = {}  # each with the name of its listing
         self._rows_without_audio: list[str] = []
         self._listing_errors: list[InputError] | None = None  # None until they are looked for
         self._read_as, self._unused = Counter[str](), dict[str, list[str]]()
@@ -140,19 +147,19 @@ class TranscriptFinder:
             choices = f"{option('transcript.format')} and {option('tier')}"
             note(f"{root}: read transcripts: {counts}. See {choices}.")
         if self._loosely_named:
-            note(f"{root}: matched to audio by a similar name: {some_of(self._loosely_named)}.")
+            note(f"{root}: matched to audio by a similar name: {name_some(self._loosely_named)}.")
         note_unused_parts(root, self._unused)
         if self._rows_without_audio and not self._folder.is_one_file:
-            count, listing = len(self._rows_without_audio), some_of(self._rows_without_audio, 3)
+            count, listing = len(self._rows_without_audio), name_some(self._rows_without_audio, 3)
             warn(f"{root}: no audio for {count:,} of the listed transcripts: {listing}")
         self._folder.warn_of(list(self._without_audio()), "no audio for these transcripts")
 
     def _without_audio(self) -> Iterator[File]:
         unused = [file for file in self._folder.unused() if file.suffix in _TRANSCRIPT_SUFFIXES]
-        stems = {(folder, folded(stem)) for folder, stem in self._stems} if unused else set()
+        stems = {(folder, fold_name(stem)) for folder, stem in self._stems} if unused else set()
         results = tuple(self._folder.output_folders)
         for file in (file for file in unused if not file.folder.startswith(results)):
-            parts = folded(file.stem).split(".")
+            parts = fold_name(file.stem).split(".")
             prefixes = (".".join(parts[:count]) for count in range(len(parts), 0, -1))
             if any((file.folder, prefix) in stems for prefix in prefixes):
                 continue
@@ -183,7 +190,7 @@ class TranscriptFinder:
             similar = [file for file in similar if file.language in (spoken, None)]
         elif len(languages) > 1:
             cause = (
-                f"has transcripts in several languages ({some_of(languages)}): choose by "
+                f"has transcripts in several languages ({name_some(languages)}): choose by "
                 f"{option('language')}, or rename the one that is spoken to {recording.stem}"
             )
             raise InputError(recording.path, cause + similar[0].suffix)
@@ -261,7 +268,7 @@ class TranscriptFinder:
             except InputError as error:
                 self._listing_errors.append(error)
 
-    def _listed(self, recording: File) -> Row:
+    def _listed(self, recording: File) -> ListedTranscript:
         if recording not in self._rows:
             raise InputError(recording.path, self._why_there_is_none())
         (name, row), *others = self._rows[recording]

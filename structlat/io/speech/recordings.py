@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from structlat.errors import InputError, StructlatError, note, warn
-from structlat.io.folders import File, Folder, some_of
-from structlat.io.recording_ids import ids_of, made_distinct, printable
+from structlat.io.folders import File, Folder, name_some
+from structlat.io.recording_ids import ids_of, make_distinct, printable
 from structlat.io.sound.audio import AUDIO_SUFFIXES, RATE
 from structlat.io.speech import kaldi
 from structlat.io.speech.recording_files import TranscriptFinder, find_recordings
@@ -237,7 +237,7 @@ def _folder_recordings(
         if key not in (source.stem, source.folder + source.stem)
     ]
     if renamed:
-        note(f"{folder.root}: recordings whose ids are not their stems: {some_of(renamed)}.")
+        note(f"{folder.root}: recordings whose ids are not their stems: {name_some(renamed)}.")
     if finder:
         finder.account()
     return recordings
@@ -268,7 +268,7 @@ def _kaldi_recordings(
     # A recogniser's output must keep the ids of the reference, and names no files.
     if not transcripts:
         return list(map(_from_kaldi, found))
-    ids = made_distinct([one.id for one in found])
+    ids = make_distinct([one.id for one in found])
     return [_from_kaldi(one._replace(id=key)) for one, key in zip(found, ids, strict=True)]
 
 

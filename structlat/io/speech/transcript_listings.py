@@ -10,19 +10,18 @@ from typing import NamedTuple
 from structlat.errors import InputError
 from structlat.io.folders import File
 from structlat.io.formats import LISTING_FORMATS
-from structlat.io.recording_ids import folded
+from structlat.io.recording_ids import fold_name
 from structlat.io.sound.audio import AUDIO_SUFFIXES
-from structlat.io.text import PathLike, first_text, name_of, read_lines
+from structlat.io.text import NumberedLine, PathLike, first_text, name_of, read_lines
 from structlat.io.transcription import label_files
-from structlat.io.transcription.label_files import Lines
 from structlat.io.transcription.listings import (
     is_utterance,
     look_like_trn,
+    read_utterances,
     spoken_tokens,
-    utterances,
 )
 from structlat.io.transcription.transcripts import Transcript, TranscriptOptions, transcript_of
-from structlat.io.transcription.whisper import json_text, parse_json
+from structlat.io.transcription.whisper import parse_json, scalar_as_text
 
 # The names of columns and keys, with the preferred first.
 _FILE_COLUMNS = (
@@ -49,7 +48,7 @@ _MOST_FOLDERS = 32  # of a listed path that are compared
 _FESTVOX_LINE = re.compile(r'\(\s*([^\s"]+)\s+"(.*)"\s*\)')
 
 
-class Row(NamedTuple):
+class ListedTranscript(NamedTuple):
     line: int
     key: str  # the recording's id, name or path
     transcript: Transcript
@@ -69,7 +68,7 @@ def is_listing(file: File, encoding: str | None) -> bool:
     return _place_of_header(file.path, texts) is not None
 
 
-def read_listing(path: PathLike, options: TranscriptOptions) -> list[Row]:
+def read_listing(path: PathLike, options: TranscriptOptions) -> list[ListedTranscript]:
     name = name_of(path)
     lines = [(n, line) for n, line in read_lines(path, options.encoding) if is_utterance(line)]
     texts = [line for _, line in lines]
@@ -83,25 +82,33 @@ def read_listing(path: PathLike, options: TranscriptOptions) -> list[Row]:
         return list(_named_columns(name, lines[header:]))
     elif all(map(_FESTVOX_LINE.fullmatch, texts)):
         found = ((n, match) for n, line in lines if (match := _FESTVOX_LINE.fullmatch(line)))
-        return [Row(n, match[1], _untimed(match[2], "Festvox's prompts")) for n, match in found]
+        return [
+            ListedTranscript(n, match[1], _untimed(match[2], "Festvox's prompts"))
+            for n, match in found
+        ]
     elif separator := _separator_of(name, texts):
         return list(_unnamed_columns(name, lines, separator))
     else:
         format = "trn" if look_like_trn(texts) else "kaldi"
     if format == "mlf":
         return _master_label_file(name, lines, options.words)
-    rows = utterances(name, lines, format)
-    return [Row(line, key, _untimed(text, LISTING_FORMATS[format])) for line, key, text in rows]
+    rows = read_utterances(name, lines, format)
+    return [
+        ListedTranscript(line, key, _untimed(text, LISTING_FORMATS[format]))
+        for line, key, text in rows
+    ]
 
 
 def _untimed(text: str, read_as: str, unused: Sequence[str] = ()) -> Transcript:
     return Transcript(spoken_tokens(text), None, read_as, unused=unused)
 
 
-def _master_label_file(name: str, lines: Lines, words: bool) -> list[Row]:
+def _master_label_file(
+    name: str, lines: Sequence[NumberedLine], words: bool
+) -> list[ListedTranscript]:
     """Each entry is a quoted file name, its labels, and a full stop."""
-    rows: dict[str, Row] = {}
-    entry: list[tuple[int, str]] = []
+    rows: dict[str, ListedTranscript] = {}
+    entry: list[NumberedLine] = []
     for number, line in lines:
         if line.strip() == "." and entry:
             key = PurePosixPath(entry[0][1].strip().strip('"')).stem
@@ -109,7 +116,9 @@ def _master_label_file(name: str, lines: Lines, words: bool) -> list[Row]:
                 raise InputError(name, f"a second entry for {key!r}", entry[0][0])
             labels = label_files.htk_labels(entry[1:], words, None)
             label_files.check_order(name, labels, may_overlap=False)
-            rows[key] = Row(entry[0][0], key, transcript_of(labels, LISTING_FORMATS["mlf"]))
+            rows[key] = ListedTranscript(
+                entry[0][0], key, transcript_of(labels, LISTING_FORMATS["mlf"])
+            )
             entry = []
         elif entry or re.fullmatch(r'\s*"[^"]+"', line):
             entry.append((number, line))
@@ -149,7 +158,9 @@ def _header_of(line: str) -> str | None:
     return None
 
 
-def _cells(name: str, lines: Lines, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _cells(
+    name: str, lines: Sequence[NumberedLine], separator: str
+) -> Iterator[tuple[int, list[str]]]:
     """Only CSV quotes its cells. Common Voice and LJ Speech have quotation marks that are text."""
     if separator in "\t|":
         yield from ((number, line.split(separator)) for number, line in lines)
@@ -161,7 +172,9 @@ def _cells(name: str, lines: Lines, separator: str) -> Iterator[tuple[int, list[
         raise InputError(name, f"not CSV ({error})", lines[reader.line_num - 1][0]) from None
 
 
-def _records(name: str, lines: Lines) -> Iterator[tuple[int, Mapping[str, object]]]:
+def _records(
+    name: str, lines: Sequence[NumberedLine]
+) -> Iterator[tuple[int, Mapping[str, object]]]:
     if not (separator := _header_of(lines[0][1])):
         for number, line in lines:
             if not isinstance(record := parse_json(name, line, number), dict):
@@ -178,7 +191,7 @@ def _records(name: str, lines: Lines) -> Iterator[tuple[int, Mapping[str, object
             yield number, dict(zip(columns, cells, strict=False))
 
 
-def _named_columns(name: str, lines: Lines) -> Iterator[Row]:
+def _named_columns(name: str, lines: Sequence[NumberedLine]) -> Iterator[ListedTranscript]:
     """Read a table with a header, or JSON lines, as Hugging Face, Common Voice and NeMo have."""
     for number, record in _records(name, lines):
         filled = [column for column, value in record.items() if value not in (None, "")]
@@ -186,8 +199,8 @@ def _named_columns(name: str, lines: Lines) -> Iterator[Row]:
         if (text := _first_in(filled, _TEXT_COLUMNS)) is None:
             continue  # its recording is reported as having no transcript
         try:
-            key, words = json_text(record.get(file or "")), json_text(record[text])
-            who = json_text(record[speaker]) if speaker else None
+            key, words = scalar_as_text(record.get(file or "")), scalar_as_text(record[text])
+            who = scalar_as_text(record[speaker]) if speaker else None
         except TypeError:
             raise InputError(name, "expected a file's name and a text", number) from None
         unused = [
@@ -195,7 +208,7 @@ def _named_columns(name: str, lines: Lines) -> Iterator[Row]:
             for column in filled
             if column not in (file, text, speaker) and _LOOKS_USEFUL.search(column)
         ]
-        yield Row(
+        yield ListedTranscript(
             number, key, _untimed(words, f"the column {text!r} of {Path(name).name}", unused), who
         )
 
@@ -214,7 +227,9 @@ def _is_one_name(cell: str) -> bool:
     return len(cell.split()) == 1 or cell.lower().endswith(AUDIO_SUFFIXES)
 
 
-def _unnamed_columns(name: str, lines: Lines, separator: str) -> Iterator[Row]:
+def _unnamed_columns(
+    name: str, lines: Sequence[NumberedLine], separator: str
+) -> Iterator[ListedTranscript]:
     """The first column names the file. The last with several words is the text.
 
     LJ Speech has the text as typed and then as spoken, and others add a speaker on either side.
@@ -234,7 +249,7 @@ def _unnamed_columns(name: str, lines: Lines, separator: str) -> Iterator[Row]:
         texts = ("".join(cells[n : n + 1]).strip() for n in (column, first_wordy))
         if text := next(filter(None, texts), ""):
             unused = [f"column {n + 1}" for n in range(1, len(cells)) if n != column]
-            yield Row(number, cells[0].strip(), _untimed(text, read_as, unused))
+            yield ListedTranscript(number, cells[0].strip(), _untimed(text, read_as, unused))
 
 
 class RecordingFinder:
@@ -244,10 +259,10 @@ class RecordingFinder:
         self._exact: dict[str, list[File]] = {}
         self._tails: dict[str, list[File]] = {}
         for file in recordings:
-            folders = folded(f"{root_name}/{file.folder}").split("/")[:-1]
+            folders = fold_name(f"{root_name}/{file.folder}").split("/")[:-1]
             for name in (file.stem, file.name):
                 self._exact.setdefault(file.folder + name, []).append(file)
-                self._tails.setdefault(tail := folded(name), []).append(file)
+                self._tails.setdefault(tail := fold_name(name), []).append(file)
                 for folder in reversed(folders):
                     self._tails.setdefault(tail := f"{folder}/{tail}", []).append(file)
 
@@ -263,7 +278,7 @@ class RecordingFinder:
         if found := self._exact.get(folder + key) or self._exact.get(key):
             return found
         # A path may be from another machine. Its last folder must agree, or `bo/1` is `ann/1`.
-        parts = folded(key).split("/")[-_MOST_FOLDERS:]
+        parts = fold_name(key).split("/")[-_MOST_FOLDERS:]
         for first in range(max(len(parts) - 1, 1)):
             if found := self._tails.get("/".join(parts[first:])):
                 one = found[0].folder, found[0].stem

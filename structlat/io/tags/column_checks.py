@@ -1,13 +1,15 @@
 """Signs that a column file, though it can be read, cannot mean what it would be taken to mean."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from structlat.chunk_tags import are_chunk_tags, is_in_chunk
+from structlat.chunk_tags import are_chunk_tags, is_in_chunk, usual_spelling
 from structlat.errors import option
 from structlat.io.tags.sentences import Sentences
+from structlat.io.text import first_text
 
 ENOUGH_TOKENS = 50  # for a pattern in them to be no accident
 _FEW_SENTENCES = 10
@@ -19,6 +21,19 @@ def are_typed_chunk_tags(cells: Iterable[Hashable]) -> bool:
     """Words and parts of speech can be `B` or `I`, but hardly `B-PER`."""
     tags = set(cells) - {"_", "-"}
     return are_chunk_tags(tags) and any(len(str(tag)) > 2 for tag in tags)
+
+
+def mark_entities(labels: Iterable[str]) -> bool:
+    """Return whether these are typed chunk tags with an O, which phones such as AH_B lack."""
+    tags = set(map(usual_spelling, labels))
+    return "O" in tags and are_typed_chunk_tags(tags)
+
+
+def ends_in_chunk_tags(path: str, encoding: str | None) -> bool:
+    """Tell whether the file's first rows each have a token and, last, a chunk tag."""
+    lines = first_text(path, encoding).splitlines()[:1000]
+    rows = [re.split(r"[\s,;]+", line.strip()) for line in lines[:-1] or lines]
+    return mark_entities(row[-1] for row in rows if len(row) > 1 and row[0][:1] != "#")
 
 
 def why_sentences_run_on(sentences: Sentences) -> str | None:

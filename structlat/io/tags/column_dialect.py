@@ -15,7 +15,7 @@ import numpy as np
 
 from structlat.arguments import check_choice
 from structlat.errors import InputError, StructlatError, option, warn
-from structlat.io.formats import COLUMN_FORMATS
+from structlat.io.formats import COLUMN_FORMATS, CONLLU_FIELDS
 from structlat.io.separators import (
     SEPARATOR_HINT,
     SEPARATORS,
@@ -28,12 +28,16 @@ from structlat.io.separators import (
     split_csv,
 )
 from structlat.io.tags.column_checks import ENOUGH_TOKENS
-from structlat.io.tags.sentence_column import SENTENCE_HEADER, SentenceColumn, find_sentence_column
+from structlat.io.tags.sentence_column import (
+    SENTENCE_HEADER,
+    SentenceColumn,
+    counts_tokens,
+    find_sentence_column,
+)
 from structlat.io.tags.sentences import Token, TokenColumns
 from structlat.io.text import Block, code_points, fields_of, text_of
 from structlat.ragged import Array
 
-CONLLU_FIELDS = {"lemma": 2, "upos": 3, "xpos": 4, "feats": 5, "deprel": 7, "misc": 9}
 _CONLLU_FORM, _CONLLU_WIDTH = 1, 10
 _CONLLU_ID = re.compile(r"\d+([-.]\d+)?")
 _COMMENT = re.compile(r"# ?[\w.-]+( \w+)? ?=|# new(doc|par)$|# id \S+(\t|$)")
@@ -73,13 +77,6 @@ class SentenceRows:
     @property
     def first_line(self) -> int:
         return self.line_numbers[0]
-
-
-def _are_row_numbers(cells: list[str]) -> bool:
-    """Whether they count up, and start again at 0 or 1 for each sentence."""
-    numbers = [int(cell) if cell.isdecimal() and len(cell) < 5 else -1 for cell in cells]
-    are_counts = all(b in (0, 1, a + 1) for a, b in pairwise([0, *numbers]))
-    return len(cells) > 2 and 2 in numbers and are_counts
 
 
 class Dialect:
@@ -128,7 +125,7 @@ class Dialect:
         self.sentence_column: SentenceColumn | None = None
         self._id_columns: set[int] = set()  # which are no part of a token, unless they are chosen
         firsts = [line.split(self.separator)[0] for line in sample]
-        self.numbers_its_rows = not self.is_conllu and _are_row_numbers(firsts[:20])
+        self.numbers_its_rows = not self.is_conllu and counts_tokens(firsts[:20])
         self._hash_opens_comment = self.numbers_its_rows or self._all_open_with_hash(head)
 
     def _all_open_with_hash(self, head: Sequence[str]) -> bool:
@@ -368,7 +365,7 @@ class Dialect:
         self, cells: TokenColumns, spans: Array, names: list[str], labels: Array
     ) -> str:
         """The rows, each with names[label] added, and a blank line after each sentence."""
-        from structlat.kernels.text import join_rows  # imports LLVM, which `score` does without
+        from structlat.kernels.text import join_rows  # a reader that never writes needs no numba
 
         texts = [f"{self._gap_before_label}{name}{end}" for name in names for end in ("\n", "\n\n")]
         tails = np.zeros((len(texts), max(map(len, texts)) + 1), np.int32)

@@ -12,8 +12,9 @@ import numpy as np
 from structlat.arguments import check_choice
 from structlat.chunk_tags import are_chunk_tags, stray_labels
 from structlat.errors import InputError, note, option, warn
+from structlat.io.formats import CONLLU_FIELDS
 from structlat.io.tags.column_checks import CorpusTally, are_typed_chunk_tags, choose_columns
-from structlat.io.tags.column_dialect import CONLLU_FIELDS, ColumnOptions, Dialect, SentenceRows
+from structlat.io.tags.column_dialect import ColumnOptions, Dialect, SentenceRows
 from structlat.io.tags.sentences import Sentences, Token, TokenColumns, token_width
 from structlat.io.text import Block, PathLike, line_feeds_in, name_of, read_blocks
 from structlat.limits import MAX_SENTENCE_LINES

@@ -35,7 +35,8 @@ def find_sentence_column(
         # "sent" may also head a column of sentiments, which come back and have no digits.
         if is_named and (all(map(_ID.fullmatch, cells)) or _are_distinct(_runs(cells))):
             return SentenceColumn(index)
-        if _counts_tokens(cells):
+        restarts = len(set(cells)) > 2 and cells[0] in cells[1:]
+        if restarts and counts_tokens(cells):
             found.append(SentenceColumn(index, cells[0]))
         elif _are_ids(cells):
             found.append(SentenceColumn(index))
@@ -46,12 +47,11 @@ def find_sentence_column(
     return max(found, key=cuts, default=None)
 
 
-def _counts_tokens(cells: list[str]) -> bool:
-    if not all(cell.isdecimal() and len(cell) < 5 for cell in cells) or len(set(cells)) < 3:
-        return False
-    first, *_ = numbers = list(map(int, cells))
-    are_counts = all(b in (first, a + 1) for a, b in pairwise(numbers))
-    return are_counts and first in (0, 1) and first in numbers[1:]
+def counts_tokens(cells: Sequence[str]) -> bool:
+    """Return whether the cells count up from 0 or 1, and perhaps start again for each sentence."""
+    numbers = [int(cell) if cell.isdecimal() and len(cell) < 5 else -1 for cell in cells]
+    are_counts = all(b in (0, 1, a + 1) for a, b in pairwise([0, *numbers]))
+    return len(cells) > 2 and 2 in numbers and are_counts
 
 
 def _runs(cells: list[str]) -> list[str]:

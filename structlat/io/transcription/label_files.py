@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from structlat.errors import InputError
-from structlat.io.text import PathLike
+from structlat.io.text import NumberedLine, PathLike
 from structlat.io.transcription.turns import LATEST_TIME, TIME_TOLERANCE
-
-Lines = Sequence[tuple[int, str]]
 
 HTK_TICKS = 10_000_000  # in a second
 TIME = re.compile(r"(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.A)
@@ -17,7 +15,7 @@ _HTK_NAME = re.compile(r'"(?:[^"\\]|\\.)*"(?!\S)|\S+')
 _HTK_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 
 
-class Label(NamedTuple):
+class TimedLabel(NamedTuple):
     line: int
     start: float | None  # in seconds
     end: float | None
@@ -28,7 +26,7 @@ def as_time(text: str) -> float:
     return float(text.replace(",", "."))
 
 
-def check_order(path: PathLike, labels: Sequence[Label], may_overlap: bool) -> None:
+def check_order(path: PathLike, labels: Sequence[TimedLabel], may_overlap: bool) -> None:
     previous_end = 0.0
     for line, start, end, _ in labels:
         if start is not None and end is not None:
@@ -39,7 +37,9 @@ def check_order(path: PathLike, labels: Sequence[Label], may_overlap: bool) -> N
             previous_end = end
 
 
-def start_end_labels(path: PathLike, lines: Lines, ticks: float) -> list[Label]:
+def start_end_labels(
+    path: PathLike, lines: Sequence[NumberedLine], ticks: float
+) -> list[TimedLabel]:
     """Lines of start, end and label, whose times count `ticks` a second."""
     labels = []
     for number, line in lines:
@@ -53,11 +53,11 @@ def start_end_labels(path: PathLike, lines: Lines, ticks: float) -> list[Label]:
         if len(words) == 2 and not is_in_one_cell and re.fullmatch(r"-[\d.]+|\d*\.\d+", words[1]):
             words.pop()  # a score
         start, end = (as_time(cell) / ticks for cell in cells[:2])
-        labels.append(Label(number, start, end, " ".join(words)))
+        labels.append(TimedLabel(number, start, end, " ".join(words)))
     return labels
 
 
-def esps_labels(path: PathLike, lines: Lines) -> list[Label]:
+def esps_labels(path: PathLike, lines: Sequence[NumberedLine]) -> list[TimedLabel]:
     """After a header that ends in `#`, lines of an end in seconds, a colour and a label."""
     texts = [line.strip() for _, line in lines]
     labels, start = [], 0.0
@@ -65,18 +65,20 @@ def esps_labels(path: PathLike, lines: Lines) -> list[Label]:
         end, _, text = [*line.split(None, 2), "", ""][:3]
         if not TIME.fullmatch(end):
             raise InputError(path, "expected an end, a colour and a label", number)
-        labels.append(Label(number, start, as_time(end), text.partition(";")[0]))
+        labels.append(TimedLabel(number, start, as_time(end), text.partition(";")[0]))
         start = as_time(end)
     return labels
 
 
-def htk_labels(lines: Lines, top_level: bool, duration: float | None) -> list[Label]:
+def htk_labels(
+    lines: Sequence[NumberedLine], top_level: bool, duration: float | None
+) -> list[TimedLabel]:
     """As the HTK Book defines a line: `[start [end]] name [score] {auxname [auxscore]}`.
 
     Further names belong to higher levels, such as the word that a phone begins. `///` starts an
     alternative transcription, and only the first is read. Without an end, a label runs to the next.
     """
-    rows: list[tuple[Label, list[str]]] = []
+    rows: list[tuple[TimedLabel, list[str]]] = []
     for number, line in lines:
         if line.strip() == "///":
             break
@@ -90,9 +92,9 @@ def htk_labels(lines: Lines, top_level: bool, duration: float | None) -> list[La
             if follows_name:
                 names.append(_unescaped(cell))
         start, end = [*times, None, None][:2]
-        rows.append((Label(number, start, end, ""), names))
+        rows.append((TimedLabel(number, start, end, ""), names))
     level = max((len(names) for _, names in rows), default=1) - 1 if top_level else 0
-    labels: list[Label] = []
+    labels: list[TimedLabel] = []
     for index, (row, names) in enumerate(rows):
         end = row.end
         if end is None and row.start is not None:

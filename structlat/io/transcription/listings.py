@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from structlat.errors import InputError
+from structlat.io.text import NumberedLine
 
 # Sphinx's marks for the edges of a sentence and for silence. They are not words.
 SENTENCE_MARK = re.compile(r"(?<!\S)(?:</?s>|<sil>)(?!\S)", re.I)
@@ -39,8 +40,8 @@ def look_like_kaldi(lines: Sequence[str]) -> bool:
     return all(_KALDI_ID.fullmatch(line.split(None, 1)[0]) for line in lines)
 
 
-def utterances(
-    name: str, lines: Iterable[tuple[int, str]], format: str
+def read_utterances(
+    name: str, lines: Iterable[NumberedLine], format: str
 ) -> Iterator[tuple[int, str, str]]:
     """(line, id, text) of each utterance in a "trn" or "kaldi" file."""
     seen: dict[str, int] = {}

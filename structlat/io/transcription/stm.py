@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from structlat.errors import InputError, note, warn
+from structlat.io.text import NumberedLine
 
-Lines = Iterable[tuple[int, str]]
 Channel = tuple[str, str]  # a recording and one of its channels, in lower case
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -22,7 +22,7 @@ CTM_MARK_LINE = re.compile(
 _IGNORED = "ignore_time_segment_in_scoring"
 
 
-class Segment(NamedTuple):
+class StmSegment(NamedTuple):
     start: float
     end: float
     speaker: str
@@ -75,7 +75,7 @@ def _timed_format(name: str, lines: list[str]) -> str | None:
 
 
 def _matches(
-    name: str, lines: Lines, pattern: re.Pattern[str], expected: str
+    name: str, lines: Iterable[NumberedLine], pattern: re.Pattern[str], expected: str
 ) -> Iterator[tuple[int, re.Match[str]]]:
     for number, line in lines:
         if line.strip() and not line.lstrip().startswith(";;"):
@@ -84,9 +84,9 @@ def _matches(
             yield number, match
 
 
-def read_stm(name: str, lines: Lines) -> dict[Channel, list[Segment]]:
+def read_stm(name: str, lines: Iterable[NumberedLine]) -> dict[Channel, list[StmSegment]]:
     """Each channel's segments, in the order of their starts."""
-    channels: dict[Channel, list[Segment]] = {}
+    channels: dict[Channel, list[StmSegment]] = {}
     ids = set[str]()
     expected = "STM: a recording, a channel, a speaker, a start, an end, and the words"
     for number, match in _matches(name, lines, STM_LINE, expected):
@@ -96,12 +96,12 @@ def read_stm(name: str, lines: Lines) -> dict[Channel, list[Segment]]:
         key = f"{recording}-{channel}-{start}"
         key += f"-line{number}" if key in ids else ""  # two speakers may start at once
         ids.add(key)
-        segment = Segment(float(start), float(end), speaker, key, text, number)
+        segment = StmSegment(float(start), float(end), speaker, key, text, number)
         channels.setdefault((recording.lower(), channel.lower()), []).append(segment)
     return {key: sorted(segments, key=lambda s: s.start) for key, segments in channels.items()}
 
 
-def _read_ctm(name: str, lines: Lines) -> dict[Channel, list[_Word]]:
+def _read_ctm(name: str, lines: Iterable[NumberedLine]) -> dict[Channel, list[_Word]]:
     channels: dict[Channel, list[_Word]] = {}
     expected = "CTM: a recording, a channel, a start, a duration, and a word"
     for number, match in _matches(name, lines, CTM_LINE, expected):
@@ -111,11 +111,11 @@ def _read_ctm(name: str, lines: Lines) -> dict[Channel, list[_Word]]:
     return {key: sorted(words, key=lambda w: w.start) for key, words in channels.items()}
 
 
-def scored_segments(channels: dict[Channel, list[Segment]]) -> list[Segment]:
+def scored_segments(channels: dict[Channel, list[StmSegment]]) -> list[StmSegment]:
     return [s for segments in channels.values() for s in segments if s.is_scored]
 
 
-def ctm_utterances(name: str, lines: Lines) -> Iterator[tuple[int, str, str]]:
+def ctm_utterances(name: str, lines: Iterable[NumberedLine]) -> Iterator[tuple[int, str, str]]:
     """Yield (line, id, text) for each recording, or for each channel of one that has several."""
     channels = _read_ctm(name, lines)
     counts = Counter(recording for recording, _ in channels)
@@ -133,7 +133,9 @@ def check_channels(references: Collection[Channel], name: str, found: dict[Chann
         warn(f"{name}: no words for {len(silent)} of the channels, such as {' '.join(silent[0])!r}")
 
 
-def hypotheses_for(channels: dict[Channel, list[Segment]], name: str, lines: Lines) -> list[str]:
+def share_out_words(
+    channels: dict[Channel, list[StmSegment]], name: str, lines: Iterable[NumberedLine]
+) -> list[str]:
     """The words of a CTM file, for each of the `scored_segments`.
 
     As in sclite, a word belongs to the first segment that ends after its middle, or else to the

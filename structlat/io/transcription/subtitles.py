@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from structlat.errors import InputError
-from structlat.io.text import PathLike
-from structlat.io.transcription.label_files import Lines
+from structlat.io.text import NumberedLine, PathLike
 from structlat.io.transcription.turns import LATEST_TIME, Turn
 
 _CLOCK = r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)"
@@ -46,7 +45,7 @@ def _cue_times(line: str) -> re.Match[str] | None:
     return next(filter(None, (pattern.fullmatch(line) for pattern in _CUE_TIMES)), None)
 
 
-def look_like_subtitles(lines: Lines) -> bool:
+def look_like_subtitles(lines: Sequence[NumberedLine]) -> bool:
     return any(_cue_times(line) for _, line in lines[:_HEADER_LINES])
 
 
@@ -56,7 +55,7 @@ def split_speaker(line: str) -> tuple[str | None, str]:
     return (label[1], line[label.end() :]) if label else (None, line)
 
 
-def read_subtitles(path: PathLike, lines: Lines) -> tuple[list[Turn], list[str]]:
+def read_subtitles(path: PathLike, lines: Sequence[NumberedLine]) -> tuple[list[Turn], list[str]]:
     """Return the turns of a file's non-blank lines, and a name for each thing that is not used."""
     cues, unused = _cues(path, lines)
     cues = _without_highlights([cue for cue in cues if cue.lines])
@@ -81,7 +80,7 @@ def _plain(line: str) -> str:
     return " ".join(text.split())
 
 
-def _cues(path: PathLike, lines: Lines) -> tuple[list[_Cue], list[str]]:
+def _cues(path: PathLike, lines: Sequence[NumberedLine]) -> tuple[list[_Cue], list[str]]:
     """A cue is a line of times and all the text up to the next cue, blank lines or not."""
     if len(lines) > 2 and all(b - a > 1 for (a, _), (b, _) in pairwise(lines)):
         places = [number // 2 for number, _ in lines]  # each line ends twice, as in CR CR LF

@@ -13,13 +13,13 @@ from structlat.arguments import check_choice
 from structlat.errors import InputError, option
 from structlat.io.formats import FILE_FORMATS, SUFFIXES_OF_FORMAT, TRANSCRIPT_FORMATS
 from structlat.io.sound.sounds import RATE, AudioSize
-from structlat.io.text import read_lines
+from structlat.io.text import read_filled_lines
 from structlat.io.transcription import label_files
-from structlat.io.transcription.label_files import SCORE, TIME, Label, Lines, as_time
+from structlat.io.transcription.label_files import SCORE, TIME, TimedLabel, as_time
 from structlat.io.transcription.listings import split_id, spoken_tokens
 from structlat.io.transcription.subtitles import look_like_subtitles, read_subtitles, split_speaker
 from structlat.io.transcription.textgrid import Tier, read_tiers
-from structlat.io.transcription.turns import TIME_TOLERANCE, Turn, joined, loosened
+from structlat.io.transcription.turns import TIME_TOLERANCE, Turn, joined, loosen_turns
 from structlat.io.transcription.whisper import read_whisper
 
 SUBTITLE_SUFFIXES = (*SUFFIXES_OF_FORMAT["subtitles"], ".sbv")
@@ -61,7 +61,7 @@ class TranscriptOptions(NamedTuple):
             check_choice("transcript format", self.format, TRANSCRIPT_FORMATS)
 
 
-def transcript_of(labels: Sequence[Label], read_as: str) -> Transcript:
+def transcript_of(labels: Sequence[TimedLabel], read_as: str) -> Transcript:
     """Keep the times if each label is one timed token, or make turns if labels are utterances."""
     filled = [label for label in labels if label.text.strip()]
     tokens = [token for label in filled for token in label.text.split()]
@@ -97,7 +97,7 @@ def read_transcript(
     if suffix in SUFFIXES_OF_FORMAT["whisper"]:
         found = read_whisper(path, options.encoding)
         return None if found is None else _loosely_timed(*found, "Whisper's segments")
-    lines = _filled_lines(path, options.encoding)
+    lines = read_filled_lines(path, options.encoding)
     if suffix in SUBTITLE_SUFFIXES or (
         options.format not in FILE_FORMATS and look_like_subtitles(lines)
     ):
@@ -136,10 +136,6 @@ def read_transcript(
     return transcript_of(labels, FILE_FORMATS[format])
 
 
-def _filled_lines(path: Path, encoding: str | None) -> Lines:
-    return [(number, line) for number, line in read_lines(path, encoding) if line.strip()]
-
-
 def with_times_of(
     found: Transcript, path: Path, timed_files: Sequence[Path], encoding: str | None
 ) -> tuple[Transcript, Path | None]:
@@ -152,7 +148,7 @@ def with_times_of(
         timed_files or "]:" in " ".join(found.tokens)
     ):
         return found, None
-    lines = [split_speaker(line) for _, line in _filled_lines(path, encoding)]
+    lines = [split_speaker(line) for _, line in read_filled_lines(path, encoding)]
     is_labelled = any(speaker for speaker, _ in lines)
     lost = []
     for timed in timed_files:
@@ -160,7 +156,7 @@ def with_times_of(
             if timed.suffix.lower() == ".json":
                 turns, unused = read_whisper(timed, encoding) or ([], [])
             elif is_labelled:
-                turns, unused = read_subtitles(timed, _filled_lines(timed, encoding))
+                turns, unused = read_subtitles(timed, read_filled_lines(timed, encoding))
             else:
                 continue
             if any(after.start < before.start for before, after in pairwise(turns)):
@@ -189,7 +185,7 @@ def _matched(lines: Sequence[tuple[str | None, str]], turns: list[Turn]) -> list
     return turns if "".join(chain(*ours)) == "".join(chain(*theirs)) else []
 
 
-def _points_extended(labels: list[Label]) -> list[Label]:
+def _points_extended(labels: list[TimedLabel]) -> list[TimedLabel]:
     """One of Audacity's point labels runs to the next label, or to the end."""
     ends = [*(label.start for label in labels[1:]), float("inf")]
     return [
@@ -199,7 +195,7 @@ def _points_extended(labels: list[Label]) -> list[Label]:
 
 
 def _loosely_timed(turns: list[Turn], unused: Sequence[str], read_as: str) -> Transcript:
-    spoken = loosened(turn for turn in turns if turn.text.strip())
+    spoken = loosen_turns(turn for turn in turns if turn.text.strip())
     return _transcript_in_turns(spoken, read_as)._replace(unused=unused)
 
 
@@ -268,7 +264,7 @@ def _textgrid(path: Path, options: TranscriptOptions) -> Transcript | None:
     if overlaps and not options.words:
         cause = f"intervals of {chosen} overlap at {overlaps[0]:.3f} s"
         raise InputError(path, f"{cause}; choose a tier by {option('tier')}")
-    found = transcript_of([Label(0, *turn[:3]) for turn in turns], read_as)
+    found = transcript_of([TimedLabel(0, *turn[:3]) for turn in turns], read_as)
     if any(turn.speaker for turn in turns) and (options.words or not found.times):
         # A tier of single words marks them, and would give away their edges.
         gap = _GAP_BETWEEN_TURNS if chosen == _tiers_of(kind, names) else -TIME_TOLERANCE

@@ -1,7 +1,11 @@
 """Turns: the stretches of a long recording that each have their own text, and perhaps a speaker."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from structlat.ragged import Seconds
+
+TimedTokens = Sequence[tuple[str, Seconds, Seconds]]  # each with its start and its end
 
 _PADDING = 0.25  # seconds around a subtitle
 _SHORTEST_GAP = 2 * _PADDING
@@ -55,7 +59,7 @@ def joined(
     ]
 
 
-def loosened(turns: Iterable[Turn]) -> list[Turn]:
+def loosen_turns(turns: Iterable[Turn]) -> list[Turn]:
     """For subtitles and a recogniser's segments, whose times often cut a word in two."""
     result = joined(turns, _SHORTEST_GAP, _LONGEST_JOINED)
     places_of: dict[str | None, list[int]] = {}

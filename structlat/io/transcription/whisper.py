@@ -25,7 +25,7 @@ def parse_json(path: PathLike, text: str, line: int | None = None) -> object:
         raise InputError(path, "a number in the JSON has too many digits", line) from None
 
 
-def json_text(value: object) -> str:
+def scalar_as_text(value: object) -> str:
     """JSON can spell half of a surrogate pair, which no output could hold."""
     if not isinstance(value, str | int | float):
         raise TypeError(value)
@@ -45,10 +45,10 @@ def read_whisper(path: PathLike, encoding: str | None) -> tuple[list[Turn], list
     for number, segment in enumerate(content, 1):
         try:
             # Recognisers give their empty segments any times at all.
-            if not (text := json_text(segment["text"])):
+            if not (text := scalar_as_text(segment["text"])):
                 continue
             start, end = _times(segment)
-            speaker = None if segment.get("speaker") is None else json_text(segment["speaker"])
+            speaker = None if segment.get("speaker") is None else scalar_as_text(segment["speaker"])
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
             raise InputError(path, f"segment {number} needs a start, an end and a text") from None
         if not 0 <= start <= LATEST_TIME:
