@@ -1,12 +1,15 @@
 """How close predicted boundaries lie to marked ones."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from structlat.errors import StructlatError
-from structlat.io.transcription.turns import TimedTokens
 from structlat.metrics.edits import compare_each
+
+if TYPE_CHECKING:
+    from structlat.io.transcription.turns import TimedTokens
 
 
 def boundary_scores(
@@ -39,7 +42,7 @@ def boundary_scores(
 
 
 def segment_scores(
-    utterances: Sequence[tuple[TimedTokens, TimedTokens]], ends: bool
+    utterances: Sequence[tuple["TimedTokens", "TimedTokens"]], ends: bool
 ) -> dict[str, float]:
     """`boundary_scores` of the starts, and perhaps the ends, of marked and predicted segments.
 

@@ -9,11 +9,16 @@ from tests.conftest import FIXTURES, ROOT, cli
 
 @pytest.mark.parametrize(
     "arguments",
-    [["--help"], ["score", "README.md", "README.md"], ["info", FIXTURES / "format1-tag.model"]],
+    [
+        ["--help"],
+        ["score", "README.md", "README.md"],
+        ["check", "README.md", "--as", "score"],
+        ["info", FIXTURES / "format1-tag.model"],
+    ],
 )
 def test_light_commands_do_not_import_llvm(arguments):
     imported = cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "click" in imported and "llvmlite" not in imported
+    assert "click" in imported and "numba" not in imported and "llvmlite" not in imported
 
 
 @pytest.mark.parametrize("status", [0, 3])
@@ -21,7 +26,7 @@ def test_the_quick_exit_loses_no_output_status_or_clean_up(status):
     program = f"""
 import atexit, sys, structlat.__main__, structlat.cli.main
 
-def command():
+def command(may_fork):
     atexit.register(print, "cleaned up", end="")
     sys.exit({status})
 
