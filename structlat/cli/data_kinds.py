@@ -72,7 +72,7 @@ def _kind_of_lines(path: str, lines: list[str]) -> str:
 
 
 def _look_like_tagged_tokens(lines: list[str], filled: list[str]) -> bool:
-    """Such rows have one width. Blank rows part them, or else their words and labels repeat."""
+    """Return whether the rows have one width, and either blank rows or words that repeat."""
     separator = find_separator(filled, ",;|", cells_hold_spaces=False)
     rows = [line.split(None if separator == SPACES else separator) for line in filled]
     [(width, count)] = Counter(map(len, rows)).most_common(1)

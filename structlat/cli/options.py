@@ -47,7 +47,7 @@ def as_flag(name: str, value: object = None) -> str:
 
 
 def is_given(name: str | None) -> bool:
-    """Whether the user named this parameter of the running command."""
+    """Return whether the user named this parameter of the running command."""
     source = click.get_current_context().get_parameter_source(str(name))
     return source is ParameterSource.COMMANDLINE
 
@@ -246,7 +246,7 @@ def _strength(text: str) -> float | str:
 def _grid(
     context: click.Context, _: click.Parameter, specs: tuple[str, ...]
 ) -> dict[str, list[object]]:
-    """Each value is read as the option of the same name would read it."""
+    """Parse `--sweep`. Each value is read as the option of the same name would read it."""
     known = {p.name: p for p in context.command.params if p.name in _SWEEPABLE}
     grid: dict[str, list[object]] = {}
     for spec in specs:
@@ -270,7 +270,7 @@ sweep = click.option(
 
 
 def training(loss_names: Sequence[str], default_loss: str | None = None) -> Decorator:
-    """DATA, -o, --dev, --init and --encoding, then options named as the estimators' parameters."""
+    """Add DATA, -o, --dev, --init, --encoding, and the options that every estimator has."""
     return combined(
         click.argument("data"),
         click.option(

@@ -69,7 +69,7 @@ FOLDER = OutputPath("dir", lambda _: [])  # the command names its files, to `out
 
 
 def guard_outputs(command: click.Command) -> click.Command:
-    """A copy of the command that first checks what it would write, and has --overwrite for that."""
+    """Return a copy of the command that first checks what it would write, and has --overwrite."""
 
     def callback(**given: object) -> object:
         context = click.get_current_context()
@@ -103,7 +103,7 @@ def guard_outputs(command: click.Command) -> click.Command:
 def output_folder(
     path: PathLike, sources: Mapping[str, PathLike | None], found: Iterable[PathLike] = ()
 ) -> "OutputFolder":
-    """The running command's folder of results, once it is known that they may all be written.
+    """Return the running command's folder of results, having checked that all may be written.
 
     `found` has the files that the command reads from its input folders.
     """
@@ -127,7 +127,7 @@ def _input_paths(context: click.Context) -> Iterator[str]:
 
 
 def _check_standard_output(inputs: Inputs) -> None:
-    """`predict m x >> x` would read its own output, and `> x` has already emptied the input."""
+    """Refuse `predict m x >> x`, which would read its own output, and `> x`, which emptied it."""
     if (file := file_id(1)) is None:
         return
     is_empty, name = os.fstat(1).st_size == 0, inputs.named(file)

@@ -99,7 +99,7 @@ def _shown(token: str | None) -> str:
 
 
 def _width(text: str) -> int:
-    """In a terminal's columns."""
+    """Return the number of a terminal's columns that the text takes."""
     return sum(
         0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF")
         for c in text

@@ -32,7 +32,7 @@ class MarkedText(NamedTuple):
 
 
 def span_section(texts: Iterable[MarkedText]) -> str:
-    """The texts that have an error."""
+    """Return the HTML of the texts that have an error, with a key to its colours."""
     marked = "".join(map(_marked, texts))
     return marked and _KEY + marked
 

@@ -12,7 +12,7 @@ from structlat.io.text import visible
 
 
 def emit_text(text: str) -> None:
-    """Data, which goes to a file or a pipe just as it is."""
+    """Write data to standard output. A file or a pipe gets it just as it is."""
     try:
         sys.stdout.write(visible(text) if sys.stdout.isatty() else text)
         sys.stdout.flush()
@@ -28,7 +28,7 @@ def emit(lines: Iterable[str]) -> None:
 
 
 def show(lines: Iterable[str]) -> None:
-    """Lines for people, which may reach a terminal through a pager."""
+    """Print lines for people, with escapes spelled out even in a pipe, as to a pager."""
     emit(map(visible, lines))
 
 
@@ -41,7 +41,7 @@ def tell(message: str) -> None:
 
 
 class Failures:
-    """Names each bad item as it comes, and fails the command once the rest are done."""
+    """A callback that reports each bad item as it comes, and fails the command at the end."""
 
     def __init__(self, items: str) -> None:
         self._items, self._count = items, 0

@@ -46,7 +46,7 @@ def score_utterances(paths: list[str], keep: bool, flags: Mapping[str, Any]) -> 
 
 
 def _unit_for_script(unit: str, sides: list[str]) -> str:
-    """Words of unspaced text are whole phrases, so by default its characters are counted."""
+    """Return the unit to count. By default it is characters if the text has no spaces."""
     unspaced = list(map(is_unspaced, sides))
     if unit == "word" and any(unspaced):
         if not options.is_given("unit"):
@@ -62,7 +62,7 @@ def _unit_for_script(unit: str, sides: list[str]) -> str:
 
 
 def _warn_of_case(reference: str, hypothesis: str) -> None:
-    """sclite ignores case, so references for it are often in capitals where hypotheses are not."""
+    """Warn if only one side is in capitals, as references for sclite, which ignores case, are."""
     if (reference.isupper() and hypothesis.islower()) or (
         reference.islower() and hypothesis.isupper()
     ):
@@ -80,7 +80,7 @@ def _peek(files: Utterances) -> tuple[Utterances, list[str]]:
 def _score_edits(
     references: int, systems: int, files: Utterances, keep: bool, edit_options: EditOptions
 ) -> Outcome:
-    """Unless each utterance is to be kept for looking at, the files pass through as streams."""
+    """Compare each system with the references. Without `keep`, the files are read as streams."""
     kept = list(files.rows) if keep else []
 
     def compare(system: int) -> Iterator[Comparison]:

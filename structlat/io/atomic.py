@@ -19,7 +19,7 @@ _ABANDONED_SECONDS = 600  # a draft that has not changed for this long has no wr
 
 
 def check_writable(path: PathLike) -> None:
-    """Fail now rather than after the work is done."""
+    """Raise an InputError if the path cannot be written, so that no work is done in vain."""
     target = Path(path)
     if target.is_dir():
         raise InputError(path, "is a folder; name a file to write")
@@ -33,7 +33,7 @@ def check_writable(path: PathLike) -> None:
 
 @contextlib.contextmanager
 def replacing(path: PathLike, durable: bool = True) -> Iterator[Path]:
-    """A draft beside the file, which takes its place only if the block ends well."""
+    """Yield the path of a draft beside the file, which replaces the file if the block succeeds."""
     check_writable(path)
     target = Path(path).resolve()
     if target.exists() and not target.is_file():  # a device or pipe must not be replaced
@@ -65,7 +65,7 @@ def replacing(path: PathLike, durable: bool = True) -> Iterator[Path]:
 
 
 def remove_abandoned_drafts(path: PathLike) -> None:
-    """Those that a killed process left beside this file."""
+    """Remove the drafts that a killed process left beside this file."""
     target = Path(path).resolve()
     with contextlib.suppress(OSError):
         for draft in target.parent.glob(f".{glob.escape(target.name[:100])}.????????.part"):
@@ -78,7 +78,7 @@ def figure_path(path: PathLike) -> PathLike:
 
 
 def write_figure(path: PathLike, figure: "Figure") -> None:
-    """In the format that the path's suffix names, or else as PNG beside it."""
+    """Save a figure in the format of the path's suffix. A path with no suffix gets `.png`."""
     suffix = Path(path).suffix.lower()
     if suffix and suffix[1:] not in figure.canvas.get_supported_filetypes():
         raise InputError(path, f"{suffix} is not a format for pictures: use .png, .svg or .pdf")

@@ -45,7 +45,7 @@ class File(NamedTuple):
 
     @property
     def language(self) -> str | None:
-        """The language that a name such as `talk.en-GB.srt` gives."""
+        """Return the language that a name such as `talk.en-GB.srt` gives."""
         qualifier = _QUALIFIER.search(self.stem)
         return qualifier["language"].lower() if qualifier and qualifier["language"] else None
 
@@ -54,7 +54,7 @@ class Folder:
     """A folder's files, or those beside one file. Readers add each that they use to `used`."""
 
     def __init__(self, root: PathLike, report: Callable[[InputError], None]) -> None:
-        """A sub-folder that cannot be listed goes to `report`."""
+        """List the files. The error of a sub-folder that cannot be listed goes to `report`."""
         if not os.path.exists(root):
             raise InputError(root, "no such file or folder")
         self.root, self.is_one_file = os.fspath(root), not os.path.isdir(root)

@@ -19,7 +19,7 @@ def _digest(path: Path) -> str:
 
 
 class OutputFolder:
-    """Replaces a file only if structlat wrote it for the same source, and nobody has changed it.
+    """A folder whose files are replaced only if they are unchanged results of the same source.
 
     Args:
         path: The folder, which is made if need be.
@@ -49,7 +49,7 @@ class OutputFolder:
             folder.mkdir(parents=True, exist_ok=True)
 
     def _source_digest(self, source: PathLike | None) -> str:
-        """Relative, so that a project can move; a digest, so that a shared folder tells no path."""
+        """Hash the source's relative path, so that a project can move and no path is revealed."""
         if source is None:
             return ""
         place = os.path.realpath(source)
@@ -80,12 +80,12 @@ class OutputFolder:
         return None if source == self._sources[name] else "it was written for another input"
 
     def written(self, suffix: str) -> list[Path]:
-        """The files of one kind that structlat has written, and that are still there."""
+        """Return the files with this suffix that structlat wrote, and that are still there."""
         paths = (self.path / name for name in self._written if name.endswith(suffix))
         return [path for path in paths if path.exists()]
 
     def earlier_text(self, name: str) -> str:
-        """What an earlier run wrote under this name; empty if nothing, or if it was changed."""
+        """Return what an earlier run wrote under this name, or "" if it is missing or changed."""
         path = self.path / name
         is_ours = path.is_file() and not self._objection(path)
         return path.read_bytes().decode() if is_ours else ""

@@ -66,11 +66,11 @@ class Inputs:
         self._files.pop(None, None)
 
     def named(self, file: FileId | None) -> str | None:
-        """The name of the input that is this file."""
+        """Return the name of the input that is this file, if there is one."""
         return name_of(self._files[file]) if file in self._files else None
 
     def in_folders(self, file: FileId | None) -> Path | None:
-        """The path of this file within an input folder."""
+        """Return the path of this file within an input folder, if it is in one."""
         return next((path for path in self._folders_files() if file_id(path) == file), None)
 
     def _folders_files(self) -> Iterator[Path]:

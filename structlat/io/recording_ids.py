@@ -23,7 +23,7 @@ def fold_name(name: str) -> str:
 
 
 def _key(name: str) -> str:
-    """CTM has underscores for the spaces of an id."""
+    """Return what two ids share if a disk, or CTM with its underscores, would confuse them."""
     return "_".join(fold_name(name).split())
 
 

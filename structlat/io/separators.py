@@ -24,7 +24,7 @@ def separator_named(format: str) -> str:
 
 
 def find_separator(lines: Iterable[str], marks: str, cells_hold_spaces: bool) -> str:
-    """TAB if most lines have one. Or else the commonest of `marks`, if it is common; or SPACES.
+    """Return TAB if most lines have one, or else the commonest of `marks`, or else SPACES.
 
     Where cells hold spaces, as phones do, a mark need only be in most lines. Elsewhere it must be
     in nearly all, and in more than spaces are, since a token such as `1,000` may hold it.
@@ -48,7 +48,7 @@ def find_separator(lines: Iterable[str], marks: str, cells_hold_spaces: bool) ->
 
 
 def split_csv(line: str, separator: str, name: str, number: int) -> list[str]:
-    """The cells of one row, with a spreadsheet's quoting undone."""
+    """Return the cells of one row, with a spreadsheet's quoting undone."""
     try:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error as error:
@@ -56,7 +56,7 @@ def split_csv(line: str, separator: str, name: str, number: int) -> list[str]:
 
 
 def as_text_cell(cell: str) -> str:
-    """With an apostrophe before it, if a spreadsheet would take it for a formula."""
+    """Put an apostrophe before a cell that a spreadsheet would take for a formula."""
     return "'" + cell if _FORMULA.match(cell) else cell
 
 

@@ -14,7 +14,7 @@ Item = TypeVar("Item")
 
 
 class Spool(Generic[Item]):
-    """Its file has no name, so nothing else changes it and a killed run leaves nothing behind."""
+    """A list in a file with no name, which nothing else can change and no killed run leaves."""
 
     def __init__(self, folder: PathLike) -> None:
         self._folder, self._offsets = folder, [0]
@@ -29,7 +29,7 @@ class Spool(Generic[Item]):
         return InputError(self._folder, f"cannot hold shards ({error.strerror or error})")
 
     def write(self, data: bytes) -> None:
-        """For `pickle`, which hands over large arrays without copying them."""
+        """Take bytes from `pickle`, which hands over large arrays without copying them."""
         left = memoryview(pickle.PickleBuffer(data).raw())
         self.checksum = zlib.crc32(left, self.checksum)
         while left:

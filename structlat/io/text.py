@@ -56,7 +56,7 @@ def fields_of(line: str) -> list[str]:
 
 
 def without_invisibles(text: str) -> str:
-    """Joiners stay in the scripts that spell with them, such as Persian and Devanagari."""
+    """Remove invisible characters, but keep joiners in scripts that need them, such as Persian."""
     text = _INVISIBLE.sub("", text)
     return text if _JOINING_SCRIPT.search(text) else _JOINER.sub("", text)
 
@@ -70,7 +70,7 @@ def text_of(points: Ints) -> str:
 
 
 def _utf8(text: str) -> Ints:
-    """For searching a block, which numpy does far more quickly than `str`, and without the GIL."""
+    """Return the text's bytes, which NumPy searches faster than `str` can, and without the GIL."""
     return np.frombuffer(text.encode("utf-8", "surrogatepass"), np.uint8)
 
 

@@ -7,19 +7,20 @@ import numpy as np
 
 from structlat.errors import StructlatError
 from structlat.metrics.edits import compare_each
+from structlat.ragged import Seconds
 
 if TYPE_CHECKING:
     from structlat.io.transcription.turns import TimedTokens
 
 
 def boundary_scores(
-    references: Sequence[Sequence[float]], predictions: Sequence[Sequence[float]]
+    references: Sequence[Sequence[Seconds]], predictions: Sequence[Sequence[Seconds]]
 ) -> dict[str, float]:
     """Score times that are paired in order. A boundary marked at 0 is not counted.
 
     Args:
         references: For each utterance, its marked times in seconds.
-        predictions: As many predicted times for each.
+        predictions: For each utterance, the same number of predicted times.
 
     Returns:
         `within_10ms` to `within_50ms` as fractions, `mean_error_ms`, and the count `boundaries`.
@@ -44,7 +45,7 @@ def boundary_scores(
 def segment_scores(
     utterances: Sequence[tuple["TimedTokens", "TimedTokens"]], ends: bool
 ) -> dict[str, float]:
-    """`boundary_scores` of the starts, and perhaps the ends, of marked and predicted segments.
+    """Return `boundary_scores` of the segments' starts, and with `ends` of their ends too.
 
     The count `unpaired` is there only if some segments have no counterpart.
     """
@@ -59,7 +60,7 @@ def segment_scores(
 
 
 def _paired(expected: list[str], found: list[str]) -> list[tuple[int, int]]:
-    """Places in the two: in order, unless insertions and deletions make for fewer edits."""
+    """Pair the labels' places in order, unless insertions and deletions make for fewer edits."""
     compared = next(compare_each([([expected], found)], ignore_case=True))
     mismatches = sum(a != b for a, b in zip(compared.reference, compared.hypothesis, strict=False))
     edits = (

@@ -45,7 +45,7 @@ class TaggingScores(ChunkScores, total=False):
 
 
 class ChunkTally:
-    """Chunks by type."""
+    """The numbers of correct, predicted and gold chunks of each type."""
 
     def __init__(self) -> None:
         self.correct, self.predicted, self.gold = Counter[str](), Counter[str](), Counter[str]()
@@ -87,13 +87,13 @@ def tagging_scores(
     strict: bool = False,
     scheme: str | None = None,
 ) -> TaggingScores:
-    """Token accuracy and, for chunk tags such as B-PER or PER-B, precision, recall and F1.
+    """Compute token accuracy and, for chunk tags such as B-PER or PER-B, precision, recall and F1.
 
     Args:
         references: The tags of each sentence.
-        predictions: As many tags for each.
-        strict: Count only the chunks that are well formed in their scheme, as seqeval's strict mode
-            does. By default conlleval's rule lets I-X start one.
+        predictions: The predicted tags of each sentence, one for each token.
+        strict: Whether to count only the chunks that are well formed in their scheme, as seqeval's
+            strict mode does. By default, conlleval's rule lets I-X start a chunk.
         scheme: "iob2", "iob1", "ioe2", "ioe1", or "bioes" (also "iobes" and "bilou"). By default,
             the one that the references break least.
 
@@ -118,7 +118,7 @@ def tally_tags(
     scheme: str | None,
     place_of: Callable[[str], str] = lambda label: "the references",
 ) -> TaggingScores:
-    """`tagging_scores` in one pass. Only the end shows the scheme, so each has its own counts."""
+    """Compute `tagging_scores` in one pass, counting under each scheme until one is known."""
     scheme = None if scheme is None else scheme_named(scheme)
     rules: Sequence[str | None] = [None] if not strict else [scheme] if scheme else SCHEMES
     counts_by_rule = {rule: ChunkTally() for rule in rules}
@@ -163,7 +163,7 @@ def tally_tags(
 
 
 def _note_why_there_is_no_f1(labels: Counter[Hashable]) -> None:
-    """Labels that are mostly O, or mostly chunk tags, were probably meant to mark chunks."""
+    """Explain the lack of F1 if the labels, being mostly O or chunk tags, seem meant as chunks."""
     inside = {label for label in labels if is_in_chunk(usual_spelling(str(label)))}
     others = [label for label, _ in labels.most_common() if label not in inside and label != "O"]
     if others and (2 * labels["O"] > labels.total() or len(inside) > len(others)):

@@ -25,7 +25,7 @@ PHRASES_AS_WORDS = "the text has no spaces between its words, so each phrase cou
 
 
 class EditOptions(TypedDict, total=False):
-    """See `error_rates`."""
+    """The options that `error_rates` describes."""
 
     unit: str
     weights: str
@@ -55,7 +55,7 @@ class Comparison(NamedTuple):
     edits: list[EditOperation]
 
     def pairs(self) -> list[TokenPair]:
-        """The aligned tokens, with None opposite a deletion or an insertion."""
+        """Return the aligned tokens, with None opposite a deletion or an insertion."""
         pairs: list[TokenPair] = []
         done = 0
         for kind, i, j in self.edits:
@@ -90,7 +90,7 @@ def compare_each(
     ignore_punctuation: bool = False,
     markup: bool = False,
 ) -> Iterator[Comparison]:
-    """Rows are (references, hypothesis). Of references that are equally close, the first counts."""
+    """Compare each (references, hypothesis). Of equally close references, the first counts."""
     check_choice("weights", weights, ("unit", "sclite"))
     tokens_of = make_tokeniser(unit, fold, ignore_case, ignore_punctuation)
     edits_of = _unit_edits if weights == "unit" else sclite_edits
@@ -153,7 +153,7 @@ def summarise(compared: Iterable[Comparison]) -> ErrorRates:
 
 
 def pronunciation_rates(compared: Iterable[Comparison]) -> dict[str, float]:
-    """`summarise` in G2P's terms, where a word is what an utterance is elsewhere."""
+    """Return the result of `summarise` in G2P's terms, in which an utterance is a word."""
     counts = cast("dict[str, float]", summarise(compared))
     return {
         "per": counts["rate"],
@@ -195,18 +195,18 @@ def error_rates(
     more_references: Iterable[Corpus] = (),
     **options: Unpack[EditOptions],
 ) -> ErrorRates:
-    """Word, phone or character error rate: all edits over all reference tokens.
+    """Compute the word, phone or character error rate: all edits over all reference tokens.
 
     Args:
         references: Utterances, each a string or a list of tokens. One string is one utterance.
-        hypotheses: As many utterances.
+        hypotheses: One hypothesis for each reference, in the same form.
         more_references: Further lists of references. For each utterance the closest counts.
         unit: "word" (the default); "phone"; "char", which counts one space between words; or
             "mixed", which counts the characters of Chinese, Japanese, Thai and other unspaced
             scripts, and the words of the rest.
         weights: "unit" (the default) for the fewest edits, or "sclite" to align as sclite does.
         fold: A map of phones to apply first, as `fold_phones` takes it.
-        ignore_case: False by default.
+        ignore_case: Whether upper and lower case count as the same. False by default.
         ignore_punctuation: Drop punctuation that is not spoken. `long-term` becomes two words,
             while `we're` and `3.5%` stay as they are. False by default.
         markup: Read sclite's `{ a / b / @ }` as alternatives and `(uh)` as an optional word, which
@@ -229,9 +229,9 @@ def align_tokens(
     """Align one hypothesis with its reference.
 
     Args:
-        reference: A string or a list of tokens.
-        hypothesis: The same.
-        **options: As for `error_rates`.
+        reference: The reference, as a string or a list of tokens.
+        hypothesis: The hypothesis, in either form.
+        **options: The options of `error_rates`, such as `unit`.
 
     Returns:
         (reference token, hypothesis token) in order, with None opposite a deletion or an insertion.
@@ -251,11 +251,13 @@ def count_confusions(compared: Iterable[Comparison], most: int | None) -> list[C
 def confusions(
     references: Corpus, hypotheses: Corpus, most: int | None = 20, **options: Unpack[EditOptions]
 ) -> list[Confusion]:
-    """The most frequent errors.
+    """List the most frequent errors.
 
     Args:
-        references: As for `error_rates`, as are `hypotheses` and the options.
+        references: The reference utterances, as `error_rates` takes them.
+        hypotheses: One hypothesis for each reference, in the same form.
         most: How many kinds of error to list; None for all.
+        **options: The options of `error_rates`, such as `unit`.
 
     Returns:
         (reference token, hypothesis token, count), commonest first. None stands for no token.
@@ -270,7 +272,7 @@ def confusions(
 def position_by_position(
     references: Iterable[Sequence[str]], hypotheses: Iterable[Sequence[str]]
 ) -> list[Comparison]:
-    """For tags, which pair up by their place."""
+    """Compare sequences of tags, which pair up by their place and need no alignment."""
     compared = []
     for gold, found in zip(references, hypotheses, strict=True):
         wrong = (i for i, (a, b) in enumerate(zip(gold, found, strict=True)) if a != b)

@@ -25,7 +25,7 @@ def _wrong_word(item: Comparison) -> tuple[int, int]:
 
 
 def _span_f1(item: Comparison) -> tuple[int, int]:
-    """The item's tokens are spans, as `compare_spans` gives them."""
+    """Return one text's share of F1, from a comparison that `compare_spans` made."""
     missed = sum(kind != "insert" for kind, _, _ in item.edits)
     return 2 * (len(item.reference) - missed), len(item.reference) + len(item.hypothesis)
 

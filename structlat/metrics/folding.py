@@ -26,7 +26,7 @@ BUILT_IN = {
 
 
 def read_phone_map(fold: Fold) -> Mapping[str, str]:
-    """A map from a built-in name, a dict, or a file of lines `phone target` (no target deletes)."""
+    """Return a built-in map, a dict, or a file's lines `phone target`. No target deletes."""
     if isinstance(fold, Mapping):
         return fold
     if isinstance(fold, str) and fold in BUILT_IN:

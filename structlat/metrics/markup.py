@@ -14,7 +14,7 @@ from structlat.errors import StructlatError
 from structlat.limits import check_cells
 from structlat.metrics.sclite import DELETE, GAP, INSERT, PAIR, SUBSTITUTION, EditOperation
 from structlat.metrics.tokens import Tokeniser
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 _ALTERNATIVES = re.compile(r"\{[^}]*/.*\}")
 _OPTIONAL = re.compile(r"(?<![^\s{/])\([^\s()]+\)(?![^\s}/])")
@@ -37,14 +37,14 @@ class _Arc(NamedTuple):
 
 
 def has_markup(text: str) -> bool:
-    """A lone brace or bracket is not markup: SAMPA has `{` as a phone."""
+    """Return whether the text has alternatives or optional words. SAMPA's lone `{` is neither."""
     return bool(
         ("(" in text and _OPTIONAL.search(text)) or ("{" in text and _ALTERNATIVES.search(text))
     )
 
 
 def _parse(text: str, words_of: Tokeniser) -> tuple[list[_Arc], list[int]]:
-    """The arcs in the order of the text, and those that may come last."""
+    """Return the arcs in the order of the text, and the indices of those that may come last."""
     arcs, last = [_Arc("", False, [])], [0]
     open_braces: list[tuple[list[int], list[int]]] = []  # what leads in, and what has led out
     pieces = re.findall(r"[{}]|[^\s{}]+", text) if _ALTERNATIVES.search(text) else None
@@ -74,7 +74,7 @@ def _parse(text: str, words_of: Tokeniser) -> tuple[list[_Arc], list[int]]:
 def closest_path(
     reference: str, hypothesis: str, words_of: Tokeniser, weights: EditCosts
 ) -> tuple[list[str], list[str], list[EditOperation]]:
-    """The words of the reference's closest path, those of the hypothesis, and their edits.
+    """Return the words of the reference's closest path, those of the hypothesis, and the edits.
 
     As with `sclite -D`, an optional word that only one side has counts as a correct word. It is
     given on both sides.
@@ -101,10 +101,11 @@ def closest_path(
     return _as_edits(pairs[::-1])
 
 
-def _fill(arcs: list[_Arc], words: list[_Arc], weights: EditCosts) -> tuple[Array, Array]:
-    """costs[a, j]: of the best alignment of j words with a path that ends in arc a; and its move.
+def _fill(arcs: list[_Arc], words: list[_Arc], weights: EditCosts) -> tuple[Floats, Ints]:
+    """Return the cost and last move of the best alignment of j words with a path ending in arc a.
 
-    In float32, as sclite's are, since rounding the cost of an `@` breaks its ties.
+    Both are (arcs, words + 1). Costs are float32, as sclite's are, since
+    rounding the cost of an `@` breaks its ties.
     """
 
     def gap(arc: _Arc) -> np.float32:

@@ -14,11 +14,11 @@ SpanLike = Span | tuple[int, int, str]
 def span_scores(
     references: Sequence[Iterable[SpanLike]], predictions: Sequence[Iterable[SpanLike]]
 ) -> TaggingScores:
-    """Precision, recall and F1, where a span is right if its start, end and label all are.
+    """Compute precision, recall and F1, where a span is right if its start, end and label all are.
 
     Args:
         references: For each text, Spans or triples (start, end, label). They may overlap.
-        predictions: The same.
+        predictions: For each text, the predicted spans, in either form.
 
     Returns:
         What `tagging_scores` gives for chunks, without the scores of tokens.
@@ -41,7 +41,7 @@ def _as_chunk(span: SpanLike) -> tuple[str, int, int]:
 
 
 def compare_spans(reference: Sequence[Span], prediction: Sequence[Span]) -> Comparison:
-    """A wrong label at the right place is one substitution."""
+    """Compare a text's spans as tokens. A wrong label at the right place is one substitution."""
     places: dict[tuple[int, int], tuple[list[str], list[str]]] = {}
     for side, spans in enumerate((reference, prediction)):
         for span in spans:

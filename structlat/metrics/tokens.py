@@ -39,7 +39,7 @@ _APOSTROPHES = str.maketrans("’‘ʼ＇", "''''")
 
 @functools.lru_cache(maxsize=1 << 16)
 def _words_without_punctuation(token: str) -> list[str]:
-    """Punctuation between two words separates them, as in `long-term` and `and/or`."""
+    """Drop unspoken punctuation. Between words it parts them, as in `long-term` and `and/or`."""
     token = token.translate(_APOSTROPHES)
     if (word := token.rstrip(".,?!:;")).isalnum():
         return [word]
@@ -48,7 +48,7 @@ def _words_without_punctuation(token: str) -> list[str]:
 
 
 def _phones_without_punctuation(token: str) -> list[str]:
-    """A phone such as `ax-h` stays one phone."""
+    """Drop punctuation without parting the token, so that `ax-h` stays one phone."""
     return "".join(c for c in token if not unicodedata.category(c).startswith("P")).split()
 
 

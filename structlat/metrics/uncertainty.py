@@ -8,7 +8,7 @@ import numpy as np
 from structlat.errors import StructlatError
 from structlat.metrics.edits import Comparison, Corpus, EditOptions, compare_corpora
 from structlat.metrics.figures import Ratio, error_ratio
-from structlat.ragged import Array
+from structlat.ragged import Floats
 
 _RESAMPLES = 2000
 
@@ -19,7 +19,7 @@ class PairedTest(TypedDict):
     p_value: float
 
 
-def _counts(compared: Iterable[Comparison], ratio: Ratio) -> Array:
+def _counts(compared: Iterable[Comparison], ratio: Ratio) -> Floats:
     """Return each utterance's numerator and denominator, as (utterances, 2)."""
     counts = np.array(list(map(ratio, compared)), float)
     if not len(counts):
@@ -27,12 +27,12 @@ def _counts(compared: Iterable[Comparison], ratio: Ratio) -> Array:
     return counts
 
 
-def _rate(totals: Array) -> Array:
+def _rate(totals: Floats) -> Floats:
     return totals[..., 0] / np.maximum(totals[..., 1], 1)
 
 
-def _resampled(rows: Array) -> Array:
-    """Column totals of bootstrap samples. Equal rows are drawn together, so size costs little."""
+def _resampled(rows: Floats) -> Floats:
+    """Return the column totals of bootstrap samples. Equal rows are drawn together, for speed."""
     kinds, counts = np.unique(rows, axis=0, return_counts=True)
     rng = np.random.default_rng(0)
     return np.array(
@@ -40,14 +40,14 @@ def _resampled(rows: Array) -> Array:
     )
 
 
-def _swapped(rows: Array) -> Iterator[Array]:
-    """Column totals when each utterance's two systems are swapped at random."""
+def _swapped(rows: Floats) -> Iterator[Floats]:
+    """Yield the column totals when each utterance's two systems are swapped at random."""
     kinds, counts = np.unique(rows, axis=0, return_counts=True)
     rng, change = np.random.default_rng(0), np.roll(kinds, 2, 1) - kinds
     return (counts @ kinds + rng.binomial(counts, 0.5) @ change for _ in range(_RESAMPLES))
 
 
-def _central_95(values: Array) -> list[float]:
+def _central_95(values: Floats) -> list[float]:
     return np.percentile(values, [2.5, 97.5]).tolist()
 
 
@@ -60,7 +60,7 @@ def difference_of(
 ) -> PairedTest:
     rows = np.hstack([_counts(first, ratio), _counts(second, ratio)])
 
-    def difference(totals: Array) -> Array:
+    def difference(totals: Floats) -> Floats:
         return _rate(totals[..., :2]) - _rate(totals[..., 2:])
 
     observed = float(difference(rows.sum(0)))
@@ -75,13 +75,15 @@ def difference_of(
 def bootstrap_interval(
     references: Corpus, hypotheses: Corpus, **options: Unpack[EditOptions]
 ) -> list[float]:
-    """A 95% interval for the error rate (Bisani and Ney, 2004).
+    """Compute a 95% bootstrap interval for the error rate (Bisani and Ney, 2004).
 
     Args:
-        references: As for `error_rates`, as are `hypotheses` and the options.
+        references: The reference utterances, as `error_rates` takes them.
+        hypotheses: One hypothesis for each reference, in the same form.
+        **options: The options of `error_rates`, such as `unit`.
 
     Returns:
-        [low, high], as fractions.
+        The interval as [low, high], in fractions.
     """
     return interval_of(compare_corpora(references, hypotheses, options), error_ratio)
 
@@ -92,9 +94,10 @@ def paired_test(
     """Compare the error rates of two systems on the same utterances.
 
     Args:
-        references: As for `error_rates`, as are the options.
+        references: The reference utterances, as `error_rates` takes them.
         first: One system's hypotheses.
-        second: The other's.
+        second: The other system's hypotheses.
+        **options: The options of `error_rates`, such as `unit`.
 
     Returns:
         `difference`, the first rate less the second; its 95% `interval`, as [low, high]; and the

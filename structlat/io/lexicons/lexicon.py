@@ -70,18 +70,18 @@ def read_lexicon(
 
     Args:
         path: The file, or "-" for standard input.
-        encoding: For a file with no byte-order mark. By default, UTF-8.
+        encoding: The encoding of a file that has no byte-order mark. By default, UTF-8.
         probabilities: Whether numbers may stand between word and phones. Alignment uses the first.
             If this is None and there seem to be some, the file is refused as ambiguous.
         format: What follows the word: "tsv", "spaces", "csv", "csv-semicolon" or "csv-bar". By
-            default, as most lines look.
-        header: Whether the first row names the columns. By default, as it looks.
+            default, it is inferred from the lines.
+        header: Whether the first row names the columns. By default, it is inferred.
 
     Returns:
         Each word with its distinct pronunciations, as lists of phones, in the order of the file.
 
     Raises:
-        InputError: With the line, if an entry cannot be read, or the file is not a lexicon.
+        InputError: If an entry cannot be read, or the file is not a lexicon. It names the line.
     """
     name = name_of(path)
     filled = read_filled_lines(path, encoding)
@@ -124,7 +124,7 @@ def read_lexicon(
 
 
 def _relative(written: list[str]) -> list[float]:
-    """Probabilities, counts or logarithms, over the largest. A row that has none counts as 1."""
+    """Divide probabilities, counts or logarithms by the largest. A missing one counts as 1."""
     numbers = [float(t.replace(",", ".")) if NUMBER.fullmatch(t) else 1.0 for t in written]
     numbers = [min(max(number, -1e30), 1e30) for number in numbers]
     if min(numbers) < 0:
@@ -152,7 +152,7 @@ def _check_probabilities(name: str, rows: list[LexiconRow], probabilities: bool 
 
 
 def _usable(name: str, rows: list[LexiconRow]) -> Iterator[LexiconRow]:
-    """Without invisible characters, and without words that are over the limit."""
+    """Yield the rows without invisible characters, and skip words that are over the limit."""
     cleaned_lines = []
     for row in rows:
         if len(row.word) > MAX_WORD_LENGTH:
@@ -200,7 +200,10 @@ def _rows(name: str, lines: list[NumberedLine], separator: str) -> Iterator[Lexi
 
 
 def _after_probabilities(cells: list[list[str]]) -> list[list[str]]:
-    """After the first number, a whole one is a phone unless it has a column or decimals by it."""
+    """Return the cells without the probabilities that open them.
+
+    After the first number, a whole number is a phone, unless it has a column or decimals beside it.
+    """
     tokens = [token for cell in cells for token in cell]
     numbers = len(list(takewhile(NUMBER.fullmatch, tokens[:-1][:_MOST_NUMBERS])))
     has_silence = numbers == _MOST_NUMBERS and any(map(_DECIMAL.fullmatch, tokens[1:numbers]))
@@ -233,7 +236,7 @@ def read_words(
     encoding: str | None = None,
     on_error: Callable[[InputError], object] | None = None,
 ) -> Iterator[list[str]]:
-    """A word a line, in blocks as they come. What follows a tab is left out.
+    """Yield a list of words for each block of lines. What follows a tab is left out.
 
     With `on_error`, a word that is over the limit is handed to it and left out.
     """

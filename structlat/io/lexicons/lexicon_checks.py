@@ -44,7 +44,7 @@ def _most(rows: list[LexiconRow], test: Callable[[LexiconRow], object], share: f
 
 
 def _are_swapped(rows: list[LexiconRow]) -> bool:
-    """Words look like phones; or the first column repeats and the last does not."""
+    """Return whether the words look like phones, or repeat while the last column does not."""
 
     def is_reversed(row: LexiconRow) -> bool:
         first = row.cells[0][0]

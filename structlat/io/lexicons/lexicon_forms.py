@@ -55,7 +55,7 @@ def check_paired(words: Sized, pronunciations: Sized) -> None:
 def as_lexicon(
     words: LexiconLike | Iterable[str], pronunciations: Iterable[Pronunciations] | None = None
 ) -> Lexicon:
-    """From words and their pronunciations, or from a lexicon alone. Words are put in NFC."""
+    """Make a lexicon in NFC from a path, a mapping, pairs, or words and their pronunciations."""
     lexicon: Lexicon = {}
     for entry in _entries(words, pronunciations):
         if not isinstance(entry, tuple | list) or len(entry) != 2:
@@ -73,7 +73,7 @@ def as_lexicon(
 
 
 def overlaid(under: Lexicon, over: Lexicon) -> Lexicon:
-    """Both lexicons, with the second's entry for a word that both have."""
+    """Merge two lexicons. A word that both have takes its entry from `over`."""
     weights = {word: p for word, p in probabilities_of(under).items() if word not in over}
     weights |= probabilities_of(over)
     return WeightedLexicon(under | over, weights) if weights else under | over

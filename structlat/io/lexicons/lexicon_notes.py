@@ -29,7 +29,7 @@ def sample_rows(rows: list[LexiconRow], size: int) -> list[LexiconRow]:
 
 
 def _phone_set(rows: list[LexiconRow]) -> set[str]:
-    """The tokens after the words, up to any `#`. The first rows may be a header, so not theirs."""
+    """Return the tokens after the words and before any `#`, skipping rows that may be a header."""
     phones: set[str] = set()
     for row in rows[min(3, len(rows) // 2) :]:
         if row.word.startswith("#"):
@@ -47,7 +47,7 @@ def _is_prose(cells: list[list[str]], phones: set[str]) -> bool:
 
 
 def without_comments(rows: list[LexiconRow]) -> tuple[list[LexiconRow], int]:
-    """The rows, and how many comments they had. `#` starts one only if prose follows it."""
+    """Return the rows without comments, and their number. `#` starts one only before prose."""
     phones, kept, comments = _phone_set(rows), [], 0
     for row in rows:
         if row.word.startswith("#") and (not row.cells or _is_prose(row.cells, phones)):
@@ -102,7 +102,7 @@ def without_headings(
 
 
 def without_output_symbols(name: str, rows: list[LexiconRow]) -> list[LexiconRow]:
-    """HTK's dictionaries may have `[text]` before the phones, to print in place of the word."""
+    """Remove the `[text]` that HTK allows before the phones, to print in place of the word."""
 
     def is_symbol(token: str) -> bool:
         return token[0] == "[" and token[-1] == "]"

@@ -19,7 +19,7 @@ from structlat.io.text import (
     read_lines,
 )
 from structlat.limits import MAX_NGRAM_ORDER
-from structlat.ragged import Array, Ragged, offsets_of
+from structlat.ragged import Floats, Ints, Ragged, offsets_of
 
 _COUNT = re.compile(r"ngram\s+(\d{1,18})\s*=\s*(\d{1,18})")
 _SECTION = re.compile(r"\\(\d{1,18})-grams:")
@@ -31,13 +31,13 @@ _IRSTLM_FORMATS = {
 
 
 class Ngrams(NamedTuple):
-    """In the order of the file. The scores are natural logarithms."""
+    """An ARPA file's n-grams, in the order of the file. The scores are natural logarithms."""
 
     words: dict[str, int]  # in NFC
     ngrams: Ragged
-    log_probabilities: Array
-    backoffs: Array
-    lines: Array
+    log_probabilities: Floats  # (n-grams,), as are the next two
+    backoffs: Floats
+    lines: Ints
 
 
 def read_arpa(path: PathLike, encoding: str | None = None) -> Ngrams:
@@ -113,7 +113,7 @@ def _order(digits: str, name: str, line: int) -> int:
 
 
 def _scores(fields: list[str], order: int) -> tuple[float, float]:
-    """-99 stands for a probability of zero, as it does in SRILM."""
+    """Return a line's log probability and back-off weight. As in SRILM, -99 stands for zero."""
     if not order or not order < len(fields) < order + 3:
         raise ValueError
     score, backoff = float(fields[0]), float(fields[-1]) if len(fields) > order + 1 else 0.0

@@ -93,7 +93,7 @@ def read_model(path: PathLike) -> Contents:
 
 
 def require(condition: object, what: str) -> None:
-    """For checking a loaded model, since kernels do not check their indices."""
+    """Raise a ValueError if a loaded model is unsound, since kernels do not check their indices."""
     if not condition:
         raise ValueError(f"bad {what}")
 

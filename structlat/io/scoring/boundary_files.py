@@ -19,7 +19,7 @@ class TimedPairs(NamedTuple):
 def match_timed(
     reference: str, hypothesis: str, options: TranscriptOptions, rate: int
 ) -> TimedPairs:
-    """Of two files, or two folders. A file with no counterpart is named and left out."""
+    """Pair up two files, or the files of two folders. One with no counterpart gets a warning."""
     sides = [_timed_files(Path(root), options.words) for root in (reference, hypothesis)]
     if all(len({key.name for key in side}) == len(side) for side in sides):
         # No two files share a name, so the folders need not agree.
@@ -41,7 +41,7 @@ def match_timed(
 
 
 def _timed_files(root: Path, words: bool) -> dict[Path, Path]:
-    """The timed transcripts in a folder, by their relative stems; or one file."""
+    """Return a folder's timed transcripts by their relative stems, or the one file `root`."""
     if not root.is_dir():
         return {Path(): root}
     folder = Folder(root, lambda error: warn(f"not scored: {error}"))

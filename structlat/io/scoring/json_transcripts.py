@@ -82,7 +82,7 @@ def read_transcripts(
 
 
 def _check_order(reference: _Records, hypothesis: _Records, have_same_texts: bool) -> None:
-    """A recogniser's manifest repeats the references, so in REF's place it would score as right."""
+    """Refuse a recogniser's manifest as the reference, since it would score as wholly right."""
     keys = [key for key in _PREDICTION_KEYS if key in reference.keys]
     if have_same_texts and keys and not set(_PREDICTION_KEYS) & set(hypothesis.keys):
         cause = f"this file has {keys[0]!r}, and {hypothesis.name} only repeats its references"
@@ -160,7 +160,7 @@ def _texts(file: _Records, key: str) -> list[str]:
 
 
 def _ids(file: _Records, key: str) -> list[str]:
-    """A recording's id is its file's stem, with only as much more as tells it from the others."""
+    """Return each record's id. That of a path is its stem, unless stems repeat."""
     given = []
     for record, line in zip(file.records, file.lines, strict=True):
         value = record.get(key)

@@ -37,7 +37,7 @@ def share_out_segments(
 
 
 def _nearest(references: list[StmSegment], hypotheses: list[StmSegment]) -> list[int]:
-    """For each hypothesis, find the reference that it overlaps best, or else the next one."""
+    """Return the index of the reference that each hypothesis overlaps best, or else the next."""
     starts = [segment.start for segment in references]
     latest_ends = list(accumulate((segment.end for segment in references), max))
 

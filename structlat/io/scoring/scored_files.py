@@ -24,7 +24,7 @@ MatchedTexts = tuple[
 
 
 class UtteranceOptions(NamedTuple):
-    """The flags that say how to read files of utterances."""
+    """How to read files of utterances."""
 
     format: str | None = None
     encoding: str | None = None
@@ -65,7 +65,7 @@ def _without_sentence_marks(name: str, blocks: Iterable[Block]) -> Iterator[Bloc
 
 
 def _by_line(names: list[str], files: list[Iterable[NumberedLine]]) -> Iterator[MatchedTexts]:
-    """Lines that are blank in every file count only if some text follows them."""
+    """Match the files line by line. A line that is blank in all counts only if text follows."""
     last_yielded = 0
     ended: dict[str, int] = {}  # the number of lines in each file that has ended
     for number, lines in enumerate(zip_longest(*files), 1):
@@ -109,7 +109,7 @@ def _keyed(file: _File) -> Iterator[tuple[str, int, list[str]]]:
 def _pronunciations(
     name: str, lines: Iterable[NumberedLine]
 ) -> Iterator[tuple[str, int, list[str]]]:
-    """A lexicon is read whole, since a word's lines may lie apart."""
+    """Yield each word with its pronunciations. The file is read whole, since they may lie apart."""
     found: dict[str, tuple[str, int, list[str]]] = {}
     for number, line in lines:
         word, text, *rest = [*line.split("\t"), ""]
@@ -133,7 +133,7 @@ def _pronunciations(
 
 
 def _by_id(files: list[_File]) -> Iterator[MatchedTexts]:
-    """Only the utterances that come early in a file are held until their turn."""
+    """Match the files by id. An utterance is held in memory only if it comes before its turn."""
     names = [file.name for file in files]
     first, *others = map(_keyed, files)
     early: list[dict[str, tuple[str, int, list[str]]]] = [{} for _ in others]
@@ -185,7 +185,7 @@ def _text_files(paths: list[str], options: UtteranceOptions) -> Iterator[_File]:
 
 
 def _json_files(files: list[tuple[str, bool]], options: UtteranceOptions) -> Iterator[_File]:
-    """Each path comes with whether it is a reference."""
+    """Read files of JSON, each given as its path and whether it is a reference."""
     keyed = [(p, is_ref, options.ref_key if is_ref else options.hyp_key) for p, is_ref in files]
     read = json_transcripts.read_transcripts(keyed, options.encoding)
     for (path, _), (texts, numbers, ids, speakers) in zip(files, read, strict=True):

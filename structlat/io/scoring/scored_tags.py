@@ -23,7 +23,7 @@ def _note_other_tags(dialect: Dialect, field: str) -> None:
 def match_tags(
     paths: Sequence[str], options: ColumnOptions, field: str, first_lines: dict[str, int]
 ) -> Iterator[list[list[str]]]:
-    """For each sentence, each file's last column or CoNLL-U field.
+    """Yield each file's tags for each sentence, from the last column or the CoNLL-U field.
 
     `first_lines` gets the line where the first file first has each of its labels.
     """

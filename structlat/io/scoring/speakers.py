@@ -11,7 +11,7 @@ from structlat.io.text import fields_of, name_of, read_lines
 def speakers_of(
     ids: Sequence[str], files: Utterances, utt2spk: str | None, encoding: str | None
 ) -> list[str]:
-    """By Kaldi's `utt2spk`, or as STM says, or else from the ids as sclite takes them."""
+    """Return each id's speaker: from `utt2spk`, from the files, or from the id as in sclite."""
     if utt2spk is not None:
         listed = _read_utt2spk(utt2spk, encoding)
         if missing := [key for key in ids if key not in listed]:

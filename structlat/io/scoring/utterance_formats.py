@@ -78,7 +78,7 @@ def _untimed_formats(names: list[str], files: list[list[str]]) -> list[str]:
 
 
 def _warn_if_first_words_may_be_ids(name: str, files: list[list[str]]) -> None:
-    """They are what ids would be if they differ from line to line, and every file has the same."""
+    """Warn if the first words differ from line to line, and are the same in every file."""
     firsts = [{line.split(None, 1)[0] for line in lines} for lines in files]
     if len(firsts[0]) == len(files[0]) > 1 and all(words == firsts[0] for words in firsts):
         are_plain_words = any(word.isalpha() for word in firsts[0])

@@ -11,14 +11,14 @@ from structlat.errors import InputError, StructlatError, note
 from structlat.extras import optional
 from structlat.io.sound.sounds import RATE, SOUND_ONLY_SUFFIXES, VIDEO_SUFFIXES, Sound, open_sound
 from structlat.io.text import PathLike
-from structlat.ragged import Array
+from structlat.ragged import Array, Floats, Seconds
 
 AUDIO_SUFFIXES = (*SOUND_ONLY_SUFFIXES, *VIDEO_SUFFIXES)
 _BLOCK = 1 << 20  # samples
 _OPPOSITE_PHASE = -0.5  # a channel that correlates less with the loudest one would cancel it
 _PHASE_STRIDE = 7  # samples; a sample of them is enough to find the correlation
 
-TimeSpan = tuple[float, float]  # a start and an end, in seconds
+TimeSpan = tuple[Seconds, Seconds]  # a start and an end
 
 
 def rows_within(span: TimeSpan | None, rate: float, count: int) -> slice:
@@ -27,7 +27,7 @@ def rows_within(span: TimeSpan | None, rate: float, count: int) -> slice:
     return slice(first, end)
 
 
-def blocks_of(name: str, sound: Sound, rows: slice, size: int = _BLOCK) -> Iterator[Array]:
+def blocks_of(name: str, sound: Sound, rows: slice, size: int = _BLOCK) -> Iterator[Floats]:
     """Yield those rows as (samples, channels), so that a file is never held whole."""
     for first in range(rows.start, rows.stop, size):
         if not len(block := sound.read(first, min(size, rows.stop - first))):
@@ -37,20 +37,25 @@ def blocks_of(name: str, sound: Sound, rows: slice, size: int = _BLOCK) -> Itera
         yield block
 
 
+def _average_channels(block: Floats) -> Floats:
+    """Add whole channels, which is several times quicker than `mean` along a short axis."""
+    return functools.reduce(np.add, block.T) / block.shape[1]
+
+
 class _MixDown:
     """Averages the channels, and meanwhile finds out whether they cancel."""
 
     def __init__(self, channels: int) -> None:
-        self.signs: Array | None = None
+        self.signs: Floats | None = None
         self._covariance = np.zeros((channels, channels))
 
-    def __call__(self, block: Array) -> Array:
+    def __call__(self, block: Floats) -> Floats:
         if self.signs is not None:
-            return (block * self.signs).mean(1)
+            return _average_channels(block * self.signs)
         sample = np.array(block[::_PHASE_STRIDE].T, np.float64, order="C")
         sample -= sample.mean(1, keepdims=True)
         self._covariance += np.einsum("it,jt->ij", sample, sample)
-        return block.mean(1)
+        return _average_channels(block)
 
     def invert_opposite_channels(self) -> bool:
         """Return whether there are any. Later blocks are mixed with their signs changed."""
@@ -63,11 +68,11 @@ class _MixDown:
 
 
 def _mono(
-    name: str, sound: Sound, rows: slice, mix: Callable[[Array], Array]
-) -> tuple[Array, float]:
+    name: str, sound: Sound, rows: slice, mix: Callable[[Floats], Floats]
+) -> tuple[Floats, Seconds]:
     count = 0
 
-    def blocks() -> Iterator[Array]:
+    def blocks() -> Iterator[Floats]:
         nonlocal count
         for block in blocks_of(name, sound, rows, _BLOCK // sound.channels):
             count += len(block)
@@ -85,8 +90,8 @@ def _note_opposite_phase(name: str) -> None:
     note(f"{name}: its channels are in opposite phase, so one was inverted before mixing.")
 
 
-def _resampled_blocks(blocks: Iterable[Array], ratio: Fraction) -> Iterator[Array]:
-    """The same samples as `resampled` gives for the whole."""
+def _resampled_blocks(blocks: Iterable[Floats], ratio: Fraction) -> Iterator[Floats]:
+    """Resample a block at a time, with the same result as `resampled` gives for the whole."""
     if ratio == 1:
         yield from blocks
         return
@@ -103,8 +108,8 @@ def _resampled_blocks(blocks: Iterable[Array], ratio: Fraction) -> Iterator[Arra
     yield resampled(pending, ratio)[margin * up // down :]
 
 
-def resampled(samples: Array, ratio: Fraction) -> Array:
-    """The ratio is exact and the filter symmetric, so times do not drift."""
+def resampled(samples: Floats, ratio: Fraction) -> Floats:
+    """Resample by an exact ratio with a symmetric filter, so that times do not drift."""
     if ratio == 1 or not len(samples):
         return samples
     signal = optional("scipy.signal", "speech")
@@ -118,7 +123,7 @@ def load_audio(
     rate: int,
     span: TimeSpan | None = None,
     channel: int | None = None,
-) -> tuple[Array, float]:
+) -> tuple[Floats, Seconds]:
     """Return a new array of mono samples at RATE, and the true duration.
 
     `source` is a file, or an array (samples, channels) at `rate`. Its channels are mixed, unless
@@ -146,8 +151,8 @@ def load_audio(
     return samples, duration
 
 
-def load_frames(name: str, source: PathLike | Array) -> Array:
-    """A user's own features, (frames, values), from a .npy file or an array."""
+def load_frames(name: str, source: PathLike | Array) -> Floats:
+    """Return a user's own features as (frames, values), from a .npy file or an array."""
     try:
         frames = source if isinstance(source, np.ndarray) else np.load(source, mmap_mode="r")
         frames = np.array(frames, np.float32)

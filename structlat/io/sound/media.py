@@ -9,7 +9,7 @@ import numpy as np
 
 from structlat.errors import InputError, warn
 from structlat.extras import optional
-from structlat.ragged import Array
+from structlat.ragged import Floats
 
 if TYPE_CHECKING:
     from av import AudioFrame, AudioStream
@@ -58,7 +58,7 @@ class Media(NamedTuple):
             end = max(end, (packet.pts or 0) + (packet.duration or 0))
         return total * unit if self._may_restart else max(end * unit - self._start, 0.0)
 
-    def blocks(self, rate: int) -> Iterator[tuple[int, Array]]:
+    def blocks(self, rate: int) -> Iterator[tuple[int, Floats]]:
         """Yield blocks of (samples, channels) at `rate`, each after so many samples of silence.
 
         The silence keeps the clock that a player shows, and that subtitles follow, where the sound
@@ -91,6 +91,7 @@ class Media(NamedTuple):
         av, damaged = optional("av", "speech"), 0
         longest_gap = _LONGEST_BROADCAST_GAP if self._may_restart else float("inf")
         reached, silence = self._start, 0.0
+        tick = float(self.track.time_base or 0)  # `frame.time` would make a Fraction for each frame
         for packet in self.container.demux(self.track):
             try:
                 frames = packet.decode()
@@ -98,7 +99,7 @@ class Media(NamedTuple):
                 damaged += 1
                 continue
             for frame in frames:
-                time = reached if frame.time is None else frame.time
+                time = reached if frame.pts is None else frame.pts * tick
                 if _SHORTEST_GAP < time - reached < longest_gap:
                     silence, reached = silence + time - reached, time
                 elif abs(time - reached) >= longest_gap:

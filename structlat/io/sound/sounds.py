@@ -18,7 +18,7 @@ from structlat.extras import optional
 from structlat.io.sound.media import open_media
 from structlat.io.text import PathLike
 from structlat.limits import MAX_AUDIO_SECONDS
-from structlat.ragged import Array
+from structlat.ragged import Array, Floats
 
 if TYPE_CHECKING:
     from soundfile import SoundFile
@@ -57,7 +57,7 @@ class Sound(NamedTuple):
     samples: int
     rate: int
     channels: int
-    read: Callable[[int, int], Array]  # from a first sample and a count to (samples, channels)
+    read: Callable[[int, int], Floats]  # from a first sample and a count to (samples, channels)
 
 
 def audio_size(path: PathLike) -> AudioSize:
@@ -71,7 +71,7 @@ def audio_size(path: PathLike) -> AudioSize:
 
 
 def is_audio(path: PathLike) -> bool:
-    """Whether the content is audio that can be read, whatever the file's name."""
+    """Return whether the content is audio that can be read, whatever the file's name."""
     try:
         return audio_size(path).samples > 0
     except InputError:
@@ -79,7 +79,7 @@ def is_audio(path: PathLike) -> bool:
 
 
 def have_one_length(first: str, second: str) -> bool:
-    """Whether two files are as close in length as a file and its conversion are."""
+    """Return whether two files are as close in length as a file and its conversion are."""
     try:
         one, other = audio_size(first), audio_size(second)
     except InputError:
@@ -91,7 +91,7 @@ def have_one_length(first: str, second: str) -> bool:
 
 @contextmanager
 def open_sound(name: str, source: PathLike | Array, rate: int) -> Iterator[Sound]:
-    """`source` is a file, `-` for standard input, or an array at `rate`."""
+    """Open a file, `-` for standard input, or an array of samples at `rate`."""
     if isinstance(source, np.ndarray):
         _check_size(name, len(source), rate)
         rows = source if source.ndim == 2 else source[:, None]
@@ -112,7 +112,7 @@ def open_sound(name: str, source: PathLike | Array, rate: int) -> Iterator[Sound
             yield copy.sound(str(source), file)
 
 
-def _read_plain(file: "SoundFile", first: int, count: int) -> Array:
+def _read_plain(file: "SoundFile", first: int, count: int) -> Floats:
     if first != file.tell():
         file.seek(first)
     return file.read(count, "float32", always_2d=True)
@@ -147,7 +147,7 @@ def _opened(path: PathLike) -> Iterator[tuple[BinaryIO, "SoundFile | None"]]:
 
 
 def _is_whole_and_seekable(file: "SoundFile") -> bool:
-    """libsndfile stops at the length that an MP3's first frame suggests, and cannot seek in GSM."""
+    """Return False for MP3, whose length libsndfile only estimates, and for GSM."""
     return file.format != "MP3" and 0 < file.frames < _UNKNOWN_LENGTH and file.seekable()
 
 
@@ -196,7 +196,7 @@ def _decoded(name: str, file: BinaryIO) -> Sound:
     file.seek(0)
     copy, samples = tempfile.TemporaryFile(), 0  # noqa: SIM115
 
-    def read(first: int, count: int) -> Array:
+    def read(first: int, count: int) -> Floats:
         return np.array(np.memmap(copy, np.float32, "r", 4 * channels * first, (count, channels)))
 
     weakref.finalize(read, copy.close)

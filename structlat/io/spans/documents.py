@@ -14,10 +14,10 @@ class Span:
     """A labelled run of characters. Offsets count code points, so it is `text[start:end]`.
 
     Attributes:
-        start: Of its first character.
-        end: One past its last.
-        label: Its type, such as "PER".
-        text: Its characters.
+        start: The offset of its first character.
+        end: The offset just past its last character.
+        label: The span's type, such as "PER".
+        text: The characters that it covers.
         confidence: For a prediction, the probability that both its place and its label are right.
     """
 
@@ -38,10 +38,10 @@ class Document:
     """A text and its spans.
 
     Attributes:
-        text: Of any length.
-        spans: Each is a Span or (start, end, label).
-        name: For messages, such as a file and line.
-        tokens: For a row that came as tokens, those and their tags. It is not tokenised again.
+        text: The raw text, of any length.
+        spans: The labelled spans, each a Span or (start, end, label).
+        name: What messages call the document, such as its file and line.
+        tokens: The tokens and tags of a document that came as tokens. It is not tokenised again.
 
     Example:
         >>> Document("Ada left", [(0, 3, "PER")]).text
@@ -55,12 +55,12 @@ class Document:
 
     @property
     def to_tag(self) -> str | list[str]:
-        """What `Tagger.predict_spans` takes for it: its text, or the tokens that it came as."""
+        """The input for `Tagger.predict_spans`: the text, or the tokens that it came as."""
         return self.tokens.words if self.tokens else self.text
 
 
 def spans_in(document: Document) -> list[Span]:
-    """Of a document that has been read or checked, and so has no bare triples."""
+    """Return the spans of a document that has been read or checked, and so has no bare triples."""
     return [span for span in document.spans if isinstance(span, Span)]
 
 
@@ -69,7 +69,7 @@ def _starts(words: Sequence[str]) -> list[int]:
 
 
 def spans_of_tags(words: Sequence[str], tags: Sequence[str]) -> list[Span]:
-    """Their places in the words, joined by spaces."""
+    """Return the chunks of the tags as spans of the words joined by spaces."""
     if not (chunks := chunks_of(tags)):
         return []
     starts, text = _starts(words[: chunks[-1][2]]), " ".join(words)
@@ -78,7 +78,7 @@ def spans_of_tags(words: Sequence[str], tags: Sequence[str]) -> list[Span]:
 
 
 def tags_of_spans(words: Sequence[str], spans: Sequence[Span]) -> list[str]:
-    """The reverse, in IOB2."""
+    """Return IOB2 tags for spans of the words joined by spaces."""
     starts, tags = _starts(words), ["O"] * len(words)
     for span in spans:
         first, last = bisect_left(starts, span.start), bisect_left(starts, span.end + 1)

@@ -46,7 +46,7 @@ def is_annotated(row: Record) -> bool:
 
 
 def is_later(row: Record, other: Record) -> bool:
-    """JSON-MIN does not list a task's annotations from old to new, but their ids count up."""
+    """Return whether `row` is the newer annotation, by its id, since JSON-MIN has no order."""
     first, second = (whole_number(x["annotation_id"]) or 0 for x in (row, other))
     return first >= second
 

@@ -29,7 +29,7 @@ _UNPRINTABLE = re.compile("[\x85\u2028\u2029\ud800-\udfff]")  # in UTF-8, on one
 def row_blocks(
     path: PathLike, format: str | None, encoding: str | None
 ) -> Iterator[list[FileRecord]]:
-    """Some rows at a time. JSON lines are a stream, and do not wait for a pipe to fill."""
+    """Yield some records at a time. JSON lines are given as soon as a pipe delivers them."""
     name, kind = name_of(path), span_format(path, format, encoding)
     if kind in ("spacy", "brat"):
         found = _spacy_rows(path) if kind == "spacy" else brat.read_rows(path, encoding)
@@ -106,7 +106,7 @@ def _spacy_rows(path: PathLike) -> Iterator[FileRecord]:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """A file's records are many small objects that all stay alive, so collecting only costs."""
+    """Pause the garbage collector, which would search a file's many records in vain."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -154,10 +154,10 @@ def read_spans(
 
     Args:
         path: The file, a folder of brat's files, or "-" for standard input.
-        format: "json", for lines or an array, "spacy" or "brat". By default, as the name suggests.
-        encoding: The file's, if it is not UTF-8.
-        tag_names: What numbered tags or labels stand for, from 0.
-        text_key: The key of each record's text or tokens. By default, as the records look.
+        format: "json" (lines or an array), "spacy" or "brat". By default, the name decides.
+        encoding: The encoding of a file that has no byte-order mark. By default, UTF-8.
+        tag_names: The names of numbered tags or labels, in order from 0.
+        text_key: The key of each record's text or tokens. By default, it is inferred.
         spans_key: The key of each record's spans or tags, or several keys of spans.
         offsets: What the file's offsets count: "code-points", "utf-16", "code-points-lf" or
             "utf-16-lf" (with CR LF as one), "graphemes" or "utf-8". By default, the unit that puts
@@ -179,7 +179,7 @@ def read_spans(
 
 
 def matched_documents(paths: Sequence[str], options: SpanOptions) -> Iterator[list[Document]]:
-    """For each text of the first file, which is the reference, yield its document in every file."""
+    """Yield every file's document for each text of the first file, which is the reference."""
     reference = read_reference(paths[0], options)
     systems = [_in_step(reference, read_annotations(path, options, True)) for path in paths[1:]]
     for expected, *found in zip(reference.entries, *systems, strict=True):

@@ -26,7 +26,7 @@ def _is_brat(path: PathLike) -> bool:
 
 
 def span_format(path: PathLike, format: str | None, encoding: str | None) -> str | None:
-    """One of SPAN_FORMATS, or None for any other kind of file."""
+    """Return one of SPAN_FORMATS, or None for any other kind of file."""
     if format is not None:
         return format if format in SPAN_FORMATS else None
     suffix = PurePath(os.fspath(path).lower().removesuffix(".gz")).suffix

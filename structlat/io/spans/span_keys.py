@@ -119,7 +119,7 @@ class Keys:
 
     @cached_property
     def inferred_text_key(self) -> str | None:
-        """Where records have no `text`, this is the one string that their spans can lie in."""
+        """For records with no `text`, the key of the one string that their spans can lie in."""
         lacking = [r for r in self._records if "text" not in r and "data" not in r]
         spans = [(r, list_under(r, k)) for r in lacking for k in r if k in self.with_spans and r[k]]
         telling = spans or [(record, []) for record in lacking if label_studio.is_json_min(record)]
@@ -248,7 +248,7 @@ def _places(record: Record, key: str) -> frozenset[tuple[int, int, str]]:
 
 
 def _prodigy_came_last(record: Record, span_keys: list[str]) -> bool:
-    """Each tool adds its keys after those that it was given, and Prodigy's last is `answer`."""
+    """Return whether Prodigy's `answer` follows the other spans, as each tool adds keys last."""
     if "answer" not in record or "spans" not in record:
         return False
     order = list(record).index

@@ -14,7 +14,7 @@ from structlat.io.spans.documents import Document, Span, spans_in
 from structlat.io.spans.span_marks import Mark
 from structlat.io.text import code_points
 from structlat.io.unspaced import TOKEN_PER_CHARACTER, compile_regex
-from structlat.ragged import Array, offsets_of
+from structlat.ragged import Ints, offsets_of
 
 Place = tuple[int, int]  # in code points; -1 where an offset is not at a character's edge
 
@@ -45,7 +45,7 @@ def _differs_from_code_points(text: str, unit: str) -> bool:
     return unit == "utf-8" or bool(_ASTRAL.search(text))
 
 
-def _character_edges(text: str, unit: str) -> Array:
+def _character_edges(text: str, unit: str) -> Ints:
     """Return the offset in this unit of each character, and of the text's end."""
     points = code_points(text)
     if unit == "graphemes":

@@ -58,7 +58,7 @@ class AnnotatedText:
 
 
 def as_record(value: object) -> Record:
-    """spaCy's `[text, {"entities": [...]}]` becomes a record like the others."""
+    """Return a mapping as it is, and spaCy's `[text, {"entities": [...]}]` as one."""
     if isinstance(value, (dict, Mapping)):
         return value
     match value:

@@ -42,7 +42,7 @@ def _named_tags(given: Sequence[object], names: Sequence[str] | None) -> list[st
 
 
 def _chunk_tags(tags: list[str]) -> list[str]:
-    """Where the tags are bare types, make each run of a type one entity."""
+    """Return chunk tags. Where the tags are bare types, each run of a type is one entity."""
     types = set(tags) - {"O", _UNKNOWN}
     if not types or any(map(is_in_chunk, types)):
         return tags

@@ -32,7 +32,7 @@ def names(words: bool) -> list[str]:
 def write_tables(
     folder: OutputFolder, alignments: Sequence[Alignment], failures: Mapping[str, str], words: bool
 ) -> int:
-    """Write them all, and return the number of words that no lexicon has.
+    """Write every table, and return the number of words that no lexicon has.
 
     `failures` gives the cause for each id that has no alignment.
     """
@@ -59,7 +59,7 @@ def write_tables(
 
 
 def _cell(text: str) -> str:
-    """Text that neither a spreadsheet nor a terminal will act on."""
+    """Escape text so that neither a spreadsheet nor a terminal will act on it."""
     return as_text_cell(visible(text, spare=""))
 
 
@@ -87,7 +87,7 @@ def _write_ctm(
 def _quality_rows(
     alignments: Sequence[Alignment], failures: Mapping[str, str], earlier: list[list[str]]
 ) -> list[Cells]:
-    """Worst first."""
+    """Return a row for each recording, with the failures first and then the worst fits."""
     ranked: list[tuple[Quality, Cells]] = [
         (Quality(row[1], *map(float, row[2:5])), row)
         for row in earlier
@@ -115,7 +115,7 @@ def _phone_rows(key: str, speaker: str, tiers: Tiers) -> Iterator[Cells]:
 
 
 def _segment_rows(alignments: Sequence[Alignment]) -> Iterator[Cells]:
-    """A row for each phone."""
+    """Yield a row for each phone."""
     for found in alignments:
         alone = {found.recording.speaker or "": Tiers(found.phones, found.words)}
         for speaker, tiers in (found.speakers or alone).items():
@@ -125,7 +125,7 @@ def _segment_rows(alignments: Sequence[Alignment]) -> Iterator[Cells]:
 def _write_unknown_words(
     folder: OutputFolder, alignments: Sequence[Alignment], kept_labels: set[str]
 ) -> int:
-    """Write them as a lexicon, to be corrected and passed to the next run."""
+    """Write the unknown words as a lexicon, to be corrected and passed to the next run."""
 
     def letters(word: str) -> str:
         return re.sub(r"\W", "", word.casefold())

@@ -12,6 +12,7 @@ from structlat.io.speech.fonts import families_for
 from structlat.io.speech.recordings import Recording
 from structlat.io.text import PathLike
 from structlat.io.transcription.textgrid import Interval, Tier, write_tiers
+from structlat.ragged import Seconds
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,14 +23,14 @@ class Segment(NamedTuple):
 
     Attributes:
         label: The phone or word; empty for a silence that the transcript does not have.
-        start: In seconds.
-        end: In seconds.
+        start: The start, in seconds.
+        end: The end, in seconds.
         confidence: The mean probability of its phones over its frames.
     """
 
     label: str
-    start: float
-    end: float
+    start: Seconds
+    end: Seconds
     confidence: float
 
 
@@ -45,19 +46,19 @@ class Quality(NamedTuple):
 
     Attributes:
         flag: Why the recording should be checked; empty if all is well.
-        fit: Of the worst few seconds of words: 1 if each frame has its likeliest phone, and below
-            0 if speech with no transcript would explain them better.
+        fit: The fit of the worst few seconds of words. It is 1 if each frame has its likeliest
+            phone, and below 0 if speech with no transcript would explain them better.
         untranscribed: The seconds of speech that no word accounts for.
         worst_at: Where to listen first, in seconds.
     """
 
     flag: str = ""
     fit: float = 1.0
-    untranscribed: float = 0.0
-    worst_at: float = 0.0
+    untranscribed: Seconds = 0.0
+    worst_at: Seconds = 0.0
 
     def worst_first(self) -> tuple[bool, float]:
-        """A key to sort by."""
+        """Return a key that sorts flagged recordings first, and then by how badly they fit."""
         return not self.flag, self.fit - min(self.untranscribed, 10) / 10
 
 
@@ -69,13 +70,13 @@ class Alignment:
     everyone's labelled segments, in the order of their starts.
 
     Attributes:
-        recording: What was aligned.
+        recording: The recording that was aligned.
         phones: The tier of phones, as Segments of (label, start, end, confidence).
         words: The tier of words; empty unless the transcript was words.
         exact: False if the recording was so long that it was searched a part at a time.
         speakers: Each speaker's `phones` and `words`, if the recording's turns name speakers.
         quality: Its `flag` says why the alignment should be checked, and is empty if all is well.
-        unknown_words: Those that no lexicon has, each with its guessed phones, or `spn`.
+        unknown_words: The words that no lexicon has, each with its guessed phones, or `spn`.
     """
 
     recording: Recording
@@ -87,7 +88,7 @@ class Alignment:
     unknown_words: dict[str, list[list[str]]] | None = None
 
     @property
-    def _duration(self) -> float:
+    def _duration(self) -> Seconds:
         return (next(iter(self.speakers.values())).phones if self.speakers else self.phones)[-1].end
 
     def write_textgrid(self, path: PathLike) -> None:
@@ -113,13 +114,13 @@ class Alignment:
         write_tiers(path, [*labels, *confidences, *self.recording.tiers], self._duration)
 
     def ctm(self, words: bool = False) -> str:
-        """One tier in NIST's CTM format.
+        """Return one tier in NIST's CTM format.
 
         Args:
-            words: Give the words, and not the phones.
+            words: Whether to give the words in place of the phones.
 
         Returns:
-            Lines of: id, channel, start, duration, label, confidence.
+            A line for each segment, with its id, channel, start, duration, label and confidence.
         """
         name = "_".join(self.recording.id.split())
         return "".join(
@@ -129,7 +130,7 @@ class Alignment:
             if s.label
         )
 
-    def plot(self, path: PathLike, seconds: float = 60) -> None:
+    def plot(self, path: PathLike, seconds: Seconds = 60) -> None:
         """Draw the spectrogram with the boundaries. This needs the `plot` extra.
 
         Args:
@@ -159,8 +160,8 @@ class Alignment:
         axes.set(xlim=(0, end), xlabel="seconds")
         write_figure(path, figure)
 
-    def _draw_input(self, axes: "Axes", end: float) -> None:
-        """The user's own frames as they are, or else a wide-band spectrogram."""
+    def _draw_input(self, axes: "Axes", end: Seconds) -> None:
+        """Draw the user's own frames as they are, or else a wide-band spectrogram."""
         name, source = self.recording.name, self.recording.source
         if str(source).endswith(".npy") or (
             isinstance(source, np.ndarray) and source.shape[1:] > (16,)

@@ -11,7 +11,7 @@ from structlat.io.sound.sounds import audio_size, open_sound
 from structlat.io.speech.recordings import Recording
 from structlat.io.text import PathLike
 from structlat.io.transcription.turns import Turn
-from structlat.ragged import Array
+from structlat.ragged import Array, Floats
 
 _STEP = 0.1  # seconds, over which loudness is measured
 _LEAST_LEAD = 6.0  # decibels, by which a speaker is louder on their channel than on any other
@@ -37,7 +37,7 @@ def _channel_count(source: PathLike | Array) -> int:
     return audio_size(source).channels
 
 
-def _powers(recording: Recording) -> tuple[Array, float]:
+def _powers(recording: Recording) -> tuple[Floats, float]:
     """Return the power in each step, as (steps, channels), and the steps in a second."""
     with open_sound(recording.name, recording.source, recording.rate) as sound:
         step, parts = round(_STEP * sound.rate), [np.zeros((0, sound.channels))]
@@ -48,7 +48,7 @@ def _powers(recording: Recording) -> tuple[Array, float]:
 
 
 def _by_loudness(
-    name: str, powers: Array, rate: float, turns: Sequence[Turn], speakers: list[str]
+    name: str, powers: Floats, rate: float, turns: Sequence[Turn], speakers: list[str]
 ) -> list[int | None]:
     """Regress the balance of the channels on who is speaking, which allows for overlaps."""
     mixed: list[int | None] = [None] * len(turns)

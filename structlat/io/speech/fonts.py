@@ -8,7 +8,7 @@ from structlat.extras import optional
 
 
 def families_for(labels: Iterable[str]) -> tuple[list[str], set[str]]:
-    """matplotlib's default font, then installed ones for what it lacks; and what none can draw."""
+    """Return the font families that draw the labels, and the characters that no font has."""
     fonts = optional("matplotlib.font_manager", "plot")
     default = fonts.findfont(fonts.FontProperties())
     missing = {c for label in labels for c in label if ord(c) not in _code_points(default)}

@@ -12,6 +12,7 @@ from structlat.io.text import read_lines
 from structlat.io.transcription.label_files import SCORE
 from structlat.io.transcription.listings import SENTENCE_MARK, read_utterances
 from structlat.io.transcription.turns import LATEST_TIME, Turn, joined
+from structlat.ragged import Seconds
 
 TABLES = ("wav.scp", "segments", "utt2spk")
 Table = dict[str, tuple[int, str]]  # by id: the line, and the rest of it
@@ -24,7 +25,7 @@ class KaldiRecording(NamedTuple):
     speaker: str | None
     turns: list[Turn] | None  # if the folder has segments
     channels: dict[str | None, int] | None = None  # of each speaker, if the segments give them
-    span: tuple[float, float] | None = None  # of a segment that is read as a recording
+    span: tuple[Seconds, Seconds] | None = None  # of a segment that is read as a recording
     channel: int | None = None  # of that segment
 
 
@@ -54,7 +55,7 @@ def _audio(listing: Path, bases: Sequence[Path], key: str, line: int, written: s
     raise InputError(listing, f"no such file: {written!r}", line)
 
 
-def _segment(path: Path, line: int, rest: str) -> tuple[str, float, float, int | None]:
+def _segment(path: Path, line: int, rest: str) -> tuple[str, Seconds, Seconds, int | None]:
     cells = rest.split()
     if len(cells) not in (3, 4) or not all(map(SCORE.fullmatch, cells[1:3])):
         raise InputError(path, "expected an id, a recording, a start and an end", line)
@@ -86,7 +87,7 @@ def _turns(segments: Sequence[_Segment]) -> tuple[list[Turn], dict[str | None, i
 def read_kaldi(
     folder: Path, text_file: Path | None, encoding: str | None, report: Callable[[InputError], None]
 ) -> Iterator[KaldiRecording]:
-    """Each fault goes to `report`, and what it spoils is left out.
+    """Yield the folder's recordings. Each fault goes to `report`, and what it spoils is left out.
 
     Without a `text_file`, each segment is a recording of its own, as a recogniser needs them.
     """

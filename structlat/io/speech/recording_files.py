@@ -103,7 +103,7 @@ class TranscriptFinder:
         listing: PathLike | None,
         options: TranscriptOptions,
     ) -> None:
-        """With a `listing`, transcripts come from that file alone."""
+        """Read any listings that come first. With a `listing`, no other transcript is read."""
         self._folder, self._recordings, self._options = folder, recordings, options
         self._has_listing = listing is not None
         self._stems = Counter((file.folder, file.stem) for file in recordings)

@@ -10,7 +10,7 @@ from pathlib import Path
 from structlat.errors import InputError, StructlatError, note, warn
 from structlat.io.folders import File, Folder, name_some
 from structlat.io.recording_ids import ids_of, make_distinct, printable
-from structlat.io.sound.audio import AUDIO_SUFFIXES, RATE
+from structlat.io.sound.audio import AUDIO_SUFFIXES, RATE, TimeSpan
 from structlat.io.speech import kaldi
 from structlat.io.speech.recording_files import TranscriptFinder, find_recordings
 from structlat.io.text import PathLike
@@ -33,19 +33,19 @@ class Recording:
             For a model with a `frame_shift`, a .npy file or an array (frames, values).
         tokens: The transcript, as phones or words.
         times: The start and end of each token, in seconds.
-        speaker: Recordings of one speaker are normalised together.
-        id: Names the recording in output.
+        speaker: The speaker's name. Recordings of one speaker are normalised together.
+        id: The name of the recording in output.
         rate: The sample rate of an array, in Hz.
         turns: The utterance intervals of a long recording. It is cut at them, to train and to
             align, and their text then stands for `tokens`.
-        tiers: Those of the TextGrid that it came with, which its alignment's TextGrid keeps.
+        tiers: The tiers of the TextGrid that it came with, which its alignment's TextGrid keeps.
         channels: The channel of each speaker of the turns, counted from 0. By default, speakers
             are given the channels on which they are clearly loudest, and otherwise all are mixed.
     """
 
     source: PathLike | Array
     tokens: Sequence[str] | None = None
-    times: Sequence[tuple[float, float]] | None = None
+    times: Sequence[TimeSpan] | None = None
     speaker: str | None = None
     id: str = ""
     rate: int = RATE
@@ -63,7 +63,7 @@ class Recording:
 class Excerpt(Recording):
     """One turn of a recording, or the whole of one that has no turns."""
 
-    span: tuple[float, float] | None = None  # in seconds
+    span: TimeSpan | None = None
     channel: int | None = None  # None to mix them all
 
     @property
@@ -71,7 +71,7 @@ class Excerpt(Recording):
         return f"{super().name}, at {clock(self.span[0])}" if self.span else super().name
 
 
-def span_of(recording: Recording) -> tuple[float, float] | None:
+def span_of(recording: Recording) -> TimeSpan | None:
     return recording.span if isinstance(recording, Excerpt) else None
 
 
@@ -92,7 +92,7 @@ def report_or_raise(error: StructlatError, on_error: OnError) -> None:
 
 
 def leave_out_of_training(error: StructlatError) -> None:
-    """The `on_error` of training."""
+    """Warn of a bad recording. Training passes this as `on_error`."""
     warn(f"left out of training: {error}")
 
 
@@ -113,18 +113,18 @@ def read_recordings(
     Args:
         path: A folder, in which each sub-folder is a speaker; a Kaldi data folder; or one file.
         words: Whether the transcripts hold words. If not, they hold phones.
-        frames: Look for .npy files of frames, in place of audio.
+        frames: Whether to look for .npy files of frames, in place of audio.
         transcripts: True for files named as the audio is, or else a listing in the folder; the path
             of a listing, such as a trn file, Kaldi's text or a table; or False for none.
-        encoding: For transcripts with no byte-order mark. By default, UTF-8.
-        on_error: Called with the error of each bad recording, which is then left out. By default
-            the error is raised.
-        format: Of .txt and .lab files: "plain", "timit", "samples", "seconds", "htk" or "esps". Of
-            a listing: "trn", "kaldi" or "mlf". By default, as each looks. "subtitles" and "whisper"
-            choose those files over any others.
+        encoding: The encoding of transcripts that have no byte-order mark. By default, UTF-8.
+        on_error: A function to call with the error of each bad recording, which is then left out.
+            By default the error is raised.
+        format: The format of .txt and .lab files ("plain", "timit", "samples", "seconds", "htk" or
+            "esps") or of a listing ("trn", "kaldi" or "mlf"). By default, it is inferred for each
+            file. "subtitles" and "whisper" choose those files over any others.
         tier: The tier of a TextGrid to read, or several with commas between. By default, `phones`
             or `words`, or else each speaker's.
-        language: Chooses among a recording's transcripts, such as `talk.en.srt` and `talk.de.srt`.
+        language: The language that chooses among files such as `talk.en.srt` and `talk.de.srt`.
 
     Returns:
         The recordings, in the order of their paths. Their ids differ by more than case, Unicode
@@ -160,7 +160,7 @@ def recordings_in(
 
 
 def holds_recordings(path: PathLike) -> bool:
-    """Whether the path is audio, video or a Kaldi folder, or has audio or video anywhere in it."""
+    """Return whether the path is audio, video, a Kaldi folder, or a folder with audio or video."""
     if not os.path.isdir(path):
         return os.fspath(path).lower().endswith(AUDIO_SUFFIXES)
     return Path(path, "wav.scp").is_file() or any(
@@ -181,7 +181,7 @@ def timed_phones(
 def has_only_phones(
     path: PathLike, transcripts: PathLike | bool, options: TranscriptOptions
 ) -> bool:
-    """Whether some transcript can be read as phones, and none as words."""
+    """Return whether some transcript can be read as phones, and none as words."""
     as_words, as_phones = (
         _readable_transcripts(path, transcripts, options._replace(words=words))
         for words in (True, False)
@@ -244,7 +244,7 @@ def _folder_recordings(
 
 
 def _is_kaldi(path: Path, transcripts: PathLike | bool, has_audio: bool) -> bool:
-    """A folder may keep a wav.scp beside audio that has transcripts of its own."""
+    """Return whether to read wav.scp, which may lie beside audio with its own transcripts."""
     has_text = isinstance(transcripts, bool) and (path / "text").is_file()
     is_complete = has_text or (transcripts is not True and (path / "segments").is_file())
     return (path / "wav.scp").is_file() and (is_complete or not has_audio)

@@ -56,7 +56,7 @@ class ListedTranscript(NamedTuple):
 
 
 def is_listing(file: File, encoding: str | None) -> bool:
-    """Whether its name or its first line says that it lists transcripts."""
+    """Return whether the file's name or its first line says that it lists transcripts."""
     if _LISTING_NAME.fullmatch(file.name):
         return True
     if file.suffix not in _TABLE_SUFFIXES:
@@ -106,7 +106,7 @@ def _untimed(text: str, read_as: str, unused: Sequence[str] = ()) -> Transcript:
 def _master_label_file(
     name: str, lines: Sequence[NumberedLine], words: bool
 ) -> list[ListedTranscript]:
-    """Each entry is a quoted file name, its labels, and a full stop."""
+    """Read an MLF, in which each entry is a quoted file name, its labels, and a full stop."""
     rows: dict[str, ListedTranscript] = {}
     entry: list[NumberedLine] = []
     for number, line in lines:
@@ -161,7 +161,7 @@ def _header_of(line: str) -> str | None:
 def _cells(
     name: str, lines: Sequence[NumberedLine], separator: str
 ) -> Iterator[tuple[int, list[str]]]:
-    """Only CSV quotes its cells. Common Voice and LJ Speech have quotation marks that are text."""
+    """Yield each row's cells. Only CSV is unquoted, since Common Voice's quotes are text."""
     if separator in "\t|":
         yield from ((number, line.split(separator)) for number, line in lines)
         return
@@ -214,7 +214,7 @@ def _named_columns(name: str, lines: Sequence[NumberedLine]) -> Iterator[ListedT
 
 
 def _separator_of(name: str, lines: Sequence[str]) -> str | None:
-    """Kaldi's text may have a tab after its ids, and commas or bars among its words."""
+    """Return a table's separator, or None for Kaldi's text, which may also hold such marks."""
     suffix = Path(name).suffix.lower()
     for mark in "\t|,;" if suffix == ".csv" else "\t|" if suffix == ".tsv" else "|":
         keys = [line.partition(mark)[0] for line in lines if mark in line]
@@ -230,7 +230,7 @@ def _is_one_name(cell: str) -> bool:
 def _unnamed_columns(
     name: str, lines: Sequence[NumberedLine], separator: str
 ) -> Iterator[ListedTranscript]:
-    """The first column names the file. The last with several words is the text.
+    """Read a table whose first column names the file, and whose last wordy one is the text.
 
     LJ Speech has the text as typed and then as spoken, and others add a speaker on either side.
     """
@@ -267,7 +267,7 @@ class RecordingFinder:
                     self._tails.setdefault(tail := f"{folder}/{tail}", []).append(file)
 
     def find(self, key: str, folder: str) -> list[File]:
-        """`folder` is the listing's own. Several recordings match only if they share a stem."""
+        """Return the recordings that a listing in `folder` means. Several share one stem."""
         key = key.replace("\\", "/").removeprefix("./")
         stem, suffix = os.path.splitext(key)
         found = self._find(key, folder)

@@ -18,7 +18,7 @@ _STOPS = {".", "!", "?", "。", "।", "؟"}
 
 
 def are_typed_chunk_tags(cells: Iterable[Hashable]) -> bool:
-    """Words and parts of speech can be `B` or `I`, but hardly `B-PER`."""
+    """Return whether these are chunk tags with types. A word can be `B`, but hardly `B-PER`."""
     tags = set(cells) - {"_", "-"}
     return are_chunk_tags(tags) and any(len(str(tag)) > 2 for tag in tags)
 

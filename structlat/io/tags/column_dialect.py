@@ -36,7 +36,7 @@ from structlat.io.tags.sentence_column import (
 )
 from structlat.io.tags.sentences import Token, TokenColumns
 from structlat.io.text import Block, code_points, fields_of, text_of
-from structlat.ragged import Array
+from structlat.ragged import Ints
 
 _CONLLU_FORM, _CONLLU_WIDTH = 1, 10
 _CONLLU_ID = re.compile(r"\d+([-.]\d+)?")
@@ -129,7 +129,7 @@ class Dialect:
         self._hash_opens_comment = self.numbers_its_rows or self._all_open_with_hash(head)
 
     def _all_open_with_hash(self, head: Sequence[str]) -> bool:
-        """Whether each sentence starts with `#`, in a line not otherwise known as a comment."""
+        """Return whether each sentence starts with `#`, in a line not known to be a comment."""
         openings = [b for a, b in pairwise(["", *head]) if b.strip() and not a.strip()]
         return len(openings) > 2 and all(
             line.startswith("#" + self.separator) and not _COMMENT.match(line) for line in openings
@@ -168,7 +168,7 @@ class Dialect:
         return not self._split(number, line)
 
     def opens_sentence(self, number: int, before: str, line: str) -> bool:
-        """Whether the sentence column starts a new sentence at this line."""
+        """Return whether the sentence column starts a new sentence at this line."""
         column = self.sentence_column
         return column is not None and column.opens_sentence(
             self._split(number - 1, before), self._split(number, line)
@@ -258,7 +258,7 @@ class Dialect:
     # A row at a time.
 
     def sentences(self, block: Block) -> Iterator[SentenceRows]:
-        """Comments with no token after them come as a sentence with no rows."""
+        """Yield the block's sentences. Comments with no token after them are one with no rows."""
         sentence, width, width_line = SentenceRows(), self.width, self._width_line
         column = self.sentence_column
         for number, line in block.lines():
@@ -287,7 +287,7 @@ class Dialect:
             yield sentence
 
     def tokens(self, sentence: SentenceRows, columns: int) -> list[Token]:
-        """Strings, or tuples of `columns` strings. Rows may have one more column, the label."""
+        """Return the tokens as strings, or as tuples of `columns` strings, without any label."""
         if not sentence.rows:
             return []
         used = self.used_columns
@@ -304,7 +304,7 @@ class Dialect:
     def with_labels(
         self, sentence: SentenceRows, labels: Sequence[object], conllu_field: str
     ) -> list[str]:
-        """The sentence's lines with the labels added, and a blank line."""
+        """Return the sentence's lines with the labels added, and then a blank line."""
         lines = [*sentence.lines, ""]
         tokens = zip(sentence.token_lines, sentence.rows, map(str, labels), strict=True)
         for place, row, label in tokens:
@@ -327,8 +327,8 @@ class Dialect:
 
     # A block at a time, which is quicker and leaves the GIL free for other threads.
 
-    def table(self, block: Block) -> tuple[TokenColumns, Array] | None:
-        """All the block's cells, and its sentences' spans. None unless that is sure to be right."""
+    def table(self, block: Block) -> tuple[TokenColumns, Ints] | None:
+        """Return the block's cells and where its sentences start, or None if it is irregular."""
         text = "\n" + block.text
         has_header = block.first_line <= max(self._skipped_lines, default=0)
         if not self.width or has_header or not self._is_regular(text):
@@ -352,7 +352,7 @@ class Dialect:
         return cells, np.concatenate([[0], after_blank_line, [len(cells)]])
 
     def _is_regular(self, text: str) -> bool:
-        """Whether one plain character parts the cells, and no line starts a document."""
+        """Return whether one plain character parts the cells, and no line starts a document."""
         if self.is_conllu or self._is_csv or self._is_quoted or self._options.columns:
             return False
         if self.sentence_column or self._id_columns:
@@ -362,9 +362,9 @@ class Dialect:
         return unicodedata.is_normalized("NFC", text)
 
     def table_with_labels(
-        self, cells: TokenColumns, spans: Array, names: list[str], labels: Array
+        self, cells: TokenColumns, spans: Ints, names: list[str], labels: Ints
     ) -> str:
-        """The rows, each with names[label] added, and a blank line after each sentence."""
+        """Return the rows with `names[label]` added, and a blank line after each sentence."""
         from structlat.kernels.text import join_rows  # a reader that never writes needs no numba
 
         texts = [f"{self._gap_before_label}{name}{end}" for name in names for end in ("\n", "\n\n")]

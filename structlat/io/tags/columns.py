@@ -79,7 +79,7 @@ class ColumnFile:
         return f"the first column {content}, but is taken as the word. {choose_columns(example)}"
 
     def blocks(self, longest: float = MAX_SENTENCE_LINES) -> Iterator[Block]:
-        """Blocks of whole sentences. `dialect` can read each from the time that it comes."""
+        """Yield blocks of whole sentences. `dialect` can read each as soon as it is yielded."""
         waiting: list[Block] = []
         for block in self._blocks:
             self.dialect.settle_width(block)
@@ -112,7 +112,7 @@ class ColumnFile:
         return Block(block.first_line, text[:end]), Block(number, text[end:])
 
     def sentences(self, block: Block) -> Iterator[SentenceRows]:
-        """Those that have tokens. `note_other_lines` tells of the rest."""
+        """Yield the sentences that have tokens, and count the other lines for a note."""
         for sentence in self.dialect.sentences(block):
             self._lines_not_tokens += len(sentence.lines) - len(sentence.rows)
             if sentence.rows:
@@ -127,7 +127,7 @@ class ColumnFile:
             note(f"{self.name}: took {count:,} of the lines as {kinds}.")
 
     def __iter__(self) -> Iterator[SentenceRows]:
-        """For scoring, in which a sentence may have any length."""
+        """Yield every sentence, with no limit on its length, as scoring needs."""
         for block in self.blocks(longest=np.inf):
             yield from self.sentences(block)
         self.note_other_lines()
@@ -156,7 +156,7 @@ class LabelledFile:
         return ColumnFile(self.path, self.options, one_column_fits=False, reads_words=False)
 
     def read(self, file: ColumnFile | None = None) -> tuple[Sentences, list[list[str]]]:
-        """The whole file, with its tokens left as arrays. `file` is what `open` gave, if used."""
+        """Read the whole file, with its tokens as arrays. `file` is any result of `open`."""
         parts, labels = [], []
         for sentences, block_labels in self._blocks(file or self.open()):
             parts.append(TokenColumns.of(sentences.tokens, token_width(sentences.tokens[0])))
@@ -213,7 +213,7 @@ class LabelledFile:
                 note(f"{dialect.name}: column {column + 1} has chunk tags, and {use}; see {flag}.")
 
     def _name_strays(self, dialect: Dialect, block: Block, strays: set[str]) -> set[str]:
-        """Warn of each at its first line in this block. Returns those that it has."""
+        """Warn of each stray label at its first line in this block, and return those found."""
         lines: dict[str, int] = {}
         column = dialect.label_column(self.field)
         for sentence in dialect.sentences(block):
@@ -225,7 +225,7 @@ class LabelledFile:
         return set(lines)
 
     def _split(self, file: ColumnFile, block: Block) -> tuple[Sentences, list[str]]:
-        """A block's sentences, and the label of each token."""
+        """Return a block's sentences, and the label of each token."""
         dialect = file.dialect
         columns = 1 if dialect.is_conllu else len(dialect.used_columns) - 1
         if columns > 0 and (table := dialect.table(block)):
@@ -277,14 +277,14 @@ def read_columns(
 
     Args:
         path: The file, or "-" for standard input.
-        encoding: For a file with no byte-order mark. By default, UTF-8.
+        encoding: The encoding of a file that has no byte-order mark. By default, UTF-8.
         field: The field of CoNLL-U that is the label. In other files it is the last column.
-        format: "tsv", "spaces", "csv", "csv-semicolon", "csv-bar" or "conllu". By default, as the
-            first 200 lines look.
-        header: Whether the first row names the columns. By default, if it has names such as `word`
-            and `tag`.
-        comments: Whether lines that start with `#` are comments. By default, those that cannot be
-            rows of tokens.
+        format: "tsv", "spaces", "csv", "csv-semicolon", "csv-bar" or "conllu". By default, it is
+            inferred from the first 200 lines.
+        header: Whether the first row names the columns. By default, it does if it has names such
+            as `word` and `tag`.
+        comments: Whether lines that start with `#` are comments. By default, they are if they
+            cannot be rows of tokens.
         columns: The columns to use, counted from 1, with the label's last. By default, all but
             those that number the sentences or never change.
 
@@ -293,8 +293,8 @@ def read_columns(
         of strings where columns stand between the word and its label.
 
     Raises:
-        InputError: With the line, if a row cannot be read; or with the likely cause, if the labels
-            are in another column or the sentences have no ends.
+        InputError: If a row cannot be read, the labels seem to be in another column, or the
+            sentences have no ends. It names the line or the likely cause.
     """
     sentences, labels = [], []
     shared: dict[Token, Token] = {}  # so that equal tokens take the memory of one

@@ -7,7 +7,7 @@ from structlat.io.text import PathLike, fields_of, name_of, read_lines
 
 
 def read_costs(path: PathLike, encoding: str | None = None) -> dict[str, dict[str, float]]:
-    """Lines of: gold label, predicted label, cost."""
+    """Read lines that each have a gold label, a predicted label and a cost."""
     costs: dict[str, dict[str, float]] = {}
     for number, line in read_lines(path, encoding):
         if cells := fields_of(unicodedata.normalize("NFC", line)):

@@ -16,7 +16,7 @@ _TYPE_HEADER = re.compile(r"(\w+[ _])?(type|label|tag|category|class|kind)s?", r
 
 
 def type_key(kind: str) -> str:
-    """Types that differ only in case or spacing are one."""
+    """Return what two types share if they differ only in case or spacing."""
     return unicodedata.normalize("NFC", " ".join(kind.split())).casefold()
 
 
@@ -68,7 +68,7 @@ def _rows(path: PathLike, encoding: str | None) -> list[tuple[int, list[str]]]:
 
 
 def _is_used_as_type(rows: list[tuple[int, list[str]]], column: int) -> bool:
-    """A type may itself be called `label` or `drug class`, and then later rows have it too."""
+    """Return whether later rows have the first row's type, which is then no header."""
     first, *later = (type_key(row[column]) for _, row in rows if column < len(row))
     return first in later
 

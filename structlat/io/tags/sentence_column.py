@@ -10,7 +10,7 @@ _ID = re.compile(r"(.*\d.*)?")
 
 
 class SentenceColumn(NamedTuple):
-    """It has each sentence's id, in every row or just the first; or it counts the tokens."""
+    """A column that has each sentence's id, in every row or its first, or that counts tokens."""
 
     index_in_row: int
     first_count: str | None = None  # "0" or "1", if it counts

@@ -15,14 +15,14 @@ from numpy.typing import ArrayLike
 from structlat.arguments import as_iterator, as_list
 from structlat.errors import StructlatError
 from structlat.io.text import code_points, text_of
-from structlat.ragged import Array, offsets_of
+from structlat.ragged import Ints, offsets_of
 
 # A word; a word with further columns; features as sklearn-crfsuite takes them; or a vector.
 Token = str | Sequence[str] | Mapping[str, object] | ArrayLike
 
 
 def token_width(token: Token) -> int:
-    """The number of strings in a token that is one string or several; otherwise 0."""
+    """Return the number of strings in a token that is one string or several, or else 0."""
     if isinstance(token, str):
         return 1
     return len(token) if isinstance(token, tuple | list) else 0
@@ -32,13 +32,13 @@ def token_width(token: Token) -> int:
 class TokenColumns(Sequence[Token]):
     """Tokens that are strings, or tuples of strings, as places in one text."""
 
-    points: Array  # the text's code points, in NFC, with a separator after each cell
-    starts: Array  # (columns, tokens)
-    ends: Array
+    points: Ints  # the text's code points, in NFC, with a separator after each cell
+    starts: Ints  # (columns, tokens)
+    ends: Ints  # (columns, tokens)
 
     @classmethod
     def of(cls, tokens: Sequence[Token], width: int) -> "TokenColumns":
-        """Tokens that must each have `width` columns."""
+        """Make the columns of tokens that must each have `width` strings."""
         if isinstance(tokens, TokenColumns) and tokens.width == width:
             return tokens
         cells = _cells(tokens, width)
@@ -57,8 +57,8 @@ class TokenColumns(Sequence[Token]):
         return cls.from_rows(points, np.append(-1, ends)[:-1] + 1, ends, width)
 
     @classmethod
-    def from_rows(cls, points: Array, starts: Array, ends: Array, width: int) -> Self:
-        """From the places of the cells, row by row."""
+    def from_rows(cls, points: Ints, starts: Ints, ends: Ints, width: int) -> Self:
+        """Make the columns from the places of the cells, which are given row by row."""
         return cls(points, starts.reshape(-1, width).T.copy(), ends.reshape(-1, width).T.copy())
 
     @classmethod
@@ -77,7 +77,7 @@ class TokenColumns(Sequence[Token]):
     def first_columns(self, width: int) -> "TokenColumns":
         return TokenColumns(self.points, self.starts[:width], self.ends[:width])
 
-    def take(self, tokens: Array) -> "TokenColumns":
+    def take(self, tokens: Ints) -> "TokenColumns":
         return TokenColumns(self.points, self.starts[:, tokens], self.ends[:, tokens])
 
     def column(self, index: int) -> list[str]:
@@ -93,7 +93,7 @@ class TokenColumns(Sequence[Token]):
         return iter(columns[0]) if self.width == 1 else zip(*columns, strict=True)
 
     def __getitem__(self, index: int | slice) -> Any:
-        """A token, or a slice that holds only its own part of the text."""
+        """Return a token, or a slice that holds only its own part of the text."""
         if not isinstance(index, slice):
             place = range(len(self))[index]
             return next(iter(self[place : place + 1]))
@@ -103,7 +103,7 @@ class TokenColumns(Sequence[Token]):
 
 
 def _cells(tokens: Sequence[Any], width: int) -> Sequence[str]:
-    """The strings of all tokens, row by row."""
+    """Return the strings of all the tokens, row by row."""
     types = set(map(type, tokens))
     if width == 1 and all(issubclass(kind, str) for kind in types):
         return tokens
@@ -116,10 +116,10 @@ def _cells(tokens: Sequence[Any], width: int) -> Sequence[str]:
 
 @dataclass(frozen=True)
 class Sentences(Sequence[list[Token]]):
-    """Sentence i is `tokens[spans[i] : spans[i + 1]]`."""
+    """Sentences end to end. Sentence i is `tokens[spans[i] : spans[i + 1]]`."""
 
     tokens: Sequence[Token]
-    spans: Array
+    spans: Ints  # (sentences + 1,)
 
     @classmethod
     def of(cls, sentences: Iterable[Iterable[Token]]) -> "Sentences":
@@ -132,7 +132,7 @@ class Sentences(Sequence[list[Token]]):
         return cls(list(chain.from_iterable(rows)), offsets_of(list(map(len, rows))))
 
     @property
-    def lengths(self) -> Array:
+    def lengths(self) -> Ints:
         return np.diff(self.spans)
 
     def __len__(self) -> int:
@@ -143,7 +143,7 @@ class Sentences(Sequence[list[Token]]):
         return (tokens[start:end] for start, end in pairwise(self.spans.tolist()))
 
     def __getitem__(self, index: int | slice) -> Any:
-        """A sentence, or consecutive ones as `Sentences`."""
+        """Return a sentence, or consecutive ones as `Sentences`."""
         chosen = range(len(self))[index]
         if isinstance(chosen, int):
             return list(self.tokens[self.spans[chosen] : self.spans[chosen + 1]])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from structlat.errors import InputError
 from structlat.io.text import NumberedLine, PathLike
 from structlat.io.transcription.turns import LATEST_TIME, TIME_TOLERANCE
+from structlat.ragged import Seconds
 
 HTK_TICKS = 10_000_000  # in a second
 TIME = re.compile(r"(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.A)
@@ -17,8 +18,8 @@ _HTK_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 
 class TimedLabel(NamedTuple):
     line: int
-    start: float | None  # in seconds
-    end: float | None
+    start: Seconds | None
+    end: Seconds | None
     text: str
 
 
@@ -40,7 +41,7 @@ def check_order(path: PathLike, labels: Sequence[TimedLabel], may_overlap: bool)
 def start_end_labels(
     path: PathLike, lines: Sequence[NumberedLine], ticks: float
 ) -> list[TimedLabel]:
-    """Lines of start, end and label, whose times count `ticks` a second."""
+    """Read lines of a start, an end and a label, whose times count `ticks` a second."""
     labels = []
     for number, line in lines:
         cells = line.split()
@@ -58,7 +59,7 @@ def start_end_labels(
 
 
 def esps_labels(path: PathLike, lines: Sequence[NumberedLine]) -> list[TimedLabel]:
-    """After a header that ends in `#`, lines of an end in seconds, a colour and a label."""
+    """Read lines of an end in seconds, a colour and a label, after a header that ends in `#`."""
     texts = [line.strip() for _, line in lines]
     labels, start = [], 0.0
     for number, line in lines[texts.index("#") + 1 if "#" in texts else 0 :]:
@@ -71,9 +72,9 @@ def esps_labels(path: PathLike, lines: Sequence[NumberedLine]) -> list[TimedLabe
 
 
 def htk_labels(
-    lines: Sequence[NumberedLine], top_level: bool, duration: float | None
+    lines: Sequence[NumberedLine], top_level: bool, duration: Seconds | None
 ) -> list[TimedLabel]:
-    """As the HTK Book defines a line: `[start [end]] name [score] {auxname [auxscore]}`.
+    """Read the HTK Book's lines: `[start [end]] name [score] {auxname [auxscore]}`.
 
     Further names belong to higher levels, such as the word that a phone begins. `///` starts an
     alternative transcription, and only the first is read. Without an end, a label runs to the next.
@@ -108,7 +109,7 @@ def htk_labels(
 
 
 def _unescaped(name: str) -> str:
-    """HTK may quote a name, and writes each byte outside ASCII as an octal escape."""
+    """Undo HTK's quoting of a name, and its octal escapes for the bytes outside ASCII."""
     if len(name) > 1 and name[0] == name[-1] == '"':
         name = name[1:-1]
     if "\\" not in name:

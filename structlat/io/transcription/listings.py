@@ -18,7 +18,7 @@ def spoken_tokens(text: str) -> list[str]:
 
 
 def split_id(line: str) -> tuple[str, str] | None:
-    """The text and the id of a line `text (id)`. PocketSphinx writes `text (id score)`."""
+    """Return the text and the id of `text (id)`, or of PocketSphinx's `text (id score)`."""
     line = line.rstrip()
     text, opened, key = line[:-1].rpartition("(")
     if not (line.endswith(")") and opened and key.strip()) or text[-1:].strip():
@@ -31,7 +31,7 @@ def is_utterance(line: str) -> bool:
 
 
 def look_like_trn(lines: Sequence[str]) -> bool:
-    """Ids differ from line to line, which a closing `(laughter)` would not."""
+    """Return whether most lines end in ids that differ, as a closing `(laughter)` would not."""
     ids = [parts[1] for parts in map(split_id, lines) if parts]
     return len(ids) > 0.75 * len(lines) and (2 * len(set(ids)) >= len(ids) or len(lines) < 3)
 
@@ -43,7 +43,7 @@ def look_like_kaldi(lines: Sequence[str]) -> bool:
 def read_utterances(
     name: str, lines: Iterable[NumberedLine], format: str
 ) -> Iterator[tuple[int, str, str]]:
-    """(line, id, text) of each utterance in a "trn" or "kaldi" file."""
+    """Yield (line, id, text) for each utterance of a "trn" or "kaldi" file."""
     seen: dict[str, int] = {}
     for number, line in lines:
         if not is_utterance(line):

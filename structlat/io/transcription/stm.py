@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from structlat.errors import InputError, note, warn
 from structlat.io.text import NumberedLine
+from structlat.ragged import Seconds
 
 Channel = tuple[str, str]  # a recording and one of its channels, in lower case
 
@@ -23,8 +24,8 @@ _IGNORED = "ignore_time_segment_in_scoring"
 
 
 class StmSegment(NamedTuple):
-    start: float
-    end: float
+    start: Seconds
+    end: Seconds
     speaker: str
     id: str
     text: str
@@ -85,7 +86,7 @@ def _matches(
 
 
 def read_stm(name: str, lines: Iterable[NumberedLine]) -> dict[Channel, list[StmSegment]]:
-    """Each channel's segments, in the order of their starts."""
+    """Return each channel's segments, in the order of their starts."""
     channels: dict[Channel, list[StmSegment]] = {}
     ids = set[str]()
     expected = "STM: a recording, a channel, a speaker, a start, an end, and the words"
@@ -136,7 +137,7 @@ def check_channels(references: Collection[Channel], name: str, found: dict[Chann
 def share_out_words(
     channels: dict[Channel, list[StmSegment]], name: str, lines: Iterable[NumberedLine]
 ) -> list[str]:
-    """The words of a CTM file, for each of the `scored_segments`.
+    """Return the words of a CTM file for each of the `scored_segments`.
 
     As in sclite, a word belongs to the first segment that ends after its middle, or else to the
     last. So a word between two segments is an insertion in the later one.

@@ -9,6 +9,7 @@ from itertools import pairwise
 from structlat.errors import InputError
 from structlat.io.text import NumberedLine, PathLike
 from structlat.io.transcription.turns import LATEST_TIME, Turn
+from structlat.ragged import Seconds
 
 _CLOCK = r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)"
 _SUBVIEWER_CLOCK = r"(\d+):(\d\d):(\d\d\.\d+)"
@@ -32,8 +33,8 @@ _MOST_ROLLING_LINES = 4
 @dataclass
 class _Cue:
     line: int
-    start: float
-    end: float
+    start: Seconds
+    end: Seconds
     lines: list[str] = field(default_factory=list)
 
 
@@ -81,7 +82,7 @@ def _plain(line: str) -> str:
 
 
 def _cues(path: PathLike, lines: Sequence[NumberedLine]) -> tuple[list[_Cue], list[str]]:
-    """A cue is a line of times and all the text up to the next cue, blank lines or not."""
+    """Return the cues, and what is not used. A cue's text runs to the next line of times."""
     if len(lines) > 2 and all(b - a > 1 for (a, _), (b, _) in pairwise(lines)):
         places = [number // 2 for number, _ in lines]  # each line ends twice, as in CR CR LF
     else:

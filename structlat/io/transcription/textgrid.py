@@ -12,6 +12,7 @@ from structlat.errors import InputError
 from structlat.extras import optional
 from structlat.io.atomic import replacing
 from structlat.io.text import PathLike, read_blocks
+from structlat.ragged import Seconds
 
 _TOKEN = re.compile(r'"[^"]*(?:""[^"]*)*"|!.*|\[[^\[\]\n"]*\]|[^\s"=]+')
 _KINDS = {
@@ -22,8 +23,8 @@ _KINDS = {
 
 
 class Interval(NamedTuple):
-    start: float
-    end: float
+    start: Seconds
+    end: Seconds
     label: str
 
 
@@ -49,7 +50,7 @@ class _Values:
         return InputError(self._path, f"not a readable TextGrid: {cause}", line)
 
     def take(self, wanted: str | None) -> str:
-        """The next value, which must be of this kind. None is the end of the file."""
+        """Return the next value, which must be of this kind. None stands for the file's end."""
         kind, token = next(self._values, (None, None))
         self._place = token.start() if token else max(len(self._text) - 1, 0)
         if kind != wanted:
@@ -95,7 +96,7 @@ def read_tiers(path: PathLike, encoding: str | None) -> list[Tier]:
 
 
 def write_tiers(path: PathLike, tiers: Iterable[Tier], duration: float) -> None:
-    """Gaps become empty intervals. A tier whose name is taken gets "(original)" after it."""
+    """Write a TextGrid. Gaps become empty intervals, and a repeated name gets "(original)"."""
     praat, tiers = optional("praatio.textgrid", "speech"), list(tiers)
     edges = [0.0, duration, *(time for tier in tiers for i in tier.intervals for time in i[:2])]
     start, end = min(edges), max(edges)

@@ -21,6 +21,7 @@ from structlat.io.transcription.subtitles import look_like_subtitles, read_subti
 from structlat.io.transcription.textgrid import Tier, read_tiers
 from structlat.io.transcription.turns import TIME_TOLERANCE, Turn, joined, loosen_turns
 from structlat.io.transcription.whisper import read_whisper
+from structlat.ragged import Seconds
 
 SUBTITLE_SUFFIXES = (*SUFFIXES_OF_FORMAT["subtitles"], ".sbv")
 _LEAST_TICKS = 10_000  # whole numbers that all stay below this are words, and not HTK's times
@@ -41,7 +42,7 @@ _OTHER_TIER = re.compile(
 
 class Transcript(NamedTuple):
     tokens: list[str]
-    times: list[tuple[float, float]] | None  # in seconds
+    times: list[tuple[Seconds, Seconds]] | None
     read_as: str  # how the file was understood, in words
     turns: list[Turn] | None = None
     tiers: Sequence[Tier] = ()  # all those of its TextGrid
@@ -186,7 +187,7 @@ def _matched(lines: Sequence[tuple[str | None, str]], turns: list[Turn]) -> list
 
 
 def _points_extended(labels: list[TimedLabel]) -> list[TimedLabel]:
-    """One of Audacity's point labels runs to the next label, or to the end."""
+    """Extend each of Audacity's point labels to the next label, or to the end."""
     ends = [*(label.start for label in labels[1:]), float("inf")]
     return [
         label._replace(end=end) if label.start == label.end else label
@@ -200,7 +201,7 @@ def _loosely_timed(turns: list[Turn], unused: Sequence[str], read_as: str) -> Tr
 
 
 def _looks_like(lines: list[str], suffix: str, audio_size: Callable[[], AudioSize | None]) -> str:
-    """The format of a .txt or .lab file. Numbers are words unless they make sense as times."""
+    """Guess the format of a .txt or .lab file. Numbers are words unless they fit as times."""
     rows = [line.split() for line in lines if not line.startswith("\\")]
     if ["///"] in rows:
         return "htk"
@@ -287,7 +288,7 @@ def _unused_tiers(tiers: Sequence[Tier], used: set[int]) -> list[str]:
 
 
 def _tiers_of(kind: str, names: list[str]) -> list[str]:
-    """The tier `phones`, or else each speaker's, such as `Ann - phones`."""
+    """Return the tier `phones` or `words`, or else each speaker's, such as `Ann - phones`."""
     plain = [name for name in names if re.fullmatch(rf"{kind}s?", name, re.I)]
     return plain[:1] or [name for name in names if re.search(rf"[\W_]{kind}s?$", name, re.I)]
 

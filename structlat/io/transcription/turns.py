@@ -19,22 +19,22 @@ class Turn(NamedTuple):
     """One utterance interval of a recording.
 
     Attributes:
-        start: In seconds.
-        end: In seconds.
-        text: What is said between the two.
-        speaker: Who says it. Only the turns of different speakers may overlap.
+        start: The start, in seconds.
+        end: The end, in seconds.
+        text: What is said in the interval.
+        speaker: The speaker's name. Only the turns of different speakers may overlap.
     """
 
-    start: float
-    end: float
+    start: Seconds
+    end: Seconds
     text: str
     speaker: str | None = None
 
 
 def joined(
-    turns: Iterable[Turn], gap: float = -TIME_TOLERANCE, longest: float = float("inf")
+    turns: Iterable[Turn], gap: Seconds = -TIME_TOLERANCE, longest: Seconds = float("inf")
 ) -> list[Turn]:
-    """In order of time, with each speaker's turns made one where less than `gap` parts them.
+    """Sort the turns, and join those of one speaker that are less than `gap` seconds apart.
 
     Turns that overlap are always joined, and others only up to `longest` seconds.
     """
@@ -60,7 +60,7 @@ def joined(
 
 
 def loosen_turns(turns: Iterable[Turn]) -> list[Turn]:
-    """For subtitles and a recogniser's segments, whose times often cut a word in two."""
+    """Join and pad subtitles or a recogniser's segments, whose times often cut a word in two."""
     result = joined(turns, _SHORTEST_GAP, _LONGEST_JOINED)
     places_of: dict[str | None, list[int]] = {}
     for place, turn in enumerate(result):

@@ -8,13 +8,14 @@ from collections.abc import Mapping
 from structlat.errors import InputError
 from structlat.io.text import PathLike, read_text
 from structlat.io.transcription.turns import LATEST_TIME, Turn
+from structlat.ragged import Seconds
 
 SEGMENT_KEYS = ("segments", "chunks", "transcription")
 _LOOKS_USEFUL = re.compile(r"speaker|spk|diari[sz]|channel|transcript|utterance|sentence", re.I)
 
 
 def parse_json(path: PathLike, text: str, line: int | None = None) -> object:
-    """`line` is that of the text, if the text is not the whole file."""
+    """Parse JSON. If the text is one line of a file, `line` is its number, for an error."""
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -26,7 +27,7 @@ def parse_json(path: PathLike, text: str, line: int | None = None) -> object:
 
 
 def scalar_as_text(value: object) -> str:
-    """JSON can spell half of a surrogate pair, which no output could hold."""
+    """Return a JSON string or number as text, without the lone surrogates that JSON allows."""
     if not isinstance(value, str | int | float):
         raise TypeError(value)
     return str(value).encode(errors="replace").decode().strip()
@@ -60,7 +61,7 @@ def read_whisper(path: PathLike, encoding: str | None) -> tuple[list[Turn], list
     return turns, [f"the key {key!r}" for key in sorted(unused) if _LOOKS_USEFUL.search(key)]
 
 
-def _times(segment: Mapping) -> tuple[float, float]:
+def _times(segment: Mapping) -> tuple[Seconds, Seconds]:
     if "offsets" in segment:
         start, end = (segment["offsets"][key] / 1000 for key in ("from", "to"))
     else:
