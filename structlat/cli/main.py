@@ -217,7 +217,8 @@ def info(model: str, as_json: bool) -> None:
         if header.get("certificate"):
             facts["certified_bound"] = header["certificate"]["bound"]
         params = {name: value for name, value in header["params"].items() if value is not None}
-        lines = [f"{name}: {value}" for name, value in (facts | params).items()]
+        # What training chose, such as the scheme, is shown in place of a parameter's `auto`.
+        lines = [f"{name}: {value}" for name, value in (facts | params | facts).items()]
         kept = {record["stage"]: record for record in header["history"] if record["best"]}
         for stage, record in kept.items():
             loss = "" if record["dev_loss"] is None else f", dev loss {record['dev_loss']:.4f}"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from structlat.cli.span_page import STYLE, MarkedText, as_html, span_section
 from structlat.cli.summaries import tagging_lines
 from structlat.cli.terminal import emit_json, show, visible
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, warn
 from structlat.io.atomic import write_atomically
 from structlat.metrics import figures
 from structlat.metrics.edits import Comparison, TokenPair, count_confusions, position_by_position
@@ -74,7 +74,7 @@ def _tested(outcome: Outcome) -> Sequence[figures.Figure]:
     return outcome.tested or [figures.SPAN_F1 if "f1" in outcome.result else figures.ERROR_RATE]
 
 
-def _check_reference(outcome: Outcome) -> None:
+def _check_reference(outcome: Outcome, needs_chunks: bool) -> None:
     """Refuse a score that would be the same whatever a system did right."""
     result, cause = outcome.result, ""
     found = result.get("predicted_chunks")
@@ -85,6 +85,8 @@ def _check_reference(outcome: Outcome) -> None:
             f"has no spans, against {found} predicted. Is it the annotated file? If these are "
             "transcripts, `structlat score --unit word` compares their words"
         )
+    elif result.get("reference_chunks") == 0 and found and not needs_chunks:
+        warn(f"{outcome.source} has no entities, so each that is found counts as an error")
     elif result.get("reference_chunks") == 0 and found:
         cause = (
             f"has no chunks by the {result['rule']} rule, against {found} predicted. Is it the "
@@ -145,10 +147,11 @@ def _page(lines: list[str], outcome: Outcome, wrong: list[tuple[str, Comparison]
     )
 
 
-def report(outcome: Outcome, display: Display) -> None:
+def report(outcome: Outcome, display: Display, needs_chunks: bool = False) -> None:
+    """Print the scores. With `needs_chunks`, tags with no chunk are refused as a reference."""
     as_json, alignments, confusions, interval, page = display
     result, lines, compared = dict(outcome.result), list(outcome.lines), outcome.compared
-    _check_reference(outcome)
+    _check_reference(outcome, needs_chunks)
     if not compared and display.needs_utterances:
         raise StructlatError(
             "there are no tokens to compare here: leave out the options for looking at errors"

@@ -171,4 +171,5 @@ def score(reference: str, hypothesis: str, **flags: Any) -> None:
         from structlat.cli.utterances import score_utterances
 
         outcome = score_utterances(paths, keep, flags)
-    report(replace(outcome, source=name_of(reference)), display)
+    # A reference with no chunks is more likely to be a poor hypothesis in the wrong place.
+    report(replace(outcome, source=name_of(reference)), display, needs_chunks=True)

@@ -12,9 +12,9 @@ from structlat.io.unspaced import is_unspaced
 from structlat.metrics.folding import Fold
 from structlat.metrics.markup import WEIGHTS, closest_path, has_markup
 from structlat.metrics.sclite import EditOperation, sclite_edits
-from structlat.metrics.tokens import TextOrTokens, make_tokeniser
+from structlat.metrics.tokens import ScoredText, make_tokeniser
 
-Corpus = str | Iterable[TextOrTokens]  # utterances, or one alone as a string
+ScoredTexts = str | Iterable[ScoredText]  # utterances, or one alone as a string
 TokenPair = tuple[str | None, str | None]
 Confusion = tuple[str | None, str | None, int]
 
@@ -81,7 +81,7 @@ def _unit_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edi
 
 
 def compare_each(
-    rows: Iterable[tuple[Sequence[TextOrTokens], TextOrTokens]],
+    rows: Iterable[tuple[Sequence[ScoredText], ScoredText]],
     *,
     unit: str = "word",
     weights: str = "unit",
@@ -125,7 +125,7 @@ def compare_each(
         yield closest
 
 
-def _joined(text: TextOrTokens) -> str:
+def _joined(text: ScoredText) -> str:
     return text if isinstance(text, str) else " ".join(text)
 
 
@@ -170,12 +170,12 @@ def sample_text(utterances: Sequence[str]) -> str:
 
 
 def compare_corpora(
-    references: Corpus,
-    hypotheses: Corpus,
+    references: ScoredTexts,
+    hypotheses: ScoredTexts,
     options: EditOptions,
-    more_references: Iterable[Corpus] = (),
+    more_references: Iterable[ScoredTexts] = (),
 ) -> Iterator[Comparison]:
-    corpora: list[Sequence[TextOrTokens]] = [
+    corpora: list[Sequence[ScoredText]] = [
         [side] if isinstance(side, str) else list(side)
         for side in (hypotheses, references, *more_references)
     ]
@@ -189,10 +189,10 @@ def compare_corpora(
 
 
 def error_rates(
-    references: Corpus,
-    hypotheses: Corpus,
+    references: ScoredTexts,
+    hypotheses: ScoredTexts,
     *,
-    more_references: Iterable[Corpus] = (),
+    more_references: Iterable[ScoredTexts] = (),
     **options: Unpack[EditOptions],
 ) -> ErrorRates:
     """Compute the word, phone or character error rate: all edits over all reference tokens.
@@ -224,7 +224,7 @@ def error_rates(
 
 
 def align_tokens(
-    reference: TextOrTokens, hypothesis: TextOrTokens, **options: Unpack[EditOptions]
+    reference: ScoredText, hypothesis: ScoredText, **options: Unpack[EditOptions]
 ) -> list[TokenPair]:
     """Align one hypothesis with its reference.
 
@@ -249,7 +249,10 @@ def count_confusions(compared: Iterable[Comparison], most: int | None) -> list[C
 
 
 def confusions(
-    references: Corpus, hypotheses: Corpus, most: int | None = 20, **options: Unpack[EditOptions]
+    references: ScoredTexts,
+    hypotheses: ScoredTexts,
+    most: int | None = 20,
+    **options: Unpack[EditOptions],
 ) -> list[Confusion]:
     """List the most frequent errors.
 

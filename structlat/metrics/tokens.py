@@ -9,8 +9,8 @@ from structlat.errors import StructlatError
 from structlat.io.unspaced import UNSPACED, compile_regex, mixed_tokens
 from structlat.metrics.folding import Fold, fold_phones, read_phone_map
 
-TextOrTokens = str | Sequence[str]  # tokens in a list, or in a string with spaces between them
-Tokeniser = Callable[[TextOrTokens], Sequence[str]]
+ScoredText = str | Sequence[str]  # tokens in a list, or in a string with spaces between them
+Tokeniser = Callable[[ScoredText], Sequence[str]]
 
 UNITS = ("word", "phone", "char", "mixed")
 
@@ -64,7 +64,7 @@ def make_tokeniser(
     are_phones = unit == "phone" or mapping is not None
     bare = _phones_without_punctuation if are_phones else _words_without_punctuation
 
-    def tokens_of(text: TextOrTokens) -> Sequence[str]:
+    def tokens_of(text: ScoredText) -> Sequence[str]:
         try:
             if isinstance(text, str):
                 tokens: Sequence[str] = unicodedata.normalize("NFC", text).split()

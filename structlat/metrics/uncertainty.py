@@ -6,7 +6,7 @@ from typing import TypedDict, Unpack
 import numpy as np
 
 from structlat.errors import StructlatError
-from structlat.metrics.edits import Comparison, Corpus, EditOptions, compare_corpora
+from structlat.metrics.edits import Comparison, EditOptions, ScoredTexts, compare_corpora
 from structlat.metrics.figures import Ratio, error_ratio
 from structlat.ragged import Floats
 
@@ -73,7 +73,7 @@ def difference_of(
 
 
 def bootstrap_interval(
-    references: Corpus, hypotheses: Corpus, **options: Unpack[EditOptions]
+    references: ScoredTexts, hypotheses: ScoredTexts, **options: Unpack[EditOptions]
 ) -> list[float]:
     """Compute a 95% bootstrap interval for the error rate (Bisani and Ney, 2004).
 
@@ -89,7 +89,7 @@ def bootstrap_interval(
 
 
 def paired_test(
-    references: Corpus, first: Corpus, second: Corpus, **options: Unpack[EditOptions]
+    references: ScoredTexts, first: ScoredTexts, second: ScoredTexts, **options: Unpack[EditOptions]
 ) -> PairedTest:
     """Compare the error rates of two systems on the same utterances.
 

@@ -149,6 +149,9 @@ def test_text_with_no_entities_can_continue_a_model_and_score_it(model, write, t
     assert continued.predict(X) == structlat.load(tmp_path / "new").predict(X) == outside
     with pytest.warns(structlat.StructlatWarning, match="the reference has no entities"):
         assert structlat.load(model).evaluate(X, outside)["accuracy"] < 1
+    with pytest.warns(structlat.StructlatWarning, match="the reference has no entities"):
+        assert json.loads(printed("evaluate", model, data, "--json"))["precision"] == 0
+    assert "scheme: iob2" in printed("info", model)
 
 
 def test_one_long_sequence_that_is_no_text_can_be_learned():
