@@ -186,7 +186,7 @@ def _open_text(
             encoding = _encoding_of(data.peek(4), encoding)
             buffer = _Stream(data) if is_gzip or not file.seekable() else data
             text = io.TextIOWrapper(cast(BinaryIO, buffer), encoding, "structlat.mark", newline)
-            stack.callback(text.detach if path == "-" else text.close)
+            stack.callback(lambda: text.closed or text.detach())  # standard input must stay open
             yield text
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(name_of(path), f"damaged gzip data ({error})", line()) from None
