@@ -60,9 +60,9 @@ FEATURES = {
 }
 
 FRONT_ENDS = {
-    "mfcc": "speech.frontend:Mfcc",
-    "fbank": "speech.frontend:Fbank",
-    "floored-mfcc": "speech.frontend:FlooredMfcc",
+    "mfcc": "speech.audio.front_ends:Mfcc",
+    "fbank": "speech.audio.front_ends:Fbank",
+    "floored-mfcc": "speech.audio.front_ends:FlooredMfcc",
 }
 
 _MODELS = Path(__file__).parent / "models"

@@ -8,6 +8,7 @@ from structlat.cli.idle_flags import check_lexicon_flags, check_transcript_flags
 from structlat.cli.outputs import output_folder
 from structlat.cli.terminal import Failures, tell
 from structlat.errors import InputError, StructlatError
+from structlat.executor import Executor
 from structlat.extras import optional
 from structlat.io.folders import Folder
 from structlat.io.lexicons.lexicon import read_lexicon
@@ -26,11 +27,11 @@ def align(
     model: "SpeechEstimator",
     data: str,
     *,
+    executor: Executor,
     output: str | None,
     lexicon: str | None,
     g2p: str | None,
     language: str | None,
-    clean_labels: bool | None,
     keep_folders: bool,
     fail_if_flagged: bool,
     quiet: bool,
@@ -46,11 +47,14 @@ def align(
     check_lexicon_flags()
     if plot:
         optional("matplotlib", "plot")  # fails now, and not after the aligning
-    model.g2p, model.progress, model.language = g2p, not quiet, language or model.language
+    entries = None
     if lexicon:
-        model.lexicon = read_lexicon(
+        entries = read_lexicon(
             lexicon, encoding=encoding, probabilities=probabilities, format=format, header=header
         )
+    model.set_params(
+        lexicon=entries, g2p=g2p, language=language or model.language, progress=not quiet
+    )
     words = bool(lexicon or g2p or model.lexicon_ or model.language)
     failures, errors = Failures("recordings"), list[StructlatError]()
 
@@ -61,7 +65,7 @@ def align(
     options = TranscriptOptions(words, encoding, transcript_format, tier, language=model.language)
     files, frames = Folder(data, on_error), model.frame_shift_ is not None
     recordings = recordings_in(files, options, frames, transcripts or True, on_error)
-    check_transcript_flags(recordings, words)
+    check_transcript_flags(recordings)
     stems = {r.id: _stem(r, Path(data) if keep_folders else None) for r in recordings}
     suffixes = [".TextGrid", ".png"] if plot else [".TextGrid"]
     sources = {stems[r.id] + suffix: r.name for r in recordings for suffix in suffixes}
@@ -75,13 +79,7 @@ def align(
         if plot:
             folder.write(f"{stem}.png", alignment.plot)
 
-    alignments = model.align(
-        recordings,
-        on_error=on_error,
-        clean_labels=clean_labels,
-        spoken_noise=True,
-        on_aligned=write,
-    )
+    alignments = model.align(recordings, on_error=on_error, on_aligned=write, executor=executor)
     for alignment in alignments:
         if not alignment.exact:
             tell(f"{alignment.recording.name}: long, so searched a part at a time")
@@ -92,7 +90,7 @@ def align(
 
 
 def _stem(recording: Recording, mirrored: Path | None) -> str:
-    """The name of its files in the output folder, less their suffixes."""
+    """Return the name of the recording's files in the output folder, without their suffixes."""
     parent = Path(recording.name).parent
     if mirrored is not None and parent.is_relative_to(mirrored):
         return (parent.relative_to(mirrored) / Path(recording.id).name).as_posix()
@@ -100,7 +98,7 @@ def _stem(recording: Recording, mirrored: Path | None) -> str:
 
 
 def _files_beside(recordings: Sequence[Recording]) -> Iterator[Path]:
-    """Each recording, and the files with its name, any of which may be its transcript."""
+    """Yield each recording, and the files with its name, any of which may be its transcript."""
     stems: dict[Path, set[str]] = {}
     for path in (Path(recording.name) for recording in recordings):
         stems.setdefault(path.parent, set()).add(path.name.partition(".")[0])
@@ -109,7 +107,7 @@ def _files_beside(recordings: Sequence[Recording]) -> Iterator[Path]:
 
 
 def _causes(errors: Sequence[StructlatError], recordings: Sequence[Recording]) -> dict[str, str]:
-    """By the id of the recording, or else by the name of the file at fault."""
+    """Return each error's cause, by its recording's id or else the name of the file at fault."""
     ids = {recording.name: recording.id for recording in recordings}
     causes: dict[str, str] = {}
     for error in errors:
@@ -124,7 +122,7 @@ def _causes(errors: Sequence[StructlatError], recordings: Sequence[Recording]) -
 def _write_tables(
     folder: OutputFolder, alignments: list[Alignment], failures: dict[str, str], words: bool
 ) -> int:
-    """Returns the number of recordings to check."""
+    """Write the tables, and return the number of recordings to check."""
     unknown = alignment_tables.write_tables(folder, alignments, failures, words)
     tell(f"Wrote {len(alignments)} TextGrids, CTM and segments.csv to {folder.path}")
     if unknown:

@@ -11,10 +11,9 @@ from structlat.errors import InputError, note
 from structlat.io.sound.audio import load_audio, load_frames
 from structlat.io.speech.recordings import Recording, clock, has_only_phones, read_recordings
 from structlat.io.transcription.transcripts import TranscriptOptions, read_transcript
-from structlat.speech.alignment_run import with_room_for_its_words
-from structlat.speech.base import try_each
-from structlat.speech.frontend import FrontEnd, front_end_for
-from structlat.speech.inputs import excerpts_of
+from structlat.speech.audio.front_ends import FrontEnd, make_front_end
+from structlat.speech.batches import try_each
+from structlat.speech.inputs import check_room, cut_at_turns
 
 _TOKENS_SHOWN = 12  # of each example
 
@@ -37,7 +36,7 @@ def check(
     if words is None:
         options = TranscriptOptions(True, encoding, transcript_format, tier)
         words = not has_only_phones(data, transcripts or True, options)
-    front_end, failures = front_end_for("mfcc", frame_shift), Failures("recordings")
+    front_end, failures = make_front_end("mfcc", frame_shift), Failures("recordings")
     recordings = read_recordings(
         data,
         words=words,
@@ -103,12 +102,12 @@ def check_transcript(
 
 def _seconds_read(front_end: FrontEnd, words: bool, recording: Recording) -> float:
     """Read each turn, or else the whole, and return the length of what was read."""
-    with_room_for_its_words(front_end, recording)
+    check_room(front_end, recording)
     if not front_end.reads_audio:
         return len(load_frames(recording.name, recording.source)) * front_end.frame_shift
     return sum(
         load_audio(part.name, part.source, part.rate, part.span, part.channel)[1]
-        for _, part in excerpts_of(recording, words, recording.id)
+        for _, part in cut_at_turns(recording, words, recording.id)
     )
 
 

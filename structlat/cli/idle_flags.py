@@ -13,7 +13,8 @@ from structlat.cli.options import is_given
 from structlat.io.speech.recordings import Recording
 
 if TYPE_CHECKING:
-    from structlat.speech.base import SpeechEstimator
+    from structlat.speech.model import SpeechModel
+    from structlat.speech.options import SpeechOptions
 
 
 def _refuse(names: Iterable[str], reason: str) -> None:
@@ -26,12 +27,10 @@ def check_lexicon_flags() -> None:
         _refuse(["format", "probabilities", "header"], "without --lexicon")
 
 
-def check_transcript_flags(recordings: Sequence[Recording], words: bool) -> None:
+def check_transcript_flags(recordings: Sequence[Recording]) -> None:
     """Refuse a flag for a kind of transcript that none of these recordings has."""
     if recordings and not any(recording.tiers for recording in recordings):
         _refuse(["tier"], "here, since no transcript is a TextGrid")
-    if not words:
-        _refuse(["clean_labels"], "to phones. For words, give a lexicon")
 
 
 def check_aligner_flags(on_words: bool) -> None:
@@ -42,14 +41,16 @@ def check_aligner_flags(on_words: bool) -> None:
         _refuse(["g2p"], "to marked phones, and no model keeps it: give it to `align`")
 
 
-def check_feature_flags(
-    model: "SpeechEstimator", start: "SpeechEstimator | None", floored: bool
-) -> None:
+def check_feature_flags(model: "SpeechOptions", start: "SpeechModel | None", floored: bool) -> None:
     """`start` is the model of `--init`. `floored` says that MFCCs give way to floored ones."""
-    from structlat.speech.idle_options import feature_options_of  # which imports LLVM
-
     if start is not None:
-        for name, value in feature_options_of(start).items():
+        kept = {
+            "features": start.front_end.name,
+            "frame_shift": start.own_frame_shift,
+            "random_features": len(start.acoustic.fourier.phases),
+            "substates": start.acoustic.hmm.substates,
+        }
+        for name, value in kept.items():
             if getattr(model, name) != value:
                 _refuse([name], "with --init, whose model keeps its own. Leave it out")
     elif model.frame_shift is not None:

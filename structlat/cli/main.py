@@ -183,11 +183,6 @@ def evaluate(model: str, data: str, **flags: Any) -> None:
 )
 @click.option("--plot", is_flag=True, help="Draw each spectrogram with its boundaries.")
 @click.option("--keep-folders", is_flag=True, help="Write into sub-folders like those of DATA.")
-@click.option(
-    "--clean-labels/--no-clean-labels",
-    default=None,
-    help="Strip punctuation from words.  [default: for an aligner trained on words]",
-)
 @click.option("--fail-if-flagged", is_flag=True, help="Exit with 1 if any file needs checking.")
 @click.option("--quiet", is_flag=True, help="Show no progress bar.")
 @options.combined(options.pronunciations, options.language, options.transcripts, _running)

@@ -2,7 +2,7 @@
 
 import os
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -20,6 +20,7 @@ from structlat.cli.summaries import boundary_lines, error_lines
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import Failures, emit
 from structlat.cli.training import Job, certify_command, train_command
+from structlat.executor import Executor
 from structlat.io.folders import Folder
 from structlat.io.lexicons.lexicon import read_lexicon
 from structlat.io.sound.audio import RATE, load_audio
@@ -32,7 +33,7 @@ from structlat.io.speech.recordings import (
     timed_phones,
 )
 from structlat.io.transcription.transcripts import TranscriptOptions
-from structlat.learn.estimator import initial_model
+from structlat.loading import initial_model, load
 from structlat.metrics.edits import compare_each, summarise
 from structlat.speech import defaults
 
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
 
 _model_options = options.combined(
     options.pronunciations,
+    options.language,
     options.transcripts,
     click.option(
         "--features",
@@ -105,6 +107,10 @@ def prepare(
     header: bool | None,
     **params: Any,
 ) -> Job:
+    # These import LLVM, which `--help` must not wait for.
+    from structlat.speech.options import make_reader
+    from structlat.speech.training.aligner import trains_on_words
+
     check_lexicon_flags()
     if params["lexicon"]:
         params["lexicon"] = read_lexicon(
@@ -115,35 +121,36 @@ def prepare(
             header=header,
         )
     model: SpeechEstimator = registry.resolve(registry.TASKS[task].estimator)(**params)
-    start = None if init is None else initial_model(init, type(model))
-    frame_shift = start.frame_shift_ if start else model.frame_shift
-    words = bool(model.lexicon or model.g2p or (start and start.lexicon_))
+    initial = None if init is None else load(init)
+    start = initial_model(initial, model)
+    reader = make_reader(model, start)
+    frame_shift, words = start.own_frame_shift if start else model.frame_shift, reader.takes_words
     if task == "aligner":
         as_phones = TranscriptOptions(False, encoding, transcript_format, tier)
-        labels = timed_phones(data, transcripts or True, as_phones)
-        words = cast("Aligner", model).reads_words(labels, cast("Aligner | None", start))
+        words = trains_on_words(reader, timed_phones(data, transcripts or True, as_phones))
         check_aligner_flags(words)
     check_feature_flags(model, start, floored=task == "aligner" and words)
-    language = model.language or (start.language if start else None)
-    reading = _Reading(encoding, transcripts, transcript_format, tier, language)
+    reading = _Reading(encoding, transcripts, transcript_format, tier, reader.language)
 
     def read(folder: str) -> list[Recording]:
         # A cluster's worker has its own working folder.
         folder = os.path.abspath(folder) if model.scheduler else folder
         return reading.read(folder, frame_shift, words, on_error)
 
-    check_transcript_flags(recordings := read(data), words)
-    return Job(model, (recordings,), read(dev) if dev else None, start)
+    check_transcript_flags(recordings := read(data))
+    return Job(model, (recordings,), read(dev) if dev else None, initial)
 
 
-def predict(model: "SpeechEstimator", source: str, *, encoding: str | None) -> None:
+def predict(
+    model: "SpeechEstimator", source: str, *, executor: Executor, encoding: str | None
+) -> None:
     failures, done = Failures("recordings"), 0
     if source == "-":
         samples, _ = load_audio("stdin", source, RATE)
         recordings = [Recording(samples, id="stdin")]
     else:
         recordings = _Reading(encoding).read(source, model.frame_shift_, False, failures)
-    for name, tokens in model.transcribe(recordings, on_error=failures):
+    for name, tokens in model.transcribe(recordings, on_error=failures, executor=executor):
         emit([" ".join([*tokens, f"({name})"])])
         done += 1
     failures.finish(done)
@@ -153,6 +160,7 @@ def evaluate_recognizer(
     model: "Recognizer",
     data: str,
     *,
+    executor: Executor,
     fold: str | None,
     transcripts: str | None,
     transcript_format: str | None,
@@ -160,13 +168,12 @@ def evaluate_recognizer(
     encoding: str | None,
 ) -> Outcome:
     words = model.lexicon_ is not None
-    reading = _Reading(encoding, transcripts, transcript_format, tier)
+    reading = _Reading(encoding, transcripts, transcript_format, tier, model.language)
     recordings = reading.read(data, model.frame_shift_, words)
-    check_transcript_flags(recordings, words)
+    check_transcript_flags(recordings)
     references = ([tokens] for tokens in model.references(recordings))
-    compared = list(
-        compare_each(zip(references, model.predict(recordings), strict=True), fold=fold)
-    )
+    heard = (tokens for _, tokens in model.transcribe(recordings, executor=executor))
+    compared = list(compare_each(zip(references, heard, strict=True), fold=fold))
     result = summarise(compared)
     lines = error_lines(result, "WER" if words else "PER")
     return Outcome(result, lines, [recording.id for recording in recordings], compared)
@@ -176,6 +183,7 @@ def evaluate_aligner(
     model: "Aligner",
     data: str,
     *,
+    executor: Executor,
     transcripts: str | None,
     transcript_format: str | None,
     tier: str | None,
@@ -183,8 +191,8 @@ def evaluate_aligner(
 ) -> Outcome:
     reading = _Reading(encoding, transcripts, transcript_format, tier, model.language)
     recordings = reading.read(data, model.frame_shift_, model.trained_on_words_)
-    check_transcript_flags(recordings, model.trained_on_words_)
-    result = model.evaluate(recordings)
+    check_transcript_flags(recordings)
+    result = model.evaluate(recordings, executor=executor)
     return Outcome(result, boundary_lines(result))
 
 
@@ -218,7 +226,6 @@ ALIGNER_COMMANDS = TaskCommands(
             help="On marked phones, score with networks too.  [default: unless --init has none]",
         ),
         click.option("--tau", type=float, metavar="SECONDS", help="The loss's tolerance."),
-        options.language,
         click.option("--flat-start", is_flag=True, help="On words, borrow nothing from english."),
         help="Learn to align from a folder of audio, with words or with timed phones.",
     ),

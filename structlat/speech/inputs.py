@@ -1,10 +1,10 @@
-"""From what a caller passes to recordings, an HMM, and utterances to train on."""
+"""From what a caller passes to recordings, and from those to their turns."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
-from itertools import pairwise
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,51 +13,54 @@ import numpy as np
 from structlat.arguments import as_list
 from structlat.errors import InputError, StructlatError
 from structlat.io.recording_ids import printable
+from structlat.io.sound.audio import load_frames
+from structlat.io.sound.sounds import audio_size
 from structlat.io.speech.channels import channels_of_turns
-from structlat.io.speech.recordings import Excerpt, OnError, Recording, read_recordings
+from structlat.io.speech.recordings import (
+    Excerpt,
+    OnError,
+    Recording,
+    read_recordings,
+    report_or_raise,
+)
 from structlat.io.text import PathLike
 from structlat.io.transcription.turns import Turn, joined
-from structlat.limits import MAX_PHONES
-from structlat.ragged import Array
-from structlat.speech.bootstrap import Utterance
-from structlat.speech.forced_alignment import too_short
-from structlat.speech.frontend import Features
-from structlat.speech.hmm import Hmm
-from structlat.speech.phone_sets import PhoneNumbers
-from structlat.speech.pronouncing import Pronouncer
+from structlat.ragged import Array, Seconds
+from structlat.speech.audio.front_ends import FrontEnd
+from structlat.speech.batches import try_each
 
 RecordingsLike = PathLike | Iterable[Recording | PathLike | Array]  # a folder, or a list
 # A string, a list of tokens, or a list of (token, start, end).
-TranscriptLike = str | Sequence[str] | Sequence[tuple[str, float, float]]
-Transcripts = Iterable[TranscriptLike]
+TranscriptLike = str | Sequence[str] | Sequence[tuple[str, Seconds, Seconds]]
+TranscriptsLike = Iterable[TranscriptLike]
 
-_SILENCES = ("sil", "h#", "pau", "sp", "<sil>", "silence", "_", "#", "<p:>", "[sil]", "!sil")
-_WHOLE_LEXICON = 1000  # up to this size, words that no transcript has can be recognised too
+_BETWEEN_WORDS = re.compile(r"[\s\-–—/]+")
+_MANY_WORDS = 1000  # a longer transcript is checked against its audio's length at once
 
 
-def as_recordings(
+def gather_recordings(
     given: RecordingsLike,
-    transcripts: Transcripts | None,
-    *,
-    labelled: bool,
-    words: bool,
-    frames: bool,
-    on_error: OnError,
+    transcripts: TranscriptsLike | None,
+    front_end: FrontEnd,
+    words: bool | None,
     language: str | None,
+    on_error: OnError,
 ) -> list[Recording]:
-    """Recordings that each have an id and, if `labelled`, a transcript."""
+    """Return recordings that each have an id and a transcript, of words or else of phones.
+
+    If `words` is None, they need no transcripts.
+    """
     items: Sequence[Recording | PathLike | Array]
     if isinstance(given, str | os.PathLike):
-        from_files = labelled and transcripts is None
         items = read_recordings(
             given,
-            words=words,
-            frames=frames,
-            transcripts=from_files,
+            words=bool(words),
+            frames=not front_end.reads_audio,
+            transcripts=words is not None and transcripts is None,
             on_error=on_error,
             language=language,
         )
-    elif isinstance(given, np.ndarray) and given.ndim < (3 if frames else 2):
+    elif isinstance(given, np.ndarray) and given.ndim < (2 if front_end.reads_audio else 3):
         raise StructlatError("expected a list of recordings: put the one array in a list")
     else:
         items = as_list(given, "recordings")
@@ -67,10 +70,11 @@ def as_recordings(
         if len(texts) != len(recordings):
             raise StructlatError(f"{len(recordings)} recordings but {len(texts)} transcripts")
         recordings = list(map(_with_transcript, recordings, texts))
-    if labelled:
-        for recording in recordings:
-            _check_transcript(recording)
-    return recordings
+    for recording in () if words is None else recordings:
+        _check_transcript(recording)
+    return (
+        try_each(partial(check_room, front_end), recordings, 1, on_error) if words else recordings
+    )
 
 
 def _as_recording(item: Recording | PathLike | Array, index: int) -> Recording:
@@ -103,8 +107,48 @@ def _check_transcript(recording: Recording) -> None:
         raise InputError(recording.name, "needs one (start, end) for each token")
 
 
-def excerpts_of(recording: Recording, words: bool, key: object) -> list[tuple[str | None, Excerpt]]:
-    """Each turn with its speaker's name, or else the whole. `key` stands for this recording."""
+def keep_timed(recordings: list[Recording], on_error: OnError) -> list[Recording]:
+    """Return the recordings whose phones have marked times. Each other one goes to `on_error`."""
+    if not any(recording.times for recording in recordings):
+        raise StructlatError(
+            "an aligner needs phones with marked times, or else words and a lexicon. For "
+            "untimed phones, `train speech` gives a model that aligns"
+        )
+    for recording in recordings:
+        if not recording.times:
+            report_or_raise(InputError(recording.name, "its transcript has no times"), on_error)
+    return [recording for recording in recordings if recording.times]
+
+
+def duration_of(recording: Recording, front_end: FrontEnd) -> Seconds:
+    """Return 0 for a recording that cannot be read. It is reported when its turn comes."""
+    source = recording.source
+    try:
+        if not front_end.reads_audio:
+            return len(load_frames(recording.name, source)) * front_end.frame_shift
+        if isinstance(source, np.ndarray):
+            return len(source) / recording.rate if source.ndim and recording.rate else 0.0
+        samples, rate, _ = audio_size(source)
+        return samples / rate
+    except InputError:
+        return 0.0
+
+
+def check_room(front_end: FrontEnd, recording: Recording) -> Recording:
+    """Refuse a book beside a sentence's audio at once, and not after pronouncing the book."""
+    if len(tokens := _BETWEEN_WORDS.split(" ".join(recording.tokens or []))) > _MANY_WORDS:
+        seconds = duration_of(recording, front_end)
+        words = sum(any(map(str.isalnum, token)) for token in tokens)
+        if 0 < seconds < words * front_end.frame_shift:
+            cause = f"{seconds:.2f} s of audio is too short for its transcript of {words:,} words"
+            raise InputError(recording.name, cause)
+    return recording
+
+
+def cut_at_turns(
+    recording: Recording, words: bool, key: object
+) -> list[tuple[str | None, Excerpt]]:
+    """Return each turn with its speaker's name, or else the whole. `key` names this recording."""
     own = fields(Excerpt if isinstance(recording, Excerpt) else Recording)
     whole = Excerpt(**{field.name: getattr(recording, field.name) for field in own})
     if not recording.turns or (recording.times and not words):
@@ -127,130 +171,3 @@ def excerpts_of(recording: Recording, words: bool, key: object) -> list[tuple[st
             recording.turns, channels_of_turns(recording), strict=True
         )
     ]
-
-
-def cut_at_turns(recordings: Sequence[Recording], words: bool) -> list[Recording]:
-    parts = (excerpts_of(recording, words, key) for key, recording in enumerate(recordings))
-    return [excerpt for own in parts for _, excerpt in own]
-
-
-def parts_to_recognise(recording: Recording, key: object) -> Sequence[Recording]:
-    """Return the turns if they are on channels of their own, and otherwise the whole."""
-    excerpts = [excerpt for _, excerpt in excerpts_of(recording, False, key)]
-    is_parted = recording.turns and any(excerpt.channel is not None for excerpt in excerpts)
-    return excerpts if is_parted else [recording]
-
-
-def with_absolute_path(recording: Recording) -> Recording:
-    """For a cluster's workers, which each have their own working folder."""
-    if isinstance(recording.source, str | os.PathLike):
-        return replace(recording, source=Path(recording.source).absolute())
-    return recording
-
-
-def group_by_speaker(
-    recordings: Sequence[Recording], least: int, rng: np.random.Generator | None = None
-) -> Iterator[list[int]]:
-    """Indices of whole speakers' recordings, at least so many at a time. `rng` shuffles them."""
-    by_speaker: dict[str | int, list[int]] = {}
-    for index, recording in enumerate(recordings):
-        by_speaker.setdefault(recording.speaker or index, []).append(index)
-    speakers = list(by_speaker.values())
-    group: list[int] = []
-    for speaker in range(len(speakers)) if rng is None else rng.permutation(len(speakers)):
-        group += speakers[speaker]
-        if len(group) >= least:
-            yield group
-            group = []
-    if group:
-        yield group
-
-
-def hmm_for(
-    pronouncer: Pronouncer, transcripts: Sequence[Sequence[str]], substates: int, skips: bool
-) -> Hmm:
-    """An HMM with the phones, tokens and bigrams of these transcripts."""
-    lexicon = pronouncer.lexicon
-    tokens = sorted({token for transcript in transcripts for token in transcript})
-    if not tokens:
-        raise StructlatError("the transcripts are all empty")
-    spoken = {p for token in tokens for phones in pronouncer.variants(token) for p in phones}
-    if len(spoken) > MAX_PHONES:
-        raise StructlatError(
-            f"{len(spoken):,} phones are over the limit of {MAX_PHONES}. "
-            "If the transcripts are words, give a lexicon"
-        )
-
-    def usable_variants(token: str) -> list[list[str]]:
-        return [phones for phones in pronouncer.variants(token) if spoken.issuperset(phones)]
-
-    if lexicon is not None and len(lexicon) <= _WHOLE_LEXICON:
-        tokens = sorted(filter(usable_variants, lexicon))
-    silence = _written_silence(transcripts) if lexicon is None else None
-    phones = [*sorted(spoken), ""] if silence is None else sorted(spoken)
-    phone_index = {phone: index for index, phone in enumerate(phones)}
-    token_index = {token: index for index, token in enumerate(tokens)}
-    edge = len(tokens)
-    bigrams = {
-        pair
-        for transcript in transcripts
-        for pair in pairwise([edge, *(token_index[token] for token in transcript), edge])
-    }
-    return Hmm(
-        phones=phones,
-        silence=phone_index[silence or ""],
-        optional_silence=silence is None,
-        substates=substates,
-        skips=skips,
-        tokens=tokens,
-        variants=[[[phone_index[p] for p in v] for v in usable_variants(t)] for t in tokens],
-        bigrams=sorted(map(list, bigrams)),
-    )
-
-
-def _written_silence(transcripts: Sequence[Sequence[str]]) -> str | None:
-    """Return the label that transcripts use for silence, if it is a usual name for that.
-
-    Opening and closing every transcript is not enough: so does the vowel of `a m a` and `a s a`.
-    """
-    ends = Counter(token for tokens in transcripts for token in [*tokens[:1], *tokens[-1:]])
-    for token, count in ends.most_common():
-        if token.lower() in _SILENCES and count >= len(transcripts):
-            return token
-    return None
-
-
-def phone_numbers(hmm: Hmm, name: str, phones: Sequence[str]) -> list[int]:
-    """`name` is for the message."""
-    numbers = list(map(PhoneNumbers(hmm).find, phones))
-    for phone, number in zip(phones, numbers, strict=True):
-        if not 0 <= number < len(hmm.phones):
-            raise InputError(name, f"the model was not trained on the phone {phone!r}")
-    return numbers
-
-
-def check_trainable(features: Features, phones: int, frames_per_phone: int) -> None:
-    if len(features.frames) < max(phones, 1) * frames_per_phone:
-        raise too_short(features)
-    times, duration = features.recording.times, features.duration
-    if times and (last := times[-1][1] / features.speed) > 1.02 * duration + 0.1:
-        cause = f"the transcript runs to {last:.2f} s but the audio ends at {duration:.2f} s"
-        raise InputError(features.recording.name, cause)
-
-
-def token_numbers(hmm: Hmm, tokens: Iterable[str]) -> list[int]:
-    """A token that the model lacks gets the number after the last."""
-    return [hmm.token_index.get(token, len(hmm.tokens)) for token in tokens]
-
-
-def utterance_of(
-    hmm: Hmm, features: Features, entries: Sequence[str], frame_shift: float, origin: int
-) -> Utterance:
-    """`entries` has an empty string for each token that is only punctuation."""
-    spoken = [place for place, entry in enumerate(entries) if entry]
-    marked_frames = None
-    if features.recording.times:
-        seconds = np.array(features.recording.times)[spoken]
-        marked_frames = np.round(seconds / (features.speed * frame_shift)).astype(int)
-        marked_frames = np.sort(marked_frames.clip(0, len(features.frames)))
-    return Utterance(features, token_numbers(hmm, filter(None, entries)), marked_frames, origin)

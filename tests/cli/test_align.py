@@ -59,9 +59,6 @@ def test_an_interview_keeps_its_speakers_tiers_and_folders(data, tmp_path):
         assert [float(row["start"]) for row in listed] == pytest.approx(starts, abs=1e-4)
     assert all(0.5 < float(row["confidence"]) <= 1 for row in rows)
 
-    cli("align", MODEL, data.parent, "-o", out, "--no-clean-labels", "--quiet")
-    assert tiers_of(out / "talk.TextGrid")["Ann - words"][0][2].startswith('"')
-
 
 def test_the_tables_name_what_to_check_and_what_to_add(tmp_path):
     texts = {"good": "MA SI MA", "=1+2": "MA [door shuts] BOO", "long": "MA " * 99}
@@ -119,9 +116,8 @@ def test_english_on_typed_transcripts_with_one_swapped_and_one_halved(corpora, t
     cli(*command, "--fail-if-flagged", ok=False)
 
 
-@pytest.mark.parametrize(("flags", "label"), [([], "MA,"), (["--clean-labels"], "MA")])
-def test_a_recogniser_keeps_punctuation_unless_asked(tmp_path, flags, label):
+def test_a_recogniser_strips_punctuation_as_an_aligner_does(tmp_path):
     soundfile.write(tmp_path / "u.wav", samples.spoken(["MA", "SI"])[0], 16000)
     (tmp_path / "u.txt").write_text("MA, SI")
-    cli("align", FIXTURES / "format1-speech.model", tmp_path, "-o", tmp_path / "out", *flags)
-    assert tiers_of(tmp_path / "out/u.TextGrid")["words"][0][2] == label
+    cli("align", FIXTURES / "format1-speech.model", tmp_path, "-o", tmp_path / "out")
+    assert tiers_of(tmp_path / "out/u.TextGrid")["words"][0][2] == "MA"

@@ -194,7 +194,7 @@ def test_features_transcripts_g2p_and_fold(tmp_path):
     (tmp_path / "text").write_text("".join(listing))
     listed = "audio", "--transcripts", "text"
     model = trained("speech", *listed, "--features", "fbank", "--random-features", 0)
-    assert model._acoustic.frame_width == 23
+    assert model._model.acoustic.frame_width == 23
 
     def length(*flags):
         return json.loads(printed("evaluate", "model", *listed, "--json", *flags))[

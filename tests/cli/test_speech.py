@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 import soundfile
@@ -8,7 +9,7 @@ from praatio import textgrid
 
 import structlat
 from tests import samples
-from tests.conftest import cli, need
+from tests.conftest import FIXTURES, cli, need
 from tests.released.runs import as_words
 from tests.speech.conftest import SMALL, TRAIN
 
@@ -129,3 +130,21 @@ def test_many_speakers_give_the_same_results_and_errors_on_two_jobs(folder):
         assert "51.wav" in heard.stderr and "51.wav" in aligned.stderr
         outputs.append([heard.stdout, (folder / f"{jobs}/phones.ctm").read_text()])
     assert outputs[0] == outputs[1] and len(outputs[0][0].splitlines()) == 35
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+@pytest.mark.parametrize("command", ["predict", "align", "evaluate"])
+def test_several_jobs_fork_and_give_the_same_output(command, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    for number, words in enumerate(samples.sentences(32)):
+        soundfile.write(data / f"{number}.wav", samples.spoken(words, number)[0], 16000)
+        (data / f"{number}.txt").write_text(" ".join(words))
+    outputs = []
+    for jobs in (1, 2):
+        out = tmp_path / f"out{jobs}"
+        flags = "--jobs", jobs, *(["-o", out] if command == "align" else [])
+        model, env = FIXTURES / "format1-speech.model", {"PYTHONPROFILEIMPORTTIME": "1"}
+        done = cli(command, model, data, *flags, env=env)
+        assert ("structlat.forks" in done.stderr) == (jobs == 2)
+        outputs.append(done.stdout or (out / "phones.ctm").read_text())
+    assert outputs[0] == outputs[1]

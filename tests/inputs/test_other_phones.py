@@ -13,7 +13,7 @@ from corpora import timit, voxangeles
 from recipes.languages import boundary_errors
 from structlat import Aligner, InputError, Recording, StructlatError, Turn
 from structlat.errors import StructlatWarning
-from structlat.speech.marked_words import excerpts_with_marks
+from structlat.speech.training.corpus import cut_keeping_times
 from tests import samples
 from tests.cli.test_flags import printed
 from tests.released.runs import FRAMES, as_frames
@@ -71,7 +71,7 @@ def test_without_spoken_noise_such_a_phone_is_an_error():
         .set_params(lexicon={"ma": "m QQ"})
     )
     with pytest.raises(InputError, match="the phone 'QQ', in 'ma'"):
-        model.align(recordings[:1], ["ma"])
+        model.align(recordings[:1], ["ma"], spoken_noise=False)
 
 
 def test_training_follows_the_marked_times_of_words():
@@ -96,5 +96,5 @@ def test_a_turn_takes_only_its_own_speakers_marks():
     turns = [Turn(1, 3, "so then", "Ann"), Turn(1.5, 2, "yes", "Bo")]
     times = [(1, 1.5), (1.5, 2), (2, 3)]
     recording = Recording(np.zeros(64000), ["so", "yes", "then"], times, turns=turns)
-    marks = [own for _, own in excerpts_with_marks([recording])]
-    assert marks == [[(0, 0.5, "so"), (1, 2, "then")], [(0, 0.5, "yes")]]
+    times = [turn.times for turn in cut_keeping_times([recording], words=True)]
+    assert times == [[(0, 0.5), (1, 2)], [(0, 0.5)]]

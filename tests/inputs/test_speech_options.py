@@ -53,7 +53,7 @@ CASES = {
 
 @pytest.fixture(autouse=True)
 def short_training(monkeypatch):
-    monkeypatch.setattr("structlat.speech.boundary_network._FEWEST_STEPS", 2)
+    monkeypatch.setattr("structlat.speech.training.boundary_network._FEWEST_STEPS", 2)
 
 
 def fitted(case, **options):
@@ -73,7 +73,7 @@ def default_arrays(case):
 @pytest.mark.parametrize("kind", [Aligner, Recognizer])
 def test_every_option_has_its_default_named_below(kind):
     named = {name for other, *_, values in CASES.values() if other is kind for name in values}
-    unnamed = {field.name for field in dataclasses.fields(kind) if field.default is None}
+    unnamed = {name for name, default in kind().get_params().items() if default is None}
     assert unnamed - UNSET == named
 
 
@@ -170,7 +170,6 @@ ON_WORDS = "train aligner words -o new --lexicon lexicon"
         ("evaluate marked phones", "--fold timit39"),
         ("evaluate marked phones", "--tier phones"),
         ("align marked phones -o out", "--format tsv"),
-        ("align marked phones -o out", "--clean-labels"),
     ],
 )
 def test_a_flag_that_would_do_nothing_is_refused(command, flag, files, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 import structlat
 from structlat import InputError, Recognizer, Stage, StructlatError, StructlatWarning, Tagger
 from structlat.learn.trainer import Trainer
-from structlat.speech import recognizer
+from structlat.speech.training import recognizer
 from structlat.tagging.training import corpus, encoding
 from tests import samples
 from tests.conftest import cli

@@ -9,7 +9,7 @@ from pytest import approx
 import structlat
 from structlat import G2P, Recognizer, StructlatError, StructlatWarning, Tagger
 from structlat.learn import stacking
-from structlat.speech import bootstrap
+from structlat.speech.training import training_sets, warm_start
 from tests import samples
 from tests.cli.test_flags import printed
 from tests.released.runs import FRAMES, as_frames, as_words, noisy_lexicon
@@ -98,8 +98,8 @@ def test_g2p_has_nothing_to_stack_at_normal_effort():
 
 @pytest.mark.parametrize("words", [False, True])
 def test_a_recogniser_learns_its_way_out_of_a_bad_constant(words, monkeypatch):
-    monkeypatch.setattr(bootstrap, "_PHONE_LANGUAGE_MODEL", (2.5, 6.0))
-    monkeypatch.setattr(bootstrap, "_WORD_LANGUAGE_MODEL", (8.0, 22.0))
+    monkeypatch.setattr(warm_start, "_PHONE_LANGUAGE_MODEL", (2.5, 6.0))
+    monkeypatch.setattr(warm_start, "_WORD_LANGUAGE_MODEL", (8.0, 22.0))
     train, test = speech(40, 0, words), speech(20, 1, words)
     params = FRAMES | {"lexicon": samples.WORDS if words else None}
     before, after = Recognizer(stacking=False, **params), Recognizer(**params)
@@ -116,12 +116,12 @@ def test_a_fold_of_speech_shares_no_speaker_with_its_models(monkeypatch):
             seen.append({utterance.features.recording.speaker for utterance in utterances})
             return original(model, utterances, *rest)
 
-        original = getattr(bootstrap, name)
-        monkeypatch.setattr(bootstrap, name, fit)
+        original = getattr(training_sets, name)
+        monkeypatch.setattr(training_sets, name, fit)
 
-    spy("with_gmm_of"), spy("warm_weights")
+    spy("refit_gmm"), spy("fit_warm_weights")
     Recognizer(folds=2, **FRAMES).fit(speech(40, 0))
-    everyone, _, gmm, classifier, other_gmm, other_classifier = seen
+    everyone, gmm, classifier, other_gmm, other_classifier = seen
     assert gmm == classifier and other_gmm == other_classifier == everyone - gmm and len(gmm) == 4
 
 
@@ -162,7 +162,7 @@ def test_misuse_is_explained(tmp_path):
 
 
 def test_the_pieces_of_one_recording_are_never_split_between_folds(monkeypatch):
-    monkeypatch.setattr("structlat.speech.training_sets._PIECE", 4)
+    monkeypatch.setattr("structlat.speech.training.training_sets._PIECE", 4)
     [long] = as_frames([structlat.Recording(*samples.spoken(["MA", "SI"] * 30))], 0)
     one, two = (Recognizer(**FRAMES).fit([long] * count) for count in (1, 2))
     assert one.history_ and not stacked(one) and stacked(two) == two.history_

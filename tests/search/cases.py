@@ -17,9 +17,10 @@ from structlat.ragged import Ragged, offsets_of
 from structlat.search.enumerated import Enumerated
 from structlat.search.k_best import Example, Judge
 from structlat.search.structure import Subset
-from structlat.speech.boundaries import BoundaryStructure, Candidates
-from structlat.speech.hmm import Hmm
-from structlat.speech.structure import FrameFeatures, SpeechExample, SpeechStructure
+from structlat.speech.acoustic.hmm import Hmm
+from structlat.speech.acoustic.model import FrameFeatures
+from structlat.speech.boundaries.structure import BoundaryStructure, Candidates
+from structlat.speech.training.structure import SpeechExample, SpeechStructure
 from structlat.tagging.given_scores import GivenChain
 from structlat.tagging.label_states import LabelStates
 from structlat.tagging.structure import ChainStructure

@@ -2,6 +2,8 @@
 
 from corpora import an4, timit
 from structlat import Aligner, Recognizer
+from structlat.speech.boundaries.refiner import Refiner
+from structlat.speech.boundaries.segmental import SegmentalRefiner
 
 ONE_EPOCH = {"all_weights": True, "stacking": False, "epochs": 1}
 
@@ -26,5 +28,5 @@ def test_boundaries_and_the_gain_of_the_second_pass(corpora, monkeypatch):
     model = Aligner(random_features=100).fit(splits["train"][::2], dev=splits["dev"][:4])
     both_passes = model.evaluate(splits["dev"])
     assert both_passes["within_10ms"] > 0.74 and both_passes["within_20ms"] > 0.88
-    monkeypatch.delattr(Aligner, "_refine_boundaries")
+    monkeypatch.setattr(SegmentalRefiner, "refine", Refiner.refine)
     assert model.evaluate(splits["dev"])["within_10ms"] < both_passes["within_10ms"] - 0.04

@@ -26,7 +26,7 @@ def test_word_edges_and_the_gain_of_adapting(sentences, monkeypatch):
     assert errors.mean() <= 20 and np.mean(errors <= 25) >= 0.75
     noisy = word_edges.degraded(sentences, word_edges.in_noise)
     adapted = errors_of(noisy).mean()
-    monkeypatch.setattr("structlat.speech.aligning.ADAPTATION_ROUNDS", 0)
+    monkeypatch.setattr("structlat.speech.align.pipeline._ADAPTATION_ROUNDS", 0)
     assert adapted < min(26, errors_of(noisy).mean() - 1)
 
 

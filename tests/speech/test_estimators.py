@@ -1,4 +1,6 @@
 import copy
+import subprocess
+import sys
 from dataclasses import replace
 from itertools import pairwise, product
 
@@ -20,7 +22,9 @@ from structlat import (
 )
 from structlat.registry import SURROGATES
 from structlat.search import long_paths
+from structlat.values.trained import Trained
 from tests import samples
+from tests.conftest import FIXTURES, ROOT
 from tests.learn.damage import damaged, repair_stage
 from tests.released.runs import FRAMES, as_frames, as_words
 from tests.speech.conftest import SMALL, TEST, TRAIN
@@ -54,6 +58,71 @@ def test_the_language_model_tells_homophones_apart():
         assert model.predict([samples.spoken(words, seed=99)[0]]) == [spelled(words)]
 
 
+def test_a_recogniser_trains_on_text_as_it_is_typed():
+    """`$5` is said as "five dollars" or as "five dollar", and only the audio tells which."""
+    sounds = {"five": "MA", "dollars": "SI", "dollar": "MIS", "go": "SAM"}
+    lexicon = {word: samples.WORDS[sound] for word, sound in sounds.items()}
+    said = [["go", "five", "dollars"], ["five", "dollar", "go"], ["go", "dollar"], ["dollars"]]
+    typed = ["Go, $5!", "$5—go.", "go dollar", "Dollars"]
+    audio = [samples.spoken([sounds[w] for w in said[n % 4]], n)[0] for n in range(28)]
+    model = Recognizer(lexicon=lexicon, **SMALL).fit(audio[:24], typed * 6)
+    assert model.predict(audio[24:]) == said
+    hmm = model._model.acoustic.hmm
+    assert hmm.number_tokens(["dollar", "go"]) in hmm.bigrams
+    assert hmm.number_tokens(["dollars", "go"]) not in hmm.bigrams
+    assert model.evaluate(audio[24:25], typed[:1])["errors"] == 0
+
+
+def test_a_recogniser_leaves_out_what_it_could_not_write():
+    recordings = as_words(TRAIN[:3], 0)
+    for text in ("BOO", "[laughter]"):
+        bad = replace(recordings[0], tokens=["MA", text], id="bad")
+        with pytest.warns(StructlatWarning, match="bad: not in the lexicon"):
+            Recognizer(lexicon=samples.WORDS, **SMALL).fit([*recordings, bad])
+
+
+def test_a_recogniser_with_a_language_needs_no_lexicon():
+    model = Recognizer(language="en", **FRAMES).fit(as_frames(TRAIN[:2], 0), ["A 2", "a Be"])
+    assert {"a", "two", "be"} <= set(model.lexicon_)
+
+
+def test_ctrl_c_in_the_networks_keeps_the_segmental_model(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("structlat.speech.training.marked_aligner.fit_networks", interrupt)
+    model, recordings = Aligner(epochs=1, **FRAMES), as_frames(TRAIN[:4], 0)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(recordings)
+    assert model.interrupted_ and model.score(recordings) > 0.8
+
+
+USE_A_MODEL = """
+import pickle, sys, structlat
+from tests import samples
+
+[recording] = samples.recordings(1)
+for path in sys.argv[2:]:
+    model = pickle.loads(pickle.dumps(structlat.load(path)))
+    texts = [[("MA", 0.3, 0.6)]] if "word" in path or "speech" in path else None
+    model.align([recording], ["MA"] if model.lexicon_ else None)
+    list(model.transcribe([recording]))
+    model.evaluate([recording], texts) if texts else model.evaluate([recording])
+    model.save(sys.argv[1])
+print(*sys.modules)
+"""
+
+
+def test_using_a_model_imports_no_training_code(tmp_path):
+    names = "format1-speech", "format5-word-aligner", "format5-marked-aligner"
+    paths = [tmp_path / "saved", *(f"{FIXTURES.relative_to(ROOT) / name}.model" for name in names)]
+    command = [sys.executable, "-c", USE_A_MODEL, *paths]
+    loaded = subprocess.check_output(command, cwd=ROOT, text=True).split()
+    assert "structlat.speech.align.pipeline" in loaded
+    training = "structlat.learn", "structlat.speech.training"
+    assert not [name for name in loaded if name.startswith(training)]
+
+
 def test_a_flat_start_on_phones():
     model = Recognizer(features="fbank", **SMALL).fit(
         [r.source for r in TRAIN], [r.tokens for r in TRAIN]
@@ -75,9 +144,11 @@ def test_each_surrogate_alone_repairs_a_recognizer(recognizer, surrogate, loss):
     ("surrogate", "loss"), [*product(SURROGATES, [None]), ("ramp-both", "tau-alignment")]
 )
 def test_each_surrogate_alone_repairs_an_aligner(aligner, surrogate, loss):
-    start = copy.copy(aligner)
-    noise = np.random.default_rng(0).standard_normal(len(aligner._boundary_weights), np.float32)
-    start._boundary_weights = 0.02 * noise
+    start, refiner = copy.copy(aligner), aligner._model.refiner
+    noise = np.random.default_rng(0).standard_normal(len(refiner.weights), np.float32)
+    start._keep(
+        Trained(replace(aligner._model, refiner=replace(refiner, weights=0.02 * noise)), [])
+    )
     model = Aligner(stages=repair_stage(surrogate, 0.01, 0.02), loss=loss)
     model.fit(TRAIN[:12], init=start)
     before, after = (m.evaluate(TEST)["mean_error_ms"] for m in (start, model))
@@ -155,7 +226,7 @@ def test_audio_as_users_have_it(aligner, tmp_path, rate, name, subtype, channels
 def test_tiers_are_gapless_and_end_with_the_audio(name, request):
     audio = samples.spoken(["MA", "SI"], pause=1)[0][:16123]
     [found] = request.getfixturevalue(name).align([audio], ["Ma, si!"])
-    assert [s.label for s in found.words] == ["", "Ma,", "si!", ""]
+    assert [s.label for s in found.words] == ["", "Ma", "si", ""]
     for tier in (found.phones, found.words):
         assert [0, *(s.end for s in tier)] == [*(s.start for s in tier), 1.0076875]
         assert all(s.start < s.end and 0 <= s.confidence <= 1 for s in tier)
@@ -171,18 +242,16 @@ def test_a_word_ends_where_the_speech_does(aligner, hiss):
 
 def test_g2p_fills_in_missing_words(aligner):
     audio = samples.spoken(["MA", "SI"])[0]
-    with pytest.raises(InputError, match="not in the lexicon: masi"):
-        aligner.align([audio], ["masi"])
-    guessing = structlat.Aligner._from_contents(aligner._contents()).set_params(
-        g2p=G2P().fit(samples.WORDS)
-    )
+    with pytest.raises(InputError, match="not in the lexicon: masi; .* as g2p="):
+        aligner.align([audio], ["masi"], spoken_noise=False)
+    guessing = copy.copy(aligner).set_params(g2p=G2P().fit(samples.WORDS))
     assert [s.label for s in guessing.align([audio], ["masi"])[0].phones if s.label] == list("masi")
 
 
 def test_a_lexicon_may_differ_in_case_and_stress(recognizer):
-    other = Recognizer._from_contents(recognizer._contents()).set_params(lexicon={"ma": "M A1"})
+    other = copy.copy(recognizer).set_params(lexicon={"ma": "M A1"})
     [found] = other.align([samples.spoken(["MA"])[0]], ["ma"])
-    assert [s.label for s in found.phones] == ["", "m", "a", ""]
+    assert [s.label for s in found.phones] == ["", "M", "A1", ""]
 
 
 def test_a_beam_is_declared_and_finds_the_exact_path(word_recognizer, monkeypatch):

@@ -6,21 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import structlat
-from structlat.speech.phone_sets import nearest_in_english
-from structlat.speech.pronouncing import Pronouncer
-from structlat.speech.readings import Reader
-
-HMM = structlat.load("english")._acoustic.hmm
+from structlat.speech.text.phone_sets import nearest_in_english
+from structlat.speech.text.reader import Reader
 
 
-def script_of(text, lexicon=None, language="en"):
-    return Reader(HMM, Pronouncer(lexicon or {}), language).read("name", text.split())
+def transcript_of(text, lexicon=None, language="en"):
+    return Reader(lexicon or {}, language=language).read("name", text.split())
 
 
 def readings(text, **options):
-    slots = script_of(text, **options).slots
-    ways = ([" ".join(word[0].word for word in reading) for reading in slot] for slot in slots)
+    tokens = transcript_of(text, **options).tokens
+    ways = ([" ".join(word[0].label for word in reading) for reading in token] for token in tokens)
     return {" ".join(way) for way in product(*ways)}
 
 
@@ -58,23 +54,35 @@ def test_a_typed_form_has_its_spoken_reading(typed, said):
 
 
 def test_what_cannot_be_pronounced_is_spoken_noise():
-    script = script_of("[laughter] 你好 blorptastic Smithers's")
-    first_phones = [list(slot[0][0][0].labels) for slot in script.slots]
+    transcript = transcript_of("[laughter] 你好 blorptastic Smithers's")
+    first_phones = [list(token[0][0][0].phones) for token in transcript.tokens]
     assert first_phones[:2] == [["spn"], ["spn"]] and first_phones[2][:2] == ["B", "L"]
     assert first_phones[3][-2:] == ["IH0", "Z"]
-    assert set(script.unknown) == {"你好", "blorptastic", "Smithers's"}
+    assert set(transcript.unknown) == {"你好", "blorptastic", "Smithers's"}
 
 
 def test_a_cut_off_word_may_be_its_letters_or_noise():
-    [slot] = script_of("bec-").slots
-    assert [reading[0][0].labels[0] for reading in slot] == ["B", "spn"]
+    [token] = transcript_of("bec-").tokens
+    assert [reading[0][0].phones[0] for reading in token] == ["B", "spn"]
 
 
 def test_the_users_lexicon_wins_and_numbers_are_read_in_its_language():
     lexicon = {"zwei": [["T", "S", "V", "AY1"]], "die": [["D", "IY1"]]}
     assert readings("2", lexicon=lexicon, language="de") == {"zwei"}
-    [[[[variant]]]] = script_of("Die", lexicon).slots
-    assert variant.labels == ["D", "IY1"]
+    [[[[variant]]]] = transcript_of("Die", lexicon).tokens
+    assert variant.phones == ["D", "IY1"]
+
+
+def test_a_lexicon_may_have_typographic_apostrophes():
+    reader = Reader({"don’t": [["d"]]})
+    assert reader.read("name", ["don’t", "Don't,"]).usual_entries() == ["don’t"] * 2
+
+
+def test_a_recogniser_takes_a_listed_token_as_it_stands():
+    lexicon = {word: [["a"]] for word in ("dr", "doctor", "drive")}
+    for for_recognition, count in [(False, 3), (True, 1)]:
+        [ways] = Reader(lexicon, for_recognition=for_recognition).read("name", ["Dr."]).tokens
+        assert len(ways) == count and ways[0][0][0].entry == "dr"
 
 
 def test_ipa_has_its_nearest_english_phones():
@@ -83,6 +91,8 @@ def test_ipa_has_its_nearest_english_phones():
 
 @given(st.text("ab1 05$%.,:-—'’\"[]<>/&é", max_size=14) | st.text(max_size=6))
 def test_any_text_is_read_and_no_letter_or_digit_is_passed_over(text):
-    slots = script_of(text).slots
-    assert all(v.word and v.phones for slot in slots for way in slot for word in way for v in word)
-    assert slots or not any(c.isalpha() or c.isdecimal() for c in text)
+    tokens = transcript_of(text).tokens
+    assert all(
+        v.label and v.phones for token in tokens for way in token for word in way for v in word
+    )
+    assert tokens or not any(c.isalpha() or c.isdecimal() for c in text)

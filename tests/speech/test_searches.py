@@ -5,12 +5,14 @@ from itertools import combinations, pairwise, product
 import numpy as np
 import pytest
 
-from structlat.speech import transcript_search, unmarked_boundaries
-from structlat.speech.adaptation import fmllr, transformed
-from structlat.speech.boundary_network import BoundaryNetwork
-from structlat.speech.readings import Script, Variant
-from structlat.speech.transcript_search import PAUSE, Scores, TranscriptSearch
-from structlat.speech.word_training import phone_loop
+from structlat.speech.acoustic.adaptation import apply_fmllr, fit_fmllr
+from structlat.speech.align.search import PAUSE, FrameScores, Gaps, TranscriptSearch
+from structlat.speech.boundaries import medians
+from structlat.speech.boundaries.network import BoundaryNetwork
+from structlat.speech.text.phone_sets import PhoneNumbers
+from structlat.speech.text.transcript import Transcript, Variant
+from structlat.speech.training.boundary_network import find_gradients
+from structlat.speech.training.vocabulary import make_phone_loop
 
 SILENCE, NOISE = 2, 3  # after the phones a and b
 
@@ -30,8 +32,8 @@ def best_through(emission, pdfs, start, end):
 
 @pytest.mark.parametrize("skips", [False, True])
 def test_boundary_posteriors_agree_with_enumeration(skips, monkeypatch):
-    monkeypatch.setattr(unmarked_boundaries, "_REACH", 2)
-    rng, hmm = np.random.default_rng(0), phone_loop("ab", 2, skips)
+    monkeypatch.setattr(medians, "_REACH", 2)
+    rng, hmm = np.random.default_rng(0), make_phone_loop("ab", 2, skips)
     for _ in range(10):
         phones, edges = rng.integers(3, size=4), np.cumsum([0, *rng.integers(2, 5, size=4)])
         emission = rng.normal(0, 8, (edges[-1], 6)).astype(np.float32)
@@ -45,28 +47,25 @@ def test_boundary_posteriors_agree_with_enumeration(skips, monkeypatch):
                     )
                     for p, (a, b) in zip(phones, pairwise(moved), strict=True)
                 )
-                weight = np.exp(total / unmarked_boundaries._TEMPERATURE + bonus[moved].sum())
+                weight = np.exp(total / medians._TEMPERATURE + bonus[moved].sum())
                 expected[range(5), moved - edges + 2] += weight
-        found = unmarked_boundaries.posteriors_near(hmm, emission, bonus, phones, edges)
+        found = medians.posteriors_near(hmm, emission, bonus, phones, edges)
         assert found[:-1] == pytest.approx(expected[:-1] / expected[0].sum(), abs=1e-5)
 
 
-def random_script(rng):
+def random_transcript(rng):
     def word():
         return [
             Variant(
-                str(rng.random()),
-                rng.integers(2, size=rng.integers(1, 3)).tolist(),
-                [],
-                -rng.random(),
+                str(rng.random()), "", rng.choice(["a", "b"], rng.integers(1, 3)), -rng.random()
             )
             for _ in range(rng.integers(1, 3))
         ]
 
-    def slot():
+    def token():
         return [[word() for _ in range(rng.integers(1, 3))] for _ in range(rng.integers(1, 3))]
 
-    return Script([slot(), slot()], {}, [1] if rng.random() < 0.5 else [])
+    return Transcript([token(), token()], {}, [1] if rng.random() < 0.5 else [])
 
 
 def fillers(room, noise_cost):
@@ -77,47 +76,47 @@ def fillers(room, noise_cost):
             yield phones, phones.count(NOISE) * (noise_cost or 0)
 
 
-def best_by_enumeration(script, emission, costs):
+def best_by_enumeration(transcript, emission, costs, pauses):
     best, frames = (-np.inf, []), len(emission)
-    for first, second in product(*script.slots):
-        gaps = [costs[0], *[None] * (len(first) - 1), costs[1 not in script.breaks]]
+    for first, second in product(*transcript.tokens):
+        gaps = [costs[0], *[None] * (len(first) - 1), costs[1 not in transcript.sentence_starts]]
         gaps += [*[None] * (len(second) - 1), costs[0]]
         for variants in product(*first, *second):
             room = frames - sum(len(variant.phones) for variant in variants)
-            for between in product(*(list(fillers(room, cost)) for cost in gaps)):
+            for between in product(*(list(fillers(room * pauses, cost)) for cost in gaps)):
                 pdfs = list(between[0][0])
                 for variant, (phones, _) in zip(variants, between[1:], strict=True):
-                    pdfs += [*variant.phones, *phones]
+                    pdfs += [*map("ab".index, variant.phones), *phones]
                 if len(pdfs) <= frames:
                     score = best_through(emission, pdfs, 0, frames) - sum(c for _, c in between)
                     score += 0.5 * sum(variant.log_probability for variant in variants)
-                    best = max(best, (score, [variant.word for variant in variants]))
+                    best = max(best, (score, [variant.label for variant in variants]))
     return best
 
 
-def test_the_search_of_a_script_agrees_with_enumeration(monkeypatch):
-    costs = 0.5, 1.5
-    monkeypatch.setattr(transcript_search, "_UNTRANSCRIBED_COSTS", costs)
-    rng, hmm, seen = np.random.default_rng(0), phone_loop("ab", 1, False), set()
+@pytest.mark.parametrize("gaps", [Gaps(True, (0.5, 1.5)), Gaps(True, None), Gaps(False, None)])
+def test_the_search_of_a_transcript_agrees_with_enumeration(gaps):
+    costs = gaps.untranscribed or (None, None)
+    rng, hmm, seen = np.random.default_rng(0), make_phone_loop("ab", 1, False), set()
     for _ in range(25):
-        script, emission = random_script(rng), rng.normal(0, 2, (6, 4)).astype(np.float32)
-        score, words = best_by_enumeration(script, emission, costs)
-        search = TranscriptSearch(hmm, script, words=True, quick=False)
-        path = search.best(Scores(emission, 1.0), np.zeros(hmm.silence_index + 1, np.float32))
+        transcript, emission = random_transcript(rng), rng.normal(0, 2, (6, 4)).astype(np.float32)
+        score, words = best_by_enumeration(transcript, emission, costs, gaps.pauses)
+        search = TranscriptSearch(PhoneNumbers(hmm), transcript, gaps)
+        path = search.best(FrameScores(emission, 1.0), np.zeros(hmm.silence_index + 1, np.float32))
         if score == -np.inf:
             assert path is None
             continue
-        assert path.exact and [variant.word for variant in path.words] == words
+        assert path.exact and [variant.label for variant in path.words] == words
         found = emission[range(6), path.pdfs].sum() + 0.5 * sum(
             v.log_probability for v in path.words
         )
         phones = path.pdfs[path.starts]
         for place in np.flatnonzero(phones == NOISE):
             is_inner = PAUSE < max(path.word_of_phone[: place + 1]) < len(words) - 1
-            found -= costs[bool(is_inner and not script.breaks)]
+            found -= costs[bool(is_inner and not transcript.sentence_starts)]
         assert found == pytest.approx(score, abs=1e-4)
         seen |= set(phones.tolist())
-    assert seen == {0, 1, SILENCE, NOISE}
+    assert seen == {0, 1, *[SILENCE] * gaps.pauses, *[NOISE] * bool(gaps.untranscribed)}
 
 
 def test_the_network_has_the_gradient_of_its_log_loss():
@@ -127,10 +126,10 @@ def test_the_network_has_the_gradient_of_its_log_loss():
     targets = rng.dirichlet(np.ones(7), 5)
 
     def loss():
-        scores = BoundaryNetwork(*weights)(features, blocks)
+        scores = BoundaryNetwork(*weights).score(features, blocks)
         return np.mean(np.logaddexp.reduce(scores, 1) - (scores * targets).sum(1))
 
-    gradients = BoundaryNetwork(*weights).gradients(features, blocks, targets, np.ones(1))
+    gradients = find_gradients(BoundaryNetwork(*weights), features, blocks, targets, np.ones(1))
     for array, gradient in zip(weights, gradients, strict=True):
         for place in np.ndindex(array.shape):
             before = loss()
@@ -143,9 +142,9 @@ def test_a_speakers_transform_undoes_a_linear_distortion():
     means = rng.normal(0, 3, (12, 3))[rng.integers(12, size=50_000)]
     clean = means + rng.normal(size=means.shape)
     heard = (clean @ (np.eye(3) + rng.normal(0, 0.2, (3, 3))) + 1).astype(np.float32)
-    transform = fmllr(heard, np.ones_like(means), means, len(means))
+    transform = fit_fmllr(heard, np.ones_like(means), means, len(means))
     assert (
-        np.abs(transformed(heard, transform) - clean).mean()
+        np.abs(apply_fmllr(heard, transform) - clean).mean()
         < 0.05
         < 0.5
         < np.abs(heard - clean).mean()

@@ -7,11 +7,12 @@ import pytest
 
 import structlat
 from structlat import Aligner, InputError, Recording, StructlatWarning, Turn
-from structlat.speech import transcript_search
+from structlat.speech.align import search
 from tests import samples
 from tests.conftest import FIXTURES
 
 AUDIO, TURNS, WORDS = samples.interview(30, seed=2)
+KINDS = "word_aligner", "word_recognizer", "aligner"
 TEXT = [word for word, *_ in WORDS]
 
 
@@ -42,7 +43,7 @@ def test_an_aligner_of_words_is_evaluated_on_the_edges_of_words(word_aligner):
     assert word_aligner.score([AUDIO], [late]) == 0
 
 
-@pytest.mark.parametrize("kind", ["word_aligner", "word_recognizer", "aligner"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_each_speaker_gets_tiers_without_gaps(kind, request):
     [found] = request.getfixturevalue(kind).align([Recording(AUDIO, turns=TURNS)])
     assert list(found.speakers) == ["Ann", "Zoë"] and worst_error(found.words) < 0.04
@@ -52,6 +53,12 @@ def test_each_speaker_gets_tiers_without_gaps(kind, request):
             edges = [0, *(segment.end for segment in tier)]
             assert [segment.start for segment in tier] == edges[:-1]
             assert edges[-1] == pytest.approx(len(AUDIO) / 16000)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_lone_speaker_keeps_their_name(kind, request):
+    [found] = request.getfixturevalue(kind).align([Recording(AUDIO, turns=TURNS[:1])])
+    assert list(found.speakers) == [TURNS[0].speaker]
 
 
 def test_only_the_times_of_a_turn_tell_two_like_sentences_apart(word_aligner):
@@ -87,23 +94,23 @@ def test_an_aligner_whose_transcripts_spell_silence_out_allows_pauses_between_wo
 
 def test_a_search_in_windows_finds_what_the_whole_search_does(word_aligner, monkeypatch):
     [whole] = word_aligner.align([AUDIO[:480_000]], [[w[0] for w in WORDS if w[2] < 30]])
-    monkeypatch.setattr(transcript_search, "_WINDOW", 300)
-    monkeypatch.setattr(transcript_search, "_QUICK_CELLS", 0)
+    monkeypatch.setattr(search, "_WINDOW", 300)
+    monkeypatch.setattr(search, "_QUICK_CELLS", 0)
     [in_windows] = word_aligner.align([whole.recording])
     assert whole.exact and not in_windows.exact
     assert worst_error(in_windows.words, [s for s in whole.words if s.label]) < 0.011
 
 
-def test_an_unknown_word_is_spoken_noise_unless_that_is_refused(word_aligner):
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_unknown_word_is_spoken_noise_unless_that_is_refused(kind, request):
+    model = request.getfixturevalue(kind)
     audio = samples.spoken(["MA", "SI", "MA"])[0]
-    [found] = word_aligner.align([audio], ["MA, BOO MA!"])
+    [found] = model.align([audio], ["MA, BOO MA!"])
     assert [s.label for s in found.words if s.label] == ["MA", "BOO", "MA"]
     assert [s.label for s in found.phones if s.label] == ["m", "a", "spn", "m", "a"]
     assert found.unknown_words == {"BOO": [["spn"]]}
-    [as_typed] = word_aligner.align([audio], ["MA, SI MA!"], clean_labels=False)
-    assert [s.label for s in as_typed.words if s.label] == ["MA,", "SI", "MA!"]
     with pytest.raises(InputError, match="not in the lexicon: BOO"):
-        word_aligner.align([audio], ["MA BOO MA"], spoken_noise=False)
+        model.align([audio], ["MA BOO MA"], spoken_noise=False)
 
 
 @pytest.mark.parametrize("likelier", ["a", "A"])

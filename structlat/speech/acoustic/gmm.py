@@ -1,0 +1,67 @@
+"""Gaussian mixtures with diagonal covariances, one for each pdf of the HMM."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from structlat.parallel import slices
+from structlat.ragged import Floats, Ints
+
+ABSENT = -1e9  # the log weight of a component that a pdf lacks
+
+
+def sufficient_statistics(frames: Floats) -> Floats:
+    return np.hstack([frames, np.square(frames), np.ones((len(frames), 1), np.float32)])
+
+
+def rows_by_pdf(pdfs: Ints, num_pdfs: int) -> list[Ints]:
+    order = np.argsort(pdfs, kind="stable")
+    return np.split(order, pdfs[order].searchsorted(np.arange(1, num_pdfs)))
+
+
+class Gmm(NamedTuple):
+    parameters: Floats  # (terms, components, pdfs)
+
+    @classmethod
+    def from_moments(cls, weights: Floats, means: Floats, variances: Floats) -> "Gmm":
+        constant = np.log(weights + 1e-300) - (means**2 / variances + np.log(variances)).sum(0) / 2
+        constant = np.where(weights > 0, constant, ABSENT)
+        return cls(np.concatenate([means / variances, -0.5 / variances, [constant]], dtype="f4"))
+
+    def moments(self) -> tuple[Floats, Floats, Floats]:
+        """Return weights (components, pdfs), and means and variances (width, components, pdfs)."""
+        scaled_means, halves = np.split(self.parameters[:-1].astype(np.float64), 2)
+        variances = -0.5 / np.where(halves < 0, halves, -0.5)
+        means = scaled_means * variances
+        log_weights = self.parameters[-1] + (means**2 / variances + np.log(variances)).sum(0) / 2
+        return np.exp(log_weights), means, variances
+
+    def responsibilities(self, frames: Floats, pdfs: Ints) -> Floats:
+        """Return the posterior within each frame's own pdf, as an array (frames, components)."""
+        scores = np.empty((len(frames), self.parameters.shape[1]), np.float32)
+        for pdf, rows in enumerate(rows_by_pdf(pdfs, self.parameters.shape[2])):
+            scores[rows] = sufficient_statistics(frames[rows]) @ self.parameters[:, :, pdf]
+        gaps = scores - scores.max(1, keepdims=True)
+        powers = np.exp(np.maximum(gaps, -30)) * (gaps > -30)
+        return powers / powers.sum(1, keepdims=True)
+
+    def expected_terms(self, pdfs: Ints, responsibilities: Floats) -> tuple[Floats, Floats]:
+        """Return each frame's expected 1 / variance and mean / variance."""
+        terms = np.empty((len(pdfs), len(self.parameters) - 1), np.float32)
+        for pdf, rows in enumerate(rows_by_pdf(pdfs, self.parameters.shape[2])):
+            terms[rows] = responsibilities[rows] @ self.parameters[:-1, :, pdf].T
+        scaled_means, halves = np.split(terms, 2, 1)
+        return -2 * halves, scaled_means
+
+    def score(self, frames: Floats) -> Floats:
+        """Return (frames, pdfs): the best component's log density, less that of the best pdf.
+
+        If the frames are wider than those that it was fitted to, their first values are read.
+        """
+        terms, components, num_pdfs = self.parameters.shape
+        scores = np.empty((len(frames), num_pdfs), np.float32)
+        for rows in slices(len(frames), 512):
+            statistics = sufficient_statistics(frames[rows, : terms // 2])
+            densities = statistics @ self.parameters.reshape(terms, -1)
+            scores[rows] = densities.reshape(-1, components, num_pdfs).max(1)
+        return np.maximum(scores - scores.max(1, keepdims=True), -60)

@@ -1,0 +1,1 @@
+"""Forced alignment: searching a transcript, adapting to speakers, and making tiers."""

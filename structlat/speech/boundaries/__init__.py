@@ -1,0 +1,1 @@
+"""Refiners, which move the boundaries that the Viterbi search found."""

@@ -1,0 +1,111 @@
+"""A trained recogniser or aligner."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from structlat.io.lexicons.lexicon import Lexicon, WeightedLexicon, probabilities_of
+from structlat.io.models.model_file import Contents, all_of, require
+from structlat.io.speech.recordings import OnError, Recording
+from structlat.ragged import Floats, Seconds
+from structlat.speech.acoustic.model import AcousticModel
+from structlat.speech.audio.cmvn import apply_cmvn
+from structlat.speech.audio.front_ends import AudioFeatures, FrontEnd, make_front_end
+from structlat.speech.batches import try_each
+from structlat.speech.boundaries.medians import MedianRefiner
+from structlat.speech.boundaries.refiner import Refiner
+from structlat.speech.boundaries.segmental import SegmentalRefiner
+from structlat.speech.inputs import RecordingsLike, TranscriptsLike, gather_recordings
+
+REFINERS = {kind.name: kind for kind in (Refiner, MedianRefiner, SegmentalRefiner)}
+
+
+@dataclass(frozen=True)
+class SpeechModel:
+    """Every kind of speech model is this value. The kinds differ in how they are trained."""
+
+    front_end: FrontEnd
+    acoustic: AcousticModel
+    lexicon: Lexicon | None  # None if its transcripts are phones
+    language: str | None
+    refiner: Refiner = Refiner()
+    adapts: bool = False  # to the speakers that it aligns, as a model of GMMs alone can
+    cmvn_per_recording: bool = False  # and not for each speaker
+
+    @property
+    def own_frame_shift(self) -> Seconds | None:
+        """The shift of the user's own frames, or None if the model takes audio."""
+        return None if self.front_end.reads_audio else self.front_end.frame_shift
+
+    @property
+    def weights(self) -> Floats:
+        return self.acoustic.weights
+
+    def with_weights(self, weights: Floats) -> Self:
+        return replace(self, acoustic=replace(self.acoustic, weights=weights))
+
+    def gather(
+        self,
+        given: RecordingsLike,
+        transcripts: TranscriptsLike | None,
+        words: bool | None,
+        language: str | None = None,
+        on_error: OnError = None,
+    ) -> list[Recording]:
+        """Do as `gather_recordings` does, for this model to predict."""
+        found = gather_recordings(given, transcripts, self.front_end, words, language, on_error)
+        return [replace(r, speaker=None) for r in found] if self.cmvn_per_recording else found
+
+    def extract(self, recording: Recording) -> AudioFeatures:
+        features = self.front_end.extract(recording, fine=self.refiner.needs_fine_frames)
+        features.check_width(self.acoustic.frame_width)
+        return features
+
+    def extract_normalised(
+        self, recordings: list[Recording], jobs: int, on_error: OnError
+    ) -> list[AudioFeatures]:
+        extracted = try_each(self.extract, recordings, jobs, on_error)
+        return apply_cmvn(extracted, self.acoustic.global_stats)[0]
+
+    def to_contents(self) -> Contents:
+        header, arrays = self.acoustic.to_contents()
+        summary = {
+            "input": self.front_end.name,
+            "phones": len(self.acoustic.hmm.phones),
+            "tokens": len(self.acoustic.hmm.tokens),
+            "lexicon_words": len(self.lexicon or {}),
+            "weights": len(self.weights),
+        }
+        header |= {
+            "summary": summary,
+            "features": self.front_end.name if self.front_end.reads_audio else "mfcc",
+            "frame_shift": self.own_frame_shift,
+            "lexicon": self.lexicon,
+            "probabilities": probabilities_of(self.lexicon),
+            "language": self.language,
+            "refiner": self.refiner.name,
+            "adapts": self.adapts,
+            "cmvn_per_recording": self.cmvn_per_recording,
+        }
+        return Contents(header, arrays | self.refiner.to_arrays())
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        header, acoustic = contents.header, AcousticModel.from_contents(contents)
+        lexicon, probabilities = header["lexicon"], header["probabilities"]
+        for variants in () if lexicon is None else lexicon.values():
+            require(variants and all(p and all_of(str, p) for p in variants), "lexicon")
+        if lexicon and probabilities:
+            require(all(0 < p <= 1 for own in probabilities.values() for p in own), "probabilities")
+            lexicon = WeightedLexicon(lexicon, probabilities)
+        require(isinstance(header["language"], str | None), "language")
+        if header["adapts"]:
+            require(len(acoustic.gmm.parameters) == 2 * acoustic.lda.shape[1] + 1, "GMMs")
+        return cls(
+            make_front_end(header["features"], header["frame_shift"]),
+            acoustic,
+            lexicon,
+            header["language"],
+            REFINERS[header["refiner"]].from_contents(contents, acoustic),
+            bool(header["adapts"]),
+            bool(header["cmvn_per_recording"]),
+        )

@@ -1,0 +1,1 @@
+"""From a transcript as it was typed to words and phones."""

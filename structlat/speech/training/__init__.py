@@ -1,0 +1,1 @@
+"""Training recognisers and aligners. A trained model imports none of this."""

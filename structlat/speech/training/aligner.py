@@ -1,0 +1,96 @@
+"""Training an aligner: choosing between words and marked phones, and checking the options."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from structlat import losses
+from structlat.errors import StructlatError
+from structlat.io.speech.recordings import Recording, leave_out_of_training, timed_phones
+from structlat.io.transcription.transcripts import TranscriptOptions
+from structlat.learn.planning import plan_stages
+from structlat.speech import defaults
+from structlat.speech.audio.front_ends import FlooredMfcc
+from structlat.speech.boundaries.segmental import SegmentalRefiner
+from structlat.speech.inputs import RecordingsLike, TranscriptsLike, gather_recordings
+from structlat.speech.model import SpeechModel
+from structlat.speech.options import AlignerOptions, make_reader
+from structlat.speech.text import english
+from structlat.speech.text.phone_sets import without_case_or_stress
+from structlat.speech.text.reader import Reader
+from structlat.speech.text.spelling_out import is_english
+from structlat.speech.training.corpus import set_up
+from structlat.speech.training.idle_options import changed_stage_options, refuse_idle
+from structlat.speech.training.marked_aligner import train_on_marks
+from structlat.speech.training.word_aligner import train_on_words
+from structlat.values.trained import Trained
+
+
+def train_aligner(
+    options: AlignerOptions,
+    recordings: RecordingsLike,
+    transcripts: TranscriptsLike | None,
+    dev: RecordingsLike | None,
+    start: SpeechModel | None,
+) -> Trained[SpeechModel]:
+    reader = make_reader(options, start)
+    setup, loss = set_up(options, reader, start), _resolve_loss(options)
+    if isinstance(recordings, str | os.PathLike) and transcripts is None:
+        timed_labels = timed_phones(recordings, True, TranscriptOptions(words=False))
+    else:
+        recordings = gather_recordings(recordings, transcripts, setup.front_end, False, None, None)
+        transcripts = None
+        timed_labels = [token for r in recordings if r.times for token in r.tokens or []]
+    words = trains_on_words(reader, timed_labels)
+    if start and isinstance(start.refiner, SegmentalRefiner) == words:
+        kinds = ("words", "marked phones") if words else ("marked phones", "words")
+        raise StructlatError("an aligner of {} cannot start from one of {}".format(*kinds))
+
+    def gather() -> list[Recording]:
+        return gather_recordings(
+            recordings, transcripts, setup.front_end, words, reader.language, leave_out_of_training
+        )
+
+    if not words:
+        refuse_idle("on marked phones, which borrow nothing anyway", flat_start=options.flat_start)
+        stages = plan_stages(options, defaults.ALIGNER_STAGES)
+        return train_on_marks(options, setup, stages, loss, gather(), dev)
+    has_own_loss = loss != defaults.ALIGNER_LOSSES.resolve(None)
+    refuse_idle(
+        "on an aligner of words. It is for phones with marked times",
+        dev=dev is not None,
+        tau=options.tau is not None and has_own_loss,
+        loss=has_own_loss,
+        networks=options.networks,
+        random_features=options.random_features not in (0, AlignerOptions.random_features),
+        **changed_stage_options(options, defaults.ALIGNER_STAGES),
+    )
+    refuse_idle("with an initial model to start from", flat_start=options.flat_start and start)
+    if start is None and setup.front_end.name == "mfcc":
+        setup = setup._replace(front_end=FlooredMfcc())
+    return Trained(train_on_words(setup, gather(), options.flat_start), [])
+
+
+def trains_on_words(reader: Reader, timed_labels: Sequence[str]) -> bool:
+    """Say whether transcripts are taken as words, given a sample of their labels that have times.
+
+    They are if there are pronunciations, unless those labels are phones.
+    """
+    if (lexicon := reader.lexicon) is None:
+        return False
+    phones = {p for variants in lexicon.values() for own in variants for p in own}
+    phones = set(map(without_case_or_stress, phones or english.PHONES))
+    labels = [label.strip(".,?!").casefold() for label in timed_labels]
+    words, has_cmudict = {word.casefold() for word in lexicon}, is_english(reader.language or "")
+    as_words = sum(w in words or (has_cmudict and bool(english.look_up(w))) for w in labels)
+    as_phones = sum(without_case_or_stress(label) in phones for label in labels)
+    return not labels or (2 * as_words > len(labels) and 2 * as_phones < len(labels))
+
+
+def _resolve_loss(options: AlignerOptions) -> losses.BoundaryLoss:
+    loss = defaults.ALIGNER_LOSSES.resolve(options.loss)
+    if options.tau is None:
+        return loss
+    if loss is options.loss or not hasattr(loss, "tau"):
+        raise StructlatError("tau applies only to a tau loss that is given by its name")
+    return replace(loss, tau=options.tau)

@@ -1,0 +1,203 @@
+"""Training a recogniser: a first alignment, a warm start, perhaps every weight, and stacking."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from structlat import losses
+from structlat.errors import StructlatError
+from structlat.io.speech.recordings import OnError, Recording, leave_out_of_training
+from structlat.learn.planning import plan_stages
+from structlat.learn.stacking import StackingPlan, can_fold, stack
+from structlat.learn.trainer import mean_loss
+from structlat.learn.training import Run, train
+from structlat.learn.training_set import InMemory, TrainingSet
+from structlat.ragged import Floats
+from structlat.speech import defaults
+from structlat.speech.batches import group_by_speaker, try_each
+from structlat.speech.inputs import RecordingsLike, TranscriptsLike, gather_recordings
+from structlat.speech.model import SpeechModel
+from structlat.speech.options import RecognizerOptions, make_reader
+from structlat.speech.recognition import read_references
+from structlat.speech.training.corpus import NothingUsable, Setup, cut_keeping_times, set_up
+from structlat.speech.training.first_alignment import align_first
+from structlat.speech.training.idle_options import changed_stage_options, refuse_idle
+from structlat.speech.training.stacking_terms import recogniser_terms
+from structlat.speech.training.structure import SpeechExample, SpeechLoss, SpeechStructure
+from structlat.speech.training.training_sets import AlignedSpeech, ShardedSpeech, make_examples
+from structlat.speech.training.vocabulary import add_guessed_words
+from structlat.values.options import wants_stacking
+from structlat.values.stage import TunedStages
+from structlat.values.trained import EpochRecord, Trained
+
+_SHARD_SECONDS = 3600.0
+
+
+def train_recognizer(
+    options: RecognizerOptions,
+    recordings: RecordingsLike,
+    transcripts: TranscriptsLike | None = None,
+    dev: RecordingsLike | None = None,
+    start: SpeechModel | None = None,
+) -> Trained[SpeechModel]:
+    loss = defaults.RECOGNIZER_LOSSES.resolve(options.loss)
+    reader = make_reader(options, start, spoken_noise=False, for_recognition=True)
+    setup, words = set_up(options, reader, start), reader.takes_words
+    is_plain = not (start or options.shards or options.scheduler)
+    stacks = wants_stacking(options, is_plain and not isinstance(loss, losses.LabelLoss))
+    all_weights = _trains_all_weights(options, loss, start is not None, stacks)
+    stages = plan_stages(options, tuned_stages(options, words), stacks)
+    if stacks and options.shards:
+        raise StructlatError("a recogniser is stacked in memory, and so takes no shards")
+
+    given = gather_recordings(
+        recordings, transcripts, setup.front_end, words, reader.language, leave_out_of_training
+    )
+    given = cut_keeping_times(given, words)
+    first, *later = [given] if options.shards is None else _deal_shards(setup, given, options.seed)
+    acoustic, utterances = align_first(options, setup, first, sum(later, []))
+    lexicon = None if reader.lexicon is None else add_guessed_words(reader.lexicon, acoustic.hmm)
+    model = SpeechModel(setup.front_end, acoustic, lexicon, reader.language)
+    aligned = AlignedSpeech(acoustic, utterances, words, start is None, options.seed, options.jobs)
+    examples = _make_training_set(options, setup, model, aligned, later)
+    has_folds = can_fold(examples, aligned.groups)
+    if all_weights is None:
+        all_weights = not has_folds
+    if not all_weights and not (stacks and (dev is not None or has_folds and options.folds != 0)):
+        refuse_idle(
+            "when training ends at the warm start. Turn on stacking, or all the weights",
+            loss=not isinstance(loss, losses.SequenceLoss),
+            **changed_stage_options(options, tuned_stages(options, words)),
+        )
+    dev_data = None
+    if dev is not None:
+        dev_data = prepare_scoring(options, model, dev, leave_out_of_training)
+        dev_data = dev_data if dev_data.size else None
+
+    if all_weights:
+        run = train(options, stages, examples, dev_data)
+    else:
+        run, stages = Run(aligned.warm_start(np.arange(examples.size)), []), []
+    if stacks:
+        plan = _plan_stacking(options, aligned, takes_options=not all_weights)
+        run = stack(options, plan, run, stages, examples, dev_data)
+    history = run.history
+    if dev_data is not None and not (history or run.interrupted):
+        history = [_record_warm_start(dev_data, run.weights, options.jobs)]
+    return Trained(model.with_weights(run.weights), history, run.interrupted)
+
+
+def tuned_stages(options: RecognizerOptions, words: bool) -> TunedStages:
+    """Return the defaults of the stage that trains every weight."""
+    stage = defaults.WORD_STAGE if words else defaults.PHONE_STAGE
+    if isinstance(defaults.RECOGNIZER_LOSSES.resolve(options.loss), losses.LabelLoss):
+        stage = replace(stage, loss_scale=1.0)  # an error is one frame, and not one token
+    return TunedStages(None, stage, stage.rate)
+
+
+def held_out_loss(options: RecognizerOptions) -> losses.SequenceLoss | losses.Function:
+    """Held-out recordings have no first alignment, so their errors are not counted in frames."""
+    loss = defaults.RECOGNIZER_LOSSES.resolve(options.loss)
+    return losses.Edit() if isinstance(loss, losses.LabelLoss) else loss
+
+
+def prepare_scoring(
+    options: RecognizerOptions, model: SpeechModel, recordings: RecordingsLike, on_error: OnError
+) -> SpeechStructure:
+    """Make examples of held-out recordings. A token that the model lacks stays, as an error."""
+    given = model.gather(recordings, None, model.lexicon is not None, model.language, on_error)
+    normalised, examples = model.extract_normalised(given, options.jobs, on_error), []
+    references = read_references(model, (features.recording for features in normalised))
+    for features, tokens in zip(normalised, references, strict=True):
+        numbers = np.array(model.acoustic.hmm.number_tokens(tokens), int)
+        frames, name = model.acoustic.project(features.frames), features.recording.name
+        examples.append(SpeechExample(frames, numbers, name=name, written=tokens))
+    return SpeechStructure.of(model.acoustic, examples, held_out_loss(options))
+
+
+def _trains_all_weights(
+    options: RecognizerOptions, loss: SpeechLoss, continues: bool, stacks: bool
+) -> bool | None:
+    """Say whether the stage of every weight runs. None means only if there are no folds."""
+    beyond_stacking = {
+        "shards": options.shards,
+        "scheduler": options.scheduler,
+        "loss": isinstance(loss, losses.LabelLoss),
+        "stages": options.stages,
+        "cccp": options.cccp,
+        "l2": options.l2 == "theorem",
+        "init": continues and not stacks,
+    }
+    if options.all_weights is not None:
+        if not options.all_weights:
+            refuse_idle("unless all the weights are trained", **beyond_stacking)
+        return bool(options.all_weights)
+    # By edit distance, training every weight gains no more than stacking, and takes longer.
+    if any(beyond_stacking.values()) or continues or not isinstance(loss, losses.SequenceLoss):
+        return True
+    return None
+
+
+def _record_warm_start(dev: SpeechStructure, weights: Floats, jobs: int) -> EpochRecord:
+    """With no stage to stop, `dev` still measures the model, for a curve or a sweep."""
+    loss = mean_loss(dev, weights, defaults.BATCH_SIZE, jobs)
+    return EpochRecord(
+        stage=0,
+        surrogate="warm start",
+        epoch=0,
+        objective=loss,
+        exact=1.0,
+        dev_loss=loss,
+        best=True,
+    )
+
+
+def _plan_stacking(
+    options: RecognizerOptions, aligned: AlignedSpeech, takes_options: bool
+) -> StackingPlan:
+    tuned = defaults.WORD_STACKING if aligned.words else defaults.PHONE_STACKING
+    terms = partial(recogniser_terms, aligned.model, aligned.words, tuned.stage.loss_scale)
+    if takes_options:
+        [stage] = plan_stages(options, TunedStages(None, tuned.stage, tuned.stage.rate), True)
+        tuned = tuned._replace(stage=stage)
+    loss = defaults.RECOGNIZER_LOSSES.resolve(options.loss)
+    fold = partial(aligned.fold, loss, held_out_loss(options))
+    return StackingPlan(tuned, terms, aligned.groups, fold)
+
+
+def _make_training_set(
+    options: RecognizerOptions,
+    setup: Setup,
+    model: SpeechModel,
+    first: AlignedSpeech,
+    later: list[list[Recording]],
+) -> TrainingSet:
+    """With `later` shards, the model's transforms and the warm start come from the first."""
+
+    def align_later(weights: Floats) -> Iterator[list[SpeechExample]]:
+        warm = setup._replace(start=model.with_weights(weights))
+        for shard in later:
+            try:
+                yield make_examples(*align_first(options, warm, shard))[1]
+            except NothingUsable:
+                continue
+
+    loss = defaults.RECOGNIZER_LOSSES.resolve(options.loss)
+    data = SpeechStructure.of(first.model, first.examples, loss)
+    for_scoring = replace(data, loss=held_out_loss(options))
+    if options.shards is None or not later:
+        refit = sum(len(example.frames) for example in first.examples) < defaults.SMALL_CORPUS
+        return InMemory(data, first.warm_start, defaults.BATCH_SIZE, refit, for_scoring)
+    return ShardedSpeech(first, data, for_scoring, align_later, options.shards)
+
+
+def _deal_shards(setup: Setup, excerpts: list[Recording], seed: int) -> list[list[Recording]]:
+    """Deal whole speakers at random into parts of about _SHARD_SECONDS."""
+    rng, extract = np.random.default_rng(seed), setup.front_end.extract
+    sample = [excerpts[index] for index in rng.permutation(len(excerpts))[:16]]
+    seconds = try_each(lambda r: extract(r).duration, sample, setup.jobs, lambda _: None)
+    excerpts_per_shard = round(_SHARD_SECONDS * len(seconds) / max(sum(seconds), 1e-3))
+    groups = group_by_speaker(excerpts, excerpts_per_shard, rng)
+    return [[excerpts[index] for index in group] for group in groups] or [[]]

@@ -1,0 +1,138 @@
+"""A recogniser's aligned recordings as examples: in memory, in folds, or as shards on disk."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from structlat.io.spool import Spool
+from structlat.io.text import PathLike
+from structlat.learn.folds import group_neighbours
+from structlat.learn.shards import Shard, Shards
+from structlat.learn.training_set import Split
+from structlat.ragged import Floats, Ints
+from structlat.search.structure import Subset
+from structlat.speech import defaults
+from structlat.speech.acoustic.model import AcousticModel
+from structlat.speech.align.search import PAUSE
+from structlat.speech.align.utterance import Utterance
+from structlat.speech.training.first_alignment import path_of, refit_gmm
+from structlat.speech.training.structure import SpeechExample, SpeechLoss, SpeechStructure
+from structlat.speech.training.warm_start import fit_warm_weights
+
+_PIECE = 800  # frames; a longer recording is trained on in pieces of about this length
+_FEWEST_SPEAKERS = 4  # to make folds of
+
+
+@dataclass
+class AlignedSpeech:
+    model: AcousticModel
+    utterances: list[Utterance]
+    words: bool  # False if the tokens are phones
+    is_new: bool  # False if the model has weights to go on from
+    seed: int
+    jobs: int
+
+    def __post_init__(self) -> None:
+        self._origins, self.examples = make_examples(self.model, self.utterances)
+
+    @property
+    def groups(self) -> list[Hashable]:
+        """Each example's speaker or, where those are few, its run of whole recordings."""
+        group_of: dict[int, Hashable] = {
+            utterance.origin: utterance.features.recording.speaker for utterance in self.utterances
+        }
+        if len(set(group_of.values())) < _FEWEST_SPEAKERS:
+            runs = group_neighbours(len(group_of), _FEWEST_SPEAKERS)
+            group_of = dict(zip(group_of, runs, strict=True))
+        return [group_of[origin] for origin in self._origins.tolist()]
+
+    def warm_start(self, examples: Ints) -> Floats:
+        """Return weights that were found from these examples alone."""
+        return self._warm_weights(self.model, self._utterances_of(examples))
+
+    def fold(self, loss: SpeechLoss, scoring_loss: SpeechLoss, held_out: Ints, kept: Ints) -> Split:
+        """Make a fold for stacking. Not even the GMMs see the held-out examples."""
+        # Without the perturbed copies, a fold's model costs a third as much.
+        chosen = [u for u in self._utterances_of(kept) if u.features.speed == 1]
+        model = refit_gmm(self.model, chosen) if self.is_new else self.model
+        return Split(
+            Subset(SpeechStructure.of(model, self.examples, loss), kept),
+            Subset(SpeechStructure.of(model, self.examples, scoring_loss), held_out),
+            self._warm_weights(model, chosen),
+            defaults.BATCH_SIZE,
+        )
+
+    def _utterances_of(self, examples: Ints) -> list[Utterance]:
+        origins = set(self._origins[examples].tolist())
+        return [utterance for utterance in self.utterances if utterance.origin in origins]
+
+    def _warm_weights(self, model: AcousticModel, utterances: list[Utterance]) -> Floats:
+        if not self.is_new:
+            return model.weights
+        return fit_warm_weights(model, utterances, self.words, self.seed, self.jobs)
+
+
+@dataclass(frozen=True)
+class ShardedSpeech:
+    """The `TrainingSet` of a corpus on disk. Only its first shard has examples to hold out."""
+
+    aligned: AlignedSpeech  # the first shard
+    first_shard: SpeechStructure
+    for_scoring: SpeechStructure
+    align_later_shards: Callable[[Floats], Iterable[list[SpeechExample]]]  # under given weights
+    folder: PathLike
+
+    refit = False
+
+    @property
+    def size(self) -> int:
+        return self.first_shard.size
+
+    def split(self, held_out: Ints, kept: Ints) -> Split:
+        stored, size = Spool[Shard](self.folder), len(kept)
+        stored.append(Shard({"examples": self.first_shard.examples}, kept))
+        weights = self.aligned.warm_start(kept)
+        self.aligned.utterances.clear()  # makes room for the other shards
+        for examples in self.align_later_shards(weights):
+            stored.append(Shard({"examples": examples}, np.arange(len(examples))))
+            size += len(examples)
+        shards = Shards(replace(self.first_shard, examples=[]), stored, size)
+        dev_examples = [self.for_scoring.examples[index] for index in held_out]
+        dev = replace(self.for_scoring, examples=dev_examples) if dev_examples else None
+        return Split(shards, dev, weights, defaults.BATCH_SIZE)
+
+
+def make_examples(
+    model: AcousticModel, utterances: Sequence[Utterance]
+) -> tuple[Ints, list[SpeechExample]]:
+    """Return each example's origin, and the examples. Perturbed copies are for the warm start."""
+    origins, examples = [], []
+    for utterance in utterances:
+        if utterance.features.speed == 1:
+            pieces = _cut_into_pieces(model, utterance)
+            origins += [utterance.origin] * len(pieces)
+            examples += pieces
+    return np.array(origins), examples
+
+
+def _cut_into_pieces(model: AcousticModel, utterance: Utterance) -> list[SpeechExample]:
+    """Cut the utterance where tokens start, since edit distance costs frames times tokens."""
+    frames, path = utterance.projected, path_of(utterance)
+    name, written = utterance.features.recording.name, path.entries()
+    tokens, phones = (
+        np.array(model.hmm.number_tokens(written), int),
+        path.pdfs // model.hmm.substates,
+    )
+    opens_token = (np.diff(path.word_of_phone, prepend=PAUSE) != 0) & (path.word_of_phone != PAUSE)
+    cuts = [(0, 0)]  # each is (token, frame)
+    for token, frame in enumerate(path.starts[opens_token].tolist()):
+        if frame - cuts[-1][1] > _PIECE and len(frames) - frame > _PIECE // 4:
+            cuts.append((token, frame))
+    return [
+        SpeechExample(
+            frames[start:end], tokens[first:last], phones[start:end], name, written[first:last]
+        )
+        for (first, start), (last, end) in pairwise([*cuts, (len(tokens), len(frames))])
+    ]
