@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 from structlat.arguments import check_choice
@@ -33,7 +33,7 @@ def scheme_named(name: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def role_and_type(tag: str) -> tuple[str, str]:
-    """The role (B, I, E, S or O) and the chunk type. What is not a chunk tag counts as O."""
+    """Return the role (B, I, E, S or O) and the chunk type. Any other label counts as O."""
     match = _TAG.fullmatch(tag)
     return (_ROLES.get(match[1], match[1]), match[2] or "") if match else ("O", "")
 
@@ -72,7 +72,7 @@ def are_chunk_tags(labels: Iterable[Hashable]) -> bool:
 
 
 def stray_labels(counts: Mapping[Any, int]) -> list[str]:
-    """The few labels, such as `_` or `o`, that are not chunk tags where nearly all are."""
+    """Return the few labels, such as `_` or `o`, that are not chunk tags where nearly all are."""
     inside = {label: count for label, count in counts.items() if is_in_chunk(label)}
     others = [label for label in counts if label not in inside and label != "O"]
     are_few = _STRAY * sum(counts[label] for label in others) <= sum(inside.values())
@@ -81,8 +81,8 @@ def stray_labels(counts: Mapping[Any, int]) -> list[str]:
 
 
 def tag_bigrams(sentences: Iterable[Sequence[Hashable]]) -> Bigrams:
-    """How often each tag follows each other one."""
-    return Counter(chain.from_iterable(zip([None, *s], [*s, None], strict=True) for s in sentences))
+    """Count how often each tag follows each other one."""
+    return Counter(pairwise(chain([None], chain.from_iterable([*s, None] for s in sentences))))
 
 
 def tag_counts(bigrams: Bigrams) -> Counter[Any]:
@@ -109,7 +109,7 @@ def warn_of_other_spellings(bigrams: Bigrams) -> None:
 
 
 def scheme_of(bigrams: Bigrams) -> str | None:
-    """The scheme that these tags break least, or None if they are not chunk tags."""
+    """Return the scheme that these tags break least, or None if they are not chunk tags."""
     counts = tag_counts(bigrams)
     if not _mark_chunks(counts):
         return None
@@ -132,7 +132,7 @@ def scheme_of(bigrams: Bigrams) -> str | None:
 
 
 def can_follow(scheme: str, before: str, after: str) -> bool:
-    """Whether two tags may be neighbours. The edges of a sentence count as O."""
+    """Return whether two tags may be neighbours. The edges of a sentence count as O."""
     (role, kind), (next_role, next_kind) = role_and_type(before), role_and_type(after)
     same_type = "O" not in (role, next_role) and kind == next_kind
     if scheme == "bioes":
@@ -146,10 +146,9 @@ def can_follow(scheme: str, before: str, after: str) -> bool:
 
 
 def chunks_of(tags: Sequence[str], strict: str | None = None) -> list[Chunk]:
-    """The chunks by conlleval's rule, or only those that are well formed in a `strict` scheme."""
+    """Return the chunks by conlleval's rule, or only those that a `strict` scheme allows."""
     found, start, open_kind, last_role = [], 0, None, "O"
-    for index, tag in enumerate([*tags, "O"]):
-        role, kind = role_and_type(tag)
+    for index, (role, kind) in enumerate(map(role_and_type, [*tags, "O"])):
         if open_kind is not None and (role in "BSO" or last_role in "ES" or kind != open_kind):
             found.append((open_kind, start, index))
             open_kind = None
@@ -160,7 +159,7 @@ def chunks_of(tags: Sequence[str], strict: str | None = None) -> list[Chunk]:
 
 
 def well_formed(chunks: list[Chunk], tags: Sequence[str], scheme: str) -> list[Chunk]:
-    """Those of conlleval's chunks that seqeval's strict mode counts."""
+    """Return those of conlleval's chunks that seqeval's strict mode counts."""
     kept = []
     for kind, start, end in chunks:
         first, last = role_and_type(tags[start])[0], role_and_type(tags[end - 1])[0]

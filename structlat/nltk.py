@@ -18,10 +18,12 @@ from structlat.tagging.partial_labels import Label
 __all__ = ["NLTKChunker", "NLTKTagger"]
 
 TaggerOption = Any  # the value of any keyword argument of `Tagger`
-Row = Sequence[str]  # a word, any further columns, and its label
+TaggedWord = Sequence[str]  # a word, any further columns, and its label
 
 
-def _trained(sentences: Iterable[Iterable[Row]], options: dict[str, TaggerOption]) -> Tagger:
+def _train_on_rows(
+    sentences: Iterable[Iterable[TaggedWord]], options: dict[str, TaggerOption]
+) -> Tagger:
     rows = [list(sentence) for sentence in sentences]
     tokens = [[row[0] if len(row) == 2 else tuple(row[:-1]) for row in s] for s in rows]
     return Tagger(**options).fit(tokens, [[row[-1] for row in sentence] for sentence in rows])
@@ -46,32 +48,32 @@ class NLTKTagger(TaggerI):
         return [self]
 
     def choose_tag(self, tokens: Sequence[str], index: int, history: Sequence[str]) -> Label:
-        """The tag of one word, as NLTK asks it of a `backoff`. `history` is not used."""
+        """Return the tag of one word, as NLTK asks it of a `backoff`. `history` is not used."""
         words, tags = self._last_sentence
         if words != list(tokens):
             words, tags = self._last_sentence = list(tokens), self.tagger.predict_single(tokens)
         return tags[index]
 
     def tag_one(self, tokens: Sequence[str], index: int, history: Sequence[str]) -> Label:
-        """The same as `choose_tag`. NLTK asks this of a `backoff` while it trains."""
+        """Do as `choose_tag` does. NLTK asks this of a `backoff` while it trains."""
         return self.choose_tag(tokens, index, history)
 
     @classmethod
-    def train(cls, tagged_sents: Iterable[Iterable[Row]], **options: TaggerOption) -> Self:
+    def train(cls, tagged_sents: Iterable[Iterable[TaggedWord]], **options: TaggerOption) -> Self:
         """Train a new tagger.
 
         Args:
             tagged_sents: Lists of (word, tag), as a corpus's `tagged_sents()` gives them.
             **options: The arguments of `structlat.Tagger`.
         """
-        return cls(_trained(tagged_sents, options))
+        return cls(_train_on_rows(tagged_sents, options))
 
     def tag(self, tokens: Sequence[str]) -> list[tuple[str, Label]]:
-        """(word, tag) for each word of one sentence."""
+        """Return (word, tag) for each word of one sentence."""
         return self.tag_sents([tokens])[0]
 
     def tag_sents(self, sentences: Iterable[Sequence[str]]) -> list[list[tuple[str, Label]]]:
-        """`tag` for many sentences, which is quicker than one at a time."""
+        """Tag many sentences, which is quicker than one at a time."""
         sentences = [s if isinstance(s, str) else list(s) for s in sentences]
         found = self.tagger.predict(sentences)
         return [list(zip(s, tags, strict=True)) for s, tags in zip(sentences, found, strict=True)]
@@ -84,7 +86,9 @@ class NLTKChunker(ChunkParserI):
         self.tagger = tagger
 
     @classmethod
-    def train(cls, chunked_sents: Iterable[Tree | Iterable[Row]], **options: TaggerOption) -> Self:
+    def train(
+        cls, chunked_sents: Iterable[Tree | Iterable[TaggedWord]], **options: TaggerOption
+    ) -> Self:
         """Train a new chunker.
 
         Args:
@@ -93,9 +97,9 @@ class NLTKChunker(ChunkParserI):
             **options: The arguments of `structlat.Tagger`.
         """
         rows = (tree2conlltags(s) if isinstance(s, Tree) else s for s in chunked_sents)
-        return cls(_trained(rows, options))
+        return cls(_train_on_rows(rows, options))
 
     def parse(self, tokens: Sequence[tuple[str, str]]) -> Tree:
-        """The chunk tree of a sentence of (word, tag)."""
+        """Return the chunk tree of a sentence of (word, tag)."""
         tags = self.tagger.predict_single([tuple(token) for token in tokens])
         return conlltags2tree([(*token, tag) for token, tag in zip(tokens, tags, strict=True)])

@@ -29,11 +29,11 @@ _FILE = "tagger.model"
 
 
 class EntityRecognizer:
-    """Made by `nlp.add_pipe("structlat", config={"model": PATH})`. See docs/entities.md.
+    """The component that `nlp.add_pipe("structlat", config={"model": PATH})` adds.
 
     Args:
         model: The path of a tagger. A pipeline that is saved holds its own copy.
-        overwrite: Drop the entities that earlier components set. By default they win any overlap.
+        overwrite: Whether to drop the entities of earlier components, which otherwise win overlaps.
     """
 
     def __init__(self, model: str | None = None, overwrite: bool = False) -> None:
@@ -47,7 +47,7 @@ class EntityRecognizer:
 
     @property
     def tagger(self) -> "Tagger":
-        """It is opened on first use, and may be set instead."""
+        """The `Tagger`. It is opened on first use, unless you set this to your own."""
         # `spacy.load` makes the component before it reads the copy, when the path may be long gone.
         if self._tagger is None:
             if self._path is None:
@@ -69,7 +69,7 @@ class EntityRecognizer:
         return next(self.pipe([doc]))
 
     def pipe(self, docs: Iterable[Doc], batch_size: int = 1000) -> Iterator[Doc]:
-        """The docs, with their entities. One that cuts a token of spaCy's takes in all of it."""
+        """Yield the docs with their entities. An entity that cuts a spaCy token takes it whole."""
         stream = iter(docs)
         while batch := list(islice(stream, batch_size)):
             found = self.tagger.predict_spans([doc.text for doc in batch])
@@ -101,7 +101,7 @@ class EntityRecognizer:
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        """The tagger's file."""
+        """Return the bytes of the tagger's model file."""
         with tempfile.TemporaryDirectory() as folder:
             self.to_disk(folder)
             return Path(folder, _FILE).read_bytes()

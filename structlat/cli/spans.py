@@ -23,27 +23,22 @@ from structlat.tagging.raw_text.tokenizer import pieces
 if TYPE_CHECKING:
     from structlat.tagging.estimator import Tagger
 
-Input = tuple[Record, str | list[str]]  # with its text, or its tokens
+TextRecord = tuple[Record, str | list[str]]  # with its text, or its tokens
 
 
 def _as_json(span: Span, offset: int = 0) -> dict[str, object]:
-    return {
-        "start": offset + span.start,
-        "end": offset + span.end,
-        "label": span.label,
-        "text": span.text,
-        "confidence": span.confidence,
-    }
+    place = {"start": offset + span.start, "end": offset + span.end}
+    return {**place, "label": span.label, "text": span.text, "confidence": span.confidence}
 
 
-def line_blocks(source: str, encoding: str | None) -> Iterator[list[Input]]:
+def line_blocks(source: str, encoding: str | None) -> Iterator[list[TextRecord]]:
     for block in read_blocks(source, encoding):
         yield [({}, line) for _, line in block.lines()]
 
 
-def record_blocks(source: str, options: SpanOptions) -> Iterator[list[Input]]:
+def record_blocks(source: str, options: SpanOptions) -> Iterator[list[TextRecord]]:
     for rows in row_blocks(source, options.format, options.encoding):
-        block: list[Input] = []
+        block: list[TextRecord] = []
         try:
             block.extend(texts_to_tag(rows, options))
         except StructlatError:
@@ -52,13 +47,9 @@ def record_blocks(source: str, options: SpanOptions) -> Iterator[list[Input]]:
         yield block
 
 
-def _to_tag(block: list[Input]) -> list[str | list[str]]:
-    return [text for _, text in block]
-
-
-def _labelled(model: "Tagger", block: list[Input]) -> list[str]:
-    lines = []
-    for (record, text), spans in zip(block, model.predict_spans(_to_tag(block)), strict=True):
+def _label_records(model: "Tagger", block: list[TextRecord]) -> list[str]:
+    lines, found = [], model.predict_spans(text for _, text in block)
+    for (record, text), spans in zip(block, found, strict=True):
         filled = dict(record)
         if isinstance(text, str):
             filled.setdefault("text", text)
@@ -71,25 +62,27 @@ def _labelled(model: "Tagger", block: list[Input]) -> list[str]:
     return lines
 
 
-def predict_records(model: "Tagger", executor: Executor, blocks: Iterable[list[Input]]) -> None:
-    for lines in executor.map(partial(_labelled, model), blocks):
+def predict_records(
+    model: "Tagger", executor: Executor, blocks: Iterable[list[TextRecord]]
+) -> None:
+    for lines in executor.map(partial(_label_records, model), blocks):
         emit(lines)
 
 
 def predict_least_sure(
-    model: "Tagger", executor: Executor, blocks: Iterable[list[Input]], count: int
+    model: "Tagger", executor: Executor, blocks: Iterable[list[TextRecord]], count: int
 ) -> None:
-    def least_sure(block: list[Input]) -> list[Input]:
-        found = model.least_sure(_to_tag(block), count)
+    def least_sure(block: list[TextRecord]) -> list[TextRecord]:
+        found = model.least_sure((text for _, text in block), count)
         return [({**block[n][0], "confidence": value}, block[n][1]) for n, value in found]
 
     candidates = (row for rows in executor.map(least_sure, blocks) for row in rows)
     chosen = heapq.nsmallest(count, candidates, key=lambda row: row[0]["confidence"])  # type: ignore[arg-type,return-value]
-    emit(_labelled(model, chosen))
+    emit(_label_records(model, chosen))
 
 
 def predict_text(model: "Tagger", executor: Executor, source: str, encoding: str | None) -> None:
-    """One line of JSON. The text goes out as it is tagged, while its spans wait on disk."""
+    """Print one line of JSON. The text goes out as it is tagged, while its spans wait on disk."""
 
     def tagged(piece: str) -> tuple[str, list[Span]]:
         return piece, model.predict_spans([piece])[0]

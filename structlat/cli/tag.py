@@ -6,6 +6,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
+import numpy as np
 
 import structlat
 from structlat.chunk_tags import SCHEME_NAMES
@@ -13,7 +14,7 @@ from structlat.cli import options, spans
 from structlat.cli.outputs import CACHE
 from structlat.cli.report import Outcome, tagging_outcome
 from structlat.cli.span_page import MarkedText
-from structlat.cli.tag_data import Reading, ReadingFlags, read_training_columns, reading_options
+from structlat.cli.tag_data import Reading, read_training_columns, reading_options
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_text
 from structlat.cli.training import Job, certify_command, train_command
@@ -31,6 +32,7 @@ from structlat.io.tags.sentences import Sentences, token_width
 from structlat.io.text import Block
 from structlat.loading import initial_model
 from structlat.metrics.chunks import tagging_scores
+from structlat.ragged import Ragged
 from structlat.tagging.defaults import CERTIFIED_LOSSES, LOSSES
 from structlat.tagging.partial_labels import keep_known, unknown_marks
 
@@ -85,7 +87,7 @@ def prepare(
     missed_share: float | None = None,
     **params: Any,
 ) -> Job:
-    reading = Reading.of(**{name: params.pop(name) for name in ReadingFlags.__annotations__})
+    reading = Reading.taken_from(params)
     encoding, paths = reading.spans.encoding, [data, dev] if dev else [data]
     kinds = reading.kinds_of(*paths)
     if costs and params["loss"]:
@@ -130,7 +132,7 @@ def _columns_of(model: "Tagger") -> int:
     return model.n_columns_
 
 
-def _labelled_text(model: "Tagger", dialect: Dialect, block: Block, nbest: int | None) -> str:
+def _label_block(model: "Tagger", dialect: Dialect, block: Block, nbest: int | None) -> str:
     columns, field = _columns_of(model), model.conllu_field or "upos"
     if (
         nbest is None
@@ -210,7 +212,7 @@ def _predict_columns(
 ) -> None:
     file = ColumnFile(source, reading, one_column_fits=_columns_of(model) == 1)
     parts = ((file.dialect, block) for block in file.blocks())
-    for text in executor.map(lambda part: _labelled_text(model, *part, nbest), parts):
+    for text in executor.map(lambda part: _label_block(model, *part, nbest), parts):
         emit_text(text)
 
 
@@ -246,16 +248,16 @@ def evaluate(
     if found != expected:
         cause = f"expected {expected + 1} columns, the last the label, but found {found + 1}"
         raise InputError(data, cause)
-    labels = set(chain.from_iterable(written))
-    if labels - unknown != {"O"} and (fault := why_nothing_to_score(labels, model.classes_)):
+    if fault := why_nothing_to_score(set(chain.from_iterable(written)), model.classes_):
         raise InputError(data, fault)
-    predicted = [list(map(str, tags)) for tags in model.predict(sentences)]
+    names = np.array(list(map(str, model.classes_)), object)
+    predicted = Ragged(names[model.predict_indices(sentences)], sentences.spans).lists()
     scored = keep_known(written, predicted, model.unknown_label)
     outcome = tagging_outcome(tagging_scores(*scored, strict=strict, scheme=scheme), *scored)
-    return replace(outcome, texts=_marked_texts(sentences, written, predicted))
+    return replace(outcome, texts=_mark_texts(sentences, written, predicted))
 
 
-def _marked_texts(sentences: Sentences, *taggings: list[list[str]]) -> Iterator[MarkedText]:
+def _mark_texts(sentences: Sentences, *taggings: list[list[str]]) -> Iterator[MarkedText]:
     for number, (tokens, *sides) in enumerate(zip(sentences, *taggings, strict=True), 1):
         words = [str(token[0] if isinstance(token, tuple) else token) for token in tokens]
         marked = (spans_of_tags(words, tags) for tags in sides)

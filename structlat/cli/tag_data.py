@@ -1,9 +1,9 @@
 """Reading a tagger's labelled data, in columns or as spans, for `train`, `evaluate` and `check`."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import chain
-from typing import NamedTuple, Self, TypedDict, Unpack
+from typing import Any, NamedTuple, Self
 
 import click
 
@@ -39,18 +39,6 @@ reading_options = options.combined(
 )
 
 
-class ReadingFlags(TypedDict, total=False):
-    encoding: str | None
-    format: str | None
-    header: bool | None
-    comments: bool | None
-    columns: Sequence[int] | None
-    tag_names: Sequence[str] | None
-    text_key: str | None
-    spans_key: Sequence[str] | None
-    offsets: str | None
-
-
 class Reading(NamedTuple):
     """The flags that say how to read a tagger's files, for either kind of file."""
 
@@ -58,13 +46,11 @@ class Reading(NamedTuple):
     spans: SpanOptions
 
     @classmethod
-    def of(cls, **flags: Unpack[ReadingFlags]) -> Self:
-        both = flags.get("encoding"), flags.get("format")
-        keys = flags.get("text_key"), flags.get("spans_key")
-        return cls(
-            ColumnOptions(*both, flags.get("header"), flags.get("comments"), flags.get("columns")),
-            SpanOptions(*both, flags.get("tag_names"), *keys, flags.get("offsets")),
-        )
+    def taken_from(cls, flags: dict[str, Any]) -> Self:
+        """Remove the reading flags from those of a command."""
+        both = {name: flags.pop(name, None) for name in ("encoding", "format")}
+        columns = ColumnOptions(**both, **{name: flags.pop(name, None) for name in _FOR_COLUMNS})
+        return cls(columns, SpanOptions(**both, **{n: flags.pop(n, None) for n in _FOR_SPANS}))
 
     def span_format(self, path: str) -> str | None:
         return span_format(path, self.spans.format, self.spans.encoding)
@@ -101,14 +87,10 @@ def read_training_columns(
 
 
 def check(
-    data: str,
-    *,
-    field: str = "upos",
-    unknown_label: str | None = None,
-    **flags: Unpack[ReadingFlags],
+    data: str, *, field: str = "upos", unknown_label: str | None = None, **flags: Any
 ) -> Understood:
     """Read DATA as `train tag` does, with its errors and warnings, and train nothing."""
-    reading = Reading.of(**flags)
+    reading = Reading.taken_from(flags)
     if kind := reading.kinds_of(data)[0]:
         from structlat.tagging.training.corpus import (
             check_corpus,  # `predict` needs no training code
@@ -126,7 +108,7 @@ def check(
             annotations.tool or _FORMAT_NAMES[kind],
             {**counts, "sentences": len(sentences), "tokens": len(sentences.tokens)},
             types,
-            [_marked_start(document) for document in documents if document.spans][:EXAMPLES],
+            [_mark_start(document) for document in documents if document.spans][:EXAMPLES],
         )
     file = LabelledFile(data, reading.columns, field, unknown_marks(unknown_label))
     format, sentences, labels = read_training_columns(file)
@@ -135,13 +117,15 @@ def check(
         {"sentences": len(sentences), "tokens": len(sentences.tokens)},
         Counter(chain.from_iterable(labels)),
         [
-            _short(" ".join(f"{t if isinstance(t, str) else '/'.join(t)}/{tag}" for t, tag in row))
+            _shorten(
+                " ".join(f"{t if isinstance(t, str) else '/'.join(t)}/{tag}" for t, tag in row)
+            )
             for row in map(zip, sentences[:EXAMPLES], labels)
         ],
     )
 
 
-def _marked_start(document: Document) -> str:
+def _mark_start(document: Document) -> str:
     """Return the text from just before its first span, with spans as in `[Ada PER] left`."""
     spans, parts = spans_in(document)[:_EXAMPLE_LENGTH], []
     place = max(spans[0].start - _EXAMPLE_LENGTH // 3, 0)
@@ -150,9 +134,9 @@ def _marked_start(document: Document) -> str:
         if span.start >= place:
             parts += [document.text[place : span.start], f"[{span.text} {span.label}]"]
             place = span.end
-    return _short("".join([*parts, document.text[place : place + _EXAMPLE_LENGTH]]))
+    return _shorten("".join([*parts, document.text[place : place + _EXAMPLE_LENGTH]]))
 
 
-def _short(text: str) -> str:
+def _shorten(text: str) -> str:
     line = " ".join(text.split())
     return line if len(line) <= _EXAMPLE_LENGTH else line[: _EXAMPLE_LENGTH - 1] + "…"

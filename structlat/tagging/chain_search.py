@@ -8,7 +8,7 @@ import numpy as np
 from structlat.kernels.chunks import ReferenceChunks
 from structlat.kernels.trellis import Trellis
 from structlat.losses import ChunkF, Function, LabelLoss, SequenceLoss
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Floats, Ints, Ragged
 from structlat.search import paths
 from structlat.search.chain import Transitions, padded, path_sums
 from structlat.search.k_best import Example, Judge, KBestLists, or_reference
@@ -45,8 +45,8 @@ class ChainReferences:
         return [*self.label_states.labels, *self.other_references]
 
     @cached_property
-    def label_costs(self) -> Array:
-        """(references, predicted labels). A partial label costs as its kindest member does."""
+    def label_costs(self) -> Floats:
+        """The costs (references, predicted labels). A partial label takes its members' lowest."""
         loss, labels, numbers = self.loss, self.label_states.labels, self.label_states.numbers
         assert isinstance(loss, LabelLoss)
         costs, more_rows = loss.matrix(labels), []
@@ -57,11 +57,11 @@ class ChainReferences:
         return np.vstack([costs, *more_rows])
 
     @cached_property
-    def state_costs(self) -> Array:
+    def state_costs(self) -> Floats:
         return padded(self.label_costs[:, self.label_states.label_of].astype(self.dtype), 0)
 
     @cached_property
-    def state_masks(self) -> Array:
+    def state_masks(self) -> Floats:
         """For each reference, 0 at the states that it allows and -inf elsewhere."""
         allowed = self.label_states.allowed_states(self.other_references)
         return padded(np.where(allowed, 0, -np.inf).astype(self.dtype))
@@ -72,7 +72,7 @@ class ChainReferences:
 
     @cached_property
     def judge(self) -> Judge | None:
-        """For a loss that is searched over k-best lists."""
+        """The judge of candidates, if the loss is searched over k-best lists."""
         return self._plain_judge()
 
     def _plain_judge(self) -> Judge | None:
@@ -90,7 +90,7 @@ class ChainReferences:
         return replace(judge, completed=completed if has_partial else None)
 
     @cached_property
-    def gold_states(self) -> Array | None:
+    def gold_states(self) -> Ints | None:
         """The references' states, where nothing about them is latent."""
         has_others = self.gold.values.max(initial=0) >= len(self.label_states.labels)
         if self.label_states.substates > 1 or has_others:
@@ -99,15 +99,15 @@ class ChainReferences:
 
 
 class ChainSearch:
-    """Of a batch. An answer's parts are the state of each token or, for a sum, `ChainMarginals`.
+    """The searches of one batch. A subclass sets the scores, and knows the features.
 
-    A subclass sets the scores, and knows the features.
+    An answer's parts are the state of each token or, for a sum, `ChainMarginals`.
     """
 
-    _emission: Array  # `padded`
+    _emission: Floats  # (tokens, states), with the states `padded`
     _transitions: Transitions
 
-    def __init__(self, data: ChainReferences, examples: Array) -> None:
+    def __init__(self, data: ChainReferences, examples: Ints) -> None:
         self._data, self._examples = data, examples
         self._positions, self.spans = data.gold.positions(examples)
         self._gold = data.gold.values[self._positions]
@@ -117,8 +117,8 @@ class ChainSearch:
         graph = self._transitions.graph(self._data.label_states.label_of)
         return graph.trellis(self._emission, self.spans)
 
-    def constrained_emission(self) -> Array:
-        """The emissions with only the reference's states allowed."""
+    def constrained_emission(self) -> Floats:
+        """Return the emissions with only the reference's states allowed."""
         emission = self._data.state_masks.take(self._gold, 0)
         emission += self._emission
         return emission

@@ -13,22 +13,22 @@ import numpy as np
 from structlat.chunk_tags import role_and_type
 from structlat.kernels import chunks as kernels
 from structlat.kernels.chunks import TRACKS, Arcs, ReferenceChunks
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Bools, Floats, Ints, Ragged
 from structlat.search.chain import END
 from structlat.tagging.label_states import LabelStates
 from structlat.tagging.partial_labels import Reference, allowed_by
 
 
-class ChunkErrors(NamedTuple):
-    """Of each sentence."""
+class SentenceCounts(NamedTuple):
+    """How many chunks of each kind each sentence has."""
 
-    found: Array
-    missed: Array
-    spurious: Array
+    found: Ints
+    missed: Ints
+    spurious: Ints
 
 
 class ChunkSearch:
-    """For a model's states, and references that are numbered as `references` lists them."""
+    """Searches a model's states, against references that are numbered as `references` is."""
 
     def __init__(self, label_states: LabelStates, references: Sequence[Reference]) -> None:
         allowed = [allowed_by(reference, label_states.labels) for reference in references]
@@ -46,10 +46,10 @@ class ChunkSearch:
         may_be = np.array([[tag in row for tag in tags] for row in [*allowed, ()]])
         is_of_type = (type_of[:, None] == np.arange(type_of.max() + 1)) & (type_of[:, None] > 0)
 
-        def may(condition: Array) -> Array:
+        def may(condition: Bools) -> Bools:
             return may_be @ (is_of_type & condition[:, None])
 
-        def must(condition: Array) -> Array:
+        def must(condition: Bools) -> Bools:
             return may(condition) & ~(may_be @ ~(is_of_type & condition[:, None]))
 
         self._may_stay_open, self._must_stay_open = may(stays_open), must(stays_open)
@@ -70,8 +70,8 @@ class ChunkSearch:
             must_open=~self._may_be_outside[here] & ~may_continue.any(1),
         )
 
-    def judge(self, path: Array, spans: Array, reference: ReferenceChunks) -> tuple[Array, Array]:
-        """The path's chunks, as `LabelStates.chunks_in` gives them, and whether each is right."""
+    def judge(self, path: Ints, spans: Ints, reference: ReferenceChunks) -> tuple[Ints, Bools]:
+        """Return the chunks of `LabelStates.chunks_in`, and whether each is right."""
         chunks, types = self._label_states.chunks_in(path, spans), self._types[path]
         firsts, lasts = chunks[:, 0], chunks[:, 1] - 1
         faults = np.cumsum(~reference.may_continue[np.arange(len(path)), types])
@@ -81,30 +81,28 @@ class ChunkSearch:
             & (faults[lasts] == faults[firsts])
         )
 
-    def count(self, path: Array, spans: Array, reference: ReferenceChunks) -> ChunkErrors:
+    def count(self, path: Ints, spans: Ints, reference: ReferenceChunks) -> SentenceCounts:
         chunks, is_right = self.judge(path, spans, reference)
-        firsts, sentences = chunks[:, 0], len(spans) - 1
+        firsts, size = chunks[:, 0], len(spans) - 1
         sentence = spans.searchsorted(firsts, "right") - 1
-        found = np.bincount(sentence, is_right & reference.must_open[firsts], sentences)
-        return ChunkErrors(
-            found=found,
-            missed=Ragged(reference.must_open, spans).sums() - found,
-            spurious=np.bincount(sentence, ~is_right, sentences),
-        )
+        found = np.bincount(sentence[is_right & reference.must_open[firsts]], minlength=size)
+        marked = Ragged(reference.must_open, spans).sums().astype(np.int64)
+        spurious = np.bincount(sentence[~is_right], minlength=size)
+        return SentenceCounts(found, marked - found, spurious)
 
     def best(
         self,
-        emission: Array,
-        spans: Array,
-        transitions: Array,
+        emission: Floats,
+        spans: Ints,
+        transitions: Floats,
         reference: ReferenceChunks,
         missed: float,
         spurious: float,
-    ) -> tuple[Array, Array]:
-        """The state at each step, and each sentence's score with the two costs added."""
+    ) -> tuple[Ints, Floats]:
+        """Return the state at each step, and each sentence's score with the two costs added."""
         states, entering = len(self._types), transitions[:END]  # with the row for the start
 
-        def arcs(chosen: Array) -> Arcs:
+        def arcs(chosen: Bools) -> Arcs:
             source, target = np.divmod(np.flatnonzero(chosen & (entering > -np.inf)), states)
             return Arcs(source, target, entering[source, target])
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from structlat.parallel import thread_map
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 from structlat.search.structure import Structure
 from structlat.tagging.structure import ScoredSentences
 from structlat.values.calibration import log_odds, logistic, platt_scaling
@@ -15,15 +15,15 @@ _TEMPERATURES = 1.4, 1.0, 0.7, 0.5, 0.35, 0.25, 0.18
 _MOST_SENTENCES = 2000
 
 
-def _scored(held_out: Structure, weights: Array, most: int) -> ScoredSentences:
+def _score_first(held_out: Structure, weights: Floats, most: int) -> ScoredSentences:
     scored = held_out.score(np.arange(min(held_out.size, most)), weights)
     assert isinstance(scored, ScoredSentences)
     return scored
 
 
-def fit_temperature(held_out: Structure, weights: Array) -> float:
-    """The temperature at which marginals best predict the labels."""
-    scored = _scored(held_out, weights, 100)
+def fit_temperature(held_out: Structure, weights: Floats) -> float:
+    """Return the temperature at which marginals best predict the labels."""
+    scored = _score_first(held_out, weights, 100)
     is_right = scored.constrained_emission() > -np.inf
 
     def negative_log_likelihood(temperature: float) -> float:
@@ -41,26 +41,24 @@ class SpanCalibration(NamedTuple):
     slope: float = 1.0
     intercept: float = 0.0
 
-    def confidences(self, scored: ScoredSentences, chunks: Array) -> Array:
-        return logistic(self.slope * _log_odds(scored, chunks, self.temperature) + self.intercept)
+    def confidences(self, scored: ScoredSentences, chunks: Ints) -> Floats:
+        odds = log_odds(scored.chunk_posteriors(chunks, self.temperature))
+        return logistic(self.slope * odds + self.intercept)
 
     @classmethod
-    def fit(cls, folds: Sequence[tuple[Structure, Array]], jobs: int) -> Self | None:
-        """From held-out sentences, each lot with its weights. None if no chunk is predicted."""
-        held_out = [_scored(*fold, _MOST_SENTENCES) for fold in folds]
+    def fit(cls, folds: Sequence[tuple[Structure, Floats]], jobs: int) -> Self | None:
+        """Fit on held-out sentences, each fold with its weights. With no chunks, give None."""
+        held_out = [_score_first(*fold, _MOST_SENTENCES) for fold in folds]
         judged = [(scored, *scored.judged_chunks()) for scored in held_out]
         is_right = np.concatenate([right for _, _, right in judged])
         if not len(is_right):
             return None
 
         def fit_at(temperature: float) -> tuple[float, float, float, float]:
-            odds = np.concatenate([_log_odds(s, chunks, temperature) for s, chunks, _ in judged])
+            chances = [scored.chunk_posteriors(chunks, temperature) for scored, chunks, _ in judged]
+            odds = log_odds(np.concatenate(chances))
             return *platt_scaling(odds, is_right, prior=(1.0, 0.0)), temperature
 
         with thread_map(jobs) as mapper:
             _, slope, intercept, temperature = min(mapper(fit_at, _TEMPERATURES))
         return cls(temperature, slope, intercept)
-
-
-def _log_odds(scored: ScoredSentences, chunks: Array, temperature: float) -> Array:
-    return log_odds(scored.chunk_posteriors(chunks, temperature))

@@ -1,7 +1,7 @@
 """The estimator for tagging, which gives each token a label."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
@@ -29,12 +29,11 @@ from structlat.tagging.features.pretrained import PretrainedEncoder
 from structlat.tagging.features.template_encoder import TemplateEncoder
 from structlat.tagging.features.templates import is_template_text, write_templates
 from structlat.tagging.inputs import (
+    CorpusLike,
     DevLike,
-    DocumentLike,
     LabelsLike,
-    Pairs,
     SentencesLike,
-    SpansLike,
+    TargetsLike,
     as_label_rows,
 )
 from structlat.tagging.labelling import TaggerModel
@@ -96,8 +95,8 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
 
     def fit(
         self,
-        sentences: SentencesLike | Pairs | Sequence[DocumentLike],
-        labels: LabelsLike | SpansLike | None = None,
+        sentences: CorpusLike,
+        labels: TargetsLike = None,
         *,
         dev: DevLike | None = None,
         init: "Tagger | PathLike | None" = None,
@@ -228,8 +227,8 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
 
     def evaluate(
         self,
-        sentences: SentencesLike | Sequence[DocumentLike],
-        labels: LabelsLike | SpansLike | None = None,
+        sentences: CorpusLike,
+        labels: TargetsLike = None,
         *,
         strict: bool = False,
         scheme: str | None = None,
@@ -309,7 +308,7 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
         return model.decode_batches(decode, given, kept, self._executor)
 
     def _problem(
-        self, inputs: SentencesLike | Pairs, outputs: LabelsLike | None, model: TaggerModel | None
+        self, inputs: SentencesLike, outputs: LabelsLike | None, model: TaggerModel | None
     ) -> "TaggingProblem":
         from structlat.tagging.training.problem import describe_tagging
 

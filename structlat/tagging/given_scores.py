@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from structlat.ragged import Array, Ragged, offsets_of
+from structlat.ragged import Floats, Ints, Ragged, offsets_of
 from structlat.search.chain import END, START, ChainMarginals, Transitions, padded
 from structlat.search.structure import Answer, Directions, Noise, perturbed
 from structlat.tagging.chain_search import ChainReferences, ChainSearch
@@ -22,12 +22,12 @@ class GivenChain(ChainReferences):
     def dimension(self) -> int:
         return (self.labels + 2 + len(self.gold.values)) * self.labels
 
-    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> "ScoredChains":
+    def score(self, examples: Ints, weights: Floats, noise: Noise | None = None) -> "ScoredChains":
         return ScoredChains(self, examples, perturbed(weights, noise).reshape(-1, self.labels))
 
 
 class ScoredChains(ChainSearch):
-    def __init__(self, data: GivenChain, examples: Array, rows: Array) -> None:
+    def __init__(self, data: GivenChain, examples: Ints, rows: Floats) -> None:
         super().__init__(data, examples)
         self._labels, self._rows = data.labels, self._positions + data.labels + 2
         self._emission = padded(rows[self._rows])
@@ -45,8 +45,8 @@ class ScoredChains(ChainSearch):
             np.tile(np.array([1, -1], np.float32), len(differ)),
         )
 
-    def _path_features(self, path: Array) -> Ragged:
-        """For each token, its label, the transition into it, and the end if it is the last."""
+    def _path_features(self, path: Ints) -> Ragged:
+        """List each token's label, the transition into it, and the end if it is the last."""
         labels, is_first = self._labels, np.zeros(len(path) + 1, bool)
         is_first[self.spans] = True
         sources = np.where(is_first[:-1], labels + 2 + START, np.roll(path, 1))
@@ -58,7 +58,7 @@ class ScoredChains(ChainSearch):
         transitions = np.ones((len(self._examples), *self._transitions.scores.shape))
         return self._every_score(np.ones((len(self._rows), self._labels)), transitions)
 
-    def _every_score(self, states: Array, transitions: Array) -> Directions:
+    def _every_score(self, states: Floats, transitions: Floats) -> Directions:
         shared, at = self._labels + 2, self.spans[:-1].repeat(self._labels + 2)
         rows = np.insert(self._rows, at, np.tile(np.arange(shared), len(transitions)))
         values = np.insert(states, at, transitions.reshape(-1, self._labels), 0)

@@ -15,9 +15,11 @@ from structlat.tagging.partial_labels import GivenLabel, Label, Reference, as_re
 DocumentLike = Document | Record | tuple[str, object]  # the last is a text and its spans
 SentencesLike = Iterable[Iterable[Token]]
 LabelsLike = Iterable[Iterable[GivenLabel]]
-SpansLike = Sequence[Sequence[SpanLike]]
 Pairs = Iterable[tuple[Iterable[Token], Iterable[GivenLabel]]]  # a sentence with its labels
-DevLike = tuple[SentencesLike, LabelsLike | SpansLike] | Sequence[DocumentLike]
+# The first two arguments of `fit`, and its dev data.
+CorpusLike = SentencesLike | Pairs | Sequence[DocumentLike]
+TargetsLike = LabelsLike | Sequence[Sequence[SpanLike]] | None
+DevLike = tuple[SentencesLike, TargetsLike] | Sequence[DocumentLike]
 
 
 class LabelledSentences(NamedTuple):
@@ -27,8 +29,8 @@ class LabelledSentences(NamedTuple):
     @classmethod
     def of(
         cls,
-        sentences: SentencesLike | Pairs,
-        labels: LabelsLike | None,
+        sentences: CorpusLike,
+        labels: TargetsLike,
         unknown_label: Label | None = None,
         first: int = 0,
     ) -> Self:
@@ -37,7 +39,7 @@ class LabelledSentences(NamedTuple):
             pairs = list(pair_up(sentences, None))
             sentences, labels = [tokens for tokens, _ in pairs], [tags for _, tags in pairs]
         checked = Sentences.of(cast(SentencesLike, sentences))
-        rows = as_label_rows(labels, checked.lengths.tolist(), first)
+        rows = as_label_rows(cast(LabelsLike, labels), checked.lengths.tolist(), first)
         return cls(checked, as_references(rows, unknown_label, first))
 
 
@@ -52,9 +54,7 @@ def as_label_rows(labels: LabelsLike, lengths: list[int], first: int = 0) -> lis
     return rows
 
 
-def pair_up(
-    sentences: SentencesLike | Pairs, labels: LabelsLike | None
-) -> Iterator[tuple[Any, Any]]:
+def pair_up(sentences: CorpusLike, labels: TargetsLike) -> Iterator[Any]:
     """Yield each sentence with its labels. Each iterable is read once."""
     if labels is None:
         for pair in as_iterator(sentences, "sentences"):

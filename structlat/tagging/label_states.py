@@ -11,8 +11,12 @@ from numpy.typing import NDArray
 from structlat.chunk_tags import can_follow, role_and_type
 from structlat.errors import StructlatError
 from structlat.limits import MAX_STATES
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Bools, Floats, Ints, Ragged
 from structlat.tagging.partial_labels import UNKNOWN, Label, Reference, allowed_by
+
+# Each token's number, and the references whose numbers follow those of the labels: partial labels,
+# and labels that the model lacks.
+EncodedLabels = tuple[Ragged, tuple[Reference, ...]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class LabelStates:
 
     @cached_property
     def _kinds(self) -> list[tuple[Label, bool]]:
-        """(label, ends its chunk), for each run of sub-states."""
+        """For each run of sub-states, its label and whether it ends its chunk."""
         return [
             (label, ends)
             for label in self.labels
@@ -46,7 +50,7 @@ class LabelStates:
         return {label: index for index, label in enumerate(self.labels)}
 
     @cached_property
-    def label_of(self) -> Array:
+    def label_of(self) -> Ints:
         """The number of each state's label."""
         return np.repeat([self.numbers[label] for label, _ in self._kinds], self.substates)
 
@@ -60,8 +64,8 @@ class LabelStates:
         ]
 
     @cached_property
-    def constraints(self) -> Array:
-        """(states + 2, states), as `Transitions` takes them: -inf where the scheme forbids."""
+    def constraints(self) -> Floats:
+        """Scores (states + 2, states) for `Transitions`: -inf where the scheme forbids, else 0."""
         if self.scheme is None:
             return np.zeros((len(self.label_of) + 2, len(self.label_of)), np.float32)
         scheme = "bioes" if self.chunk_ends else self.scheme
@@ -77,7 +81,7 @@ class LabelStates:
         return np.array([role_and_type(str(label))[0] for label in self.labels])[self.label_of]
 
     @cached_property
-    def continues_chunk(self) -> Array:
+    def continues_chunk(self) -> Bools:
         """(states + 1, states): whether a transition stays in one chunk. The last row starts."""
         stays_open, joins = np.isin(self.roles, ["B", "I"]), np.isin(self.roles, ["I", "E"])
         types = self.chunk_types[1]
@@ -85,14 +89,14 @@ class LabelStates:
         return np.vstack([continues, np.zeros(len(types), bool)])
 
     @cached_property
-    def chunk_types(self) -> tuple[list[str], Array]:
-        """Their names, and the number of each state's, or -1 outside a chunk."""
+    def chunk_types(self) -> tuple[list[str], Ints]:
+        """The names of the types, and the number of each state's type, or -1 outside a chunk."""
         tags = [role_and_type(str(self.labels[label])) for label in self.label_of]
         names = sorted({kind for role, kind in tags if role != "O"})
         return names, np.array([-1 if role == "O" else names.index(kind) for role, kind in tags])
 
-    def chunks_in(self, path: Array, spans: Array) -> Array:
-        """Rows of (first token, one past the last, type), for sentences that lie end to end."""
+    def chunks_in(self, path: Ints, spans: Ints) -> Ints:
+        """Return a row (first token, one past the last, type) for each chunk of a batch's path."""
         types, continues = self.chunk_types[1][path], np.zeros(len(path) + 1, bool)
         continues[1:-1] = self.continues_chunk[path[:-1], path[1:]]
         continues[spans] = False
@@ -109,24 +113,18 @@ class LabelStates:
             raise StructlatError(f"the model has no label {label!r}")
         return self.numbers[label]
 
-    def encode(
-        self, sentences: Sequence[Sequence[Reference]]
-    ) -> tuple[Ragged, tuple[Reference, ...]]:
-        """Return each token's number, and the other references: partial labels and unseen ones.
-
-        The numbers of those others follow the number of the last label.
-        """
+    def encode(self, sentences: Sequence[Sequence[Reference]]) -> EncodedLabels:
         others = tuple(x for x in dict.fromkeys(chain(*sentences)) if x not in self.numbers)
         numbers = {label: number for number, label in enumerate([*self.labels, *others])}
         return Ragged.of([numbers[label] for label in labels] for labels in sentences), others
 
-    def allowed_states(self, others: Sequence[Reference]) -> Array:
-        """(labels + others, states): whether a token with each may be in each state."""
+    def allowed_states(self, others: Sequence[Reference]) -> Bools:
+        """Return (labels + others, states): whether each reference allows each state."""
         rows = [[label in allowed_by(x, [label]) for label in self.labels] for x in others]
         return np.vstack([np.eye(len(self.labels), dtype=bool), *rows])[:, self.label_of]
 
-    def first_states(self, gold: Ragged) -> Array:
-        """The first sub-state that fits each gold label. It means nothing for the `others`."""
+    def first_states(self, gold: Ragged) -> Ints:
+        """Return each token's first sub-state, which means nothing for the other references."""
         states = self.label_of.searchsorted(gold.values)
         if self.chunk_ends:
             roles = self.roles.take(states, mode="clip")
@@ -135,13 +133,12 @@ class LabelStates:
             states += self.substates * ((roles != "O") & ~goes_on)
         return states
 
-    def states_seen(
-        self, gold: Ragged, others: Sequence[Reference], tokens: Array
-    ) -> tuple[Array, Array]:
-        """Pairs of an index of `tokens` and a first sub-state that its label may have.
+    def states_seen(self, labels: EncodedLabels, tokens: Ints) -> tuple[Ints, Ints]:
+        """Return pairs of an index into `tokens` and a first sub-state that its label may have.
 
-        A label of which nothing is known gives none.
+        A token of which nothing is known gives no pair.
         """
+        gold, others = labels
         is_sure = gold.values < len(self.labels)
         if self.chunk_ends:
             is_sure[:-1] &= is_sure[1:]  # the next label says whether a chunk ends here
@@ -154,8 +151,8 @@ class LabelStates:
             np.append(self.first_states(gold)[tokens[sure]], states_of.values * self.substates),
         )
 
-    def positions_of(self, other: "LabelStates") -> Array:
-        """Where the states of a model with fewer labels lie among these."""
+    def positions_of(self, other: "LabelStates") -> Ints:
+        """Return where the states of a model with fewer labels lie among these states."""
         place = {kind: index for index, kind in enumerate(self._kinds)}
         firsts = np.array([place[kind] for kind in other._kinds]) * self.substates
         return (firsts[:, None] + np.arange(self.substates)).ravel()

@@ -1,6 +1,6 @@
 """A tagger's linear model: its attributes, its states, and a weight for the pairs that need one."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from structlat.losses import Hamming
 from structlat.ragged import Floats, Ints, Ragged, offsets_of
 from structlat.search.chain import padded, padded_width
 from structlat.tagging.chain_search import ChainLoss
-from structlat.tagging.features.encoders import Encoder, dense_tokens, read_features
+from structlat.tagging.features.encoders import NO_VECTORS, Encoder, dense_tokens, read_features
 from structlat.tagging.features.template_encoder import TemplateEncoder
 from structlat.tagging.inputs import LabelledSentences
 from structlat.tagging.label_states import LabelStates
@@ -38,9 +38,12 @@ class ChainModel:
     weights: Floats  # as `kernels/tagging.py` lays them out
     has_transitions: bool  # whether transitions have weights
 
-    def encode(self, data: LabelledSentences) -> EncodedSentences:
+    def structure_of(
+        self, data: LabelledSentences, loss: ChainLoss, example_name: str = "sentence"
+    ) -> ChainStructure:
         gold = self.label_states.encode(data.labels)
-        return EncodedSentences(self.encoder.encode(data.sentences), *gold)
+        encoded = EncodedSentences(self.encoder.encode(data.sentences), *gold)
+        return replace(self.structure(encoded, loss), example_name=example_name)
 
     def structure(self, data: EncodedSentences, loss: ChainLoss) -> ChainStructure:
         return ChainStructure(
@@ -58,7 +61,7 @@ class ChainModel:
         check_cells(cells, "tokens times states")  # before the tokens are encoded
         no_gold = Ragged(np.zeros(sentences.spans[-1], np.int32), sentences.spans)
         if isinstance(self.encoder, TemplateEncoder):
-            tokens = dense_tokens(np.zeros((0, 0), np.float32))
+            tokens = dense_tokens(NO_VECTORS)
             emission = self.encoder.emissions(sentences, self._emissions)
         else:
             tokens, emission = self.encoder.encode(sentences), None

@@ -5,8 +5,6 @@ from collections.abc import Collection, Hashable, Iterable, Sequence, Set
 from itertools import chain
 from typing import TypeVar
 
-import numpy as np
-
 from structlat.arguments import IGNORE_INDEX
 from structlat.chunk_tags import Bigrams
 from structlat.errors import StructlatError, warn
@@ -27,7 +25,7 @@ def unknown_marks(unknown_label: Label | None) -> set[Label | None]:
 def as_references(
     sentences: Sequence[Sequence[GivenLabel]], unknown_label: Label | None, first: int = 0
 ) -> list[list[Reference]]:
-    """Each token's label, set of several labels, or UNKNOWN. `first` numbers the first sentence."""
+    """Return each token's label, set of labels, or UNKNOWN. `first` numbers the first sentence."""
     marks = unknown_marks(unknown_label)
     try:
         if not any(isinstance(x, Set) or x in marks for x in set(chain.from_iterable(sentences))):
@@ -57,12 +55,12 @@ def is_partial(reference: object) -> bool:
 
 
 def allowed_by(reference: Reference, labels: Collection[Label] = ()) -> Collection[Label]:
-    """The labels that a token may have: all of `labels`, if nothing is known of it."""
+    """Return the labels that a token may have: all of `labels`, if nothing is known of it."""
     return (reference or labels) if isinstance(reference, frozenset) else (reference,)
 
 
 def plain_bigrams(bigrams: Bigrams) -> Bigrams:
-    """For telling the scheme. A label with an unsure neighbour counts as following itself.
+    """Count a label with an unsure neighbour as following itself, for telling the scheme.
 
     Every scheme that is told by its faults allows that, so such a label favours none.
     """
@@ -74,7 +72,7 @@ def plain_bigrams(bigrams: Bigrams) -> Bigrams:
 
 
 def completed(references: Iterable[Reference], prediction: Iterable[Label]) -> list[Label]:
-    """The reference, with each open label as the prediction has it wherever that is allowed."""
+    """Return the reference, with each open label as predicted wherever that is allowed."""
     return [
         label if label in (allowed := allowed_by(reference, [label])) else min(allowed)
         for reference, label in zip(references, prediction, strict=True)
@@ -86,7 +84,7 @@ def keep_known(
     predictions: list[list[Plain]],
     unknown_label: Label | None,
 ) -> tuple[list[list[Plain]], list[list[Plain]]]:
-    """Plain references and their predictions, without the tokens whose labels are unknown."""
+    """Return plain references and their predictions, without the tokens of unknown label."""
     references = as_references(labels, unknown_label)
     if sum(map(len, references)) >= ENOUGH_TOKENS:  # a few sentences may well have no entity
         written = {label for x in set(chain.from_iterable(references)) for label in allowed_by(x)}
@@ -98,7 +96,7 @@ def keep_known(
         return references, predictions  # type: ignore[return-value]
     kept_references, kept_predictions = [], []
     for known, predicted in zip(references, predictions, strict=True):
-        places = np.flatnonzero([reference != UNKNOWN for reference in known])
+        places = [place for place, reference in enumerate(known) if reference != UNKNOWN]
         kept_predictions.append([predicted[place] for place in places])
         kept_references.append(completed((known[p] for p in places), kept_predictions[-1]))
     return kept_references, kept_predictions  # type: ignore[return-value]

@@ -14,12 +14,13 @@ from structlat.kernels.chunk_posteriors import FLOOR, chunk_posteriors
 from structlat.kernels.tagging import Layout, Tokens
 from structlat.limits import check_cells
 from structlat.losses import ChunkF, LabelLoss
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Bools, Floats, Ints, Ragged
 from structlat.search import paths
 from structlat.search.chain import START, ChainMarginals, Transitions, padded, padded_width
 from structlat.search.k_best import Judge
 from structlat.search.structure import Answer, Directions, Noise
 from structlat.tagging.chain_search import ChainReferences, ChainSearch
+from structlat.tagging.features.encoders import NO_VECTORS
 from structlat.tagging.partial_labels import UNKNOWN, Label, Reference, allowed_by
 
 _LOWEST_LEVEL = 0.1
@@ -40,12 +41,12 @@ class ChainStructure(ChainReferences):
         return judge and judge.calibrated(self.label_states.is_legal)
 
     @cached_property
-    def zero_row(self) -> Array:
+    def zero_row(self) -> Floats:
         return padded(np.zeros((1, self.layout.states), np.float32))
 
     @cached_property
     def max_features(self) -> int:
-        """Of one state at one step."""
+        """The most features that one state can have at one token."""
         return int(np.diff(self.tokens.offsets).max(initial=0)) + self.tokens.vectors.shape[1] + 2
 
     def expecting(self, loss: float) -> "ChainStructure":
@@ -54,12 +55,12 @@ class ChainStructure(ChainReferences):
         # At a level of 0 spurious chunks would be free, and a bias for chunks would run away.
         return replace(self, f_level=max(1 - loss, _LOWEST_LEVEL))
 
-    def loss_limits(self) -> Array:
+    def loss_limits(self) -> Floats:
         labels = self.label_states.labels
         largest_cost = self.loss._largest_cost(labels) if isinstance(self.loss, LabelLoss) else 1.0
         return np.maximum(self.gold.lengths, 1) * largest_cost
 
-    def extents(self) -> tuple[Array, Array]:
+    def extents(self) -> tuple[Floats, Floats]:
         # |phi| is at most the sum over tokens of their values and of one transition, plus the end.
         offsets, attributes, values, vectors = self.tokens
         sizes = Ragged((attributes >= 0) * (np.abs(values) if len(values) else 1), offsets).sums()
@@ -68,7 +69,7 @@ class ChainStructure(ChainReferences):
         return norms, self.gold.lengths * np.log(self.layout.states)
 
     def score(
-        self, examples: Array, weights: Array, noise: Noise | None = None
+        self, examples: Ints, weights: Floats, noise: Noise | None = None
     ) -> "ScoredSentences":
         return ScoredSentences(self, examples, weights, noise)
 
@@ -76,11 +77,11 @@ class ChainStructure(ChainReferences):
 def accumulate_emissions(
     layout: Layout,
     tokens: Tokens,
-    positions: Array,
-    weights: Array,
+    positions: Ints,
+    weights: Floats,
     factor: float,
     max_features: int,
-    emission: Array,
+    emission: Floats,
 ) -> None:
     work = np.empty((2, max_features), np.int64), np.empty((2, max_features), np.float32)
     kernels.add_emissions(layout, tokens, positions, weights, factor, *work, emission)
@@ -92,10 +93,10 @@ class ScoredSentences(ChainSearch):
     def __init__(
         self,
         data: ChainStructure,
-        examples: Array,
-        weights: Array,
+        examples: Ints,
+        weights: Floats,
         noise: Noise | None,
-        emission: Array | None = None,
+        emission: Floats | None = None,
     ) -> None:
         """With `emission`, the tokens' scores are given, and `data` needs no features."""
         super().__init__(data, examples)
@@ -110,15 +111,15 @@ class ScoredSentences(ChainSearch):
                 scores = scores + np.float32(factor) * vector[: scores.size].reshape(scores.shape)
         self._transitions = Transitions(scores)
 
-    def _add_emissions(self, weights: Array, factor: float) -> None:
+    def _add_emissions(self, weights: Floats, factor: float) -> None:
         self._add_to(self._emission, self._data.layout, weights, factor)
 
-    def _add_to(self, emission: Array, layout: Layout, weights: Array, factor: float) -> None:
+    def _add_to(self, emission: Floats, layout: Layout, weights: Floats, factor: float) -> None:
         tokens, states = self._data.tokens, layout.states
         if (width := tokens.vectors.shape[1]) >= _WIDE:
             rows = weights[(states + 2) * states :][: width * states].reshape(width, states)
             emission[:, :states] += np.float32(factor) * (tokens.vectors[self._positions] @ rows)
-            tokens = tokens._replace(vectors=np.zeros((0, 0), np.float32))
+            tokens = tokens._replace(vectors=NO_VECTORS)
         most = self._data.max_features
         accumulate_emissions(layout, tokens, self._positions, weights, factor, most, emission)
 
@@ -134,8 +135,8 @@ class ScoredSentences(ChainSearch):
             masks = self._data.state_masks[labels.values]
             self._emission[list(allowed)] += np.maximum.reduceat(masks, labels.offsets[:-1])
 
-    def best_labels(self) -> Array:
-        """The prediction: the number of each token's label."""
+    def best_labels(self) -> Ints:
+        """Return the number of each token's predicted label."""
         states, scores = self._transitions.viterbi(self._emission, self.spans)
         if not (scores > -np.inf).all():
             raise StructlatError("a sentence has no legal labelling that keeps its fixed labels")
@@ -162,31 +163,31 @@ class ScoredSentences(ChainSearch):
         by_token = [dict(zip(labels, row, strict=True)) for row in rows]
         return [by_token[start:end] for start, end in pairwise(self.spans.tolist())]
 
-    def marginals(self, temperature: float) -> Array:
-        """(tokens, states), with every score divided by the temperature."""
+    def marginals(self, temperature: float) -> Floats:
+        """Return probabilities (tokens, states), with every score divided by the temperature."""
         transitions = Transitions(self._transitions.scores / np.float32(temperature))
         return transitions.marginals(self._emission / np.float32(temperature), self.spans).states
 
-    def label_marginals(self, temperature: float) -> Array:
-        """(tokens, labels)"""
+    def label_marginals(self, temperature: float) -> Floats:
+        """Return probabilities (tokens, labels), which sum those of each label's states."""
         states = self._data.label_states
         first_states = states.label_of.searchsorted(np.arange(len(states.labels)))
         return np.add.reduceat(self.marginals(temperature), first_states, 1)
 
-    def best_chunks(self) -> Array:
-        """Those of the prediction, as `LabelStates.chunks_in` gives them."""
+    def best_chunks(self) -> Ints:
+        """Return the predicted chunks, as `LabelStates.chunks_in` gives them."""
         path, _ = self._transitions.viterbi(self._emission, self.spans)
         return self._data.label_states.chunks_in(path, self.spans)
 
-    def judged_chunks(self) -> tuple[Array, Array]:
-        """The best chunks, and whether the reference allows each."""
+    def judged_chunks(self) -> tuple[Ints, Bools]:
+        """Return the predicted chunks, and whether the reference allows each."""
         if not are_chunk_tags(self._data.label_states.labels):
             return np.zeros((0, 3), np.int64), np.zeros(0, bool)
         path, _ = self._transitions.viterbi(self._emission, self.spans)
         return self._data.chunk_search.judge(path, self.spans, self._reference_chunks)
 
-    def chunk_posteriors(self, chunks: Array, temperature: float) -> Array:
-        """The probability of each, with every score divided by the temperature."""
+    def chunk_posteriors(self, chunks: Ints, temperature: float) -> Floats:
+        """Return the probability of each chunk, with every score divided by the temperature."""
         states, scores = self._data.label_states, self._transitions.scores.astype(np.float64)
         exponents = np.maximum((scores - scores.max()) / temperature, FLOOR)
         factors = np.where(scores > -np.inf, np.exp(exponents), 0)
@@ -204,44 +205,44 @@ class ScoredSentences(ChainSearch):
         if isinstance(up.parts, ChainMarginals):
             states = up.parts.states - down.parts.states
             transitions = up.parts.transitions - down.parts.transitions
-            return self._expected_features(_significant(states), _significant(transitions))
+            return self._expected_features(_drop_negligible(states), _drop_negligible(transitions))
         pair = np.array([up.parts, down.parts])
         return self._path_difference(self._data.layout, pair, self._data.has_transitions)
 
-    def _path_difference(self, layout: Layout, pair: Array, has_transitions: bool) -> Directions:
+    def _path_difference(self, layout: Layout, pair: Ints, has_transitions: bool) -> Directions:
         differing_tokens = int(np.count_nonzero(pair[0] != pair[1]))
         found = self._allocate(2 * differing_tokens * (self._data.max_features + 1))
         kernels.path_difference(
             layout, self._data.tokens, self._positions, self.spans, pair, has_transitions, *found
         )
-        return _trimmed(found)
+        return _trim(found)
 
     def touched(self) -> Directions:
         states = np.ones((len(self._gold), self._transitions.states))
         transitions = np.ones((len(self.spans) - 1, *self._transitions.scores.shape))
         return self._expected_features(states, transitions)
 
-    def _expected_features(self, states: Array, transitions: Array) -> Directions:
+    def _expected_features(self, states: Floats, transitions: Floats) -> Directions:
         data, sentences = self._data, len(transitions)
-        counts = (
-            transitions.reshape(sentences, -1) if data.has_transitions else np.zeros((sentences, 0))
-        )
+        counts = transitions.reshape(sentences, -1)
+        if not data.has_transitions:
+            counts = np.zeros((sentences, 0))
         entries = np.count_nonzero(states) * data.max_features + np.count_nonzero(counts)
         found = self._allocate(int(entries))
         kernels.expected_features(
             data.layout, data.tokens, self._positions, self.spans, states, counts, *found
         )
-        return _trimmed(found)
+        return _trim(found)
 
     def _allocate(self, entries: int) -> Directions:
         offsets = np.zeros(len(self.spans), np.int64)
         return Directions(offsets, np.empty(entries, np.int64), np.empty(entries, np.float32))
 
 
-def _significant(differences: Array) -> Array:
+def _drop_negligible(differences: Floats) -> Floats:
     return differences * (abs(differences) > _NEGLIGIBLE)
 
 
-def _trimmed(found: Directions) -> Directions:
+def _trim(found: Directions) -> Directions:
     offsets, indices, values = found
     return Directions(offsets, indices[: offsets[-1]], values[: offsets[-1]])

@@ -107,7 +107,7 @@ def test_tied_weights_fold_into_the_same_scores():
     given = structlat.tagging.inputs.LabelledSentences.of(sentences, labels)
     folded = compact_model(untie_weights(model, weights), np.arange(model.encoder.size))
     tied, plain = (
-        m.structure(m.encode(given), structlat.losses.Hamming()).score(np.arange(3), w)
+        m.structure_of(given, structlat.losses.Hamming()).score(np.arange(3), w)
         for m, w in [(model, weights), (folded, folded.weights)]
     )
     best, gold = tied.best(), tied.best_given()

@@ -12,7 +12,7 @@ from structlat.io.models.model_file import Contents, require
 from structlat.io.tags.sentences import Sentences, Token, TokenColumns
 from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
-from structlat.ragged import Array, concatenated_ranges, offsets_of
+from structlat.ragged import Array, Ints, concatenated_ranges, offsets_of
 from structlat.tagging.features.encoders import Encoder, TokenFeatures, read_features
 from structlat.tagging.features.pretrained import PretrainedEncoder
 
@@ -26,7 +26,7 @@ class EncoderPart(NamedTuple):
     features: TokenFeatures
     item: int
     # For each of its attributes, the number in the whole; -1 if it was dropped.
-    numbers: Array = np.zeros(0, np.int32)
+    numbers: Ints = np.zeros(0, np.int32)
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class CombinedEncoder:
     """Parts with vectors come first, and so do their attributes."""
 
     parts: list[EncoderPart]
-    strings: int  # in each token, as is the next
-    items: int
+    strings: int  # how many strings each token starts with
+    items: int  # how many items each token has
 
     kind: ClassVar[str] = "combined"
 
@@ -51,8 +51,8 @@ class CombinedEncoder:
     def columns(self) -> int | None:
         return self.strings if self.strings == self.items else None
 
-    def _inputs(self, sentences: Sentences) -> list[Sentences]:
-        """What each part reads."""
+    def _split_tokens(self, sentences: Sentences) -> list[Sentences]:
+        """Return what each part reads of the tokens."""
         tokens, by_item = sentences.tokens, dict[int, Sequence[Token]]()
         if self.strings < self.items:
             rows = [t for t in tokens if isinstance(t, tuple | list) and len(t) == self.items]
@@ -65,12 +65,12 @@ class CombinedEncoder:
         return [Sentences(by_item[part.item], sentences.spans) for part in self.parts]
 
     def encode(self, sentences: Sentences) -> Tokens:
-        inputs = zip(self.parts, self._inputs(sentences), strict=True)
-        return self._joined([part.features.encode(given) for part, given in inputs])
+        inputs = zip(self.parts, self._split_tokens(sentences), strict=True)
+        return self._join([part.features.encode(given) for part, given in inputs])
 
     def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
         parts, encoded, size = [], [], self.size
-        for part, given in zip(self.parts, self._inputs(sentences), strict=True):
+        for part, given in zip(self.parts, self._split_tokens(sentences), strict=True):
             features, tokens = part.features.extend(given)
             numbers = np.full(features.size, -1, np.int32)
             numbers[: len(part.numbers)] = part.numbers
@@ -79,13 +79,13 @@ class CombinedEncoder:
             parts.append(EncoderPart(features, part.item, numbers))
             encoded.append(tokens)
         encoder = replace(self, parts=parts)
-        return encoder, encoder._joined(encoded)
+        return encoder, encoder._join(encoded)
 
     @cached_property
-    def _numbers_or_none(self) -> list[Array]:
+    def _numbers_or_none(self) -> list[Ints]:
         return [np.append(part.numbers, np.int32(-1)) for part in self.parts]
 
-    def _joined(self, encoded: list[Tokens]) -> Tokens:
+    def _join(self, encoded: list[Tokens]) -> Tokens:
         lengths = [np.diff(tokens.offsets) for tokens in encoded]
         offsets = offsets_of(np.sum(lengths, 0))
         attributes, starts = np.empty(offsets[-1], np.int32), offsets[:-1]
@@ -99,7 +99,7 @@ class CombinedEncoder:
         vectors = np.hstack(dense) if dense[1:] else dense[0] if dense else encoded[0].vectors
         return Tokens(offsets, attributes, values, vectors)
 
-    def reorder(self, order: Array) -> Self:
+    def reorder(self, order: Ints) -> Self:
         new_number = np.full(self.size + 1, -1, np.int32)
         new_number[order] = np.arange(len(order))
         parts = []
@@ -112,7 +112,7 @@ class CombinedEncoder:
         return replace(self, parts=parts)
 
     @cached_property
-    def _origins(self) -> Array:
+    def _origins(self) -> Ints:
         """For each attribute, its part and its number there."""
         origins = np.zeros((self.size, 2), np.int64)
         for index, part in enumerate(self.parts):
@@ -158,9 +158,8 @@ def relocate_network(
     encoder: Encoder, name: PathLike | None, cache: PathLike | None, progress: bool = False
 ) -> Encoder:
     """Return an encoder that looks for its pretrained network, if it has one, under this name."""
-    if not isinstance(encoder, CombinedEncoder) or not (
-        old := find_features(encoder, PretrainedEncoder)
-    ):
+    old = find_features(encoder, PretrainedEncoder)
+    if not (old and isinstance(encoder, CombinedEncoder)):
         return encoder
     new = replace(old, source=old.source.relocate(name, cache, progress))
     parts = [p._replace(features=new) if p.features is old else p for p in encoder.parts]

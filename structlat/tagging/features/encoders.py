@@ -12,16 +12,18 @@ from numbers import Real
 from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from structlat import registry
 from structlat.errors import StructlatError, warn
 from structlat.io.models.model_file import Contents
 from structlat.io.tags.sentences import Sentences, Token
 from structlat.kernels.tagging import Tokens
-from structlat.ragged import Array, offsets_of
+from structlat.ragged import Array, Bools, Floats, Ints, offsets_of
 
 _NAME_AND_VALUE = re.compile(r"[\w\])][=:]\S")
 _RARE = "<rare "
+NO_VECTORS = np.zeros((0, 0), np.float32)
 
 
 class TokenFeatures(Protocol):
@@ -38,13 +40,13 @@ class TokenFeatures(Protocol):
         """How many of the first attributes every token has, as a vector."""
 
     def encode(self, sentences: Sentences) -> Tokens:
-        """Attributes that were not seen in training are left out."""
+        """Number the tokens' attributes. Those that were not seen in training are left out."""
 
     def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
-        """An encoder that also has these sentences' attributes, and the sentences encoded by it."""
+        """Return features that also have these sentences' attributes, and the encoded tokens."""
 
     def name(self, attribute: int) -> str:
-        """For people to read."""
+        """Describe an attribute, for people to read."""
 
     def to_contents(self) -> Contents: ...
 
@@ -57,15 +59,15 @@ class Encoder(TokenFeatures, Protocol):
     """Features that can serve a model alone.
 
     List a new one in `registry.ENCODERS`, with a class method `for_token(token, few_features)`.
-    That gives one with no attributes yet, or None if it cannot read tokens like this one.
+    That method gives an encoder with no attributes yet, or None if it cannot read such a token.
     """
 
     @property
     def columns(self) -> int | None:
         """The number of strings in a token, if a column file can give its tokens."""
 
-    def reorder(self, order: Array) -> Self:
-        """An encoder with only these attributes, numbered in this order."""
+    def reorder(self, order: Ints) -> Self:
+        """Return an encoder with only these attributes, numbered in this order."""
 
 
 def read_features(contents: Contents) -> TokenFeatures:
@@ -74,13 +76,18 @@ def read_features(contents: Contents) -> TokenFeatures:
     return registry.resolve(entry).from_contents(contents)
 
 
-def dense_tokens(vectors: Array) -> Tokens:
-    offsets = np.zeros(len(vectors) + 1, np.int64)
-    return Tokens(offsets, np.zeros(0, np.int32), np.zeros(0, np.float32), vectors)
+def sparse_tokens(offsets: ArrayLike, attributes: ArrayLike, values: ArrayLike = ()) -> Tokens:
+    """Without `values`, each attribute has the value 1."""
+    sparse = np.asarray(attributes, np.int32), np.asarray(values, np.float32)
+    return Tokens(np.asarray(offsets, np.int64), *sparse, NO_VECTORS)
 
 
-def _named(features: object, prefix: str = "") -> Iterator[tuple[str, float]]:
-    """Attribute names and values, by python-crfsuite's rules. A vector's elements are named."""
+def dense_tokens(vectors: Floats) -> Tokens:
+    return sparse_tokens(np.zeros(len(vectors) + 1, np.int64), ())._replace(vectors=vectors)
+
+
+def _name_features(features: object, prefix: str = "") -> Iterator[tuple[str, float]]:
+    """Yield attribute names and values by python-crfsuite's rules, and each item of a vector."""
     if isinstance(features, list | set | tuple | frozenset):
         for name in sorted(features) if isinstance(features, set | frozenset) else features:
             if not isinstance(name, str):
@@ -103,10 +110,10 @@ def _named(features: object, prefix: str = "") -> Iterator[tuple[str, float]]:
                 _element_names(f"{prefix}{name}", len(vector)), vector.tolist(), strict=True
             )
         else:
-            yield from _named(value, f"{prefix}{name}:")
+            yield from _name_features(value, f"{prefix}{name}:")
 
 
-def _as_vector(value: object) -> Array | None:
+def _as_vector(value: object) -> Floats | None:
     is_numbers = isinstance(value, list | tuple) and len(value) > 0 and isinstance(value[0], Real)
     if not (is_numbers or hasattr(value, "__array__")):
         return None
@@ -136,8 +143,8 @@ class NamedEncoder:
     """Tokens that are dicts or lists of the user's own features."""
 
     names: list[str] = field(default_factory=list)
-    # Which attributes may be saved by name; None in a model of a release that saved them all.
-    is_shared: Array | None = None
+    # Which attributes may be saved by name. None means all, in a model that never hashed any.
+    is_shared: Bools | None = None
 
     kind: ClassVar[str] = "features"
     dense_size: ClassVar[int] = 0
@@ -160,58 +167,47 @@ class NamedEncoder:
         return any(name.startswith(_RARE) for name in self.names)
 
     def encode(self, sentences: Sentences) -> Tokens:
-        return self._by_name(sentences.tokens, self._numbers, grow=False)
+        return self._look_up(sentences.tokens, self._numbers, grow=False)
 
     def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
         if not self.names:
             _warn_if_columns(sentences.tokens[:200])
         numbers = dict(self._numbers)
-        encoded = self._by_name(sentences.tokens, numbers, grow=True)
+        encoded = self._look_up(sentences.tokens, numbers, grow=True)
         return replace(self, names=list(numbers)), encoded
 
-    def _by_name(self, tokens: Iterable[Token], numbers: dict[str, int], grow: bool) -> Tokens:
+    def _look_up(self, tokens: Iterable[Token], numbers: dict[str, int], grow: bool) -> Tokens:
         offsets, attributes, values, has_hashes = [0], array("i"), array("f"), self._has_hashes
         for token in tokens:
-            for name, value in _named(token):
+            for name, value in _name_features(token):
                 if not value:
                     continue
                 number = numbers.get(name)
                 if number is None and has_hashes:
-                    number = numbers.get(_hashed(name))
+                    number = numbers.get(_hash_name(name))
                 if number is None and grow:
                     number = numbers[name] = len(numbers)
                 if number is not None:
                     attributes.append(number)
                     values.append(value)
             offsets.append(len(attributes))
-        return Tokens(
-            np.array(offsets),
-            np.array(attributes, np.int32),
-            np.array(values, np.float32),
-            np.zeros((0, 0), np.float32),
-        )
+        return sparse_tokens(offsets, attributes, values)
 
-    def reorder(self, order: Array) -> "NamedEncoder":
+    def reorder(self, order: Ints) -> "NamedEncoder":
         is_shared = None if self.is_shared is None else self.is_shared[order]
         return NamedEncoder([self.names[index] for index in order.tolist()], is_shared)
 
     def name(self, attribute: int) -> str:
         return self.names[attribute]
 
-    def share(self, is_shared: Array) -> Self:
-        """This encoder, which may also save these attributes by name."""
-        return replace(self, is_shared=shared_in_either(self.is_shared, is_shared))
-
-    def _saved_names(self) -> list[str]:
-        if self.is_shared is None:
-            return self.names
-        return [
-            name if is_shared or name.startswith(_RARE) else _hashed(name)
-            for name, is_shared in zip(self.names, self.is_shared.tolist(), strict=True)
-        ]
+    def share(self, is_shared: Bools) -> Self:
+        """Return an encoder that may also save these attributes by name."""
+        return replace(self, is_shared=merge_shared(self.is_shared, is_shared))
 
     def to_contents(self) -> Contents:
-        names = self._saved_names()
+        names = self.names.copy()
+        for rare in [] if self.is_shared is None else np.flatnonzero(~self.is_shared).tolist():
+            names[rare] = names[rare] if names[rare].startswith(_RARE) else _hash_name(names[rare])
         text = "".join(names).encode("utf-8", "surrogatepass")
         lengths = np.array([len(name) for name in names], np.int32)
         arrays: dict[str, Array] = {"names": np.frombuffer(text, np.uint8), "name_lengths": lengths}
@@ -226,19 +222,16 @@ class NamedEncoder:
         return cls(names, np.ones(len(names), bool) if is_hashed else None)
 
 
-def _hashed(name: str) -> str:
-    """What a rare attribute is saved as. This is part of the model file's format."""
+def _hash_name(name: str) -> str:
+    """Return what a rare attribute is saved as. This is part of the model file's format."""
     digest = hashlib.blake2b(name.encode("utf-8", "surrogatepass"), digest_size=8)
     return f"{_RARE}{digest.hexdigest()}>"
 
 
-def shared_in_either(earlier: Array | None, is_shared: Array) -> Array:
+def merge_shared(earlier: Bools | None, is_shared: Bools) -> Bools:
     """Join what an initial model knew of its attributes to what a new corpus shows."""
-    return (
-        is_shared
-        if earlier is None
-        else is_shared | np.pad(earlier, (0, len(is_shared) - len(earlier)))
-    )
+    earlier = is_shared[:0] if earlier is None else earlier
+    return is_shared | np.pad(earlier, (0, len(is_shared) - len(earlier)))
 
 
 @dataclass(frozen=True)
@@ -263,7 +256,7 @@ class VectorEncoder:
 
     dense_size = size
 
-    def _matrix(self, tokens: Sequence[Token]) -> Array:
+    def _as_matrix(self, tokens: Sequence[Token]) -> Floats:
         try:
             matrix = np.array(tokens, np.float32).reshape(len(tokens), self.width)
         except (ValueError, TypeError):
@@ -275,17 +268,17 @@ class VectorEncoder:
     def encode(self, sentences: Sentences) -> Tokens:
         tokens = sentences.tokens
         vectors = np.ones((len(tokens), self.size), np.float32)
-        np.multiply(self._matrix(tokens), self.scale, out=vectors[:, :-1])
+        np.multiply(self._as_matrix(tokens), self.scale, out=vectors[:, :-1])
         return dense_tokens(vectors)
 
     def extend(self, sentences: Sentences) -> tuple["VectorEncoder", Tokens]:
         tokens = sentences.tokens
-        sample = self._matrix(tokens[:: len(tokens) // 10_000 + 1]).astype(np.float64)
+        sample = self._as_matrix(tokens[:: len(tokens) // 10_000 + 1]).astype(np.float64)
         typical_length = math.sqrt(np.square(sample).sum(1).mean()) or 1.0
         encoder = VectorEncoder(self.width, self.scale or 5 / typical_length)
         return encoder, encoder.encode(sentences)
 
-    def reorder(self, order: Array) -> "VectorEncoder":
+    def reorder(self, order: Ints) -> "VectorEncoder":
         return self
 
     def name(self, attribute: int) -> str:

@@ -18,7 +18,8 @@ from structlat.io.tags.sentences import Sentences
 from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
 from structlat.limits import MAX_GAZETTEER_TYPES
-from structlat.ragged import Array, Ragged, offsets_of
+from structlat.ragged import Ints, Ragged, offsets_of
+from structlat.tagging.features.encoders import sparse_tokens
 
 Gazetteer = PathLike | Mapping[str, Iterable[str]]
 
@@ -27,17 +28,8 @@ _CASES = "capitalised", "other"
 _VALUE = 2.0  # a match says more than any one attribute of the word's own
 
 
-def _as_gazetteer_list(gazetteers: Iterable[Gazetteer] | Gazetteer) -> list[Gazetteer]:
-    if isinstance(gazetteers, str | os.PathLike | Mapping):
-        return [gazetteers]
-    given = as_list(gazetteers, "gazetteers")
-    for odd in (item for item in given if not isinstance(item, str | os.PathLike | Mapping)):
-        raise StructlatError(f"a gazetteer is a file, or {{type: names}}, not {odd!r:.60}")
-    return given
-
-
 def key_of(text: str) -> str:
-    """Without case or spaces, so that a phrase matches however it is cut into tokens."""
+    """Drop case and spaces, so that a phrase matches however it is cut into tokens."""
     folded = unicodedata.normalize("NFKD", text).casefold().replace("’", "'")
     return "".join(folded.split())
 
@@ -58,10 +50,13 @@ class GazetteerEncoder:
         numbers: dict[str, int] = {}
         spellings: dict[str, str] = {}
         types_of: dict[str, set[int]] = {}
-        for given in _as_gazetteer_list(gazetteers):
-            for kind, names in (
-                given if isinstance(given, Mapping) else read_gazetteer(given)
-            ).items():
+        if isinstance(gazetteers, str | os.PathLike | Mapping):
+            gazetteers = [gazetteers]
+        for one in as_list(gazetteers, "gazetteers"):
+            if not isinstance(one, str | os.PathLike | Mapping):
+                raise StructlatError(f"a gazetteer is a file, or {{type: names}}, not {one!r:.60}")
+            by_type = one if isinstance(one, Mapping) else read_gazetteer(one)
+            for kind, names in by_type.items():
                 spelling = spellings.setdefault(type_key(str(kind)), str(kind))
                 number = numbers.setdefault(spelling, len(numbers))
                 for name in as_list(names, "names for each type"):
@@ -76,7 +71,7 @@ class GazetteerEncoder:
         return len(self.types) * len(_PLACES) * len(_CASES)
 
     def _phrases_from(self, keys: Sequence[str], start: int, limit: int) -> list[tuple[int, int]]:
-        """(end, entry), shortest first. The sorted entries serve as a trie."""
+        """Return (end, entry) for each match, shortest first. The keys serve as a trie."""
         found, prefix, entry = [], "", 0
         for end in range(start + 1, limit + 1):
             prefix += keys[end - 1]
@@ -87,8 +82,8 @@ class GazetteerEncoder:
                 found.append((end, entry))
         return found
 
-    def _matches(self, words: list[str], spans: Array) -> Iterator[tuple[int, int, int]]:
-        """(type, start, end)"""
+    def _matches(self, words: list[str], spans: Ints) -> Iterator[tuple[int, int, int]]:
+        """Yield the type, start and end of each match."""
         key_of_word = {word: key_of(word) for word in set(words)}
         keys, free_from = [key_of_word[word] for word in words], [0] * len(self.types)
         for first, limit in pairwise(spans.tolist()):
@@ -108,12 +103,8 @@ class GazetteerEncoder:
             for token, place in enumerate(places, start):
                 marks.append((token, (kind * len(_PLACES) + place) * len(_CASES) + case))
         tokens, attributes = np.array(sorted(marks), np.int32).reshape(-1, 2).T
-        return Tokens(
-            offsets_of(np.bincount(tokens, minlength=len(words))),
-            attributes.copy(),
-            np.full(len(marks), _VALUE, np.float32),
-            np.zeros((0, 0), np.float32),
-        )
+        offsets = offsets_of(np.bincount(tokens, minlength=len(words)))
+        return sparse_tokens(offsets, attributes.copy(), np.full(len(marks), _VALUE))
 
     def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
         tokens = self.encode(sentences)
@@ -125,9 +116,8 @@ class GazetteerEncoder:
         return self, tokens
 
     def name(self, attribute: int) -> str:
-        kind, place, case = np.unravel_index(
-            attribute, (len(self.types), len(_PLACES), len(_CASES))
-        )
+        shape = len(self.types), len(_PLACES), len(_CASES)
+        kind, place, case = np.unravel_index(attribute, shape)
         return f"gazetteer[{self.types[kind]}]={_PLACES[place]}, {_CASES[case]}"
 
     def to_contents(self) -> Contents:

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from structlat.errors import InputError, StructlatError
+from structlat.errors import InputError, StructlatError, option
 from structlat.extras import optional
 from structlat.parallel import batched
-from structlat.ragged import Array, offsets_of
+from structlat.ragged import Floats, offsets_of
 
 if TYPE_CHECKING:
     from transformers import PretrainedConfig
@@ -47,7 +47,7 @@ def windows(sentence: int, length: int, size: int) -> Iterator[Window]:
 
 
 class Network:
-    """By default, the bands follow from its depth. Later layers are not run."""
+    """A loaded transformer. By default its depth decides the bands. Later layers are not run."""
 
     def __init__(self, name: str, bands: Bands | None, revision: str | None = None) -> None:
         self._name, self._torch = name, optional("torch", "encoder")
@@ -91,18 +91,18 @@ class Network:
         self._shortest_row = int(np.max(getattr(config, "attention_window", 1)))
         [self.probe] = next(self.vectors([["London"]]))
 
-    def vectors(self, sentences: Sequence[Sequence[str]]) -> Iterator[Array]:
-        """For each sentence, (words, width) in half precision: each word's mean over its pieces."""
+    def vectors(self, sentences: Sequence[Sequence[str]]) -> Iterator[Floats]:
+        """Yield (words, width) for each sentence: the mean of each word's pieces, as float16."""
         for group in batched(sentences, _SORTED_AT_A_TIME):
             with self._lock:
                 found = self._vectors(group)
             yield from found
 
-    def _vectors(self, sentences: list[Sequence[str]]) -> list[Array]:
+    def _vectors(self, sentences: list[Sequence[str]]) -> list[Floats]:
         pieces_of = self._pieces(list(dict.fromkeys(chain(*sentences))))
         ids = [[piece for word in words for piece in pieces_of[word]] for words in sentences]
         every = chain(*(windows(n, len(row), self._window) for n, row in enumerate(ids)))
-        kept: list[dict[int, Array]] = [{} for _ in sentences]
+        kept: list[dict[int, Floats]] = [{} for _ in sentences]
         longest_first = sorted(every, key=lambda window: window.start - window.end)
         for batch in _batches(longest_first, self._shortest_row):
             hidden = self._hidden([ids[w.sentence][w.start : w.end] for w in batch])
@@ -125,8 +125,8 @@ class Network:
         unknown = [self._tokenizer.unk_token_id or 0]
         return {word: ids[:_MOST_PIECES] or unknown for word, ids in zip(words, found, strict=True)}
 
-    def _hidden(self, rows: list[list[int]]) -> Array:
-        """(rows, pieces, width), from each row's first piece on."""
+    def _hidden(self, rows: list[list[int]]) -> Floats:
+        """Return the vectors (rows, pieces, width), from each row's first piece on."""
         torch, rows = self._torch, [[*self._before, *row, *self._after] for row in rows]
         longest = max(map(len, rows))
         padding = [self._tokenizer.pad_token_id or 0] * longest
@@ -143,7 +143,7 @@ class Network:
 
 @lru_cache(maxsize=2)
 def network_named(name: str, bands: Bands | None, revision: str | None) -> Network:
-    """A mirror or an offline cache may lack the revision, and yet hold the same weights."""
+    """Load a network. A mirror or a cache may lack the revision, yet hold the same weights."""
     if revision:
         with suppress(InputError):
             return Network(name, bands, revision)
@@ -184,24 +184,17 @@ def _batches(longest_first: list[Window], shortest_row: int) -> Iterator[list[Wi
 
 @contextmanager
 def _loading(name: str) -> Iterator[None]:
-    try:
-        with _quietly():
-            yield
-    except StructlatError:
-        raise
-    except Exception as error:  # the hub, the files and torch each have their own
-        raise InputError(name, _why_not_loaded(name, error)) from None
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """transformers would list each weight of the head and of the layers that are left unused."""
+    """Name the cause of any failure, and stop transformers from listing the unused weights."""
     logging = optional("transformers", "encoder").utils.logging
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
         yield
+    except StructlatError:
+        raise
+    except Exception as error:  # the hub, the files and torch each have their own
+        raise InputError(name, _why_not_loaded(name, error)) from None
     finally:
         logging.set_verbosity(verbosity)
         if had_bars:
@@ -225,5 +218,5 @@ def _why_not_loaded(name: str, error: Exception) -> str:
     return (
         "could not load this encoder: it is not a folder, and either the model hub has no text "
         "encoder of that name or the network cannot be reached. Check the name, or download the "
-        f"model elsewhere and give its folder as the encoder ({detail})"
+        f"model elsewhere and give its folder as {option('encoder')} ({detail})"
     )

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import sqlite3
-import sys
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +17,7 @@ from structlat.io.tags.sentences import Sentences
 from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
 from structlat.parallel import batched
-from structlat.ragged import Array
+from structlat.ragged import Floats
 from structlat.tagging.features.encoders import dense_tokens
 from structlat.tagging.features.network import Bands, Network, latest_revision, network_named
 
@@ -30,7 +29,7 @@ _GROUP = 256  # sentences, between writes to the cache
 
 
 class NetworkSource(NamedTuple):
-    """Where vectors come from."""
+    """Where a pretrained network is found, and where its vectors are kept."""
 
     name: str  # in the model hub, or a folder
     cache: str | None = None
@@ -81,8 +80,8 @@ class VectorCache:
         except sqlite3.Error as error:
             raise self._unusable(error) from None
 
-    def vectors(self, network: Network, sentences: list[list[str]]) -> list[Array]:
-        """Only the sentences that are new go through the network."""
+    def vectors(self, network: Network, sentences: list[list[str]]) -> list[Floats]:
+        """Return each sentence's vectors. Only new sentences go through the network."""
         network_key = network.probe.tobytes()
         keys = [hashlib.sha256(network_key + ascii(s).encode()).digest() for s in sentences]
         rows = self._run("SELECT halves FROM vectors WHERE key = ?", [(key,) for key in keys])
@@ -103,9 +102,9 @@ class PretrainedEncoder:
 
     source: NetworkSource
     bands: Bands
-    probe: Array  # the network's vector for one word, by which to know it again
-    means: Array = field(default_factory=lambda: np.zeros(0, np.float32))
-    scales: Array = field(default_factory=lambda: np.zeros(0, np.float32))
+    probe: Floats  # the network's vector for one word, by which to know it again
+    means: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
+    scales: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
 
     kind: ClassVar[str] = "pretrained"
 
@@ -121,7 +120,7 @@ class PretrainedEncoder:
 
     dense_size = size
 
-    def _network(self) -> Network:
+    def _open_network(self) -> Network:
         network = network_named(self.source.name, None, self.source.revision)
         if network.bands != self.bands:
             network = network_named(self.source.name, self.bands, self.source.revision)
@@ -131,15 +130,15 @@ class PretrainedEncoder:
             raise InputError(self.source.name, "this is not the encoder that the model was made on")
         return network
 
-    def _rows(self, sentences: list[list[str]]) -> Iterator[Array]:
-        network, path = self._network(), self.source.cache
+    def _embed_each(self, sentences: list[list[str]]) -> Iterator[Floats]:
+        network, path = self._open_network(), self.source.cache
         if path is None:
             yield from network.vectors(sentences)
             return
         for group in batched(sentences, _GROUP):
             yield from _cache_at(path).vectors(network, group)
 
-    def _matrix(self, sentences: Sentences) -> Array:
+    def _embed(self, sentences: Sentences) -> Floats:
         from tqdm import tqdm  # which other taggers need not wait for
 
         words: list[list[str]] = list(sentences)  # type: ignore[arg-type]
@@ -147,35 +146,31 @@ class PretrainedEncoder:
         matrix = np.empty((spans[-1], self.size), np.float32)
         # In order of length, so that each group has little padding.
         order = sorted(np.flatnonzero(lengths), key=lambda n: -len(" ".join(words[n])))
-        is_shown = self.source.progress and len(matrix) > 0
-        with tqdm(
-            desc="encoding",
-            total=len(matrix),
-            unit=" tokens",
-            file=sys.stderr,
-            disable=not is_shown,
-        ) as bar:
-            for number, rows in zip(order, self._rows([words[n] for n in order]), strict=True):
+        is_hidden = not (self.source.progress and len(matrix))
+        with tqdm(desc="encoding", total=len(matrix), unit=" tokens", disable=is_hidden) as bar:
+            for number, rows in zip(
+                order, self._embed_each([words[n] for n in order]), strict=True
+            ):
                 matrix[spans[number] : spans[number + 1]] = rows
                 bar.update(len(rows))
         return matrix
 
-    def _standardised(self, matrix: Array) -> Tokens:
+    def _standardise(self, matrix: Floats) -> Tokens:
         matrix -= self.means
         matrix *= self.scales
         return dense_tokens(matrix)
 
     def encode(self, sentences: Sentences) -> Tokens:
-        return self._standardised(self._matrix(sentences))
+        return self._standardise(self._embed(sentences))
 
     def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
-        encoder, matrix = self, self._matrix(sentences)
+        encoder, matrix = self, self._embed(sentences)
         if not len(self.means):
             sample = matrix[:: len(matrix) // _SAMPLE + 1]
             deviations = np.maximum(sample.std(0), 0.01 * sample.std() + 1e-6)
             scales = (_LENGTH / self.size**0.5 / deviations).astype(np.float32)
             encoder = replace(self, means=sample.mean(0), scales=scales)
-        return encoder, encoder._standardised(matrix)
+        return encoder, encoder._standardise(matrix)
 
     def name(self, attribute: int) -> str:
         band, unit = divmod(attribute, self.size // len(self.bands))
@@ -183,12 +178,8 @@ class PretrainedEncoder:
 
     def to_contents(self) -> Contents:
         arrays = {"probe": self.probe, "means": self.means, "scales": self.scales}
-        header = {
-            "name": self.source.saved_name,
-            "revision": self.source.revision,
-            "bands": self.bands,
-        }
-        return Contents(header, arrays)
+        source = {"name": self.source.saved_name, "revision": self.source.revision}
+        return Contents({**source, "bands": self.bands}, arrays)
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:

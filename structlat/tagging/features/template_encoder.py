@@ -14,8 +14,8 @@ from structlat.kernels.attributes import TemplateArrays
 from structlat.kernels.layouts import LOWER, RAW, SHORT_SHAPE
 from structlat.kernels.tagging import Tokens
 from structlat.parallel import index_blocks
-from structlat.ragged import Array
-from structlat.tagging.features.encoders import shared_in_either
+from structlat.ragged import Bools, Floats, Ints
+from structlat.tagging.features.encoders import merge_shared, sparse_tokens
 from structlat.tagging.features.template_keys import (
     HashedTokens,
     View,
@@ -44,13 +44,13 @@ class TemplateEncoder:
 
     templates: list[Template]
     columns: int
-    keys: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # each attribute's hash
+    keys: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # each attribute's hash
     # So that attributes can be named: each one's template, then its atoms as indices of `strings`.
-    origins: Array = field(default_factory=lambda: np.zeros((0, 1), np.int32))
+    origins: Ints = field(default_factory=lambda: np.zeros((0, 1), np.int32))
     strings: list[str] = field(default_factory=list)
     identifiers: list[int] | None = None  # templates with the same one share their attributes
-    # Which attributes may be saved as text; None in a model of a release that saved them all.
-    is_shared: Array | None = None
+    # Which attributes may be saved as text. None means all, in a model that never hashed any.
+    is_shared: Bools | None = None
     word_tokenizer: Tokenizer | None = None  # made while `strings` still had every word
 
     kind: ClassVar[str] = "tokens"
@@ -68,12 +68,12 @@ class TemplateEncoder:
         return len(self.keys)
 
     @cached_property
-    def _table(self) -> Array:
+    def _table(self) -> Ints:
         return key_table(self.keys, self.size)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        """For raw text, where training was on tokens."""
+        """The tokeniser for raw text, where training was on tokens."""
         return self.word_tokenizer or Tokenizer.like(self.strings, self.strings)
 
     @cached_property
@@ -93,42 +93,41 @@ class TemplateEncoder:
 
     @cached_property
     def _template_groups(self) -> list[TemplateArrays]:
-        """Those that read only the token itself; those for tokens in names; and the rest."""
+        """The templates that read only the token itself, those for names, and the rest."""
         own, of_names, others = groups = [list[tuple[Template, int]]() for _ in range(3)]
         for atoms, seed in self._seeded:
             group = others if any(atom.offset for atom in atoms) else own
             (of_names if any(atom.anchor for atom in atoms) else group).append((atoms, seed))
         return [template_arrays(group, self._views) for group in groups]
 
-    def _hashed(self, sentences: Sentences) -> HashedTokens:
+    def _hash(self, sentences: Sentences) -> HashedTokens:
         cells = TokenColumns.of(sentences.tokens, self.columns)
         return HashedTokens(cells, sentences.spans, self._views)
 
-    def _encoded(self, hashed: HashedTokens, templates: TemplateArrays, tokens: Array) -> Tokens:
+    def _look_up(self, hashed: HashedTokens, templates: TemplateArrays, tokens: Ints) -> Tokens:
         return _as_tokens(hashed.numbers(templates, tokens, self._table))
 
     def encode(self, sentences: Sentences) -> Tokens:
-        hashed = self._hashed(sentences)
-        return self._encoded(hashed, self._every_template, np.arange(len(hashed.cells)))
+        hashed = self._hash(sentences)
+        return self._look_up(hashed, self._every_template, np.arange(len(hashed.cells)))
 
     def emissions(
-        self, sentences: Sentences, score: Callable[[Tokens, Array | None], Array]
-    ) -> Array:
-        """What `score(encode(sentences), None)` gives, in about half of the time.
+        self, sentences: Sentences, score: Callable[[Tokens, Floats | None], Floats]
+    ) -> Floats:
+        """Return what `score(encode(sentences), None)` gives, in about half the time.
 
         `score` adds to the emissions that it is given, or else makes new ones. Templates that read
         only the token are scored once for each distinct one, and those of names only in names.
         """
-        hashed, (own, of_names, others) = self._hashed(sentences), self._template_groups
+        hashed, (own, of_names, others) = self._hash(sentences), self._template_groups
         distinct, in_names = hashed.distinct_tokens(), np.flatnonzero(hashed.anchors[NEARBY] >= 0)
-        emission = score(self._encoded(hashed, own, distinct.examples), None).take(
-            distinct.kind_of, 0
-        )
-        emission[in_names] = score(self._encoded(hashed, of_names, in_names), emission[in_names])
-        return score(self._encoded(hashed, others, np.arange(len(emission))), emission)
+        by_kind = score(self._look_up(hashed, own, distinct.examples), None)
+        emission = by_kind.take(distinct.kind_of, 0)
+        emission[in_names] = score(self._look_up(hashed, of_names, in_names), emission[in_names])
+        return score(self._look_up(hashed, others, np.arange(len(emission))), emission)
 
     def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
-        hashed = self._hashed(sentences)
+        hashed = self._hash(sentences)
         numbers = np.empty((len(hashed.cells), len(self.templates)), np.int32)
         table, count = key_table(self.keys, self.size), self.size
         known_keys, first_seen = [self.keys], [np.zeros(0, np.int64)]
@@ -145,12 +144,12 @@ class TemplateEncoder:
             known_keys.append(keys[places])
             first_seen.append(first + places)
         del table  # to keep the peak of memory down
-        origins, strings = self._origins(np.concatenate(first_seen), hashed)
+        origins, strings = self._find_origins(np.concatenate(first_seen), hashed)
         encoder = replace(self, keys=np.concatenate(known_keys), origins=origins, strings=strings)
         return encoder, _as_tokens(numbers)
 
-    def _origins(self, places: Array, hashed: HashedTokens) -> tuple[Array, list[str]]:
-        """`origins` and `strings`, with new attributes at places token * templates + template."""
+    def _find_origins(self, places: Ints, hashed: HashedTokens) -> tuple[Ints, list[str]]:
+        """Return `origins` and `strings`, with new attributes at token * templates + template."""
         index_of, cell_strings = {string: index for index, string in enumerate(self.strings)}, []
         for column, (examples, kind_of) in enumerate(hashed.columns):
             written = hashed.cells.take(examples).column(column)
@@ -171,7 +170,7 @@ class TemplateEncoder:
                 new_origins[rows[inside], position] = cell_strings[atom.column][source[inside]]
         return origins, list(index_of)
 
-    def reorder(self, order: Array) -> Self:
+    def reorder(self, order: Ints) -> Self:
         is_shared = None if self.is_shared is None else self.is_shared[order]
         origins = self.origins.take(order, 0)
         return replace(self, keys=self.keys[order], origins=origins, is_shared=is_shared)
@@ -187,9 +186,9 @@ class TemplateEncoder:
         ]
         return " & ".join(seen) or "bias"
 
-    def share(self, is_shared: Array) -> Self:
-        """This encoder, which may also save these attributes as text."""
-        is_shared, tokenizer = shared_in_either(self.is_shared, is_shared), None
+    def share(self, is_shared: Bools) -> Self:
+        """Return an encoder that may also save these attributes as text."""
+        is_shared, tokenizer = merge_shared(self.is_shared, is_shared), None
         if self.columns == 1:
             alone = [n for n, atoms in enumerate(self.templates) if _is_a_whole_word(atoms)]
             rows = self.origins[is_shared & np.isin(self.origins[:, 0], alone)]
@@ -198,24 +197,24 @@ class TemplateEncoder:
         return replace(self, is_shared=is_shared, word_tokenizer=tokenizer)
 
     def _without_rare_text(self) -> Self:
-        """Its strings are sorted, and each shows no more than some shared attribute sees."""
+        """Return an encoder whose strings are sorted, and show only what shared attributes see."""
         if self.is_shared is None:
             return self
-        origins, index_of = self.origins.copy(), dict[str, int]()
-        origins[~self.is_shared, 1:] = _RARE
-        for template, atoms in enumerate(self.templates):
-            rows = np.flatnonzero(origins[:, 0] == template)
-            origins[rows, 1 + len(atoms) :] = -1
-            for position, atom in enumerate(atoms, 1):
-                named = rows[origins[rows, position] >= 0]
-                sources, which = np.unique(origins[named, position], return_inverse=True)
-                shown = (stand_in(self.strings[source], atom) for source in sources.tolist())
-                numbers = [index_of.setdefault(string, len(index_of)) for string in shown]
-                origins[named, position] = np.array(numbers, np.int32)[which]
-        strings = sorted(index_of)
-        new_number = np.append(np.argsort([index_of[string] for string in strings]), [_RARE, -1])
-        origins[:, 1:] = new_number[origins[:, 1:]]
-        return replace(self, origins=origins, strings=strings)
+        views = list({Atom(0, 0, a.view, a.size) for atoms in self.templates for a in atoms})
+        view_of = np.full((len(self.templates), self.origins.shape[1] - 1), -1)
+        for row, atoms in zip(view_of, self.templates, strict=True):
+            row[: len(atoms)] = [views.index(Atom(0, 0, atom.view, atom.size)) for atom in atoms]
+        origins, its_view = self.origins.copy(), view_of[self.origins[:, 0]]
+        cells = origins[:, 1:]
+        cells[~self.is_shared] = _RARE
+        cells[its_view < 0] = -1
+        is_named, count = cells >= 0, len(views)
+        seen = cells[is_named].astype(np.int64) * count + its_view[is_named]
+        pairs, which = np.unique(seen, return_inverse=True)
+        shown = [stand_in(self.strings[n // count], views[n % count]) for n in pairs.tolist()]
+        index_of = {string: index for index, string in enumerate(sorted(set(shown)))}
+        cells[is_named] = np.array([index_of[string] for string in shown], np.int32)[which]
+        return replace(self, origins=origins, strings=list(index_of))
 
     def to_contents(self) -> Contents:
         saved = self._without_rare_text()
@@ -254,7 +253,6 @@ def _is_a_whole_word(atoms: Template) -> bool:
     return len(atoms) == 1 and atoms[0].view in (RAW, LOWER)
 
 
-def _as_tokens(numbers: Array) -> Tokens:
-    """From (tokens, templates)."""
-    offsets = np.arange(len(numbers) + 1) * numbers.shape[1]
-    return Tokens(offsets, numbers.ravel(), np.zeros(0, np.float32), np.zeros((0, 0), np.float32))
+def _as_tokens(numbers: Ints) -> Tokens:
+    """Take the attributes' numbers, (tokens, templates)."""
+    return sparse_tokens(np.arange(len(numbers) + 1) * numbers.shape[1], numbers.ravel())

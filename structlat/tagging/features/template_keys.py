@@ -9,7 +9,7 @@ from structlat.io.tags.sentences import TokenColumns
 from structlat.kernels import attributes as kernels
 from structlat.kernels.attributes import HashedText, TemplateArrays
 from structlat.kernels.layouts import RAW
-from structlat.ragged import Array, Ragged, cache_aligned
+from structlat.ragged import Ints, Ragged, cache_aligned
 from structlat.tagging.features.templates import Atom, Template, lower_of, shape_of
 
 _ASCII = 128
@@ -39,12 +39,12 @@ def template_arrays(seeded: Sequence[tuple[Template, int]], views: list[View]) -
 class Distinct(NamedTuple):
     """The distinct values of an array, in the order that they first occur."""
 
-    examples: Array  # a place where each occurs
-    kind_of: Array  # by place: which of them it holds
+    examples: Ints  # a place where each occurs
+    kind_of: Ints  # by place: which of them it holds
 
     @classmethod
-    def of(cls, keys: Array) -> "Distinct":
-        """The keys are hashes."""
+    def of(cls, keys: Ints) -> "Distinct":
+        """The keys must be hashes, since their own bits place them in a table."""
         table = np.zeros(2 << len(keys).bit_length(), np.int32)
         found, examples = np.empty((2, len(keys) + 1), np.int64)
         kind_of = np.empty(len(keys), np.int32)
@@ -55,11 +55,11 @@ class Distinct(NamedTuple):
 class HashedTokens:
     """Text repeats its words, so each view is hashed only for the distinct cells of its column."""
 
-    def __init__(self, cells: TokenColumns, spans: Array, views: list[View]) -> None:
+    def __init__(self, cells: TokenColumns, spans: Ints, views: list[View]) -> None:
         self.cells, self.columns = cells, list[Distinct]()
         lower, shape = _cases(cells.points)
 
-        def hashed(starts: Array, ends: Array, view: int, size: int, hashes: Array) -> Array:
+        def hashed(starts: Ints, ends: Ints, view: int, size: int, hashes: Ints) -> Ints:
             kernels.hash_views(cells.points, starts, ends, lower, shape, view, size, hashes)
             return hashes
 
@@ -85,34 +85,35 @@ class HashedTokens:
             found = Distinct.of(pairs * 0x2545F4914F6CDD1D)  # odd, so it spreads and merges none
         return found
 
-    def keys(self, templates: TemplateArrays, tokens: Array) -> Array:
-        """(tokens, templates)"""
+    def keys(self, templates: TemplateArrays, tokens: Ints) -> Ints:
+        """Return the keys, (tokens, templates)."""
         keys = np.empty((len(tokens), len(templates.seeds)), np.int64)
-        kernels.template_keys(templates, self._text, tokens, *_work(templates), keys)
+        kernels.template_keys(templates, self._text, tokens, *_allocate_work(templates), keys)
         return keys
 
-    def numbers(self, templates: TemplateArrays, tokens: Array, table: Array) -> Array:
-        """(tokens, templates): each key's number in a `key_table`, or -1."""
+    def numbers(self, templates: TemplateArrays, tokens: Ints, table: Ints) -> Ints:
+        """Return each key's number in a `key_table`, or -1, as (tokens, templates)."""
         numbers = np.empty((len(tokens), len(templates.seeds)), np.int32)
-        kernels.known_attributes(templates, self._text, tokens, table, *_work(templates), numbers)
+        work = _allocate_work(templates)
+        kernels.known_attributes(templates, self._text, tokens, table, *work, numbers)
         return numbers
 
 
-def _work(templates: TemplateArrays) -> tuple[Array, Array]:
-    """For a block: a row for each atom and three for anchors and edges; and room for the keys."""
+def _allocate_work(templates: TemplateArrays) -> tuple[Ints, Ints]:
+    """Allocate a block's rows, one for each atom and three for anchors and edges, and its keys."""
     keys = np.empty(_BLOCK * len(templates.seeds) + kernels.AHEAD, np.int64)
     return np.empty((len(templates.atoms) + 3, _BLOCK), np.int64), keys
 
 
-def key_table(keys: Array, capacity: int) -> Array:
-    """A hash table from each key to its index."""
+def key_table(keys: Ints, capacity: int) -> Ints:
+    """Build a hash table from each key to its index."""
     table = cache_aligned((max(4 << capacity.bit_length(), kernels.BUCKET),), np.int64, np.zeros)
     kernels.number_keys(table, 0, keys, np.empty(len(keys), np.int32))
     return table
 
 
-def _cases(points: Array) -> tuple[Array, Array]:
-    """By code point, the lower case and the shape of those present."""
+def _cases(points: Ints) -> tuple[Ints, Ints]:
+    """Return tables, by code point, of the lower case and the shape of the points present."""
     highest = points.max(initial=0)
     if highest < _ASCII:
         return _ASCII_CASES[0], _ASCII_CASES[1]

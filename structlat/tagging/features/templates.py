@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple, TypeGuard
 
@@ -14,6 +15,7 @@ TOKEN, NAME_START, NAME_END, NEARBY = range(4)
 _VIEW_NAMES = ("", "lower", "prefix", "suffix", "shape", "short-shape")
 _MACRO = re.compile(r"%x\[\s*([-+]?\d{1,4})\s*,\s*(\d{1,4})\s*\]")
 _NEARBY_WORDS = 7
+_SCRIPTS = (0x3040, 0x309F, "あ"), (0x30A0, 0x30FF, "ア"), (0x3400, 0x9FFF, "字")
 _OF_EACH_SHAPE = str.maketrans("do", "0\u05d0")  # the other shapes are their own examples
 
 
@@ -40,25 +42,19 @@ def lower_of(character: str) -> str:
     return character.lower()[0]
 
 
+@cache
 def shape_of(character: str) -> str:
-    """X, x and d for capitals, small letters and digits; for an uncased letter, its script."""
+    """Return X, x or d for a capital, small letter or digit, or an uncased letter's script."""
     if character.isupper() or character.islower() or character.isdigit():
         return "X" if character.isupper() else "x" if character.islower() else "d"
     if not character.isalpha():
         return character
     point = ord(character)
-    for low, high, sample in [
-        (0x3040, 0x309F, "あ"),
-        (0x30A0, 0x30FF, "ア"),
-        (0x3400, 0x9FFF, "字"),
-    ]:
-        if low <= point <= high:
-            return sample
-    return "o"
+    return next((sample for low, high, sample in _SCRIPTS if low <= point <= high), "o")
 
 
 def apply_view(text: str, atom: Atom) -> str:
-    """What an atom sees of a string. The kernels hash the same thing without building it."""
+    """Return what an atom sees of a string. The kernels hash the same without building it."""
     if atom.view in (SHAPE, SHORT_SHAPE):
         most = 4 if atom.view == SHAPE else 1
         return "".join("".join(run)[:most] for _, run in groupby(map(shape_of, text)))
@@ -68,7 +64,7 @@ def apply_view(text: str, atom: Atom) -> str:
 
 
 def stand_in(text: str, atom: Atom) -> str:
-    """A string that looks the same to this atom, and shows nothing more of the text."""
+    """Return a string that looks the same to this atom, and shows nothing more of the text."""
     seen = apply_view(text, atom)
     return seen.translate(_OF_EACH_SHAPE) if atom.view in (SHAPE, SHORT_SHAPE) else seen
 
@@ -118,7 +114,7 @@ def default_templates(columns: int) -> list[Template]:
 
 
 def few_templates(columns: int) -> list[Template]:
-    """For a prior of mean zero, under which every feature adds noise and every weight costs."""
+    """These suit a prior of mean zero, where every feature adds noise and every weight costs."""
     if columns > 1:
         return [(), (Atom(0, 1),)]
     return [(), (Atom(0, 0, SUFFIX, 2),), (Atom(0, 0, SHORT_SHAPE),)]
@@ -132,7 +128,7 @@ def is_template_text(template: object) -> TypeGuard[str]:
 def parse_templates(
     lines: Iterable[tuple[int, str]], name: str, columns: int
 ) -> tuple[list[Template], list[int], bool]:
-    """A CRF++ file's unigram templates, their identifiers, and whether it has `B`, for transitions.
+    """Return a CRF++ file's unigram templates, their identifiers, and whether it has a `B` line.
 
     An attribute in CRF++ is the line with its macros filled in, so lines that are alike but for
     their macros share attributes. Their identifier is the index of the first of them.
@@ -167,7 +163,7 @@ def parse_templates(
 def write_templates(
     templates: list[Template], identifiers: list[int] | None, has_transitions: bool
 ) -> str | None:
-    """The text from which `parse_templates` gives these, or None if CRF++ cannot express them."""
+    """Return the text that `parse_templates` reads as these, or None if CRF++ has no such text."""
     if any(atom != Atom(atom.offset, atom.column) for atoms in templates for atom in atoms):
         return None
     lines = [

@@ -11,7 +11,7 @@ from structlat.errors import StructlatError
 from structlat.executor import Executor
 from structlat.io.spans.documents import Span
 from structlat.io.tags.sentences import Sentences
-from structlat.ragged import Array, offsets_of
+from structlat.ragged import Ints, offsets_of
 from structlat.tagging.confidence import SpanCalibration
 from structlat.tagging.model import ChainModel
 from structlat.tagging.raw_text.tokenizer import (
@@ -67,7 +67,7 @@ class SpanFinder:
             lowest[number] = min(lowest[number], value)
         return lowest
 
-    def _tokenise(self, batch: list[TextPiece]) -> tuple[str, Array, Tokenised]:
+    def _tokenise(self, batch: list[TextPiece]) -> tuple[str, Ints, Tokenised]:
         """Return the pieces as one text, which is quicker to cut, with their starts and tokens."""
         texts = [p.text if isinstance(p.text, str) else " ".join(p.text) for p in batch]
         text = PARAGRAPH_BREAK.join(texts)

@@ -22,7 +22,7 @@ class TaggedSentences(NamedTuple):
 
 
 def tokenizer_for(documents: Sequence[Document]) -> Tokenizer | None:
-    """None if they all came as tokens."""
+    """Fit a tokeniser to the raw texts. Return None if every document came as tokens."""
     raw = [document for document in documents if not document.tokens]
     return Tokenizer.for_spans(raw) if raw else None
 
@@ -49,7 +49,7 @@ def tag_documents(documents: Sequence[Document], tokenizer: Tokenizer | None) ->
 def _tag_document(
     document: Document, tokenizer: Tokenizer, faults: dict[str, list[str]]
 ) -> tuple[list[str], list[str], list[int]]:
-    """Its tokens, their tags, and the edges of its sentences, none of which is inside a span."""
+    """Return the tokens, their tags, and the sentences' edges, none of which is inside a span."""
     if document.tokens:
         return *document.tokens, [0, len(document.tokens.words)]
     words, starts, ends, edges = tokenizer(document.text)

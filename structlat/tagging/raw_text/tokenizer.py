@@ -13,7 +13,7 @@ import regex
 
 from structlat.io.spans.documents import Document, spans_in
 from structlat.io.tags.sentences import Sentences
-from structlat.ragged import Array
+from structlat.ragged import Ints
 
 PARAGRAPH_BREAK = "\n\n"
 PIECE = 1 << 16  # characters that are tagged at a time
@@ -50,9 +50,9 @@ _PLACES_TO_CUT = r"\n\r?\n", _SURE_STOP, r"\n", r"\s", r"\P{M}(?=\P{M})"  # the 
 
 class Tokenised(NamedTuple):
     words: list[str]
-    starts: Array
-    ends: Array
-    sentence_spans: Array  # as `Sentences` has them
+    starts: Ints
+    ends: Ints
+    sentence_spans: Ints  # as `Sentences` has them
 
     @property
     def sentences(self) -> Sentences:
@@ -68,7 +68,7 @@ class Tokenizer:
 
     @classmethod
     def for_spans(cls, documents: Collection[Document]) -> Self:
-        """A mark stays in its word only if spans hold it, and hardly ever end at it.
+        """Fit the patterns, so that a mark stays in its word if spans hold it and rarely end at it.
 
         An abbreviation must be in two texts, since the patterns are saved with the model.
         """
@@ -99,7 +99,7 @@ class Tokenizer:
 
     @classmethod
     def like(cls, words: Collection[str], shared: Iterable[str]) -> Self:
-        """One that gives such tokens as a model was trained on. It quotes only `shared` words."""
+        """Fit the patterns to the words that a model was trained on. Only `shared` are quoted."""
         text, often = "\n".join(words), len(words) // 1000
 
         def common(pattern: str) -> list[str]:
@@ -114,7 +114,7 @@ class Tokenizer:
 
     @classmethod
     def from_patterns(cls, token: str, sentence_end: str) -> Self:
-        """Those of a model file, checked."""
+        """Check and take the patterns of a model file."""
         tokenizer = cls(token, sentence_end)
         with suppress(regex.error):
             if tokenizer.patterns[0].groups == 1:
@@ -135,7 +135,7 @@ class Tokenizer:
 
 
 def _shared_stems(counts: Counter[str], least: int, texts: list[str]) -> list[str]:
-    """The commonest stems, of those that two different texts have with a stop after them."""
+    """Return the commonest of the stems that two different texts have with a stop after them."""
     stems = sorted((s for s in counts if counts[s] >= least), key=lambda s: (-counts[s], s))
     distinct = set(texts)
     return [
@@ -172,7 +172,7 @@ def _sentence_end(abbreviations: list[str], line_rule: str) -> str:
 
 
 def pieces(stream: Iterable[str]) -> Iterator[str]:
-    """A long text in pieces that end where sentences do, however the stream has cut it."""
+    """Yield a long text in pieces that end where sentences do, however the stream has cut it."""
     pending = ""
     for text in stream:
         pending, start = pending + text, 0

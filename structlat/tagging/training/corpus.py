@@ -16,13 +16,7 @@ from structlat.io.tags.column_checks import (
 )
 from structlat.io.tags.sentences import Token
 from structlat.io.text import PathLike
-from structlat.tagging.inputs import (
-    LabelledSentences,
-    LabelsLike,
-    Pairs,
-    SentencesLike,
-    pair_up,
-)
+from structlat.tagging.inputs import CorpusLike, LabelledSentences, Pairs, TargetsLike, pair_up
 from structlat.tagging.partial_labels import UNKNOWN, GivenLabel, Label, Reference, plain_bigrams
 from structlat.tagging.raw_text.span_labels import tag_documents
 from structlat.tagging.raw_text.tokenizer import Tokenizer
@@ -44,8 +38,8 @@ class Corpus(NamedTuple):
 
 
 def read_corpus(
-    sentences: SentencesLike | Pairs,
-    labels: LabelsLike | None,
+    sentences: CorpusLike,
+    labels: TargetsLike,
     unknown_label: Label | None,
     folder: PathLike | None,
     learned: Collection[Label] = (),
@@ -91,7 +85,7 @@ def read_dev(
     pair = given if documents is None else tag_documents(documents, tokenizer)[:2]
     if len(pair) != 2:
         raise StructlatError("dev must be a list of documents, or a pair (sentences, labels)")
-    sentences, labels = cast(tuple[SentencesLike, LabelsLike], pair)
+    sentences, labels = cast(tuple[CorpusLike, TargetsLike], pair)
     return check_corpus(LabelledSentences.of(sentences, labels, unknown_label), learned)
 
 

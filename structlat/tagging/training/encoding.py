@@ -7,23 +7,27 @@ from typing import TypeVar
 
 import numpy as np
 
-from structlat.errors import note
+from structlat.arguments import check_count
+from structlat.chunk_tags import are_chunk_tags
+from structlat.errors import StructlatError, note
 from structlat.io.spool import Spool
 from structlat.kernels.tagging import Tokens
 from structlat.learn.shards import Shard, Shards, sample_of
 from structlat.learn.training_set import InMemory, Split
+from structlat.limits import MAX_STATES
+from structlat.losses import ChunkF, LabelLoss
 from structlat.parallel import thread_map
-from structlat.ragged import Ints, Ragged
+from structlat.ragged import Ints
 from structlat.tagging import defaults
 from structlat.tagging.chain_search import ChainLoss
-from structlat.tagging.features.encoders import Encoder
 from structlat.tagging.inputs import LabelledSentences
-from structlat.tagging.label_states import LabelStates
+from structlat.tagging.label_states import EncodedLabels, LabelStates
 from structlat.tagging.model import ChainModel, EncodedSentences
 from structlat.tagging.options import TaggerOptions
-from structlat.tagging.partial_labels import Label, Reference, allowed_by
+from structlat.tagging.partial_labels import Reference, allowed_by
 from structlat.tagging.structure import ChainStructure
 from structlat.tagging.training.corpus import Corpus
+from structlat.tagging.training.feature_choice import Start
 from structlat.tagging.training.mending import choose_scheme, mend_tags, sort_labels
 from structlat.tagging.training.rare_attributes import AttributeUse
 from structlat.tagging.training.weight_choice import allocate_model, renumber
@@ -38,22 +42,16 @@ class EncodedCorpus:
     """A corpus as numbers, and an untrained `model` with room for it and with `start`'s weights.
 
     Each step reads every shard in turn. If the shards are on disk, so is what it makes of them.
-    The model has `more_labels` even if the corpus lacks them.
     """
 
     def __init__(
-        self,
-        options: TaggerOptions,
-        corpus: Corpus,
-        encoder: Encoder,
-        has_transitions: bool,
-        start: ChainModel | None,
-        more_labels: frozenset[Label] = frozenset(),
+        self, options: TaggerOptions, corpus: Corpus, start: Start, loss: ChainLoss
     ) -> None:
-        self.corpus, self._jobs = corpus, options.jobs
+        check_count("substates", options.substates, 1, MAX_STATES)
+        self.corpus, self.loss, self._jobs = corpus, loss, options.jobs
         self._tokens: PerShard[Tokens] = self._new_list()
         labels: PerShard[list[list[Reference]]] = self._new_list()
-        use, texts = AttributeUse(), iter(corpus.texts or ())
+        encoder, use, texts = start.encoder, AttributeUse(), iter(corpus.texts or ())
         for index, (sentences, rows) in enumerate(corpus.shards):
             if index and encoder.size >= _MAX_ATTRIBUTES:
                 tokens = encoder.encode(sentences)
@@ -65,8 +63,7 @@ class EncodedCorpus:
             labels.append(rows)
             use.add(tokens, sentences.spans, encoder.size, list(islice(texts, len(rows))))
 
-        known = {*more_labels, *(start.label_states.labels if start else ())}
-        inherited = start.label_states if start else options
+        inherited, known = start.model.label_states if start.model else options, set(start.labels)
         scheme = choose_scheme(inherited.scheme, corpus.bigrams)
         sizes = list(map(len, labels))
         mended = mend_tags(chain.from_iterable(labels), scheme, corpus.bigrams, known)
@@ -77,15 +74,24 @@ class EncodedCorpus:
         next(mended, None)  # its warning comes at its end
         chunk_ends = inherited.chunk_ends and scheme == "iob2"
         states = LabelStates(sort_labels(known), scheme, chunk_ends, inherited.substates)
+        if isinstance(loss, LabelLoss):
+            loss.matrix(states.labels)  # refuses bad costs before the training
+        if isinstance(loss, ChunkF) and not are_chunk_tags(states.labels):
+            raise StructlatError(
+                f"the loss {loss.name} counts chunks, so it needs tags such as B-PER, I-PER and O"
+            )
 
-        self._gold: PerShard[tuple[Ragged, tuple[Reference, ...]]] = self._new_list()
+        self._gold: PerShard[EncodedLabels] = self._new_list()
         for rows in labels:
             self._gold.append(states.encode(rows))
         with thread_map(options.jobs) as mapper:
             self.model, self._new_numbers = allocate_model(
-                use.mark(encoder), states, has_transitions, self._tokens, self._gold, start, mapper
+                start._replace(encoder=use.mark(encoder)), states, self._tokens, self._gold, mapper
             )
         self.saving_order = use.order(self._new_numbers, encoder.dense_size)
+        if states.substates > 1 and not start.model:  # sub-states that start alike would stay alike
+            rng, weights = np.random.default_rng(options.seed), self.model.weights
+            weights[:] = 0.002 * rng.standard_normal(len(weights), np.float32)
 
     def __iter__(self) -> Iterator[EncodedSentences]:
         """Yield the shards. In memory this may be done only once, since it renumbers in place."""
@@ -97,26 +103,23 @@ class EncodedCorpus:
     def _new_list(self) -> PerShard[Item]:
         return [] if self.corpus.folder is None else Spool(self.corpus.folder)
 
-
-def in_memory(encoded: EncodedCorpus, loss: ChainLoss, token_share: float = 0.0) -> InMemory:
-    """Return the `TrainingSet` of a corpus of one shard. See `ChainStructure` for `token_share`."""
-    [sentences], model = encoded, encoded.model
-    data, tokens = model.structure(sentences, loss), len(sentences.gold.values)
-    return InMemory(
-        replace(data, token_share=token_share),
-        model.weights,
-        _choose_batch_size(data.size, tokens),
-        refit=tokens < defaults.SMALL_CORPUS,
-        for_scoring=data,
-    )
+    def training_set(self, model: ChainModel, token_share: float = 0.0) -> "InMemory | _OnDisk":
+        """`model` is this corpus's own, perhaps tied. See `ChainStructure` for `token_share`."""
+        if self.corpus.folder is not None:
+            return _OnDisk(self, model, token_share)
+        [sentences] = self
+        data, tokens = model.structure(sentences, self.loss), len(sentences.gold.values)
+        batch_size, refit = _choose_batch_size(data.size, tokens), tokens < defaults.SMALL_CORPUS
+        for_training = replace(data, token_share=token_share)
+        return InMemory(for_training, model.weights, batch_size, refit, for_scoring=data)
 
 
 @dataclass(frozen=True)
-class OnDisk:
+class _OnDisk:
     """The `TrainingSet` of a corpus whose shards are in a folder."""
 
     encoded: EncodedCorpus
-    loss: ChainLoss
+    model: ChainModel
     token_share: float
 
     refit = False
@@ -126,33 +129,24 @@ class OnDisk:
         return self.encoded.corpus.size
 
     def split(self, held_out: Ints, kept: Ints) -> Split:
-        corpus, is_held_out = self.encoded.corpus, np.isin(np.arange(self.size), held_out)
+        corpus, model, loss = self.encoded.corpus, self.model, self.encoded.loss
         assert corpus.folder is not None
         stored, dev_pairs, first = Spool[Shard](corpus.folder), [], 0
         for (sentences, labels), encoded in zip(corpus.shards, self.encoded, strict=True):
-            here = is_held_out[first : first + len(sentences)]
+            here = np.isin(first + np.arange(len(sentences)), held_out)
             fields = encoded._asdict() | {"first_example": first}
             first += len(sentences)
             dev_pairs += [(sentences[i], labels[i]) for i in np.flatnonzero(here).tolist()]
             if not here.all():
                 stored.append(Shard(fields, np.flatnonzero(~here)))
-        template = replace(
-            self._structure(LabelledSentences.of([], [])), token_share=self.token_share
-        )
-        shards, dev = Shards(template, stored, len(kept)), None
-        if dev_pairs:
-            dev = self._structure(LabelledSentences.of(dev_pairs, None))
-            dev = replace(dev, example_name="held-out sentence")
+        template = model.structure_of(LabelledSentences.of([], []), loss)
+        shards = Shards(replace(template, token_share=self.token_share), stored, len(kept))
+        unseen = LabelledSentences.of(dev_pairs, None)
+        dev = model.structure_of(unseen, loss, "held-out sentence") if dev_pairs else None
         sample = sample_of(shards)
         assert isinstance(sample, ChainStructure)
         tokens = shards.size * len(sample.gold.values) // sample.size
-        return Split(
-            shards, dev, self.encoded.model.weights, _choose_batch_size(shards.size, tokens)
-        )
-
-    def _structure(self, data: LabelledSentences) -> ChainStructure:
-        model = self.encoded.model
-        return model.structure(model.encode(data), self.loss)
+        return Split(shards, dev, model.weights, _choose_batch_size(shards.size, tokens))
 
 
 def _choose_batch_size(sentences: int, tokens: int) -> int:

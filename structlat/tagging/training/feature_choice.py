@@ -1,6 +1,7 @@
 """Choosing a tagger's encoder, from its options and the kind of token that it is given."""
 
 import os
+from typing import NamedTuple
 
 from structlat import registry
 from structlat.errors import StructlatError, warn
@@ -21,23 +22,33 @@ from structlat.tagging.features.template_encoder import TemplateEncoder
 from structlat.tagging.features.templates import is_template_text, parse_templates
 from structlat.tagging.model import ChainModel
 from structlat.tagging.options import TaggerOptions
+from structlat.tagging.partial_labels import Label
 from structlat.tagging.training.corpus import Corpus
 
 
-def choose_encoder(
-    options: TaggerOptions, corpus: Corpus, start: ChainModel | None, few_features: bool = False
-) -> tuple[Encoder, bool]:
-    """Return the encoder to extend by the corpus, and whether transitions are to have weights."""
+class Start(NamedTuple):
+    """What a model has before it meets its corpus."""
+
+    encoder: Encoder  # which the corpus will extend
+    has_transitions: bool  # whether transitions are to have weights
+    model: ChainModel | None = None  # the one that is continued
+    labels: frozenset[Label] = frozenset()  # to have, even if the corpus lacks them
+
+
+def choose_start(
+    options: TaggerOptions, corpus: Corpus, init: ChainModel | None, few_features: bool = False
+) -> Start:
     tokens = corpus.shards[0].sentences.tokens
     if not len(tokens):
         raise StructlatError("there are no tokens to train on")
     cache = options.encoder_cache or TEMPORARY  # sweeps, folds and shards meet sentences again
-    if start:
-        lacks_network = options.encoder and not find_features(start.encoder, PretrainedEncoder)
+    if init:
+        lacks_network = options.encoder and not find_features(init.encoder, PretrainedEncoder)
         if options.gazetteers or options.template or lacks_network:
             warn("the initial model's features are used, and no new template, gazetteer or encoder")
-        encoder = relocate_network(start.encoder, options.encoder, cache, options.progress)
-        return encoder, start.has_transitions
+        encoder = relocate_network(init.encoder, options.encoder, cache, options.progress)
+        labels = frozenset(init.label_states.labels)
+        return Start(encoder, init.has_transitions, init, labels)
 
     token = tokens[0]
     items = token if isinstance(token, tuple) else (token,)
@@ -51,32 +62,31 @@ def choose_encoder(
     if options.gazetteers:
         of_words.append(GazetteerEncoder.of(options.gazetteers))
     if options.encoder is not None:
-        of_words.append(
-            PretrainedEncoder.of(NetworkSource.of(options.encoder, cache, options.progress))
-        )
+        source = NetworkSource.of(options.encoder, cache, options.progress)
+        of_words.append(PretrainedEncoder.of(source))
     if not of_words and strings in (0, len(items)):
         return choose_plain_encoder(token, options.template, few_features)
-    built_in, has_transitions = choose_plain_encoder(
-        items[:strings], options.template, few_features
-    )
-    parts = [EncoderPart(built_in, STRINGS), *(EncoderPart(part, WORD) for part in of_words)]
+    built_in = choose_plain_encoder(items[:strings], options.template, few_features)
+    parts = [
+        EncoderPart(built_in.encoder, STRINGS),
+        *(EncoderPart(part, WORD) for part in of_words),
+    ]
     for index, item in enumerate(items[strings:], strings):
         if isinstance(item, str | tuple) or not hasattr(item, "__iter__"):
             raise StructlatError(
                 f"a token's columns must be strings, not {items[strings]!r:.60}. Only dicts, "
                 "lists of features and vectors may follow them"
             )
-        parts.append(EncoderPart(choose_plain_encoder(item, None, few_features)[0], index))
+        parts.append(EncoderPart(choose_plain_encoder(item, None, few_features).encoder, index))
     parts.sort(key=lambda part: not part.features.dense_size)
-    return CombinedEncoder(parts, strings, len(items)), has_transitions
+    return built_in._replace(encoder=CombinedEncoder(parts, strings, len(items)))
 
 
-def choose_plain_encoder(
-    token: Token, template: PathLike | None, few_features: bool
-) -> tuple[Encoder, bool]:
+def choose_plain_encoder(token: Token, template: PathLike | None, few_features: bool) -> Start:
     if template is None:
         kinds = map(registry.resolve, registry.ENCODERS.values())
-        return next(filter(None, (kind.for_token(token, few_features) for kind in kinds))), True
+        encoder = next(filter(None, (kind.for_token(token, few_features) for kind in kinds)))
+        return Start(encoder, True)
     columns = token_width(token)
     if not columns:
         raise StructlatError("templates need tokens that are strings or tuples of strings")
@@ -86,4 +96,4 @@ def choose_plain_encoder(
         name, lines = os.fspath(template), list(read_lines(template))
     templates, identifiers, has_transitions = parse_templates(lines, name, columns)
     shared = identifiers if len(set(identifiers)) < len(templates) else None
-    return TemplateEncoder(templates, columns, identifiers=shared), has_transitions
+    return Start(TemplateEncoder(templates, columns, identifiers=shared), has_transitions)

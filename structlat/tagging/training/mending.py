@@ -20,18 +20,18 @@ from structlat.chunk_tags import (
     tag_counts,
     warn_of_other_spellings,
 )
-from structlat.errors import StructlatError, note, warn
+from structlat.errors import StructlatError, note, option, warn
 from structlat.tagging.partial_labels import Label, Reference, allowed_by, is_partial
 
 
-def choose_scheme(option: str | None, bigrams: Bigrams) -> str | None:
+def choose_scheme(name: str | None, bigrams: Bigrams) -> str | None:
     if not tag_counts(bigrams):
         raise StructlatError("every label is unknown, so there is nothing to learn from")
-    if option != "auto":
-        return option and scheme_named(option)
+    if name != "auto":
+        return name and scheme_named(name)
     warn_of_other_spellings(bigrams)
     if scheme := scheme_of(bigrams):
-        note(f"Took the labels as {scheme.upper()} tags; --scheme names another.")
+        note(f"Took the labels as {scheme.upper()} tags; {option('scheme')} names another.")
     return scheme
 
 

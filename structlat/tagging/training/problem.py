@@ -7,14 +7,15 @@ from structlat.errors import StructlatError
 from structlat.io.spans.span_records import as_documents
 from structlat.io.tags.sentences import Token
 from structlat.learn.certifying import Problem, check_countable
-from structlat.tagging.inputs import LabelledSentences, LabelsLike, Pairs, SentencesLike
+from structlat.tagging.inputs import CorpusLike, LabelledSentences, TargetsLike
 from structlat.tagging.labelling import TaggerModel
 from structlat.tagging.options import TaggerOptions
-from structlat.tagging.partial_labels import Label, Reference, allowed_by
+from structlat.tagging.partial_labels import Reference, allowed_by
 from structlat.tagging.structure import ChainStructure
 from structlat.tagging.training.corpus import Corpus, read_corpus
-from structlat.tagging.training.feature_choice import choose_encoder
-from structlat.tagging.training.fitting import encode_corpus, given_loss, train_on_corpus
+from structlat.tagging.training.encoding import EncodedCorpus
+from structlat.tagging.training.feature_choice import choose_start
+from structlat.tagging.training.fitting import given_loss, train_on_corpus
 from structlat.tagging.training.weight_choice import blank_model
 from structlat.values.trained import Trained
 
@@ -23,7 +24,7 @@ TaggingProblem = Problem[LabelledSentence, TaggerModel]
 
 
 def describe_tagging(
-    options: TaggerOptions, sentences: SentencesLike | Pairs, labels: LabelsLike | None
+    options: TaggerOptions, sentences: CorpusLike, labels: TargetsLike
 ) -> TaggingProblem:
     if options.incomplete:
         raise StructlatError("incomplete labels cannot measure a loss: give complete ones")
@@ -35,23 +36,23 @@ def describe_tagging(
     data = LabelledSentences.of(sentences, labels, options.unknown_label)
 
     def fit_prior(examples: list[LabelledSentence], zero: bool) -> Trained[TaggerModel]:
-        declared = frozenset[Label]()
+        if zero:
+            corpus = Corpus.in_memory(LabelledSentences.of(examples, None))
+        else:
+            corpus = read_corpus(examples, None, None, options.shards)
+        start = choose_start(options, corpus, None, few_features=zero)
         if isinstance(loss, losses.Costs):
             # The costs declare these labels, so the prior may have them without having seen them.
             written = {label for row in data.labels for x in row for label in allowed_by(x)}
-            declared = frozenset(loss._named_among(written))
+            start = start._replace(labels=frozenset(loss._named_among(written)))
         if not zero:
-            corpus = read_corpus(examples, None, None, options.shards)
-            return train_on_corpus(options, corpus, loss, more_labels=declared)
-        corpus = Corpus.in_memory(LabelledSentences.of(examples, None))
-        features = choose_encoder(options, corpus, None, few_features=True)
-        few_states = replace(options, chunk_ends=False)
-        encoded = encode_corpus(few_states, corpus, loss, *features, None, declared)
+            return train_on_corpus(options, corpus, start, loss, None)
+        encoded = EncodedCorpus(replace(options, chunk_ends=False), corpus, start, loss)
         return Trained(TaggerModel(blank_model(encoded.model, encoded.saving_order)), [])
 
     def measurable(model: TaggerModel, examples: list[LabelledSentence], _: bool) -> ChainStructure:
         chain = model.with_network(options.encoder, options.encoder_cache).chain
-        return chain.structure(chain.encode(LabelledSentences.of(examples, None)), loss)
+        return chain.structure_of(LabelledSentences.of(examples, None), loss)
 
     def describe_loss(model: TaggerModel) -> str:
         if isinstance(loss, losses.LabelLoss):

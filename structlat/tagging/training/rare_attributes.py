@@ -11,7 +11,7 @@ import numpy as np
 
 from structlat.kernels.tagging import Tokens
 from structlat.parallel import even_slices
-from structlat.ragged import Array
+from structlat.ragged import Bools, Ints
 from structlat.tagging.features.combined_encoder import CombinedEncoder
 from structlat.tagging.features.encoders import Encoder, NamedEncoder, TokenFeatures
 from structlat.tagging.features.template_encoder import TemplateEncoder
@@ -27,7 +27,7 @@ class AttributeUse:
         self._counts, self._example = np.zeros((2, 1), np.int64)
         self._is_shared = np.zeros(1, bool)
 
-    def add(self, tokens: Tokens, spans: Array, size: int, texts: list[int]) -> None:
+    def add(self, tokens: Tokens, spans: Ints, size: int, texts: list[int]) -> None:
         """Count some sentences, whose encoder has `size` attributes.
 
         An example is a sentence or, if `texts` gives a number for each sentence, a text.
@@ -39,21 +39,24 @@ class AttributeUse:
         for block in even_slices(spans, _BLOCK):
             edges = tokens.offsets[spans[block.start : block.stop + 1]]
             places = tokens.attributes[edges[0] : edges[-1]].astype(np.int64) + 1
-            if not texts:  # a sum of its attributes, so that a repeat is no new example
-                numbers = np.diff(np.append(0, (places * places).cumsum())[edges - edges[0]])
-            else:
+            edges -= edges[0]
+            np.add.at(self._counts, places, 1)
+            if texts:
                 numbers = np.array(texts[block], np.int64)
-            examples = np.repeat(numbers + 1, np.diff(edges))
+            else:  # a sum over its attributes, so that a repeated sentence is no new example
+                numbers = np.diff(np.append(0, (places * places).cumsum())[edges])
+            unsettled = np.flatnonzero(~self._is_shared.take(places))  # soon only a few
+            places = places[unsettled]
+            examples = np.repeat(numbers + 1, np.diff(unsettled.searchsorted(edges)))
             is_new = self._example[places] == 0
             self._example[places[is_new]] = examples[is_new]
             self._is_shared[places[self._example[places] != examples]] = True
-            np.add.at(self._counts, places, 1)
 
     def mark(self, encoder: Encoder) -> Encoder:
-        """The encoder, knowing which of its attributes may be saved as text."""
+        """Return the encoder, told which of its attributes may be saved as text."""
         return _mark(encoder, self._is_shared)  # type: ignore[return-value]
 
-    def order(self, new_numbers: Array, dense_size: int) -> Array:
+    def order(self, new_numbers: Ints, dense_size: int) -> Ints:
         """List the attributes by their new numbers: a vector's first, and then the commonest.
 
         Ties are shuffled. The shuffle depends on the corpus, and so cannot be undone without it.
@@ -65,7 +68,7 @@ class AttributeUse:
         return np.append(np.arange(dense_size), order[order >= dense_size])
 
 
-def _mark(features: TokenFeatures, is_shared: Array) -> TokenFeatures:
+def _mark(features: TokenFeatures, is_shared: Bools) -> TokenFeatures:
     """`is_shared` has a first place for attributes that were dropped."""
     if isinstance(features, CombinedEncoder):
         parts = [

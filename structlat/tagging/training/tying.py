@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.kernels.tagging import PADDING, Layout
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 from structlat.search.chain import padded_width
 from structlat.search.structure import Answer, Directions, Noise
 from structlat.tagging.chain_search import ChainLoss
@@ -23,7 +23,7 @@ class Tying(NamedTuple):
 
     start: int
     layout: Layout  # only the attributes with full rows have any
-    groups: Array  # (2, states): the type's group, and the role's
+    groups: Ints  # (2, states): the type's group, and the role's
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def tie_weights(model: ChainModel) -> TiedModel:
     return TiedModel(model.encoder, states, layout, weights, model.has_transitions, tying)
 
 
-def untie_weights(model: ChainModel, weights: Array) -> ChainModel:
+def untie_weights(model: ChainModel, weights: Floats) -> ChainModel:
     """Return a plain model with these weights. Any shared ones are added to the states' own."""
     if isinstance(model, TiedModel):
         start, layout, groups = model.tying
@@ -61,25 +61,24 @@ def untie_weights(model: ChainModel, weights: Array) -> ChainModel:
         rows = weights[(states + 2) * states :][: len(shared) * states].reshape(-1, states)
         for group in groups:
             rows += shared[:, group]
-    return ChainModel(
-        model.encoder, model.label_states, model.layout, weights, model.has_transitions
-    )
+    encoder, has_transitions = model.encoder, model.has_transitions
+    return ChainModel(encoder, model.label_states, model.layout, weights, has_transitions)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TiedStructure(ChainStructure):
-    """For the surrogates that subtract two paths."""
+    """This serves only the surrogates that subtract two paths."""
 
     tying: Tying
 
-    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> "TiedSentences":
+    def score(self, examples: Ints, weights: Floats, noise: Noise | None = None) -> "TiedSentences":
         return TiedSentences(self, examples, weights, noise)
 
 
 class TiedSentences(ScoredSentences):
     _data: TiedStructure
 
-    def _add_emissions(self, weights: Array, factor: float) -> None:
+    def _add_emissions(self, weights: Floats, factor: float) -> None:
         super()._add_emissions(weights, factor)
         start, layout, groups = self._data.tying
         shared = np.zeros((len(self._emission), padded_width(layout.states)), np.float32)
@@ -92,10 +91,10 @@ class TiedSentences(ScoredSentences):
         shared = [self._path_difference(tying.layout, g[paths], False) for g in tying.groups]
         for part in shared:
             part.indices[:] += tying.start
-        return _concatenated([super().difference(up, down), *shared])
+        return _concatenate([super().difference(up, down), *shared])
 
 
-def _concatenated(parts: list[Directions]) -> Directions:
+def _concatenate(parts: list[Directions]) -> Directions:
     runs = [
         (part, slice(part.offsets[example], part.offsets[example + 1]))
         for example in range(len(parts[0].offsets) - 1)

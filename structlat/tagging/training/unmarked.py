@@ -5,7 +5,6 @@ the other folds, which is made just eager enough to find as many entities as are
 more eager one would disagree with it, the label is left unknown.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -19,14 +18,19 @@ from structlat.learn.folds import cross_fit
 from structlat.learn.stack import Adjustable
 from structlat.learn.trainer import Trainer
 from structlat.learn.training_set import InMemory
+from structlat.losses import ChunkF
 from structlat.parallel import slices
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Ints, Ragged
+from structlat.tagging.inputs import LabelledSentences
+from structlat.tagging.options import TaggerOptions
 from structlat.tagging.partial_labels import UNKNOWN, Reference, is_partial
 from structlat.tagging.structure import ChainStructure
-from structlat.tagging.training.stacking_terms import list_biases
+from structlat.tagging.training.corpus import Corpus
+from structlat.tagging.training.encoding import EncodedCorpus
+from structlat.tagging.training.stacking_terms import plan_stacking
 from structlat.values.stage import Stage
 
-ReferenceRows = Sequence[Sequence[Reference]]
+_Rows = list[list[Reference]]
 
 _ASSUMED_SHARE = 0.3
 _FOLDS, _ROUNDS = 5, 3
@@ -39,41 +43,47 @@ _HALVINGS, _LARGEST_BIAS = 9, 8.0
 _BLOCK = 512  # sentences decoded at a time
 
 
-def count_entities(labels: ReferenceRows) -> int:
+def _count_entities(labels: _Rows) -> int:
     return sum(len(chunks_of(["O" if is_partial(x) else str(x) for x in row])) for row in labels)
 
 
-def missed_share(
-    given: bool | float, labels: ReferenceRows, dev_labels: ReferenceRows | None
-) -> float:
-    """The share of the training set's entities that are not marked."""
+def _estimate_missed_share(given: bool | float, labels: _Rows, dev_labels: _Rows) -> float:
+    """Return the share of the training set's entities that are not marked."""
     if given is not True:
         if not isinstance(given, Real) or not 0 < given < 1:
             raise StructlatError(
                 f"incomplete is True, or the share of entities that were missed, not {given!r}"
             )
         return given
-    if not dev_labels or not count_entities(dev_labels):
+    if not _count_entities(dev_labels):
         warn(
             f"assuming that {_ASSUMED_SHARE:.0%} of the entities are not marked. Give the share "
             "that was missed, or a dev set whose labels are complete"
         )
         return _ASSUMED_SHARE
-    marked, true = (count_entities(rows) / sum(map(len, rows)) for rows in (labels, dev_labels))
+    marked, true = (_count_entities(rows) / sum(map(len, rows)) for rows in (labels, dev_labels))
     share = float(np.clip(1 - marked / true, 0, 0.95))
     note(f"By the dev set, about {share:.0%} of the training set's entities are not marked.")
     return share
 
 
 class _Fold(NamedTuple):
-    sentences: Array
+    sentences: Ints
     model: Adjustable  # trained on the other folds; its one coefficient is a bias for each chunk
 
 
-def fill_in(examples: InMemory, share: float, seed: int, jobs: int) -> list[list[Reference]]:
-    """The labels of the examples, in which some O's have become chunk tags or UNKNOWN."""
-    data, rng = examples.data, np.random.default_rng(seed)
-    assert isinstance(data, ChainStructure)
+def fill_gaps(
+    options: TaggerOptions, encoded: EncodedCorpus, dev: LabelledSentences | None
+) -> Corpus:
+    """Return the corpus, in which some O's have become chunk tags or UNKNOWN."""
+    [given], examples, seed = (
+        encoded.corpus.shards,
+        encoded.training_set(encoded.model),
+        options.seed,
+    )
+    share = _estimate_missed_share(options.incomplete, given.labels, dev.labels if dev else [])
+    assert isinstance(examples, InMemory) and isinstance(examples.data, ChainStructure)
+    data, rng = replace(examples.data, loss=ChunkF()), np.random.default_rng(seed)
     label_states, marked = data.label_states, data.gold
     if label_states.scheme is None or "O" not in label_states.labels:
         raise StructlatError("incomplete labels must be chunk tags, such as B-PER, I-PER and O")
@@ -81,13 +91,13 @@ def fill_in(examples: InMemory, share: float, seed: int, jobs: int) -> list[list
         raise StructlatError("incomplete labels need at least two sentences")
     data = replace(data, other_references=(*data.other_references, UNKNOWN))
     references = np.array(data.references, object)
-    entities = count_entities(Ragged(references[marked.values], marked.offsets).lists())
+    entities = _count_entities(Ragged(references[marked.values], marked.offsets).lists())
     missing = entities * share / (1 - share)
-    labels, bias = marked.values, list_biases(label_states).overall[:1]
+    labels, bias = marked.values, plan_stacking(label_states).terms_for_dev[:1]
 
-    def fit(so_far: ChainStructure, held_out: Array, kept: Array) -> _Fold:
+    def fit(so_far: ChainStructure, held_out: Ints, kept: Ints) -> _Fold:
         train, _, initial, batch_size = replace(examples, data=so_far).split(held_out, kept)
-        weights = Trainer(train, None, batch_size, seed, jobs).run_whole([_STAGE], initial)
+        weights = Trainer(train, None, batch_size, seed, options.jobs).run_whole([_STAGE], initial)
         return _Fold(held_out, Adjustable(weights, bias))
 
     for number in range(_ROUNDS):
@@ -99,15 +109,16 @@ def fill_in(examples: InMemory, share: float, seed: int, jobs: int) -> list[list
         folds = list(cross_fit(fold_of, partial(fit, so_far), "to fill its gaps"))
         likely, possible = (_add_entities(n * missing, data, folds) for n in (_MARKED, _SUSPECTED))
         labels = np.where(likely == possible, likely, len(references) - 1)
-    return Ragged(references[labels], marked.offsets).lists()
+    filled = given._replace(labels=Ragged(references[labels], marked.offsets).lists())
+    return Corpus.in_memory(filled)._replace(texts=encoded.corpus.texts)
 
 
-def _with_gold(data: ChainStructure, labels: Array) -> ChainStructure:
+def _with_gold(data: ChainStructure, labels: Ints) -> ChainStructure:
     return replace(data, gold=Ragged(labels.astype(np.int32), data.gold.offsets))
 
 
-def _add_entities(entities: float, data: ChainStructure, folds: list[_Fold]) -> Array:
-    """The labels with at most this many new entities, by bisection on the bias."""
+def _add_entities(entities: float, data: ChainStructure, folds: list[_Fold]) -> Ints:
+    """Return the labels with at most this many new entities, by bisection on the bias."""
     states, marked = data.label_states, data.gold.values
     is_gap = marked == states.numbers["O"]
     gaps_open = _with_gold(data, np.where(is_gap, len(data.references) - 1, marked))

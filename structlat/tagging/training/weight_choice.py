@@ -10,11 +10,11 @@ import numpy as np
 
 from structlat.kernels.tagging import Layout, Tokens
 from structlat.parallel import Map, slices
-from structlat.ragged import Bools, Floats, Ints, Ragged, offsets_of
+from structlat.ragged import Bools, Floats, Ints, offsets_of
 from structlat.tagging.features.encoders import Encoder
-from structlat.tagging.label_states import LabelStates
+from structlat.tagging.label_states import EncodedLabels, LabelStates
 from structlat.tagging.model import ChainModel, count_weights
-from structlat.tagging.partial_labels import Reference
+from structlat.tagging.training.feature_choice import Start
 
 # Attributes get a weight for every state, the most frequent first, until this many are spent. The
 # rest, and those seen once, get weights only for the states that they were seen with.
@@ -23,20 +23,15 @@ _ALL_ROWS_FULL_UP_TO = 1_000_000
 
 
 def allocate_model(
-    encoder: Encoder,
+    start: Start,
     label_states: LabelStates,
-    has_transitions: bool,
     encoded: Iterable[Tokens],
-    golds: Iterable[tuple[Ragged, tuple[Reference, ...]]],
-    start: ChainModel | None,
+    golds: Iterable[EncodedLabels],
     mapper: Map,
 ) -> tuple[ChainModel, Ints]:
-    """Return a model with room for a corpus and with `start`'s weights, and numbers to `renumber`.
-
-    The corpus's shards are read twice.
-    """
-    states = len(label_states.label_of)
-    full = _choose_full_rows(encoder, states, encoded, start, mapper)
+    """Return a model with room for a corpus, whose shards it reads twice, and the new numbers."""
+    encoder, old, states = start.encoder, start.model, len(label_states.label_of)
+    full = _choose_full_rows(start, states, encoded, mapper)
     is_partial = np.ones(encoder.size + 1, bool)  # the last is for -1, which is no attribute
     is_partial[full] = is_partial[-1] = False
 
@@ -49,18 +44,18 @@ def allocate_model(
     seen: Ints = np.zeros(0, np.int64)
     for tokens, gold in zip(encoded, golds, strict=True):
         found, its_token = np.hstack(list(mapper(partial(find_partial, tokens), _blocks(tokens))))
-        which, its_state = label_states.states_seen(*gold, its_token)
+        which, its_state = label_states.states_seen(gold, its_token)
         seen = _sort_distinct(np.append(seen, found[which] * states + its_state))
     pairs = (seen[:, None] + np.arange(label_states.substates)).ravel()
-    if start:
-        old_attributes, old_states, values = start.nonzero()
-        moved = label_states.positions_of(start.label_states)
+    if old:
+        old_attributes, old_states, values = old.nonzero()
+        moved = label_states.positions_of(old.label_states)
         pairs = np.append(pairs, old_attributes * states + moved[old_states])
-    order = np.append(full, np.flatnonzero(is_partial))
-    model, numbers = _lay_out(encoder, label_states, has_transitions, ~is_partial, pairs, order)
-    if start:
+    rows = ~is_partial, pairs, np.append(full, np.flatnonzero(is_partial))
+    model, numbers = _lay_out(encoder, label_states, start.has_transitions, *rows)
+    if old:
         _put_weights(model, numbers[old_attributes], moved[old_states], values)
-        model.transitions[np.ix_(np.append(moved, [states, states + 1]), moved)] = start.transitions
+        model.transitions[np.ix_(np.append(moved, [states, states + 1]), moved)] = old.transitions
     return model, numbers
 
 
@@ -128,17 +123,16 @@ def _put_weights(model: ChainModel, attributes: Ints, states: Ints, values: Floa
     model.weights[model.transitions.size + places] = values
 
 
-def _choose_full_rows(
-    encoder: Encoder, states: int, encoded: Iterable[Tokens], start: ChainModel | None, mapper: Map
-) -> Ints:
+def _choose_full_rows(start: Start, states: int, encoded: Iterable[Tokens], mapper: Map) -> Ints:
     """Return the attributes that get a weight for every state, the most frequent first."""
+    encoder = start.encoder
     counts = np.zeros(encoder.size + 1, np.int64)  # the first is for -1, which is no attribute
     blocks = (tokens.attributes[block] for tokens in encoded for block in _blocks(tokens))
     for found in mapper(lambda block: np.bincount(block + 1), blocks):
         counts[: len(found)] += found
     counts = counts[1:]
-    if start is not None:
-        counts[: start.layout.full_rows] += 2
+    if start.model:
+        counts[: start.model.layout.full_rows] += 2
     counts[: encoder.dense_size] = np.iinfo(np.int64).max
     order = np.argsort(-counts, kind="stable")
     if len(order) * states <= _ALL_ROWS_FULL_UP_TO:
