@@ -17,7 +17,7 @@ from multiprocessing.process import BaseProcess
 from queue import SimpleQueue
 from typing import TypeVar
 
-from structlat.errors import StructlatError, collected_warnings, warn
+from structlat.errors import StructlatError, collected_warnings, option, warn
 from structlat.parallel import in_order, one_blas_thread
 
 Item = TypeVar("Item")
@@ -107,7 +107,8 @@ def forked_map(
 
         for reply in in_order(map(begin, items), 2 * jobs):
             if (outcome := reply.get()) is None:
-                raise StructlatError("a worker was killed: if memory ran out, use fewer --jobs")
+                cure = f"if memory ran out, use fewer {option('jobs')}"
+                raise StructlatError(f"a worker was killed: {cure}")
             result, held, error = pickle.loads(outcome)
             if error is not None:
                 raise error

@@ -42,6 +42,9 @@ def convert_state(task: str, released: State) -> State:
     if "history_" not in state:
         return {"attributes": attributes}
     header, arrays = _CONVERTERS[task](state)
+    if state.get("_fitted_encoder") and state["_fitted_encoder"] == state["encoder"]:
+        # The parameter may be a relative path, where the model has the whole one.
+        attributes["encoder"] = next(p["name"] for p in header["encoder"]["parts"] if "name" in p)
     certificate = state.get("certificate_")
     header |= {
         "format": 6,

@@ -13,8 +13,8 @@ from structlat import G2P, InputError, Tagger, losses
 from structlat.cli.main import cli as commands
 from tests import samples
 from tests.conftest import FIXTURES, ROOT
-from tests.released import surface
 from tests.released.runs import FRAMES, as_frames, noisy_lexicon, noisy_tags
+from tests.test_docs import list_flags
 
 TAGS, DEV = noisy_tags(30, 0), noisy_tags(10, 1)
 
@@ -60,7 +60,7 @@ def frames(tmp_path):
 
 def test_every_long_flag_appears_in_a_test():
     sources = "".join(path.read_text("utf-8") for path in ROOT.glob("tests/**/test_*.py"))
-    flags = {flag for command in surface.commands().values() for flag in command["flags"]}
+    flags = set().union(*list_flags().values())
     assert not {f for f in flags if f.startswith("--") and not re.search(f'{f}["\\s]', sources)}
 
 

@@ -197,3 +197,11 @@ def test_a_real_language(corpora):
 
     files = sigmorphon2020.files("hun")
     assert G2P(epochs=2).fit(files["train"], dev=files["dev"]).evaluate(files["dev"])["wer"] < 0.07
+
+
+def test_a_third_of_cmudict(corpora):
+    from corpora import cmudict
+
+    files = cmudict.files()
+    third = dict(list(structlat.read_lexicon(files["train"]).items())[::3])
+    assert G2P().fit(third).evaluate(files["dev"])["wer"] < 0.325  # the perceptron gives 0.343

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from structlat import G2P, Stage, StructlatError, StructuredModel, Tagger
+from structlat.custom import training as custom
+from structlat.custom.options import pair_up
 from structlat.g2p import defaults as g2p_defaults
 from structlat.learn.planning import stages_for
 from structlat.tagging import defaults as tag_defaults
@@ -43,8 +45,8 @@ def classifying(**named):
 
 
 def custom_defaults():
-    model = StructuredModel(runs.signs)
-    stages = model._defaults(model._structure_of(model._examples(*runs.points(60, 0))))
+    data = custom._build_structure(StructuredModel(runs.signs), pair_up(*runs.points(60, 0)))
+    stages = custom._choose_stages(runs.signs, data)
     named = {"surrogate": "ramp-both", "optimiser": "adagrad", "loss": lambda y, guess: y != guess}
     return EVERY_TASK | named | {"rate": stages.final.rate, "stages": stages_for(None, stages)}
 
