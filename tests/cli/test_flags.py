@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -142,7 +143,8 @@ def test_probabilities(tmp_path):
 
 def test_search(tmp_path):
     model = G2P(epochs=1).fit("lexicon")
-    model._beam_margin = 0.0  # a beam that loses the best path
+    narrow = replace(model._model, beam_margin=0.0)  # a beam that loses the best path
+    model._trained = replace(model._trained, model=narrow)
     model.save("model")
     words = list(samples.lexicon(200, seed=1))
     exact = [" ".join(results[0][0]) for results in model.predict_nbest(words, 101)]
