@@ -10,11 +10,10 @@ import numpy as np
 
 import structlat
 from structlat.chunk_tags import SCHEME_NAMES
-from structlat.cli import options, spans
+from structlat.cli import options, spans, tag_data
 from structlat.cli.outputs import CACHE
 from structlat.cli.report import Outcome, tagging_outcome
 from structlat.cli.span_page import MarkedText
-from structlat.cli.tag_data import Reading, read_training_columns, reading_options
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_text
 from structlat.cli.training import Job, certify_command, train_command
@@ -40,7 +39,7 @@ if TYPE_CHECKING:
     from structlat.tagging.estimator import Tagger
 
 _model_options = options.combined(
-    reading_options,
+    tag_data.reading_options,
     click.option("--costs", metavar="FILE", help="The loss, as lines of: gold predicted cost."),
     click.option("--template", metavar="FILE", help="CRF++ feature templates."),
     click.option(
@@ -87,7 +86,7 @@ def prepare(
     missed_share: float | None = None,
     **params: Any,
 ) -> Job:
-    reading = Reading.taken_from(params)
+    reading = tag_data.ReadingFlags.taken_from(params)
     encoding, paths = reading.spans.encoding, [data, dev] if dev else [data]
     kinds = reading.kinds_of(*paths)
     if costs and params["loss"]:
@@ -115,14 +114,14 @@ def prepare(
     elif model.shards:
         training_data = (file,)
     else:
-        _, sentences, labels = read_training_columns(file, learned)
+        _, sentences, labels = tag_data.read_training_columns(file, learned)
         training_data = sentences, labels
         file = replace(file, keeps_constant_columns=token_width(sentences.tokens[0]) > 1)
     dev_data: object = None
     if dev and kinds[1]:
         dev_data = reference_documents(dev, reading.spans)
     elif dev:
-        dev_data = read_training_columns(replace(file, path=dev), learned)[1:]
+        dev_data = tag_data.read_training_columns(replace(file, path=dev), learned)[1:]
     return Job(model, training_data, dev_data, start)
 
 
@@ -181,7 +180,7 @@ def predict(
     model.set_params(encoder=encoder or model.encoder)
     if model.encoder:  # a network runs on its library's threads, which a fork does not keep
         executor = Executor(executor.jobs, executor.scheduler)
-    reading = Reading(
+    reading = tag_data.ReadingFlags(
         ColumnOptions(encoding, format, header, comments, columns),
         SpanOptions(encoding, format, text_key=text_key),
     )
@@ -234,7 +233,7 @@ def evaluate(
     columns: list[int] | None,
 ) -> Outcome:
     model.set_params(encoder=encoder or model.encoder)
-    reading = Reading(
+    reading = tag_data.ReadingFlags(
         ColumnOptions(encoding, format, header, comments, columns),
         SpanOptions(encoding, format, tag_names, text_key, spans_key, offsets),
     )
@@ -248,7 +247,8 @@ def evaluate(
     if found != expected:
         cause = f"expected {expected + 1} columns, the last the label, but found {found + 1}"
         raise InputError(data, cause)
-    if fault := why_nothing_to_score(set(chain.from_iterable(written)), model.classes_):
+    labels = set(chain.from_iterable(written))
+    if labels - unknown != {"O"} and (fault := why_nothing_to_score(labels, model.classes_)):
         raise InputError(data, fault)
     names = np.array(list(map(str, model.classes_)), object)
     predicted = Ragged(names[model.predict_indices(sentences)], sentences.spans).lists()

@@ -15,7 +15,7 @@ from structlat.io.spans.span_files import read_reference
 from structlat.io.spans.span_format import span_format
 from structlat.io.spans.span_keys import SpanOptions
 from structlat.io.tags.column_checks import why_nothing_to_learn
-from structlat.io.tags.column_dialect import CONLLU_FIELDS, ColumnOptions
+from structlat.io.tags.column_dialect import ColumnOptions
 from structlat.io.tags.columns import LabelledFile
 from structlat.io.tags.sentences import Sentences
 from structlat.io.text import name_of
@@ -30,16 +30,11 @@ _EXAMPLE_LENGTH = 100
 
 # With --encoding, these are the flags of `train tag` that say how to read DATA.
 reading_options = options.combined(
-    options.file_format,
-    options.span_reading,
-    click.option(
-        "--field", type=click.Choice(list(CONLLU_FIELDS)), default="upos", help="CoNLL-U's label."
-    ),
-    click.option("--unknown-label", metavar="LABEL", help="Marks a label that is not known."),
+    options.file_format, options.span_reading, options.field, options.unknown_label
 )
 
 
-class Reading(NamedTuple):
+class ReadingFlags(NamedTuple):
     """The flags that say how to read a tagger's files, for either kind of file."""
 
     columns: ColumnOptions
@@ -62,7 +57,7 @@ class Reading(NamedTuple):
         ]:
             for name in names:
                 if not is_read and getattr(given, name) is not None:
-                    raise click.UsageError(f"--{name.replace('_', '-')} is only for {kind}")
+                    raise click.UsageError(f"{options.as_flag(name, None)} is only for {kind}")
 
     def kinds_of(self, *paths: str) -> list[str | None]:
         """Return each file's format of spans, or None for columns. Each flag must suit one."""
@@ -90,7 +85,7 @@ def check(
     data: str, *, field: str = "upos", unknown_label: str | None = None, **flags: Any
 ) -> Understood:
     """Read DATA as `train tag` does, with its errors and warnings, and train nothing."""
-    reading = Reading.taken_from(flags)
+    reading = ReadingFlags.taken_from(flags)
     if kind := reading.kinds_of(data)[0]:
         from structlat.tagging.training.corpus import (
             check_corpus,  # `predict` needs no training code

@@ -36,7 +36,7 @@ class LabelledSentences(NamedTuple):
     ) -> Self:
         """Check that the two agree. `first` is the number of the first sentence, for messages."""
         if labels is None:
-            pairs = list(pair_up(sentences, None))
+            pairs = list(zip_with_labels(sentences, None))
             sentences, labels = [tokens for tokens, _ in pairs], [tags for _, tags in pairs]
         checked = Sentences.of(cast(SentencesLike, sentences))
         rows = as_label_rows(cast(LabelsLike, labels), checked.lengths.tolist(), first)
@@ -54,7 +54,7 @@ def as_label_rows(labels: LabelsLike, lengths: list[int], first: int = 0) -> lis
     return rows
 
 
-def pair_up(sentences: CorpusLike, labels: TargetsLike) -> Iterator[Any]:
+def zip_with_labels(sentences: CorpusLike, labels: TargetsLike) -> Iterator[Any]:
     """Yield each sentence with its labels. Each iterable is read once."""
     if labels is None:
         for pair in as_iterator(sentences, "sentences"):

@@ -11,7 +11,7 @@ import structlat
 from structlat import InputError, StructlatError, Tagger
 from structlat.tagging.features import network
 from structlat.tagging.training.tying import tie_weights, untie_weights
-from structlat.tagging.training.weight_choice import compact_model
+from structlat.tagging.training.weight_choice import compact_chain
 from tests import samples
 from tests.conftest import FIXTURES, cli, forks
 from tests.spans.conftest import documents, jsonl, prodigy
@@ -105,7 +105,7 @@ def test_tied_weights_fold_into_the_same_scores():
     weights = RNG.standard_normal(len(model.weights), np.float32)
     sentences, labels = samples.tagged(3, seed=1)
     given = structlat.tagging.inputs.LabelledSentences.of(sentences, labels)
-    folded = compact_model(untie_weights(model, weights), np.arange(model.encoder.size))
+    folded = compact_chain(untie_weights(model, weights), np.arange(model.encoder.size))
     tied, plain = (
         m.structure_of(given, structlat.losses.Hamming()).score(np.arange(3), w)
         for m, w in [(model, weights), (folded, folded.weights)]

@@ -13,13 +13,12 @@ import regex
 
 from structlat.io.spans.documents import Document, spans_in
 from structlat.io.tags.sentences import Sentences
+from structlat.io.unspaced import TOKEN_PER_CHARACTER
 from structlat.ragged import Ints
 
 PARAGRAPH_BREAK = "\n\n"
 PIECE = 1 << 16  # characters that are tagged at a time
 
-# Scripts that put no spaces between words have a token for each character.
-_UNSPACED = r"\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Line_Break=Complex_Context}"
 _MARK = r"[\p{M}\u200c\u200d\xad]"
 _PLAIN = r"[A-Za-z]++(?=[ ,])|[.,](?= )"  # most tokens, found quickly
 _URL = r"(?:https?://|www\.)[!#-;=?-~]*[\w/](?<=[!-~])"
@@ -94,7 +93,7 @@ class Tokenizer:
         lines = sum(len(regex.findall(r"\S[ \r]*\n *\S", text)) for text in texts)
         rule = "never" if 200 * crossings > lines else "always" if lines >= 200 else "short"
         # Korean joins particles to names.
-        word = _word(_UNSPACED + r"\p{Hangul}", joiners, in_names, splits_possessive=True)
+        word = _word(TOKEN_PER_CHARACTER + r"\p{Hangul}", joiners, in_names, splits_possessive=True)
         return cls(_token(word), _sentence_end(abbreviations, rule))
 
     @classmethod
@@ -107,7 +106,7 @@ class Tokenizer:
             return sorted(mark for mark, count in counts.items() if count > often)
 
         abbreviations = sorted(regex.findall(rf"^({_STEM})\.$", "\n".join(shared), regex.MULTILINE))
-        word = _word(_UNSPACED, common(_INNER_MARK), abbreviations, "'s" in words)
+        word = _word(TOKEN_PER_CHARACTER, common(_INNER_MARK), abbreviations, "'s" in words)
         if marks := common(r"^([@#])\w"):
             word = f"{_any_of(marks)}?{word}"
         return cls(_token(word), _sentence_end(abbreviations, "short"))

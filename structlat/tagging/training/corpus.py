@@ -16,7 +16,13 @@ from structlat.io.tags.column_checks import (
 )
 from structlat.io.tags.sentences import Token
 from structlat.io.text import PathLike
-from structlat.tagging.inputs import CorpusLike, LabelledSentences, Pairs, TargetsLike, pair_up
+from structlat.tagging.inputs import (
+    CorpusLike,
+    LabelledSentences,
+    Pairs,
+    TargetsLike,
+    zip_with_labels,
+)
 from structlat.tagging.partial_labels import UNKNOWN, GivenLabel, Label, Reference, plain_bigrams
 from structlat.tagging.raw_text.span_labels import tag_documents
 from structlat.tagging.raw_text.tokenizer import Tokenizer
@@ -25,7 +31,7 @@ _SHARD_TOKENS = 100_000
 _SAMPLE_TOKENS = 200
 
 
-class Corpus(NamedTuple):
+class TaggedCorpus(NamedTuple):
     shards: list[LabelledSentences] | Spool[LabelledSentences]  # only one, if it is in memory
     size: int  # in sentences
     bigrams: Bigrams  # of the labels, as `plain_bigrams` gives them
@@ -43,18 +49,18 @@ def read_corpus(
     unknown_label: Label | None,
     folder: PathLike | None,
     learned: Collection[Label] = (),
-) -> Corpus:
+) -> TaggedCorpus:
     """With a `folder`, the corpus is written there as it is read. See `check_corpus`."""
     if folder is None:
         data = LabelledSentences.of(sentences, labels, unknown_label)
-        return Corpus.in_memory(check_corpus(data, learned))
+        return TaggedCorpus.in_memory(check_corpus(data, learned))
     shards, size, bigrams = Spool[LabelledSentences](folder), 0, Bigrams()
-    for shard in _cut_into_shards(pair_up(sentences, labels), unknown_label, learned):
+    for shard in _cut_into_shards(zip_with_labels(sentences, labels), unknown_label, learned):
         shards.append(shard)
         size += len(shard.labels)
         bigrams.update(tag_bigrams(shard.labels))
     note(f"Encoding {size:,} sentences as {len(shards):,} shards.")
-    return Corpus(shards, size, plain_bigrams(bigrams), folder)
+    return TaggedCorpus(shards, size, plain_bigrams(bigrams), folder)
 
 
 def _cut_into_shards(

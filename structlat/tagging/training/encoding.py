@@ -26,11 +26,11 @@ from structlat.tagging.model import ChainModel, EncodedSentences
 from structlat.tagging.options import TaggerOptions
 from structlat.tagging.partial_labels import Reference, allowed_by
 from structlat.tagging.structure import ChainStructure
-from structlat.tagging.training.corpus import Corpus
+from structlat.tagging.training.corpus import TaggedCorpus
 from structlat.tagging.training.feature_choice import Start
 from structlat.tagging.training.mending import choose_scheme, mend_tags, sort_labels
 from structlat.tagging.training.rare_attributes import AttributeUse
-from structlat.tagging.training.weight_choice import allocate_model, renumber
+from structlat.tagging.training.weight_choice import allocate_chain, renumber
 
 Item = TypeVar("Item")
 PerShard = list[Item] | Spool[Item]
@@ -45,7 +45,7 @@ class EncodedCorpus:
     """
 
     def __init__(
-        self, options: TaggerOptions, corpus: Corpus, start: Start, loss: ChainLoss
+        self, options: TaggerOptions, corpus: TaggedCorpus, start: Start, loss: ChainLoss
     ) -> None:
         check_count("substates", options.substates, 1, MAX_STATES)
         self.corpus, self.loss, self._jobs = corpus, loss, options.jobs
@@ -85,7 +85,7 @@ class EncodedCorpus:
         for rows in labels:
             self._gold.append(states.encode(rows))
         with thread_map(options.jobs) as mapper:
-            self.model, self._new_numbers = allocate_model(
+            self.model, self._new_numbers = allocate_chain(
                 start._replace(encoder=use.mark(encoder)), states, self._tokens, self._gold, mapper
             )
         self.saving_order = use.order(self._new_numbers, encoder.dense_size)

@@ -23,7 +23,7 @@ from structlat.tagging.features.templates import is_template_text, parse_templat
 from structlat.tagging.model import ChainModel
 from structlat.tagging.options import TaggerOptions
 from structlat.tagging.partial_labels import Label
-from structlat.tagging.training.corpus import Corpus
+from structlat.tagging.training.corpus import TaggedCorpus
 
 
 class Start(NamedTuple):
@@ -36,7 +36,10 @@ class Start(NamedTuple):
 
 
 def choose_start(
-    options: TaggerOptions, corpus: Corpus, init: ChainModel | None, few_features: bool = False
+    options: TaggerOptions,
+    corpus: TaggedCorpus,
+    init: ChainModel | None,
+    few_features: bool = False,
 ) -> Start:
     tokens = corpus.shards[0].sentences.tokens
     if not len(tokens):

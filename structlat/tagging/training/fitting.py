@@ -21,13 +21,13 @@ from structlat.tagging.labelling import TaggerModel
 from structlat.tagging.model import ChainModel
 from structlat.tagging.options import TaggerOptions
 from structlat.tagging.raw_text.span_labels import tag_documents, tokenizer_for
-from structlat.tagging.training.corpus import Corpus, read_corpus, read_dev
+from structlat.tagging.training.corpus import TaggedCorpus, read_corpus, read_dev
 from structlat.tagging.training.encoding import EncodedCorpus
 from structlat.tagging.training.feature_choice import Start, choose_start
 from structlat.tagging.training.stacking_terms import plan_stacking
 from structlat.tagging.training.tying import tie_weights, untie_weights
 from structlat.tagging.training.unmarked import fill_gaps
-from structlat.tagging.training.weight_choice import compact_model
+from structlat.tagging.training.weight_choice import compact_chain
 from structlat.values.options import wants_stacking
 from structlat.values.trained import Trained
 
@@ -58,7 +58,7 @@ def train_tagger(
 
 def train_on_corpus(
     options: TaggerOptions,
-    corpus: Corpus,
+    corpus: TaggedCorpus,
     start: Start,
     loss: ChainLoss,
     dev: LabelledSentences | None,
@@ -79,7 +79,7 @@ def train_on_corpus(
     elif stacks and (options.loss is not None or wants_stacking(options, by_default=False)):
         warn("left out the stacking stage, whose biases are transitions: add B to the template")
     run, confidences = calibrate(run, partial(_fit_confidences, options.jobs))
-    chain = compact_model(untie_weights(model, run.weights), encoded.saving_order)
+    chain = compact_chain(untie_weights(model, run.weights), encoded.saving_order)
     return Trained(TaggerModel(chain, *confidences or ()), run.history, run.interrupted)
 
 
@@ -92,7 +92,9 @@ def given_loss(options: TaggerOptions) -> ChainLoss:
     return losses.Costs(options.loss)
 
 
-def _default_loss(options: TaggerOptions, corpus: Corpus, init: ChainModel | None) -> ChainLoss:
+def _default_loss(
+    options: TaggerOptions, corpus: TaggedCorpus, init: ChainModel | None
+) -> ChainLoss:
     """Choose F1 for chunk tags, except in a large corpus whose chunks cover most of its tokens.
 
     There Hamming loss gave the same F1 on dev data, in a third of the time.
@@ -105,7 +107,7 @@ def _default_loss(options: TaggerOptions, corpus: Corpus, init: ChainModel | Non
     return given_loss(options)
 
 
-def _ties_weights(options: TaggerOptions, corpus: Corpus, start: Start) -> bool:
+def _ties_weights(options: TaggerOptions, corpus: TaggedCorpus, start: Start) -> bool:
     """By default, weights are tied where that helped on dev data."""
     is_small = len(corpus.shards[0].sentences.tokens) < defaults.FEW_TOKENS
     has_network = find_features(start.encoder, PretrainedEncoder) is not None

@@ -12,11 +12,11 @@ from structlat.tagging.labelling import TaggerModel
 from structlat.tagging.options import TaggerOptions
 from structlat.tagging.partial_labels import Reference, allowed_by
 from structlat.tagging.structure import ChainStructure
-from structlat.tagging.training.corpus import Corpus, read_corpus
+from structlat.tagging.training.corpus import TaggedCorpus, read_corpus
 from structlat.tagging.training.encoding import EncodedCorpus
 from structlat.tagging.training.feature_choice import choose_start
 from structlat.tagging.training.fitting import given_loss, train_on_corpus
-from structlat.tagging.training.weight_choice import blank_model
+from structlat.tagging.training.weight_choice import blank_chain
 from structlat.values.trained import Trained
 
 LabelledSentence = tuple[list[Token], list[Reference]]
@@ -37,7 +37,7 @@ def describe_tagging(
 
     def fit_prior(examples: list[LabelledSentence], zero: bool) -> Trained[TaggerModel]:
         if zero:
-            corpus = Corpus.in_memory(LabelledSentences.of(examples, None))
+            corpus = TaggedCorpus.in_memory(LabelledSentences.of(examples, None))
         else:
             corpus = read_corpus(examples, None, None, options.shards)
         start = choose_start(options, corpus, None, few_features=zero)
@@ -48,7 +48,7 @@ def describe_tagging(
         if not zero:
             return train_on_corpus(options, corpus, start, loss, None)
         encoded = EncodedCorpus(replace(options, chunk_ends=False), corpus, start, loss)
-        return Trained(TaggerModel(blank_model(encoded.model, encoded.saving_order)), [])
+        return Trained(TaggerModel(blank_chain(encoded.model, encoded.saving_order)), [])
 
     def measurable(model: TaggerModel, examples: list[LabelledSentence], _: bool) -> ChainStructure:
         chain = model.with_network(options.encoder, options.encoder_cache).chain

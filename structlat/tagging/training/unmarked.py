@@ -25,7 +25,7 @@ from structlat.tagging.inputs import LabelledSentences
 from structlat.tagging.options import TaggerOptions
 from structlat.tagging.partial_labels import UNKNOWN, Reference, is_partial
 from structlat.tagging.structure import ChainStructure
-from structlat.tagging.training.corpus import Corpus
+from structlat.tagging.training.corpus import TaggedCorpus
 from structlat.tagging.training.encoding import EncodedCorpus
 from structlat.tagging.training.stacking_terms import plan_stacking
 from structlat.values.stage import Stage
@@ -74,7 +74,7 @@ class _Fold(NamedTuple):
 
 def fill_gaps(
     options: TaggerOptions, encoded: EncodedCorpus, dev: LabelledSentences | None
-) -> Corpus:
+) -> TaggedCorpus:
     """Return the corpus, in which some O's have become chunk tags or UNKNOWN."""
     [given], examples, seed = (
         encoded.corpus.shards,
@@ -110,7 +110,7 @@ def fill_gaps(
         likely, possible = (_add_entities(n * missing, data, folds) for n in (_MARKED, _SUSPECTED))
         labels = np.where(likely == possible, likely, len(references) - 1)
     filled = given._replace(labels=Ragged(references[labels], marked.offsets).lists())
-    return Corpus.in_memory(filled)._replace(texts=encoded.corpus.texts)
+    return TaggedCorpus.in_memory(filled)._replace(texts=encoded.corpus.texts)
 
 
 def _with_gold(data: ChainStructure, labels: Ints) -> ChainStructure:

@@ -22,7 +22,7 @@ _FULL_ROW_BUDGET = 6_000_000
 _ALL_ROWS_FULL_UP_TO = 1_000_000
 
 
-def allocate_model(
+def allocate_chain(
     start: Start,
     label_states: LabelStates,
     encoded: Iterable[Tokens],
@@ -59,7 +59,7 @@ def allocate_model(
     return model, numbers
 
 
-def compact_model(trained: ChainModel, order: Ints) -> ChainModel:
+def compact_chain(trained: ChainModel, order: Ints) -> ChainModel:
     """Return a model with the same scores, without the attributes that have no weight.
 
     The attributes that stay are put in this order, within each kind of row.
@@ -77,7 +77,7 @@ def compact_model(trained: ChainModel, order: Ints) -> ChainModel:
     return model
 
 
-def blank_model(model: ChainModel, order: Ints) -> ChainModel:
+def blank_chain(model: ChainModel, order: Ints) -> ChainModel:
     """Return a model of zeros with the same rows, in this order."""
     rows = np.arange(model.encoder.size) < model.layout.full_rows, model.partial_pairs(), order
     return _lay_out(model.encoder, model.label_states, model.has_transitions, *rows)[0]
