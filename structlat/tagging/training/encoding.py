@@ -84,9 +84,10 @@ class EncodedCorpus:
         self._gold: PerShard[EncodedLabels] = self._new_list()
         for rows in labels:
             self._gold.append(states.encode(rows))
+        start = start._replace(encoder=use.mark(encoder))
         with thread_map(options.jobs) as mapper:
             self.model, self._new_numbers = allocate_chain(
-                start._replace(encoder=use.mark(encoder)), states, self._tokens, self._gold, mapper
+                start, states, use.counts, self._tokens, self._gold, mapper
             )
         self.saving_order = use.order(self._new_numbers, encoder.dense_size)
         if states.substates > 1 and not start.model:  # sub-states that start alike would stay alike

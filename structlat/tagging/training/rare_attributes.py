@@ -27,6 +27,10 @@ class AttributeUse:
         self._counts, self._example = np.zeros((2, 1), np.int64)
         self._is_shared = np.zeros(1, bool)
 
+    @property
+    def counts(self) -> Ints:
+        return self._counts[1:]
+
     def add(self, tokens: Tokens, spans: Ints, size: int, texts: list[int]) -> None:
         """Count some sentences, whose encoder has `size` attributes.
 
@@ -63,7 +67,7 @@ class AttributeUse:
         """
         seed = int.from_bytes(hashlib.sha256(self._example.data).digest())
         kept = np.random.default_rng(seed).permutation(np.flatnonzero(new_numbers >= 0))
-        counts = self._counts[kept + 1].clip(max=np.iinfo(np.int16).max).astype(np.int16)
+        counts = self.counts[kept].clip(max=np.iinfo(np.int16).max).astype(np.int16)
         order = new_numbers[kept[np.argsort(-counts, kind="stable")]]
         return np.append(np.arange(dense_size), order[order >= dense_size])
 

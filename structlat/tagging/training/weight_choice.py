@@ -25,13 +25,14 @@ _ALL_ROWS_FULL_UP_TO = 1_000_000
 def allocate_chain(
     start: Start,
     label_states: LabelStates,
+    counts: Ints,  # how often each attribute occurs
     encoded: Iterable[Tokens],
     golds: Iterable[EncodedLabels],
     mapper: Map,
 ) -> tuple[ChainModel, Ints]:
-    """Return a model with room for a corpus, whose shards it reads twice, and the new numbers."""
+    """Return a model with room for a corpus's shards, and each attribute's new number."""
     encoder, old, states = start.encoder, start.model, len(label_states.label_of)
-    full = _choose_full_rows(start, states, encoded, mapper)
+    full = _choose_full_rows(start, states, counts)
     is_partial = np.ones(encoder.size + 1, bool)  # the last is for -1, which is no attribute
     is_partial[full] = is_partial[-1] = False
 
@@ -123,14 +124,9 @@ def _put_weights(model: ChainModel, attributes: Ints, states: Ints, values: Floa
     model.weights[model.transitions.size + places] = values
 
 
-def _choose_full_rows(start: Start, states: int, encoded: Iterable[Tokens], mapper: Map) -> Ints:
+def _choose_full_rows(start: Start, states: int, counts: Ints) -> Ints:
     """Return the attributes that get a weight for every state, the most frequent first."""
-    encoder = start.encoder
-    counts = np.zeros(encoder.size + 1, np.int64)  # the first is for -1, which is no attribute
-    blocks = (tokens.attributes[block] for tokens in encoded for block in _blocks(tokens))
-    for found in mapper(lambda block: np.bincount(block + 1), blocks):
-        counts[: len(found)] += found
-    counts = counts[1:]
+    encoder, counts = start.encoder, counts.copy()
     if start.model:
         counts[: start.model.layout.full_rows] += 2
     counts[: encoder.dense_size] = np.iinfo(np.int64).max
