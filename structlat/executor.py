@@ -31,6 +31,3 @@ class Executor:
         else:
             with thread_map(self.jobs) as mapper:
                 yield from mapper(work, items)
-
-
-SERIAL = Executor()

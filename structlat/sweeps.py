@@ -76,8 +76,6 @@ def best_so_far(estimator: Model, grid: Grid, *data: object, **options: object) 
         raise failures[0][1]
     for setting, error in failures:
         warn(f"left {describe(setting)} out of the sweep: {error}")
-    if hasattr(best, "_set_sweep"):
-        return best._set_sweep(results, interrupted)
     best._trained = replace(best._fitted(), sweep=results, interrupted=interrupted)
     return best
 

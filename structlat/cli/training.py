@@ -27,7 +27,7 @@ _INTERRUPTED = 130  # the exit status
 class Job(NamedTuple):
     """An untrained estimator, and the arguments of its `fit`."""
 
-    model: Any
+    model: "Estimator[Any]"
     data: tuple[object, ...]
     dev: object = None
     init: object = None
