@@ -90,7 +90,7 @@ class BeamSearch:
             # A string that is some 700 nats behind the best has a probability of 0 as a float.
             if len(found) == k or not prefix["in_label"]:
                 break
-            count = kernels.trace(trail, int(prefix["trail"]), steps)
+            count = kernels.read_trail(trail, int(prefix["trail"]), steps)
             labels, words = steps[:count][::-1].T.copy()
             labels, score = labels[:-1], log_scale + math.log(prefix["in_label"])
             text = self._vocabulary._text(labels, words) if self._vocabulary else None

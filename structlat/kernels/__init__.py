@@ -1,3 +1,3 @@
-"""Private: numba code, on arrays only."""
+"""Private: the code that numba compiles, which works on arrays only."""
 
 __all__: list[str] = []

@@ -2,44 +2,44 @@
 
 from typing import NamedTuple
 
-from structlat.kernels.intrinsics import equal_of_4, flat, lowest_bit, prefetch
+from structlat.kernels.intrinsics import equal_of_4, lowest_bit, prefetch
 from structlat.kernels.jit import inline, inner, int64, kernel, mix, unsigned
 from structlat.kernels.layouts import PREFIX, RAW, SHAPE, SHORT_SHAPE, SUFFIX
-from structlat.ragged import Array
+from structlat.ragged import Bools, Ints
 
 BUCKET = 8
 AHEAD = 32  # keys between asking for memory and using it
 
 
 class TemplateArrays(NamedTuple):
-    atoms: Array  # (distinct atoms, 4): the view's number, and the column, offset and anchor
-    members: Array  # the atoms of each template in turn
-    member_start: Array  # by template
-    seeds: Array
+    atoms: Ints  # (distinct atoms, 4): the view's number, and the column, offset and anchor
+    members: Ints  # the atoms of each template in turn
+    member_start: Ints  # by template
+    seeds: Ints
 
 
 class HashedText(NamedTuple):
-    hashes: Array  # (views, the distinct cells of the view's column)
-    kinds: Array  # (columns, tokens): which of those each cell is
-    anchors: Array  # as `find_anchors` fills these two
-    edges: Array
+    hashes: Ints  # (views, the distinct cells of the view's column)
+    kinds: Ints  # (columns, tokens): which of those each cell is
+    anchors: Ints  # as `find_anchors` fills these two
+    edges: Ints
 
 
 @kernel
 def hash_views(
-    points: Array,
-    starts: Array,
-    ends: Array,
-    lower: Array,
-    shape: Array,
+    points: Ints,
+    starts: Ints,
+    ends: Ints,
+    lower: Ints,
+    shape: Ints,
     view: int,
     size: int,
-    hashes: Array,
+    hashes: Ints,
 ) -> None:
     """Hash one view of each string, as `templates.apply_view` spells it; 0 if it has none."""
     for index in range(len(hashes)):
         first, last = starts[index], ends[index]
-        key, previous, run = int64(1), -1, 0
+        key, previous, run = 1, -1, 0
         if view in (PREFIX, SUFFIX) and last - first < size:
             hashes[index] = 0
             continue
@@ -61,7 +61,7 @@ def hash_views(
 
 
 @kernel
-def find_anchors(is_capitalised: Array, spans: Array, anchors: Array, edges: Array) -> None:
+def find_anchors(is_capitalised: Bools, spans: Ints, anchors: Ints, edges: Ints) -> None:
     """Fill in the token that each of a token's anchors stands for, or -1.
 
     The rows of `anchors` are as `templates.py` numbers them. Those of `edges` get the first and the
@@ -81,7 +81,7 @@ def find_anchors(is_capitalised: Array, spans: Array, anchors: Array, edges: Arr
 
 @inner
 def _template_keys(
-    templates: TemplateArrays, text: HashedText, tokens: Array, work: Array, keys: Array
+    templates: TemplateArrays, text: HashedText, tokens: Ints, work: Ints, keys: Ints
 ) -> None:
     """Flat keys[template, i] joins the values of its atoms at tokens[i]; 0 if one has none.
 
@@ -105,7 +105,7 @@ def _template_keys(
             value = 2 * before if before < 0 else 2 * after if after > 0 else values[i]
             values[i] = value if origins[i] >= 0 else 0
     for template in range(len(seeds)):
-        seed = mix(int64(1), seeds[template]) | 1
+        seed = mix(1, seeds[template]) | 1
         row = keys[template * len(tokens) :][: len(tokens)]
         for i in range(len(row)):
             row[i] = seed
@@ -116,13 +116,13 @@ def _template_keys(
 
 
 @inline
-def _home(table: Array, key: int) -> int:
+def _home(table: Ints, key: int) -> int:
     return key >> 21 & (len(table) - BUCKET)
 
 
 @inline
-def _cell_of(table: Array, key: int) -> int:
-    """Where the key is, or else the free cell for it. Keys fill a bucket from its front."""
+def _cell_of(table: Ints, key: int) -> int:
+    """Return where the key is, or else the free cell for it. Keys fill a bucket from its front."""
     bucket = _home(table, key)
     matches = equal_of_4(table, bucket, key) | equal_of_4(table, bucket, 0)
     while not matches:
@@ -132,7 +132,7 @@ def _cell_of(table: Array, key: int) -> int:
 
 
 @kernel
-def number_keys(table: Array, count: int, keys: Array, numbers: Array) -> int:
+def number_keys(table: Ints, count: int, keys: Ints, numbers: Ints) -> int:
     """Look keys up, and add the new ones. Returns the new count. Key 0 gets -1.
 
     The table is a power of two of buckets, with room for every key. A bucket is a cache line: four
@@ -149,7 +149,7 @@ def number_keys(table: Array, count: int, keys: Array, numbers: Array) -> int:
 
 
 @kernel
-def number_distinct(keys: Array, table: Array, found: Array, places: Array, numbers: Array) -> int:
+def number_distinct(keys: Ints, table: Ints, found: Ints, places: Ints, numbers: Ints) -> int:
     """Number hashes from 0 as they first occur, and return the count. Only a collision branches.
 
     `table` is a power of two of zeros, more than the keys, and gets numbers plus 1. By those,
@@ -173,10 +173,10 @@ def number_distinct(keys: Array, table: Array, found: Array, places: Array, numb
 def template_keys(
     templates: TemplateArrays,
     text: HashedText,
-    tokens: Array,
-    work: Array,
-    keys: Array,
-    by_token: Array,
+    tokens: Ints,
+    work: Ints,
+    keys: Ints,
+    by_token: Ints,
 ) -> None:
     """Fill by_token[i, template], as many tokens at a time as the rows of `work` are long."""
     for first in range(0, len(tokens), work.shape[1]):
@@ -192,22 +192,23 @@ def template_keys(
 def known_attributes(
     templates: TemplateArrays,
     text: HashedText,
-    tokens: Array,
-    table: Array,
-    work: Array,
-    keys: Array,
-    numbers: Array,
+    tokens: Ints,
+    table: Ints,
+    work: Ints,
+    keys: Ints,
+    numbers: Ints,
 ) -> None:
     """numbers[i, template] is that of its key at tokens[i], or -1.
 
     It takes as many tokens at a time as the rows of `work` are long. `keys` has room for theirs,
     and for AHEAD more.
     """
+    cells = numbers.reshape(-1)
     for first in range(0, len(tokens), work.shape[1]):
         block = tokens[first : first + work.shape[1]]
         _template_keys(templates, text, block, work, keys)
         for template in range(numbers.shape[1]):
-            row, found = keys[template * len(block) :], flat(numbers)[first * numbers.shape[1] :]
+            row, found = keys[template * len(block) :], cells[first * numbers.shape[1] :]
             for i in range(len(block)):
                 prefetch(table, _home(table, row[unsigned(i + AHEAD)]))
                 cell = _cell_of(table, row[i])

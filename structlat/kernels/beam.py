@@ -3,27 +3,27 @@
 import numpy as np
 
 from structlat.kernels.jit import kernel
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 
 @kernel
 def pass_tokens(
-    arc_start: Array,
-    target: Array,
-    column: Array,
-    weight: Array,
-    final: Array,
-    fewest_steps: Array,
-    emission: Array,
+    arc_start: Ints,
+    target: Ints,
+    column: Ints,
+    weight: Floats,
+    final: Floats,
+    fewest_steps: Floats,
+    emission: Floats,
     beam: float,
     width: int,
-    active: Array,
-    scores: Array,
-    arrivals: Array,
-    trail: Array,
-    arcs: Array,
+    active: Ints,
+    scores: Floats,
+    arrivals: Ints,
+    trail: Ints,
+    arcs: Ints,
 ) -> float:
-    """The best path found and its score; exact if neither `beam` nor `width` ever prunes.
+    """Fill in a path and return its score. It is the best if `beam` and `width` never prune.
 
     A state that is more than `fewest_steps` from an end is dropped, so the beam holds only states
     that can still finish. `trail` keeps (previous entry, arc) for every surviving token.

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from structlat.kernels.jit import kernel
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 
 @kernel
 def segment_scores(
-    emission: Array, edges: Array, first_pdfs: Array, skips: bool, held: Array, scores: Array
+    emission: Floats, edges: Ints, first_pdfs: Ints, skips: bool, held: Floats, scores: Floats
 ) -> None:
     """scores[i, a, b]: the best way through phone i's sub-states, from candidate a to candidate b.
 
@@ -39,7 +39,7 @@ def segment_scores(
 
 
 @kernel
-def edge_posteriors(scores: Array, posteriors: Array, backward: Array) -> None:
+def edge_posteriors(scores: Floats, posteriors: Floats, backward: Floats) -> None:
     """Forward-backward over the candidates, with the first and the last edge held in place.
 
     `scores` is overwritten by its exponentials. The other two must start at zero.

@@ -12,14 +12,13 @@ from structlat.kernels.intrinsics import (
     add_to,
     copy_blocks,
     first_equal,
-    flat,
     largest,
     max_plus,
     narrow_max_plus,
     sum_product,
 )
-from structlat.kernels.jit import inline, inner, kernel, unsigned
-from structlat.ragged import Array
+from structlat.kernels.jit import float64, inline, inner, kernel, unsigned
+from structlat.ragged import Bools, Floats, Ints
 
 LARGEST_SCORE = 1e30
 
@@ -27,7 +26,7 @@ _EXTREME = 200.0  # a gap in scores past which probabilities could underflow
 
 
 @inner
-def _fill_slack(transitions: Array, leader: int, slack: Array, scratch: Array) -> None:
+def _fill_slack(transitions: Floats, leader: int, slack: Floats, scratch: Floats) -> None:
     """slack[i]: the most that leaving state i can gain over leaving the leader."""
     lead = transitions[leader]
     for state in range(len(transitions)):
@@ -38,26 +37,26 @@ def _fill_slack(transitions: Array, leader: int, slack: Array, scratch: Array) -
 
 
 @inline
-def _best_source(before: Array, arriving: Array) -> int:
-    """The first argmax of the sum, which is left in `before`."""
+def _best_source(before: Floats, arriving: Floats) -> int:
+    """Return the first argmax of the sum, which is left in `before`."""
     add_to(before, arriving)
     return first_equal(before, largest(before))
 
 
 @kernel
 def viterbi(
-    emission: Array,
-    spans: Array,
-    transitions: Array,
-    arriving: Array,
-    start: Array,
-    end: Array,
-    values: Array,
-    sources: Array,
-    slack: Array,
-    has_slack: Array,
-    paths: Array,
-    scores: Array,
+    emission: Floats,
+    spans: Ints,
+    transitions: Floats,
+    arriving: Floats,
+    start: Floats,
+    end: Floats,
+    values: Floats,
+    sources: Ints,
+    slack: Floats,
+    has_slack: Bools,
+    paths: Ints,
+    scores: Floats,
 ) -> None:
     """values[t, j] = emission[t, j] + max over i of (values[t - 1, i] + transitions[i, j]).
 
@@ -68,7 +67,7 @@ def viterbi(
     states, width = transitions.shape
     for example in range(len(scores)):
         first, last = spans[example], spans[example + 1]
-        total = 0.0
+        total = float64(0)
         for state in range(states):
             sources[state] = state
         for step in range(first, last):
@@ -105,12 +104,12 @@ def viterbi(
 
 
 @inner
-def _are_valid(emission: Array, transitions: Array, start: Array, end: Array) -> bool:
+def _are_valid(emission: Floats, transitions: Floats, start: Floats, end: Floats) -> bool:
     is_valid = True
-    for scores in (flat(transitions), start, end):
+    for scores in (transitions.reshape(-1), start, end):
         for place in range(len(scores)):
             is_valid &= scores[place] < LARGEST_SCORE
-    given, limit = flat(emission), emission.dtype.type(LARGEST_SCORE)
+    given, limit = emission.reshape(-1), emission.dtype.type(LARGEST_SCORE)
     for place in range(len(given)):
         is_valid &= given[place] < limit
     return is_valid
@@ -118,13 +117,13 @@ def _are_valid(emission: Array, transitions: Array, start: Array, end: Array) ->
 
 @kernel
 def narrow_viterbi(
-    emission: Array,
-    transitions: Array,
-    start: Array,
-    end: Array,
-    scratch: Array,
-    pointers: Array,
-    paths: Array,
+    emission: Floats,
+    transitions: Floats,
+    start: Floats,
+    end: Floats,
+    scratch: Floats,
+    pointers: Ints,
+    paths: Ints,
 ) -> bool:
     """Viterbi over at most NARROW states, for (sequences, steps, states) as a caller gave them.
 
@@ -159,14 +158,14 @@ def narrow_viterbi(
 
 @kernel
 def interleaved_viterbi(
-    emission: Array,
-    transitions: Array,
-    start: Array,
-    end: Array,
-    scratch: Array,
-    pointers: Array,
-    paths: Array,
-    scores: Array,
+    emission: Floats,
+    transitions: Floats,
+    start: Floats,
+    end: Floats,
+    scratch: Floats,
+    pointers: Ints,
+    paths: Ints,
+    scores: Floats,
 ) -> bool:
     """As `narrow_viterbi`, with NARROW sequences in the lanes of a vector, so that none is idle.
 
@@ -174,7 +173,7 @@ def interleaved_viterbi(
     """
     sequences, steps, states = emission.shape
     reached, values, arriving = scratch[0], scratch[1], scratch[2]
-    is_valid, given = _are_valid(emission, transitions, start, end), flat(emission)
+    is_valid, given = _are_valid(emission, transitions, start, end), emission.reshape(-1)
     for state in range(states):
         for source in range(states):
             arriving[state, source] = transitions[source, state]
@@ -209,7 +208,7 @@ def interleaved_viterbi(
 
 
 @kernel
-def path_sums(table: Array, rows: Array, path: Array, spans: Array, sums: Array) -> None:
+def path_sums(table: Floats, rows: Ints, path: Ints, spans: Ints, sums: Floats) -> None:
     """Add table[rows[t], path[t]] over each example's steps."""
     for example in range(len(sums)):
         for step in range(spans[example], spans[example + 1]):
@@ -218,18 +217,18 @@ def path_sums(table: Array, rows: Array, path: Array, spans: Array, sums: Array)
 
 @kernel
 def forward_backward(
-    emission: Array,
-    spans: Array,
-    factors: Array,
-    arriving: Array,
-    start: Array,
-    end: Array,
-    scratch: Array,
-    by_state: Array,
-    scales: Array,
-    log_totals: Array,
-    posteriors: Array,
-    pairs: Array,
+    emission: Floats,
+    spans: Ints,
+    factors: Floats,
+    arriving: Floats,
+    start: Floats,
+    end: Floats,
+    scratch: Floats,
+    by_state: Floats,
+    scales: Floats,
+    log_totals: Floats,
+    posteriors: Floats,
+    pairs: Floats,
 ) -> None:
     """The scaled recursions, on the exponentials of transitions, start and end scores.
 
@@ -249,7 +248,7 @@ def forward_backward(
                 sum_product(row, forward[:even], factors)
             else:
                 copy_blocks(row, start)
-            top, scale = np.float64(largest(scored)), 0.0
+            top, scale = float64(largest(scored)), 0.0
             for state in range(states):
                 gap = scored[state] - top
                 seen[state] = math.exp(gap) * (end[state] if step == steps - 1 else 1.0)
@@ -282,7 +281,7 @@ def forward_backward(
 
 
 @kernel
-def best_segments(segments: Array, transitions: Array, values: Array, choices: Array) -> None:
+def best_segments(segments: Floats, transitions: Floats, values: Floats, choices: Ints) -> None:
     """Semi-Markov Viterbi. `segments[s, d, k]` scores label k on the d + 1 steps from s.
 
     values[e, k] = max over d of (entering[e - d, k] + segments[e - d, d - 1, k]), where entering is

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from structlat.kernels.jit import inner, kernel
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 FLOOR = -200.0  # of a score below the best beside it; two such factors still fit in a float
 
 
 @inner
-def _advance(weights: Array, factors: Array, emitted: Array, result: Array) -> float:
+def _advance(weights: Floats, factors: Floats, emitted: Floats, result: Floats) -> float:
     """result = (weights @ factors) * emitted. Returns its sum."""
     for target in range(len(result)):
         result[target] = 0.0
@@ -29,17 +29,17 @@ def _advance(weights: Array, factors: Array, emitted: Array, result: Array) -> f
 
 @kernel
 def chunk_posteriors(
-    emission: Array,
+    emission: Floats,
     sharpness: float,
-    spans: Array,
-    factors: Array,
-    reverse: Array,
-    staying: Array,
-    leaving: Array,
-    types: Array,
-    chunks: Array,
-    tables: Array,
-    found: Array,
+    spans: Ints,
+    factors: Floats,
+    reverse: Floats,
+    staying: Floats,
+    leaving: Floats,
+    types: Ints,
+    chunks: Ints,
+    tables: Floats,
+    found: Floats,
 ) -> None:
     """`chunks` has rows (start, end, type), in order. `factors` are exp(transition scores).
 

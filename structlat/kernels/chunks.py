@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.kernels.jit import inline, kernel
-from structlat.ragged import Array
+from structlat.ragged import Bools, Floats, Ints
 
 # The tracks of a state, by what is known of its chunk so far: the reference cannot have it (or it
 # is outside); the reference may have it; or it may, and must open a chunk where this one opened.
@@ -16,29 +16,29 @@ TRACKS = 3
 class ReferenceChunks(NamedTuple):
     """Where a reference can have a chunk of each type. The first three are (steps, types)."""
 
-    may_open: Array
-    may_continue: Array
-    may_close: Array
-    must_open: Array  # (steps,)
+    may_open: Bools
+    may_continue: Bools
+    may_close: Bools
+    must_open: Bools  # (steps,)
 
 
 class Arcs(NamedTuple):
-    source: Array
-    target: Array
-    weight: Array
+    source: Ints
+    target: Ints
+    weight: Floats
 
 
 @inline
 def _close(
-    values: Array,
-    types: Array,
-    may_close: Array,
+    values: Floats,
+    types: Ints,
+    may_close: Bools,
     missed: float,
     spurious: float,
-    closed: Array,
-    closed_from: Array,
+    closed: Floats,
+    closed_from: Ints,
 ) -> None:
-    """Each state's best value if its chunk ends here. A right chunk gets its costs back."""
+    """Find each state's best value if its chunk ends here. A right chunk gets its costs back."""
     states = len(types)
     for state in range(states):
         closed[state], closed_from[state] = values[state], state
@@ -52,21 +52,21 @@ def _close(
 
 @kernel
 def best_with_chunk_costs(
-    emission: Array,
-    spans: Array,
+    emission: Floats,
+    spans: Ints,
     opening: Arcs,
     continuing: Arcs,
-    end: Array,
-    types: Array,
+    end: Floats,
+    types: Ints,
     reference: ReferenceChunks,
     missed: float,
     spurious: float,
-    values: Array,
-    sources: Array,
-    paths: Array,
-    objectives: Array,
+    values: Floats,
+    sources: Ints,
+    paths: Ints,
+    objectives: Floats,
 ) -> None:
-    """The argmax of score + missed * (missed chunks) + spurious * (spurious chunks), at any signs.
+    """Maximise score + missed * (missed chunks) + spurious * (spurious chunks), at any signs.
 
     A path pays `spurious` for each chunk that it opens, and `missed` for each that the reference
     must open. Both come back when a right chunk closes. A path's states decide its tracks, so the

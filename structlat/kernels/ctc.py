@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from structlat.kernels.jit import inline, inner, int64, kernel, unsigned
-from structlat.ragged import Array
+from structlat.kernels.jit import float64, inline, inner, int64, kernel, unsigned
+from structlat.ragged import Floats, Ints
 
 LABEL, BLANK = 0, 1  # a frame is in label j, or in the blank after it
 
-Wide = tuple[Array, Array]  # mantissas and exponents
+Wide = tuple[Floats, Ints]  # mantissas and exponents
 
 _NEGLIGIBLE = 1e-20  # a posterior
 _NEVER = -(1 << 50)  # the exponent that stands for a probability of 0
@@ -20,7 +20,7 @@ _LOG2_E = math.log2(math.e)
 
 @inner
 def _advance(
-    frames: Array, labels: Array, blank: int, checkpoint: Array, low: int, table: Array
+    frames: Floats, labels: Ints, blank: int, checkpoint: Floats, low: int, table: Floats
 ) -> int:
     """Viterbi over the labels from `low` on, in a ring of rows. Returns the row of the last frame.
 
@@ -52,16 +52,16 @@ def _advance(
 
 @kernel
 def align(
-    frames: Array,
-    labels: Array,
-    checkpoints: Array,
-    ring: Array,
-    table: Array,
-    starts: Array,
-    stops: Array,
-    chances: Array,
+    frames: Floats,
+    labels: Ints,
+    checkpoints: Floats,
+    ring: Floats,
+    table: Floats,
+    starts: Ints,
+    stops: Ints,
+    chances: Floats,
 ) -> float:
-    """The best alignment's score, with each label's frames and its mean probability there.
+    """Return the best alignment's score. Fill in each label's frames and mean probability there.
 
     `labels[0]` is the blank, and the target follows. A first pass keeps only a checkpoint before
     each block of frames. The traceback then fills `table` for one block at a time, over the few
@@ -79,7 +79,7 @@ def align(
         for j in range(high - low):
             checkpoints[number + 1, LABEL, low + j] = ring[row, LABEL, j]
             checkpoints[number + 1, BLANK, low + j] = ring[row, BLANK, j]
-    place, kind, score = last, LABEL, 0.0
+    place, kind, score = last, LABEL, float64(0)
     for number in range(len(checkpoints) - 1, -1, -1):
         first, low = number * block, max(place - block - 1, 0)
         part = frames[first : first + block]
@@ -98,10 +98,8 @@ def align(
                 continue
             score += part[step, labels[place]]
             chances[place - 1] += math.exp(part[step, labels[place]])
-            starts[place - 1], stops[place - 1] = (
-                first + step,
-                max(stops[place - 1], first + step + 1),
-            )
+            starts[place - 1] = first + step
+            stops[place - 1] = max(stops[place - 1], first + step + 1)
             skip = was[LABEL, j - 1] if labels[place] != labels[place - 1] else -np.inf
             if max(skip, was[BLANK, j - 1]) > was[LABEL, j]:
                 place, kind = place - 1, LABEL if skip > was[BLANK, j - 1] else BLANK
@@ -111,14 +109,14 @@ def align(
 
 
 @kernel
-def sample_is_normalised(frames: Array, tolerance: float) -> bool:
-    """Whether a few frames, with the first and the last among them, are log probabilities.
+def sample_is_normalised(frames: Floats, tolerance: float) -> bool:
+    """Return whether a few frames, including the first and the last, are log probabilities.
 
     To sum the probabilities of every frame would take longer than most searches do.
     """
     count = min(2 + _SAMPLED_SCORES // frames.shape[1], len(frames))
     for number in range(count):
-        total = 0.0
+        total = float64(0)
         for score in frames[number * (len(frames) - 1) // max(count - 1, 1)]:
             total += math.exp(score) if score > _NEGLIGIBLE_SCORE else 0.0
         if not abs(total - 1) < tolerance:
@@ -128,44 +126,38 @@ def sample_is_normalised(frames: Array, tolerance: float) -> bool:
 
 @inline
 def _power_of_two(exponent: int) -> float:
-    """For an exponent of at most 0. Below -100 a term is lost in rounding anyway."""
+    """Return 2 ** exponent, for an exponent of at most 0. Below -100 a term is lost in rounding."""
     return np.int64((max(exponent, -100) + 1023) << 52).view(np.float64)
 
 
 @inline
 def _split(value: float) -> tuple[float, np.int64]:
-    """`frexp` of a normal number, in a form that compiles to vector instructions."""
+    """Return `frexp` of a normal number, in a form that compiles to vector instructions."""
     bits = np.float64(value).view(np.int64)
     return np.int64(bits & ((1 << 52) - 1) | (1023 << 52)).view(np.float64), (bits >> 52) - 1023
 
 
 @inner
-def _step(before: Wide, chances: Wide, skips: Array, after: Wide, shares: Array) -> None:
-    """One frame of `log_sum`. Its rows of alpha start with two states that are never reached."""
+def _step(before: Wide, chances: Wide, skips: Ints, after: Wide, shares: Floats) -> None:
+    """Advance `log_sum` by a frame. Rows of alpha start with two states that are never reached."""
     (mantissas, exponents), (stays, moves, skipped) = before, (shares[0], shares[1], shares[2])
     for state in range(len(skips)):
-        stay, move, skip = (
-            exponents[state + 2],
-            exponents[state + 1],
-            exponents[state] + skips[state],
-        )
+        stay, move = exponents[state + 2], exponents[state + 1]
+        skip = exponents[state] + skips[state]
         top = max(stay, move, skip)
         staying = mantissas[state + 2] * _power_of_two(stay - top)
         moving = mantissas[state + 1] * _power_of_two(move - top)
         skipping = mantissas[state] * _power_of_two(skip - top)
         total = staying + moving + skipping
-        stays[state], moves[state], skipped[state] = (
-            staying / total,
-            moving / total,
-            skipping / total,
-        )
+        stays[state], moves[state] = staying / total, moving / total
+        skipped[state] = skipping / total
         after[0][state + 2], carry = _split(total * chances[0][state])
         after[1][state + 2] = max(top + carry + chances[1][state], _NEVER)
 
 
 @kernel
 def log_sum(
-    frames: Array, labels: Array, columns: Array, mantissas: Array, exponents: Array, shares: Array
+    frames: Floats, labels: Ints, columns: Ints, mantissas: Floats, exponents: Ints, shares: Floats
 ) -> float:
     """alpha[t, s] = P(label of s at t) * the sum of alpha[t - 1] at s, s - 1 and s - 2.
 
@@ -186,7 +178,7 @@ def log_sum(
     # One more frame, of a sure blank, gathers both ways to end in the last state.
     for step in range(steps + 1):
         for column in range(len(labels)):
-            score = frames[step, labels[column]] if step < steps else 0.0
+            score = float64(frames[step, labels[column]]) if step < steps else 0.0
             bits = min(max(score * _LOG2_E, _NEVER), -_NEVER)
             by_label[1][column] = math.floor(bits)
             by_label[0][column] = math.exp((bits - by_label[1][column]) / _LOG2_E)
@@ -200,7 +192,9 @@ def log_sum(
 
 
 @kernel
-def add_posteriors(states: Array, shares: Array, masses: Array, factor: float, sums: Array) -> None:
+def add_posteriors(
+    states: Ints, shares: Floats, masses: Floats, factor: float, sums: Floats
+) -> None:
     """Add factor * P(label at frame | target) to `sums`. `states` holds each state's label.
 
     Going backward, each state passes its posterior to its sources, by the shares that `log_sum`
@@ -224,7 +218,7 @@ def add_posteriors(states: Array, shares: Array, masses: Array, factor: float, s
 
 
 @kernel
-def number_labels(states: Array, places: Array, labels: Array, columns: Array) -> int:
+def number_labels(states: Ints, places: Ints, labels: Ints, columns: Ints) -> int:
     """List the distinct labels, and each state's place among them. `places` starts as zeros."""
     count = 0
     for state in range(len(states)):

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.kernels.jit import inline, inner, int64, kernel, mix
+from structlat.kernels.jit import float64, inline, inner, int64, kernel, mix
 from structlat.kernels.search import drop_top, push
-from structlat.ragged import Array
+from structlat.ragged import Array, Bools, Floats, Ints
 
 NEVER, ALWAYS, MAYBE = range(3)  # whether a label starts a new word
 ROOT, OUTSIDE = 0, -1  # of a trie; outside it is a word that it lacks
@@ -44,30 +44,30 @@ class Automaton(NamedTuple):
     children of n, in order of their symbols.
     """
 
-    first_child: Array
-    symbol: Array  # on the arc into each node
-    weight: Array  # of that arc
-    shorter: Array  # the node of the longest proper suffix
-    backoff: Array  # the weight of going there
+    first_child: Ints
+    symbol: Ints  # on the arc into each node
+    weight: Floats  # of that arc
+    shorter: Ints  # the node of the longest proper suffix
+    backoff: Floats  # the weight of going there
 
 
 class Words(NamedTuple):
     """How labels spell words. After the last label comes one for the end of the string."""
 
-    starts_word: Array  # by label
-    spelling_start: Array  # by label: its symbols, in `spellings`
-    spellings: Array
-    first_child: Array  # the lexicon's trie
-    symbol: Array
-    depth: Array
-    lookahead: Array  # by node: the best unigram score of a word below it
-    word_start: Array  # by node: the words that end there, in `words`
-    words: Array
-    model_word: Array  # by word: its symbol in the n-gram model; then those of <unk> and </s>
+    starts_word: Ints  # by label
+    spelling_start: Ints  # by label: its symbols, in `spellings`
+    spellings: Ints
+    first_child: Ints  # the lexicon's trie
+    symbol: Ints
+    depth: Ints
+    lookahead: Floats  # by node: the best unigram score of a word below it
+    word_start: Ints  # by node: the words that end there, in `words`
+    words: Ints
+    model_word: Ints  # by word: its symbol in the n-gram model; then those of <unk> and </s>
     unknown_score: float  # the unigram score of <unk>
     symbol_score: float  # of each symbol of an unknown word; -inf if there can be none
-    # By label: whether the next one must start a word. The default lets older pickles open.
-    ends_word: Array = np.zeros(0, bool)
+    # By label: whether the next one must start a word. Pickles of version 0.1 lack this field.
+    ends_word: Bools = np.zeros(0, bool)
 
 
 class Scoring(NamedTuple):
@@ -80,7 +80,7 @@ class Scoring(NamedTuple):
 
 
 @inline
-def _child(first_child: Array, symbols: Array, node: int, symbol: int) -> int:
+def _child(first_child: Ints, symbols: Ints, node: int, symbol: int) -> int:
     low, high = first_child[node], first_child[node + 1]
     while low < high:
         middle = (low + high) >> 1
@@ -92,7 +92,7 @@ def _child(first_child: Array, symbols: Array, node: int, symbol: int) -> int:
 
 @inner
 def _follow(automaton: Automaton, state: int, symbol: int) -> tuple[int, float]:
-    """The state after a symbol, and the weight of getting there."""
+    """Return the state after a symbol, and the weight of getting there."""
     weight = 0.0
     while True:
         child = _child(automaton.first_child, automaton.symbol, state, symbol)
@@ -123,7 +123,7 @@ def _extend(scoring: Scoring, prefix: Array, label: int, ending: int, is_break: 
         node, modelled, bonus = ROOT, modelled + score, gain + scoring.word_bonus
     if label == end:
         modelled += _follow(scoring.model, history, int64(words.model_word[-1]))[1]
-        bonus += _follow(scoring.hot_words, hot, int64(-1))[1]
+        bonus += _follow(scoring.hot_words, hot, -1)[1]
     for place in range(words.spelling_start[label], words.spelling_start[label + 1]):
         symbol = int64(words.spellings[place])
         hot, gain = _follow(scoring.hot_words, hot, symbol)
@@ -142,8 +142,8 @@ def _extend(scoring: Scoring, prefix: Array, label: int, ending: int, is_break: 
 
 
 @inline
-def _cell(table: Array, prefixes: Array, key: int) -> int:
-    """Where a hash table holds the number of the prefix with this key, or would hold it."""
+def _cell(table: Ints, prefixes: Array, key: int) -> int:
+    """Return where a hash table holds the number of the prefix with this key, or would hold it."""
     cell = (key >> 20) & (len(table) - 1)
     while table[cell] >= 0 and prefixes[table[cell]]["key"] != key:
         cell = (cell + 1) & (len(table) - 1)
@@ -152,23 +152,23 @@ def _cell(table: Array, prefixes: Array, key: int) -> int:
 
 @inline
 def _mass_before(prefix: Array, label: int) -> float:
-    """Of the alignments after which the label would be a new one."""
+    """Return the probability of the alignments after which the label would be a new one."""
     return prefix["in_blank"] + (0.0 if prefix["label"] == label else prefix["in_label"])
 
 
 @kernel
 def prefix_search(
-    frames: Array,
+    frames: Floats,
     blank: int,
     scoring: Scoring,
     least_share: float,
     beam: Array,
     candidates: Array,
-    priority: Array,
-    heap: Array,
-    table: Array,
-    chances: Array,
-    trail: Array,
+    priority: Floats,
+    heap: Ints,
+    table: Ints,
+    chances: Floats,
+    trail: Ints,
 ) -> tuple[int, float, bool]:
     """Leave the best whole strings in `beam`, whose first prefix is the empty one at the start.
 
@@ -178,8 +178,8 @@ def prefix_search(
     has been full, a prefix is also dropped if it has under `least_share` of the best one's mass.
     """
     steps, end, width, words = len(frames), frames.shape[1], len(beam), scoring.words
-    size, written, log_scale, had_room = 1, 0, 0.0, True
-    headroom = math.exp(scoring.headroom)
+    size, written, log_scale, had_room = 1, 0, float64(0), True
+    headroom = np.exp(scoring.headroom)
     for step in range(steps + 1):
         # A last step, on which only the end label is possible, finishes each prefix.
         leader = end
@@ -191,7 +191,7 @@ def prefix_search(
         for label in range(end):
             is_live = step < steps and log_scale > -np.inf
             chances[label] = (
-                math.exp(float(frames[step, label]) - frames[step, leader]) if is_live else 0.0
+                math.exp(float64(frames[step, label]) - frames[step, leader]) if is_live else 0.0
             )
         chances[end] = step == steps
 
@@ -199,7 +199,7 @@ def prefix_search(
         table[:] = -1
         for number in range(size):
             table[_cell(table, beam, beam[number]["key"])] = number
-        count, best, share = int64(0), 0.0, 0.0 if had_room else least_share
+        count, best, share = 0, 0.0, 0.0 if had_room else least_share
         for number in range(size):
             prefix, mass = beam[number], beam[number]["in_label"]
             parent = table[_cell(table, beam, prefix["parent_key"])]
@@ -250,7 +250,7 @@ def prefix_search(
                         freed = heap[0]
                         count = drop_top(heap, count, priority)
                     count, spare = push(heap, count, priority, spare), freed
-                    best = max(best, np.float64(mass * factor))
+                    best = max(best, float64(mass * factor))
                     floor = max(share * best, -priority[heap[0]] if count == width else 0.0)
 
         size, had_room = 0, had_room and count < width
@@ -272,7 +272,7 @@ def prefix_search(
 
 
 @kernel
-def trace(trail: Array, row: int, found: Array) -> int:
+def read_trail(trail: Ints, row: int, found: Ints) -> int:
     """Write the (label, word) pairs that lead to a row, last first. Returns how many."""
     count = 0
     while row > 0:

@@ -24,9 +24,9 @@ from structlat.kernels.trellis import (
     Trellis,
     arc_score,
     layer_of,
-    trace,
+    trace_arcs,
 )
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 _TOLERANCE = 1e-9
 
@@ -34,28 +34,26 @@ _TOLERANCE = 1e-9
 class EditWork(NamedTuple):
     """Buffers for one example. The length of `priority` is the search's budget of nodes."""
 
-    bound: Array  # flat (nodes of the trellis, reference positions)
-    answered: Array  # flat (states of a layer, reference positions)
-    answered_output: Array
-    nodes: Array
-    gained: Array
-    priority: Array
-    columns: Array  # (budget + 2, reference positions); the last two are scratch
-    heap: Array
-    visited: Array
-    spare_arcs: Array
+    bound: Floats  # flat (nodes of the trellis, reference positions)
+    answered: Floats  # flat (states of a layer, reference positions)
+    answered_output: Ints
+    nodes: Ints
+    gained: Floats
+    priority: Floats
+    columns: Ints  # (budget + 2, reference positions); the last two are scratch
+    heap: Ints
+    visited: Ints
+    spare_arcs: Ints
 
 
 @inline
-def _first_column(reference: Array, column: Array) -> None:
+def _first_column(reference: Ints, column: Ints) -> None:
     for j in range(len(reference)):
         column[j] = column[j - 1] + 1 if j > 0 and reference[j - 1] >= 0 else 0
 
 
 @inner
-def _advance_column(
-    trellis: Trellis, arc: int, reference: Array, before: Array, after: Array
-) -> None:
+def _advance_column(trellis: Trellis, arc: int, reference: Ints, before: Ints, after: Ints) -> None:
     """Advance a Levenshtein column over an arc's output. `after` may be `before`."""
     for j in range(len(reference)):
         after[j] = before[j]
@@ -70,7 +68,7 @@ def _advance_column(
 
 
 @inline
-def _distance(reference: Array, column: Array) -> int:
+def _distance(reference: Ints, column: Ints) -> int:
     closest = 1 << 40
     for j in range(len(reference)):
         if reference[j] < 0:
@@ -79,7 +77,7 @@ def _distance(reference: Array, column: Array) -> int:
 
 
 @inner
-def _step_back(symbol: int, reference: Array, scale: float, values: Array) -> None:
+def _step_back(symbol: int, reference: Ints, scale: float, values: Floats) -> None:
     """Step a row of the bound back over one symbol: insert it, pair it, or delete and go on."""
     sign, cost = (1.0, scale) if scale > 0 else (-1.0, -scale)
     later_old = later_new = 0.0
@@ -93,7 +91,7 @@ def _step_back(symbol: int, reference: Array, scale: float, values: Array) -> No
 
 @inner
 def _fill_bound(
-    trellis: Trellis, example: int, reference: Array, scale: float, work: EditWork
+    trellis: Trellis, example: int, reference: Ints, scale: float, work: EditWork
 ) -> None:
     width, bound = len(reference), work.bound
     first, last = trellis.spans[example], trellis.spans[example + 1]
@@ -133,8 +131,8 @@ def _fill_bound(
 
 
 @inner
-def _upper_bound(bound: Array, node: int, width: int, column: Array, scale: float) -> float:
-    """The most that a path can still gain, its whole loss included."""
+def _upper_bound(bound: Floats, node: int, width: int, column: Ints, scale: float) -> float:
+    """Return the most that a path can still gain, its whole loss included."""
     sign = 1.0 if scale > 0 else -1.0
     least, ahead = np.inf, bound[node * width :]
     for j in range(width):
@@ -146,18 +144,18 @@ def _upper_bound(bound: Array, node: int, width: int, column: Array, scale: floa
 def _finish_greedily(
     trellis: Trellis,
     example: int,
-    reference: Array,
+    reference: Ints,
     scale: float,
     work: EditWork,
     start: int,
-    arcs: Array,
+    arcs: Ints,
 ) -> float:
     """Finish a search node greedily by the bound. Fills `arcs` and returns the objective."""
     first, last = trellis.spans[example], trellis.spans[example + 1]
     column, trial = work.columns[-1], work.columns[-2]
     for j in range(len(reference)):
         column[j] = work.columns[start, j]
-    trace(work.nodes, start, arcs, first)
+    trace_arcs(work.nodes, start, arcs, first)
     state, gained = work.nodes[start, STATE], work.gained[start]
     for step in range(work.nodes[start, STEP], last):
         row, node, size = layer_of(trellis, example, step)
@@ -181,20 +179,20 @@ def _finish_greedily(
 
 @inner
 def _a_star(
-    trellis: Trellis, example: int, reference: Array, scale: float, work: EditWork, floor: float
+    trellis: Trellis, example: int, reference: Ints, scale: float, work: EditWork, floor: float
 ) -> int:
     """A* for a path that beats `floor`. Returns the most promising node at the end, or -1."""
     nodes, priority, heap, width = work.nodes, work.priority, work.heap, len(reference)
     work.visited[:] = 0
     heap[0] = 0
-    used, waiting = int64(1), int64(1)
+    used, waiting = 1, 1
     while waiting > 0:
         top = heap[0]
         step, state = nodes[top, STEP], nodes[top, STATE]
         if step == trellis.spans[example + 1]:
             return top
         waiting = drop_top(heap, waiting, priority)
-        key = mix(mix(int64(1), step), state)
+        key = mix(mix(1, step), state)
         for j in range(width):
             key = mix(key, int64(work.columns[top, j]))
         if not first_visit(work.visited, key):
@@ -223,15 +221,15 @@ def _a_star(
 @kernel
 def best_with_edit(
     trellis: Trellis,
-    symbols: Array,
-    offsets: Array,
+    symbols: Ints,
+    offsets: Ints,
     scale: float,
     work: EditWork,
-    arcs: Array,
-    objectives: Array,
-    gaps: Array,
+    arcs: Ints,
+    objectives: Floats,
+    gaps: Floats,
 ) -> None:
-    """Each example's best arcs, their objective, and how far the optimum may lie above it."""
+    """Find each example's best arcs, their objective, and how far the optimum may lie above it."""
     for example in range(len(objectives)):
         reference = symbols[offsets[example] : offsets[example + 1]]
         first, last = trellis.spans[example], trellis.spans[example + 1]
@@ -239,7 +237,7 @@ def best_with_edit(
         objectives[example], gaps[example] = -np.inf, 0.0
         if work.bound[0] == -np.inf:
             continue
-        root = int64(0)
+        root = 0
         _first_column(reference, work.columns[root])
         work.nodes[root, STEP], work.nodes[root, STATE], work.gained[root] = first, 0, 0.0
         work.priority[root] = _upper_bound(
@@ -264,9 +262,9 @@ def best_with_edit(
 
 @kernel
 def path_distances(
-    trellis: Trellis, symbols: Array, offsets: Array, arcs: Array, column: Array, distances: Array
+    trellis: Trellis, symbols: Ints, offsets: Ints, arcs: Ints, column: Ints, distances: Floats
 ) -> None:
-    """The edit distance from each path's output to its closest reference; 0 where arcs are -1."""
+    """Find the edit distance from each path to its closest reference, or 0 where arcs are -1."""
     for example in range(len(distances)):
         reference = symbols[offsets[example] : offsets[example + 1]]
         _first_column(reference, column)

@@ -6,26 +6,26 @@ length at most the word's limit, or -1 where that reading cannot lie on a comple
 """
 
 from structlat.kernels.jit import inline, int64, kernel, mix
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 
 @inline
 def _band(letter: int, letters: int, phones: int, limit: int) -> tuple[int, int]:
-    """The fewest and the most phones that the letters before this one can have emitted."""
+    """Return the fewest and the most phones that the letters before this one can have emitted."""
     return max(0, phones - (letters - letter) * limit), min(phones, letter * limit)
 
 
 @kernel
 def number_choices(
-    letters: Array,
-    spans: Array,
-    phones: Array,
-    phone_offsets: Array,
-    limits: Array,
-    buckets: Array,
-    pairs: Array,
-    choices: Array,
-    starts: Array,
+    letters: Ints,
+    spans: Ints,
+    phones: Ints,
+    phone_offsets: Ints,
+    limits: Ints,
+    buckets: Ints,
+    pairs: Ints,
+    choices: Ints,
+    starts: Ints,
 ) -> int:
     """Give each distinct (letter, reading) a number. Returns how many, or -1 if out of room."""
     count, cursor = 0, 0
@@ -36,7 +36,7 @@ def number_choices(
             low, high = _band(t, len(spelling), len(sound), limit)
             next_low, _ = _band(t + 1, len(spelling), len(sound), limit)
             for j in range(low, high + 1):
-                key = mix(int64(1), int64(spelling[t]))
+                key = mix(1, int64(spelling[t]))
                 for length in range(limit + 1):
                     choices[cursor] = -1
                     if 0 < length <= len(sound) - j:
@@ -58,16 +58,16 @@ def number_choices(
 
 @kernel
 def e_step(
-    spans: Array,
-    phone_offsets: Array,
-    limits: Array,
-    choices: Array,
-    probabilities: Array,
+    spans: Ints,
+    phone_offsets: Ints,
+    limits: Ints,
+    choices: Ints,
+    probabilities: Floats,
     hard: bool,
-    forward: Array,
-    backward: Array,
-    counts: Array,
-    lengths: Array,
+    forward: Floats,
+    backward: Floats,
+    counts: Floats,
+    lengths: Ints,
 ) -> None:
     """One E step: add expected `counts`, or, if `hard`, write the best reading `lengths`.
 

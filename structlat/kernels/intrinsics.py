@@ -1,53 +1,112 @@
-"""Machine instructions that numba has no spelling for. Only kernels can call them."""
+"""Vector instructions that numba has no spelling for.
 
-from collections.abc import Callable
+The bodies here say what each one does, and run when kernels are not compiled. In compiled code,
+`intrinsics_llvm.py` replaces them. An array must be contiguous, and an index counts all its cells.
+"""
 
 import numpy as np
 
-from structlat.kernels.callees import Intrinsic
-from structlat.ragged import Array
+from structlat.ragged import Array, Bools, Floats, Ints
 
-BLOCK_BYTES = 128  # of the blocks that whole rows are worked in
-LANES = 32  # the float32 values of a block
-NARROW = 16  # and the float64 values
+BLOCK_BYTES = 128  # the size of the blocks that whole rows are worked in
+LANES = 32  # the number of float32 values in a block
+NARROW = 16  # the number of float64 values in a block
 
-# (array, flat index): ask for that cache line; never faults
-prefetch: Callable[[Array, int], None] = Intrinsic("prefetch")
-# (bits): the place of the lowest 1, and the number of 1s
-lowest_bit: Callable[[int], int] = Intrinsic("lowest_bit")
-bit_count: Callable[[int], int] = Intrinsic("bit_count")
-# (words, start, value): bit i says that words[start + i] is the value
-equal_of_4: Callable[[Array, int, int], int] = Intrinsic("equal_of_4")
-equal_of_8: Callable[[Array, int, int], int] = Intrinsic("equal_of_8")
-equal_of_32: Callable[[Array, int, int], int] = Intrinsic("equal_of_32")
-# (scores, start, bonus, floor): bit i of LANES says that scores[start + i] + bonus >= floor
-reaching: Callable[[Array, int, np.float32, np.float32], int] = Intrinsic("reaching")
-# (scores, place, mask, weights, noise, start, sigma): to the masked of LANES scores from `place`,
-# add consecutive weights + sigma * noise from `start`. Whatever the mask, it may read LANES.
-expand_add: Callable[[Array, int, int, Array, Array, int, np.float32], None] = Intrinsic(
-    "expand_add"
-)
-# (scores, width, weights, starts, factors): scores += factors[i] * weights[starts[i]:] for each i,
-# over a width that is rounded up to 8
-add_rows_scaled: Callable[[Array, int, Array, Array, Array], None] = Intrinsic("add_rows_scaled")
-# (array): `ravel` of a contiguous array, which compiles much sooner
-flat: Callable[[Array], Array] = Intrinsic("flat")
 
-# (row, scored, matrix, pointers): row = max over i of row[i] + scored[i] + matrix[i], and pointers
-# gets each first argmax as a byte. All but `scored` are NARROW wide, and the scores are float64.
-narrow_max_plus: Callable[[Array, Array, Array, Array], None] = Intrinsic("narrow_max_plus")
+def _pack_bits(flags: Bools) -> int:
+    return sum(1 << int(place) for place in np.flatnonzero(flags))
 
-# These take rows of whole blocks, in float32 or float64.
-# (row, width, before, matrix, sources, bonus): row = bonus + max over sources i of before[i] +
-# matrix[i], where the matrix is -inf past `width`
-max_plus: Callable[[Array, int, Array, Array, Array, Array], None] = Intrinsic("max_plus")
-# (row, masses, matrix): row = masses @ matrix, for an even number of masses
-sum_product: Callable[[Array, Array, Array], None] = Intrinsic("sum_product")
-# (sink, source)
-copy_blocks: Callable[[Array, Array], None] = Intrinsic("copy_blocks")
-# (row, a number or another row)
-add_to: Callable[[Array, Array | float], None] = Intrinsic("add_to")
-# (row, value): its first place, or 0
-first_equal: Callable[[Array, float], int] = Intrinsic("first_equal")
-# (row)
-largest: Callable[[Array], float] = Intrinsic("largest")
+
+def prefetch(array: Array, index: int) -> None:
+    """Ask for the cache line of a cell. The index may be out of bounds."""
+
+
+def lowest_bit(bits: int) -> int:
+    """Return the place of the lowest 1."""
+    return int(bits & -bits).bit_length() - 1
+
+
+def bit_count(bits: int) -> int:
+    """Return the number of 1s in a number that is not negative."""
+    return int(bits).bit_count()
+
+
+def equal_of_4(words: Ints, start: int, value: int) -> int:
+    """Return 4 bits, of which bit i says that words[start + i] is the value."""
+    return equal_of_32(words, start, value) & 0xF
+
+
+def equal_of_8(words: Ints, start: int, value: int) -> int:
+    return equal_of_32(words, start, value) & 0xFF
+
+
+def equal_of_32(words: Ints, start: int, value: int) -> int:
+    return _pack_bits(words.ravel()[start : start + 32] == np.int64(value).astype(words.dtype))
+
+
+def reaching(scores: Floats, start: int, bonus: float, floor: float) -> int:
+    """Return LANES bits, of which bit i says that scores[start + i] + bonus >= floor."""
+    return _pack_bits(scores.ravel()[start : start + LANES] + bonus >= floor)
+
+
+def expand_add(
+    scores: Floats, place: int, mask: int, weights: Floats, noise: Floats, start: int, sigma: float
+) -> None:
+    """Add weights + sigma * noise, from `start` on, to the masked of LANES scores from `place`.
+
+    Whatever the mask, compiled code may read LANES weights.
+    """
+    lanes = np.flatnonzero(mask >> np.arange(LANES) & 1)
+    used = slice(start, start + len(lanes))
+    scores.ravel()[place + lanes] += weights[used] + sigma * noise[used]
+
+
+def add_rows_scaled(
+    scores: Floats, width: int, weights: Floats, starts: Ints, factors: Floats
+) -> None:
+    """Add factors[i] * weights[starts[i]:] for each i, over a width that is rounded up to 8."""
+    width += -width % 8
+    for start, factor in zip(starts, factors, strict=False):
+        scores[:width] += factor * weights[start : start + width]
+
+
+def narrow_max_plus(row: Floats, scored: Floats, matrix: Floats, pointers: Ints) -> None:
+    """row = max over i of row[i] + scored[i] + matrix[i]. `pointers` gets each first argmax.
+
+    All but `scored` are NARROW wide. The scores are float64 and the pointers are bytes.
+    """
+    values = matrix[: len(scored)] + (row[: len(scored)] + scored)[:, None]
+    row[:], pointers[:] = values.max(0), values.argmax(0)
+
+
+# The rest take rows of whole blocks, in float32 or float64.
+
+
+def max_plus(
+    row: Floats, width: int, before: Floats, matrix: Floats, sources: Ints, bonus: Floats
+) -> None:
+    """row = bonus + max over sources i of before[i] + matrix[i], which is -inf past `width`."""
+    row[:] = (before[sources, None] + matrix[sources]).max(0, initial=-np.inf) + bonus
+
+
+def sum_product(row: Floats, masses: Floats, matrix: Floats) -> None:
+    """row = masses @ matrix, for an even number of masses."""
+    row[:] = masses @ matrix[: len(masses)]
+
+
+def copy_blocks(sink: Floats, source: Floats) -> None:
+    sink[:] = source[: len(sink)]
+
+
+def add_to(row: Floats, amounts: Floats | float) -> None:
+    """Add a number, or another row."""
+    row += amounts
+
+
+def first_equal(row: Floats, value: float) -> int:
+    """Return the first place of the value, or 0."""
+    return int((row == value).argmax())
+
+
+def largest(row: Floats) -> float:
+    return np.fmax.reduce(np.asarray(row), initial=-np.inf)

@@ -1,464 +1,348 @@
-"""The LLVM code of each function that `intrinsics.py` describes."""
+"""The portable LLVM code that replaces each function of `intrinsics.py` in a compiled kernel."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from typing import TypeAlias
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.base import BaseContext
-from numba.core.typing import Context as TypingContext
-from numba.core.typing import Signature
-from numba.extending import intrinsic
+from numba import types
+from numba.extending import lower_builtin, type_callable
 
+from structlat.kernels import intrinsics
 from structlat.kernels.intrinsics import BLOCK_BYTES, LANES, NARROW
-from structlat.ragged import Array
 
-Values = Sequence[ir.Value]
-ArrayStruct: TypeAlias = cgutils._StructProxy
-Lowering = tuple[Signature, Callable[..., ir.Value]]  # an intrinsic's types, and what emits it
+Builder, Value = ir.IRBuilder, ir.Value
+Emitter = Callable[..., Value | None]
 
-
-def _splat(builder: ir.IRBuilder, value: ir.Value, lanes: int) -> ir.Value:
-    vector, word = ir.VectorType(value.type, lanes), ir.IntType(32)
-    first = builder.insert_element(vector(None), value, word(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(word, lanes)(None))
+_BYTE, _WORD, _INDEX = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_ZERO, _ONE = _INDEX(0), _INDEX(1)
 
 
-@intrinsic
-def prefetch(context: TypingContext, array: types.Type, index: types.Type) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        word = ir.IntType(32)
-        declared = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
-        builder.call(function, [address, word(0), word(3), word(1)])
-        return context.get_dummy_value()
+class Cells(NamedTuple):
+    """A contiguous array, as an emitter is given it."""
 
-    return types.void(array, types.int64), generate
+    data: Value
+    size: Value
+    element: ir.Type
+    element_bytes: int
+
+    @property
+    def block(self) -> ir.VectorType:
+        return ir.VectorType(self.element, BLOCK_BYTES // self.element_bytes)
 
 
-@intrinsic
-def lowest_bit(context: TypingContext, bits: types.Type) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))
+def _replaces(function: Callable[..., object]) -> Callable[[Emitter], Emitter]:
+    """Have numba compile calls of a function by an emitter, which takes a builder and its values.
 
-    return types.int64(types.int64), generate
+    The function's annotations give the types. A `float` has the dtype of the first array.
+    """
+    *parameters, result = function.__annotations__.values()
 
+    @functools.wraps(function)
+    def find_signature(*given: types.Type) -> object:
+        def choose(annotation: object, kind: types.Type) -> types.Type:
+            if isinstance(kind, types.Array):
+                return kind
+            return types.int64 if annotation is int else given[0].dtype
 
-@intrinsic
-def bit_count(context: TypingContext, bits: types.Type) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        return builder.ctpop(arguments[0])
+        returned = types.void if result is None else choose(result, types.void)
+        return returned(*map(choose, parameters, given))
 
-    return types.int64(types.int64), generate
+    def register(emit: Emitter) -> Emitter:
+        # numba publishes no types for a context and a signature.
+        def lower(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+            def unpack(kind: types.Type, value: Value) -> Cells | Value:
+                if not isinstance(kind, types.Array):
+                    return value
+                array = context.make_array(kind)(context, builder, value)
+                element = context.get_data_type(kind.dtype)
+                return Cells(array.data, array.nitems, element, context.get_abi_sizeof(element))
 
+            return emit(builder, *map(unpack, signature.args, values)) or context.get_dummy_value()
 
-def _arrays(
-    context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-) -> list[ArrayStruct | ir.Value]:
-    return [
-        context.make_array(kind)(context, builder, value)
-        if isinstance(kind, types.Array)
-        else value
-        for kind, value in zip(signature.args, arguments, strict=True)
-    ]
+        type_callable(function)(lambda context: find_signature)
+        lower_builtin(function, types.VarArg(types.Any))(lower)
+        return emit
 
-
-def _vector_at(
-    builder: ir.IRBuilder, array: ArrayStruct, index: ir.Value, vector: ir.VectorType
-) -> ir.Value:
-    return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
-
-
-def _load(
-    builder: ir.IRBuilder, array: ArrayStruct, index: ir.Value, vector: ir.VectorType
-) -> ir.Value:
-    return builder.load(_vector_at(builder, array, index, vector), align=4)
+    return register
 
 
-def _maximum(builder: ir.IRBuilder, first: ir.Value, second: ir.Value) -> ir.Value:
+@contextmanager
+def _loop(builder: Builder, stop: Value, step: int = 1) -> Iterator[Value]:
+    """Emit `for index in range(0, stop, step)` around the body, and yield the index."""
+    before, (test, body, after) = builder.block, (builder.append_basic_block() for _ in range(3))
+    builder.branch(test)
+    builder.position_at_end(test)
+    index = builder.phi(_INDEX)
+    index.add_incoming(_ZERO, before)
+    builder.cbranch(builder.icmp_signed("<", index, stop), body, after)
+    builder.position_at_end(body)
+    yield index
+    index.add_incoming(builder.add(index, _INDEX(step), flags=["nsw"]), builder.block)
+    builder.branch(test)
+    builder.position_at_end(after)
+
+
+def _declare_variable(builder: Builder, value: Value) -> Value:
+    """Return a variable that starts at a value. Only those of the entry block become registers."""
+    with builder.goto_entry_block():
+        variable = builder.alloca(value.type)
+    builder.store(value, variable)
+    return variable
+
+
+def _splat(builder: Builder, value: Value, lanes: int) -> Value:
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _WORD(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_WORD, lanes)(None))
+
+
+def _minus_infinity(vector: ir.VectorType) -> Value:
+    return vector([float("-inf")] * vector.count)
+
+
+def _read(builder: Builder, array: Cells, index: Value) -> Value:
+    return builder.load(builder.gep(array.data, [index]))
+
+
+def _load(builder: Builder, array: Cells, index: Value, lanes: int) -> Value:
+    pointer = ir.VectorType(array.element, lanes).as_pointer()
+    address = builder.bitcast(builder.gep(array.data, [index]), pointer)
+    return builder.load(address, align=array.element_bytes)
+
+
+def _store(builder: Builder, array: Cells, index: Value, vector: Value) -> None:
+    address = builder.bitcast(builder.gep(array.data, [index]), vector.type.as_pointer())
+    builder.store(vector, address, align=array.element_bytes)
+
+
+def _maximum(builder: Builder, first: Value, second: Value) -> Value:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
-def _block(context: BaseContext, array: types.Array) -> ir.VectorType:
-    return ir.VectorType(
-        context.get_value_type(array.dtype), BLOCK_BYTES * 8 // array.dtype.bitwidth
-    )
+def _raise_to(builder: Builder, variable: Value, value: Value) -> None:
+    builder.store(_maximum(builder, value, builder.load(variable)), variable)
 
 
-def _strides(
-    builder: ir.IRBuilder, count: ir.Value, step: int
-) -> AbstractContextManager[tuple[ir.Value, ir.Value]]:
-    return cgutils.for_range_slice(builder, count.type(0), count, count.type(step))
+def _pack_bits(builder: Builder, flags: Value) -> Value:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), _INDEX)
 
 
-def _bits(builder: ir.IRBuilder, flags: ir.Value) -> ir.Value:
-    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
+@_replaces(intrinsics.prefetch)
+def _prefetch(builder: Builder, array: Cells, index: Value) -> None:
+    address = builder.bitcast(builder.gep(array.data, [index]), _BYTE.as_pointer())
+    declared = ir.FunctionType(ir.VoidType(), [address.type, _WORD, _WORD, _WORD])
+    function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=declared)
+    builder.call(function, [address, _WORD(0), _WORD(3), _WORD(1)])
 
 
-def _equal_of(lanes: int) -> Callable[[Array, int, int], int]:
-    @intrinsic
-    def equal(
-        context: TypingContext, words: types.Type, start: types.Type, value: types.Type
-    ) -> Lowering:
-        def generate(
-            context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-        ) -> ir.Value:
-            words, start, value = _arrays(context, builder, signature, arguments)
-            word = ir.IntType(signature.args[0].dtype.bitwidth)
-            loaded = _load(builder, words, start, ir.VectorType(word, lanes))
-            wanted = _splat(builder, builder.trunc(value, word), lanes)
-            return _bits(builder, builder.icmp_unsigned("==", loaded, wanted))
-
-        return types.int64(words, types.int64, types.int64), generate
-
-    return equal
+@_replaces(intrinsics.lowest_bit)
+def _lowest_bit(builder: Builder, bits: Value) -> Value:
+    return builder.cttz(bits, ir.IntType(1)(0))
 
 
-equal_of_4, equal_of_8, equal_of_32 = map(_equal_of, (4, 8, LANES))
+def _equal_of(lanes: int, builder: Builder, words: Cells, start: Value, value: Value) -> Value:
+    wanted = _splat(builder, builder.trunc(value, words.element), lanes)
+    loaded = _load(builder, words, start, lanes)
+    return _pack_bits(builder, builder.icmp_unsigned("==", loaded, wanted))
 
 
-@intrinsic
-def reaching(
-    context: TypingContext,
-    scores: types.Type,
-    start: types.Type,
-    bonus: types.Type,
-    floor: types.Type,
-) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        scores, start, bonus, floor = _arrays(context, builder, signature, arguments)
-        loaded = _load(builder, scores, start, ir.VectorType(ir.FloatType(), LANES))
-        totals = builder.fadd(loaded, _splat(builder, bonus, LANES))
-        return _bits(builder, builder.fcmp_ordered(">=", totals, _splat(builder, floor, LANES)))
-
-    return types.int64(scores, types.int64, types.float32, types.float32), generate
+_replaces(intrinsics.bit_count)(Builder.ctpop)
+_replaces(intrinsics.equal_of_4)(functools.partial(_equal_of, 4))
+_replaces(intrinsics.equal_of_8)(functools.partial(_equal_of, 8))
+_replaces(intrinsics.equal_of_32)(functools.partial(_equal_of, 32))
 
 
-def _picked(builder: ir.IRBuilder, values: ir.Value, places: ir.Value) -> ir.Value:
-    """values[places], or 0 where a place is negative. LLVM makes one permutation of the loop."""
-    lanes, word = values.type.count, ir.IntType(32)
-    inside, picked = builder.and_(places, _splat(builder, word(lanes - 1), lanes)), values
-    for lane in map(word, range(lanes)):
+@_replaces(intrinsics.reaching)
+def _reaching(builder: Builder, scores: Cells, start: Value, bonus: Value, floor: Value) -> Value:
+    totals = builder.fadd(_load(builder, scores, start, LANES), _splat(builder, bonus, LANES))
+    return _pack_bits(builder, builder.fcmp_ordered(">=", totals, _splat(builder, floor, LANES)))
+
+
+def _pick(builder: Builder, values: Value, places: Value) -> Value:
+    """Return values[places], or 0 where a place is negative. LLVM makes it one permutation."""
+    lanes = values.type.count
+    inside, picked = builder.and_(places, _splat(builder, _WORD(lanes - 1), lanes)), values
+    for lane in map(_WORD, range(lanes)):
         value = builder.extract_element(values, builder.extract_element(inside, lane))
         picked = builder.insert_element(picked, value, lane)
     is_absent = builder.icmp_signed("<", places, places.type(None))
     return builder.select(is_absent, values.type(None), picked)
 
 
-def _ranks_of_bits() -> Array:
-    """For each byte and each of its bits: how many 1s lie below that bit, or -1 if it is 0."""
+def _declare_ranks(module: ir.Module) -> Value:
+    """Return a table by byte and bit: how many 1s lie below that bit, or -1 if the bit is 0."""
     bits = np.arange(256)[:, None] >> np.arange(8) & 1
-    return (bits * bits.cumsum(1) - 1).astype(np.int32)
+    ranks = bytearray((bits * bits.cumsum(1) - 1).astype(np.int32).tobytes())
+    constant = ir.ArrayType(_BYTE, len(ranks))(ranks)
+    table = ir.GlobalVariable(module, constant.type, module.get_unique_name("ranks"))
+    table.initializer, table.global_constant, table.linkage = constant, True, "internal"
+    table.align = 32
+    return table.bitcast(ir.VectorType(_WORD, 8).as_pointer())
 
 
-@intrinsic
-def expand_add(
-    context: TypingContext,
-    scores: types.Type,
-    place: types.Type,
-    mask: types.Type,
-    weights: types.Type,
-    noise: types.Type,
-    start: types.Type,
-    sigma: types.Type,
-) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        given = _arrays(context, builder, signature, arguments)
-        sink, place, mask, weights, noise, start, sigma = given
-        vector, words = ir.VectorType(ir.FloatType(), 8), ir.VectorType(ir.IntType(32), 8)
-        table = context.insert_const_bytes(builder.module, _ranks_of_bits().tobytes(), "ranks")
-        table = builder.bitcast(table, words.as_pointer())
-        for lane in range(0, LANES, 8):
-            byte = builder.and_(builder.lshr(mask, mask.type(lane)), mask.type(255))
-            ranks = builder.load(builder.gep(table, [byte]), align=1)
-            draws = builder.fmul(_load(builder, noise, start, vector), _splat(builder, sigma, 8))
-            packed = builder.fadd(_load(builder, weights, start, vector), draws)
-            at = builder.add(place, place.type(lane))
-            total = builder.fadd(_load(builder, sink, at, vector), _picked(builder, packed, ranks))
-            builder.store(total, _vector_at(builder, sink, at, vector), align=4)
-            start = builder.add(start, builder.ctpop(byte))
-        return context.get_dummy_value()
-
-    whole = types.int64
-    return types.void(scores, whole, whole, weights, noise, whole, types.float32), generate
+@_replaces(intrinsics.expand_add)
+def _expand_add(
+    builder: Builder,
+    scores: Cells,
+    place: Value,
+    mask: Value,
+    weights: Cells,
+    noise: Cells,
+    start: Value,
+    sigma: Value,
+) -> None:
+    table = _declare_ranks(builder.module)
+    for lane in map(_INDEX, range(0, LANES, 8)):
+        byte = builder.and_(builder.lshr(mask, lane), _INDEX(255))
+        ranks = builder.load(builder.gep(table, [byte]))
+        draws = builder.fmul(_load(builder, noise, start, 8), _splat(builder, sigma, 8))
+        packed = builder.fadd(_load(builder, weights, start, 8), draws)
+        at = builder.add(place, lane)
+        total = builder.fadd(_load(builder, scores, at, 8), _pick(builder, packed, ranks))
+        _store(builder, scores, at, total)
+        start = builder.add(start, builder.ctpop(byte))
 
 
-@intrinsic
-def add_rows_scaled(
-    context: TypingContext,
-    scores: types.Type,
-    width: types.Type,
-    weights: types.Type,
-    starts: types.Type,
-    factors: types.Type,
-) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        sink, width, source, starts, factors = _arrays(context, builder, signature, arguments)
-        # Up to 64 sums at a time stay in registers, in a loop that is made for their number.
-        with _strides(builder, width, 64) as (at, _):
-            left, after = builder.sub(width, at), builder.append_basic_block()
-            widest = builder.append_basic_block()
-            switch = builder.switch(builder.lshr(builder.add(left, at.type(7)), at.type(3)), widest)
-            for lanes in range(8, 65, 8):
-                block = widest if lanes == 64 else builder.append_basic_block()
-                switch.add_case(lanes // 8, block)
-                builder.position_at_end(block)
-                # LLVM takes a vector apart unless its length is a power of two.
-                totals = []
-                for lane in range(0, lanes, 16):
-                    vector = ir.VectorType(ir.FloatType(), min(lanes - lane, 16))
-                    place = builder.add(at, at.type(lane))
-                    total = cgutils.alloca_once_value(builder, _load(builder, sink, place, vector))
-                    totals.append((vector, place, total))
-                with cgutils.for_range(builder, starts.nitems) as loop:
-                    start, factor = (
-                        builder.load(builder.gep(x.data, [loop.index])) for x in (starts, factors)
-                    )
-                    for vector, place, total in totals:
-                        row = _load(builder, source, builder.add(start, place), vector)
-                        scaled = builder.fmul(row, _splat(builder, factor, vector.count))
-                        builder.store(builder.fadd(builder.load(total), scaled), total)
-                for vector, place, total in totals:
-                    cells = _vector_at(builder, sink, place, vector)
-                    builder.store(builder.load(total), cells, align=4)
-                builder.branch(after)
-            builder.position_at_end(after)
-        return context.get_dummy_value()
-
-    return types.void(scores, types.int64, weights, starts, factors), generate
+@_replaces(intrinsics.add_rows_scaled)
+def _add_rows_scaled(
+    builder: Builder, scores: Cells, width: Value, weights: Cells, starts: Cells, factors: Cells
+) -> None:
+    # Up to 64 sums at a time stay in registers, in a loop that is made for their number.
+    with _loop(builder, width, 64) as at:
+        after, widest = builder.append_basic_block(), builder.append_basic_block()
+        eighths = builder.lshr(builder.add(builder.sub(width, at), _INDEX(7)), _INDEX(3))
+        switch = builder.switch(eighths, widest)
+        for lanes in range(8, 65, 8):
+            block = widest if lanes == 64 else builder.append_basic_block()
+            switch.add_case(lanes // 8, block)
+            builder.position_at_end(block)
+            # LLVM takes a vector apart unless its length is a power of two.
+            totals = []
+            for lane in range(0, lanes, 16):
+                count, place = min(lanes - lane, 16), builder.add(at, _INDEX(lane))
+                total = _declare_variable(builder, _load(builder, scores, place, count))
+                totals.append((count, place, total))
+            with _loop(builder, starts.size) as index:
+                start, factor = _read(builder, starts, index), _read(builder, factors, index)
+                for count, place, total in totals:
+                    row = _load(builder, weights, builder.add(start, place), count)
+                    scaled = builder.fmul(row, _splat(builder, factor, count))
+                    builder.store(builder.fadd(builder.load(total), scaled), total)
+            for _, place, total in totals:
+                _store(builder, scores, place, builder.load(total))
+            builder.branch(after)
+        builder.position_at_end(after)
 
 
-@intrinsic
-def copy_blocks(context: TypingContext, sink: types.Type, source: types.Type) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        sink, source = _arrays(context, builder, signature, arguments)
-        vector = _block(context, signature.args[0])
-        with _strides(builder, sink.nitems, vector.count) as (at, _):
-            loaded = _load(builder, source, at, vector)
-            builder.store(loaded, _vector_at(builder, sink, at, vector), align=4)
-        return context.get_dummy_value()
-
-    return types.void(sink, source), generate
-
-
-@intrinsic
-def add_to(context: TypingContext, row: types.Type, amounts: types.Type) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        row, amounts = _arrays(context, builder, signature, arguments)
-        vector = _block(context, signature.args[0])
-        amounts_are_a_row = signature.args[0] == signature.args[1]
-        with _strides(builder, row.nitems, vector.count) as (at, _):
-            if amounts_are_a_row:
-                addend = _load(builder, amounts, at, vector)
-            else:
-                addend = _splat(builder, amounts, vector.count)
-            total = builder.fadd(_load(builder, row, at, vector), addend)
-            builder.store(total, _vector_at(builder, row, at, vector), align=4)
-        return context.get_dummy_value()
-
-    return types.void(row, row if amounts == row else row.dtype), generate
+@_replaces(intrinsics.narrow_max_plus)
+def _narrow_max_plus(
+    builder: Builder, row: Cells, scored: Cells, matrix: Cells, pointers: Cells
+) -> None:
+    best = _declare_variable(builder, _minus_infinity(row.block))
+    chosen = _declare_variable(builder, ir.VectorType(_BYTE, NARROW)(None))
+    with _loop(builder, scored.size) as source:
+        score = builder.fpext(_read(builder, scored, source), row.element)
+        reached = _splat(builder, builder.fadd(_read(builder, row, source), score), NARROW)
+        leaving = _load(builder, matrix, builder.mul(source, _INDEX(NARROW)), NARROW)
+        value = builder.fadd(leaving, reached)
+        is_better = builder.fcmp_ordered(">", value, builder.load(best))
+        sources = _splat(builder, builder.trunc(source, _BYTE), NARROW)
+        builder.store(builder.select(is_better, sources, builder.load(chosen)), chosen)
+        _raise_to(builder, best, value)
+    _store(builder, row, _ZERO, builder.load(best))
+    _store(builder, pointers, _ZERO, builder.load(chosen))
 
 
-@intrinsic
-def flat(context: TypingContext, array: types.Type) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        [source] = _arrays(context, builder, signature, arguments)
-        view, size = context.make_array(signature.return_type)(context, builder), source.itemsize
-        context.populate_array(
-            view,
-            data=source.data,
-            shape=[source.nitems],
-            strides=[size],
-            itemsize=size,
-            meminfo=None,
-        )
-        return view._getvalue()
+@_replaces(intrinsics.max_plus)
+def _max_plus(
+    builder: Builder,
+    row: Cells,
+    width: Value,
+    before: Cells,
+    matrix: Cells,
+    sources: Cells,
+    bonus: Cells,
+) -> None:
+    def fill(at: Value, lanes: int) -> None:
+        # Two maxima, taken from each end of the sources, hide the latency of one.
+        lowest = _minus_infinity(ir.VectorType(row.element, lanes))
+        bests = [_declare_variable(builder, lowest) for _ in range(2)]
+        with _loop(builder, builder.lshr(builder.add(sources.size, _ONE), _ONE)) as index:
+            places = index, builder.sub(builder.sub(sources.size, _ONE), index)
+            for best, place in zip(bests, places, strict=True):
+                source = _read(builder, sources, place)
+                reached = _splat(builder, _read(builder, before, source), lanes)
+                start = builder.add(builder.mul(source, row.size), at)
+                value = builder.fadd(_load(builder, matrix, start, lanes), reached)
+                _raise_to(builder, best, value)
+        best = _maximum(builder, *map(builder.load, bests))
+        _store(builder, row, at, builder.fadd(best, _load(builder, bonus, at, lanes)))
 
-    return array.copy(ndim=1)(array), generate
-
-
-@intrinsic
-def max_plus(
-    context: TypingContext,
-    row: types.Type,
-    width: types.Type,
-    before: types.Type,
-    matrix: types.Type,
-    sources: types.Type,
-    bonus: types.Type,
-) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        row, width, before, matrix, sources, bonus = _arrays(context, builder, signature, arguments)
-        one, count = sources.nitems.type(1), sources.nitems
-
-        def fill(at: ir.Value, vector: ir.VectorType) -> None:
-            # Two maxima, taken from each end of the sources, hide the latency of one.
-            lowest = vector([float("-inf")] * vector.count)
-            bests = [cgutils.alloca_once_value(builder, lowest) for _ in range(2)]
-            with cgutils.for_range(builder, builder.lshr(builder.add(count, one), one)) as loop:
-                places = loop.index, builder.sub(builder.sub(count, one), loop.index)
-                for best, place in zip(bests, places, strict=True):
-                    source = builder.load(builder.gep(sources.data, [place]))
-                    reached = builder.load(builder.gep(before.data, [source]))
-                    start = builder.add(builder.mul(source, row.nitems), at)
-                    value = builder.fadd(
-                        _load(builder, matrix, start, vector),
-                        _splat(builder, reached, vector.count),
-                    )
-                    builder.store(_maximum(builder, value, builder.load(best)), best)
-            best = _maximum(builder, *map(builder.load, bests))
-            total = builder.fadd(best, _load(builder, bonus, at, vector))
-            builder.store(total, _vector_at(builder, row, at, vector), align=4)
-
-        block = _block(context, signature.args[0])
-        half = ir.VectorType(block.element, block.count // 2)
-        padding = block([float("-inf")] * block.count)
-        with _strides(builder, row.nitems, block.count) as (at, _):
-            is_wide = builder.icmp_signed(">", builder.sub(width, at), at.type(half.count))
-            with builder.if_else(is_wide) as (wide, narrow):
-                with wide:
-                    fill(at, block)
-                with narrow:
-                    builder.store(padding, _vector_at(builder, row, at, block), align=4)
-                    fill(at, half)
-        return context.get_dummy_value()
-
-    return types.void(row, types.int64, before, matrix, sources, bonus), generate
+    lanes = row.block.count
+    with _loop(builder, row.size, lanes) as at:
+        is_wide = builder.icmp_signed(">", builder.sub(width, at), _INDEX(lanes // 2))
+        with builder.if_else(is_wide) as (wide, narrow):
+            with wide:
+                fill(at, lanes)
+            with narrow:
+                _store(builder, row, at, _minus_infinity(row.block))
+                fill(at, lanes // 2)
 
 
-@intrinsic
-def narrow_max_plus(
-    context: TypingContext,
-    row: types.Type,
-    scored: types.Type,
-    matrix: types.Type,
-    pointers: types.Type,
-) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        row, scored, matrix, pointers = _arrays(context, builder, signature, arguments)
-        real, byte, zero = ir.DoubleType(), ir.IntType(8), row.nitems.type(0)
-        vector, small = ir.VectorType(real, NARROW), ir.VectorType(byte, NARROW)
-        best = cgutils.alloca_once_value(builder, vector([float("-inf")] * NARROW))
-        chosen = cgutils.alloca_once_value(builder, small(None))
-        with cgutils.for_range(builder, scored.nitems) as loop:
-            before, score = (builder.load(builder.gep(x.data, [loop.index])) for x in (row, scored))
-            reached = _splat(builder, builder.fadd(before, builder.fpext(score, real)), NARROW)
-            leaving = _load(builder, matrix, builder.mul(loop.index, zero.type(NARROW)), vector)
-            value, source = builder.fadd(leaving, reached), builder.trunc(loop.index, byte)
-            is_better = builder.fcmp_ordered(">", value, builder.load(best))
-            sources = _splat(builder, source, NARROW), builder.load(chosen)
-            builder.store(builder.select(is_better, *sources), chosen)
-            builder.store(_maximum(builder, value, builder.load(best)), best)
-        builder.store(builder.load(best), _vector_at(builder, row, zero, vector), align=4)
-        builder.store(builder.load(chosen), _vector_at(builder, pointers, zero, small), align=1)
-        return context.get_dummy_value()
-
-    return types.void(row, scored, matrix, pointers), generate
-
-
-@intrinsic
-def sum_product(
-    context: TypingContext, row: types.Type, masses: types.Type, matrix: types.Type
-) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        row, masses, matrix = _arrays(context, builder, signature, arguments)
-        vector = _block(context, signature.args[0])
-        one, count = masses.nitems.type(1), masses.nitems
+@_replaces(intrinsics.sum_product)
+def _sum_product(builder: Builder, row: Cells, masses: Cells, matrix: Cells) -> None:
+    lanes, fused = row.block.count, ["contract"]
+    with _loop(builder, row.size, lanes) as at:
         # Two sums, from even and from odd rows, hide the latency of one.
-        sums = [cgutils.alloca_once(builder, vector) for _ in range(2)]
-        with _strides(builder, row.nitems, vector.count) as (at, _):
-            for total in sums:
-                builder.store(vector(None), total)
-            with _strides(builder, count, 2) as (even, _):
-                for total, source in zip(sums, (even, builder.add(even, one)), strict=True):
-                    mass = builder.load(builder.gep(masses.data, [source]))
-                    start = builder.add(builder.mul(source, row.nitems), at)
-                    factors = (
-                        _load(builder, matrix, start, vector),
-                        _splat(builder, mass, vector.count),
-                    )
-                    term = builder.fmul(*factors, flags=["contract"])
-                    builder.store(
-                        builder.fadd(builder.load(total), term, flags=["contract"]), total
-                    )
-            both = builder.fadd(*map(builder.load, sums))
-            builder.store(both, _vector_at(builder, row, at, vector), align=4)
-        return context.get_dummy_value()
-
-    return types.void(row, masses, matrix), generate
+        sums = [_declare_variable(builder, row.block(None)) for _ in range(2)]
+        with _loop(builder, masses.size, 2) as even:
+            for total, source in zip(sums, (even, builder.add(even, _ONE)), strict=True):
+                mass = _splat(builder, _read(builder, masses, source), lanes)
+                start = builder.add(builder.mul(source, row.size), at)
+                term = builder.fmul(_load(builder, matrix, start, lanes), mass, flags=fused)
+                builder.store(builder.fadd(builder.load(total), term, flags=fused), total)
+        _store(builder, row, at, builder.fadd(*map(builder.load, sums)))
 
 
-@intrinsic
-def first_equal(context: TypingContext, row: types.Type, value: types.Type) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        row, value = _arrays(context, builder, signature, arguments)
-        vector, whole = _block(context, signature.args[0]), row.nitems.type
-        first = cgutils.alloca_once_value(builder, whole(0))
-        with _strides(builder, row.nitems, vector.count) as (done, _):
-            at = builder.sub(builder.sub(row.nitems, done), whole(vector.count))
-            loaded, wanted = _load(builder, row, at, vector), _splat(builder, value, vector.count)
-            bits = _bits(builder, builder.fcmp_ordered("==", loaded, wanted))
-            place = builder.add(at, builder.cttz(bits, ir.IntType(1)(0)))
-            found = builder.icmp_unsigned("!=", bits, whole(0))
-            builder.store(builder.select(found, place, builder.load(first)), first)
-        return builder.load(first)
-
-    return types.int64(row, row.dtype), generate
+@_replaces(intrinsics.copy_blocks)
+def _copy_blocks(builder: Builder, sink: Cells, source: Cells) -> None:
+    with _loop(builder, sink.size, sink.block.count) as at:
+        _store(builder, sink, at, _load(builder, source, at, sink.block.count))
 
 
-@intrinsic
-def largest(context: TypingContext, row: types.Type) -> Lowering:
-    def generate(
-        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Values
-    ) -> ir.Value:
-        [row] = _arrays(context, builder, signature, arguments)
-        vector = _block(context, signature.args[0])
-        best = cgutils.alloca_once_value(builder, vector([float("-inf")] * vector.count))
-        with _strides(builder, row.nitems, vector.count) as (at, _):
-            builder.store(
-                _maximum(builder, _load(builder, row, at, vector), builder.load(best)), best
-            )
-        value, lanes, word = builder.load(best), vector.count, ir.IntType(32)
-        while lanes := lanes // 2:
-            low, high = (
-                builder.shuffle_vector(
-                    value, value, ir.VectorType(word, lanes)(list(range(i, i + lanes)))
-                )
-                for i in (0, lanes)
-            )
-            value = _maximum(builder, low, high)
-        return builder.extract_element(value, word(0))
+@_replaces(intrinsics.add_to)
+def _add_to(builder: Builder, row: Cells, amounts: Cells | Value) -> None:
+    lanes = row.block.count
+    with _loop(builder, row.size, lanes) as at:
+        if isinstance(amounts, Cells):
+            addend = _load(builder, amounts, at, lanes)
+        else:
+            addend = _splat(builder, amounts, lanes)
+        _store(builder, row, at, builder.fadd(_load(builder, row, at, lanes), addend))
 
-    return row.dtype(row), generate
+
+@_replaces(intrinsics.first_equal)
+def _first_equal(builder: Builder, row: Cells, value: Value) -> Value:
+    lanes, first = row.block.count, _declare_variable(builder, _ZERO)
+    with _loop(builder, row.size, lanes) as done:
+        at = builder.sub(builder.sub(row.size, done), _INDEX(lanes))
+        loaded, wanted = _load(builder, row, at, lanes), _splat(builder, value, lanes)
+        bits = _pack_bits(builder, builder.fcmp_ordered("==", loaded, wanted))
+        place = builder.add(at, _lowest_bit(builder, bits))
+        is_found = builder.icmp_unsigned("!=", bits, _ZERO)
+        builder.store(builder.select(is_found, place, builder.load(first)), first)
+    return builder.load(first)
+
+
+@_replaces(intrinsics.largest)
+def _largest(builder: Builder, row: Cells) -> Value:
+    lanes, best = row.block.count, _declare_variable(builder, _minus_infinity(row.block))
+    with _loop(builder, row.size, lanes) as at:
+        _raise_to(builder, best, _load(builder, row, at, lanes))
+    value = builder.load(best)
+    while lanes := lanes // 2:
+        halves = (ir.VectorType(_WORD, lanes)(list(range(i, i + lanes))) for i in (0, lanes))
+        value = _maximum(builder, *(builder.shuffle_vector(value, value, half) for half in halves))
+    return builder.extract_element(value, _WORD(0))

@@ -8,7 +8,6 @@ from structlat.kernels.intrinsics import (
     LANES,
     copy_blocks,
     equal_of_32,
-    flat,
     largest,
     lowest_bit,
     reaching,
@@ -17,7 +16,7 @@ from structlat.kernels.jit import inline, inner, int64, kernel, mix, unsigned
 from structlat.kernels.layouts import ORDER, SLOT_BITS, SOUNDS, TRAIT
 from structlat.kernels.rows import FOUND, PAGE, add_rows, fetch_row, row_key
 from structlat.kernels.transducer import SILENT, Machine, shared_index, sounds_after, stateful_key
-from structlat.ragged import Array
+from structlat.ragged import Bools, Floats, Ints
 
 MAX_REFERENCES = 32  # one bit each, below the count of phones matched, in a state's `gold`
 _EVERY_REFERENCE = (1 << MAX_REFERENCES) - 1
@@ -28,38 +27,38 @@ _NARROW = 8  # a beam up to this wide keeps its leaders without branching
 class Lattice(NamedTuple):
     """Buffers that `grow_lattice` fills; most become fields of a `Trellis`."""
 
-    layer_node: Array
-    arc_start: Array
-    states: Array  # (states, 3): history, sounds, gold
-    source: Array
-    target: Array
-    column: Array
-    output: Array
-    weight: Array
+    layer_node: Ints
+    arc_start: Ints
+    states: Ints  # (states, 3): history, sounds, gold
+    source: Ints
+    target: Ints
+    column: Ints
+    output: Ints
+    weight: Floats
 
 
 class LatticeWork(NamedTuple):
-    forward: Array  # by state: the best score of reaching it
-    lookups: Array  # (FOUND + pages, rows looked up at once), for `add_rows`
-    scores: Array  # (states of a layer, slots)
-    peaks: Array  # by state of a layer: the best score of leaving it
-    merged: Array  # a hash table of the next layer's states
-    leaders: Array  # the best scores of a layer, as many as the beam is wide
-    completable: Array  # flat (letters + 1, reference positions)
-    bases: Array  # by template
-    starts: Array  # of each reference
+    forward: Floats  # by state: the best score of reaching it
+    lookups: Ints  # (FOUND + pages, rows looked up at once), for `add_rows`
+    scores: Floats  # (states of a layer, slots)
+    peaks: Floats  # by state of a layer: the best score of leaving it
+    merged: Ints  # a hash table of the next layer's states
+    leaders: Floats  # the best scores of a layer, as many as the beam is wide
+    completable: Bools  # flat (letters + 1, reference positions)
+    bases: Ints  # by template
+    starts: Ints  # of each reference
 
 
 @inline
 def _slots_with_phone(machine: Machine, side: int, slot: int, phone: int) -> int:
-    """Bits for the LANES slots from this one on that have a phone at one side, or are silent."""
+    """Return a bit for each of the next LANES slots that has a phone at one side, or is silent."""
     start, edges = side * machine.slot_edges.shape[1] + slot, machine.slot_edges
     return equal_of_32(edges, start, phone) | equal_of_32(edges, start, SILENT)
 
 
 @inline
 def _allowed_slots(block: int, count: int, pinned: int) -> int:
-    """Bits for those of LANES slots that a letter has, or only for one that is not negative."""
+    """Return a bit for each of LANES slots that a letter has, or only for a pinned slot."""
     bits = (1 << min(count - block, LANES)) - 1
     if pinned < 0:
         return bits
@@ -67,8 +66,8 @@ def _allowed_slots(block: int, count: int, pinned: int) -> int:
 
 
 @inline
-def _match_reading(machine: Machine, reading: int, reference: Array, position: int) -> int:
-    """The position after a reading that matches the reference from `position`, or -1."""
+def _match_reading(machine: Machine, reading: int, reference: Ints, position: int) -> int:
+    """Return the position after a reading that matches the reference from `position`, or -1."""
     for place in range(machine.reading_start[reading], machine.reading_start[reading + 1]):
         if reference[position] != machine.reading_phones[place]:
             return -1
@@ -78,7 +77,7 @@ def _match_reading(machine: Machine, reading: int, reference: Array, position: i
 
 @inner
 def _mark_completable(
-    machine: Machine, letters: Array, pinned: Array, reference: Array, completable: Array
+    machine: Machine, letters: Ints, pinned: Ints, reference: Ints, completable: Bools
 ) -> None:
     """completable[t, j]: letters t onward can spell a reference from position j to its end."""
     width = len(reference)
@@ -91,9 +90,7 @@ def _mark_completable(
         count = machine.slot_start[letters[t] + 1] - first
         for end in range(width):
             for block in range(0, count if completable[(t + 1) * width + end] else 0, LANES):
-                slots = _slots_with_phone(
-                    machine, int64(1), first + block, int64(reference[end - 1])
-                )
+                slots = _slots_with_phone(machine, 1, first + block, int64(reference[end - 1]))
                 slots &= _allowed_slots(block, count, pinned[t])
                 while slots:
                     reading = machine.slot_reading[first + block + lowest_bit(slots)]
@@ -105,7 +102,7 @@ def _mark_completable(
 
 @inline
 def _advance_references(
-    machine: Machine, gold: int, reading: int, reference: Array, work: LatticeWork, layer: int
+    machine: Machine, gold: int, reading: int, reference: Ints, work: LatticeWork, layer: int
 ) -> int:
     """Advance (phones matched, references still possible); 0 once no reference is."""
     matched, waiting, alive = gold >> MAX_REFERENCES, gold & _EVERY_REFERENCE, 0
@@ -122,7 +119,7 @@ def _advance_references(
 
 @inline
 def _ask_for_rows(
-    machine: Machine, contexts: Array, state: int, history: int, sounds: int, work: LatticeWork
+    machine: Machine, contexts: Ints, state: int, history: int, sounds: int, work: LatticeWork
 ) -> None:
     """List a new state's rows, which memory can then fetch while the rest of its layer is made."""
     first, count = machine.groups[2], machine.groups[3] - machine.groups[2]
@@ -135,8 +132,8 @@ def _ask_for_rows(
 
 
 @inline
-def _matched_order(machine: Machine, rows: Array, state: int, bit: int) -> int:
-    """The highest order whose row holds a slot: an n-gram can go on only then."""
+def _matched_order(machine: Machine, rows: Ints, state: int, bit: int) -> int:
+    """Return the highest order whose row holds a slot. An n-gram can go on only then."""
     first, count, order = machine.groups[2], machine.groups[3] - machine.groups[2], 0
     for index in range(count):
         held = rows[unsigned(state * count + index)] >> bit & 1
@@ -146,9 +143,9 @@ def _matched_order(machine: Machine, rows: Array, state: int, bit: int) -> int:
 
 @inner
 def _beam_threshold(
-    forward: Array, scores: Array, beam: float, peaks: Array, leaders: Array
+    forward: Floats, scores: Floats, beam: float, peaks: Floats, leaders: Floats
 ) -> np.float32:
-    """The lowest score that stays in the beam."""
+    """Return the lowest score that stays in the beam."""
     best, last, width = np.float32(-np.inf), len(leaders) - 1, scores.shape[1]
     for state in range(len(forward)):
         peaks[state] = forward[state] + largest(scores[state])
@@ -175,8 +172,8 @@ def _beam_threshold(
 
 
 @inline
-def _bucket_of(states: Array, merged: Array, mask: int, state: tuple[int, int, int]) -> int:
-    """Where `merged` has a state, or the free place for it."""
+def _bucket_of(states: Ints, merged: Ints, mask: int, state: tuple[int, int, int]) -> int:
+    """Return where `merged` has a state, or the free place for it."""
     history, sounds, gold = state
     bucket = (mix(mix(history, gold), sounds) >> 32) & mask
     while merged[unsigned(bucket)] >= 0:
@@ -190,15 +187,15 @@ def _bucket_of(states: Array, merged: Array, mask: int, state: tuple[int, int, i
 @kernel
 def grow_lattice(
     machine: Machine,
-    keys: Array,
-    letters: Array,
-    spans: Array,
-    emission: Array,
-    references: Array,
-    reference_offsets: Array,
-    pinned: Array,
-    weights: Array,
-    noise: Array,
+    keys: Ints,
+    letters: Ints,
+    spans: Ints,
+    emission: Floats,
+    references: Ints,
+    reference_offsets: Ints,
+    pinned: Ints,
+    weights: Floats,
+    noise: Floats,
     sigma: float,
     beam: float,
     lattice: Lattice,
@@ -214,7 +211,7 @@ def grow_lattice(
     row_weights, row_noise = weights[machine.shared_size :], noise[machine.shared_size :]
     width = scores.shape[1]
     state_count = arc_count = 0
-    cells = flat(scores)
+    cells = scores.reshape(-1)
     for word in range(len(spans) - 1):
         first, last = spans[word], spans[word + 1]
         reference = references[reference_offsets[word] : reference_offsets[word + 1]]
@@ -232,7 +229,7 @@ def grow_lattice(
         layer = state_count
         states[layer, 0], states[layer, 1], states[layer, 2], forward[layer] = 1, 0, gold, 0.0
         state_count += 1
-        _ask_for_rows(machine, keys[first], int64(0), int64(1), int64(0), work)
+        _ask_for_rows(machine, keys[first], 0, 1, 0, work)
         for step in range(first, last):
             lattice.layer_node[step + word] = layer
             size, first_slot = state_count - layer, machine.slot_start[letters[step]]
@@ -269,11 +266,11 @@ def grow_lattice(
                     while waiting:
                         j = work.starts[lowest_bit(waiting)] + (was_gold >> MAX_REFERENCES)
                         phone = int64(reference[j])
-                        fitting |= _slots_with_phone(machine, int64(0), first_slot + block, phone)
+                        fitting |= _slots_with_phone(machine, 0, first_slot + block, phone)
                         waiting &= waiting - 1
                     fitting &= _allowed_slots(block, slot_count, pinned[step])
                     slots = reaching(scores, state * width + block, reached[state], floor)
-                    slots = slots & _allowed_slots(block, slot_count, int64(-1)) | fitting
+                    slots = slots & _allowed_slots(block, slot_count, -1) | fitting
                     while slots:
                         lane, gold = lowest_bit(slots), 0
                         slots, slot = slots & (slots - 1), block + lane

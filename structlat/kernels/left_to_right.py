@@ -4,12 +4,12 @@ A row of scores has three cells of -inf before its first state.
 """
 
 from structlat.kernels.jit import inline, kernel, unsigned
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 
 @inline
 def _advance(
-    frame: Array, columns: Array, entries: Array, old: Array, new: Array, low: int, high: int
+    frame: Floats, columns: Ints, entries: Floats, old: Floats, new: Floats, low: int, high: int
 ) -> None:
     """new[s] = frame[columns[s]] + max(old[s], old[s - k] + entries[k - 1, s] for k in 1, 2, 3)."""
     one, two, three = entries[0], entries[1], entries[2]
@@ -23,7 +23,7 @@ def _advance(
 
 
 @kernel
-def advance(emission: Array, columns: Array, entries: Array, bands: Array, rows: Array) -> None:
+def advance(emission: Floats, columns: Ints, entries: Floats, bands: Ints, rows: Floats) -> None:
     """From rows[0], through the frames. Frame t fills the states bands[t] of rows[(t + 1) % n]."""
     for step in range(len(emission)):
         old, new = rows[step % len(rows)], rows[(step + 1) % len(rows)]
@@ -31,7 +31,7 @@ def advance(emission: Array, columns: Array, entries: Array, bands: Array, rows:
 
 
 @kernel
-def trace_back(entries: Array, rows: Array, state: int, states: Array) -> int:
+def trace_back(entries: Floats, rows: Floats, state: int, states: Ints) -> int:
     """Fill in the state of each frame, given the last. Returns the state before the first."""
     for step in range(len(states) - 1, -1, -1):
         states[step], best, jump = state, rows[step, state + 3], 0

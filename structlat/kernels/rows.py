@@ -19,7 +19,7 @@ from structlat.kernels.intrinsics import (
     prefetch,
 )
 from structlat.kernels.jit import inline, inner, int64, kernel, unsigned
-from structlat.ragged import Array
+from structlat.ragged import Bools, Floats, Ints
 
 PAGE = 31
 MORE = 1 << PAGE
@@ -33,20 +33,20 @@ _AHEAD = 12  # rows between asking for memory and using it
 
 @inline
 def row_key(context: int, flag: int) -> int:
-    """31 bits of a hash, and a flag that marks a kind of row; 0 for context 0."""
+    """Return 31 bits of a hash and a flag that marks a kind of row, or 0 for context 0."""
     return max((context >> 32) & 0xFFFFFFFE, 2) | flag if context else 0
 
 
 @inline
-def _home(table: Array, key: int) -> int:
+def _home(table: Ints, key: int) -> int:
     return ((key * (len(table) // BUCKET - SPILL)) >> 32) * BUCKET
 
 
 @inline
-def _find(table: Array, key: int) -> int:
-    """A key's row as start << 32 | mask, or 0. A miss reads the bucket's zero as its mask."""
+def _find(table: Ints, key: int) -> int:
+    """Return a key's row as start << 32 | mask, or 0. A miss reads the bucket's zero."""
     bucket = _home(table, key)
-    while unsigned(table[unsigned(bucket + CELLS - 1)] - 1) < unsigned(key - 1):
+    while unsigned(table[unsigned(bucket + CELLS - 1)] - 1) < unsigned(int64(key) - 1):
         bucket += BUCKET
     cell = bucket + lowest_bit(equal_of_8(table, bucket, key) | 1 << CELLS)
     mask = int64(table[unsigned(cell + MASK)])
@@ -54,7 +54,7 @@ def _find(table: Array, key: int) -> int:
 
 
 @inline
-def fetch_row(table: Array, key: int) -> None:
+def fetch_row(table: Ints, key: int) -> None:
     prefetch(table, _home(table, key))
 
 
@@ -64,8 +64,8 @@ def _next_page(key: int, row: int) -> int:
 
 
 @inline
-def weight_index(table: Array, key: int, slot: int) -> int:
-    """Where a key's row keeps a slot's weight, or -1."""
+def weight_index(table: Ints, key: int, slot: int) -> int:
+    """Return where a key's row keeps a slot's weight, or -1."""
     while True:
         row = _find(table, key)
         if slot < PAGE:
@@ -75,13 +75,13 @@ def weight_index(table: Array, key: int, slot: int) -> int:
 
 @inner
 def add_rows(
-    table: Array,
+    table: Ints,
     count: int,
-    weights: Array,
-    noise: Array,
+    weights: Floats,
+    noise: Floats,
     sigma: float,
-    lookups: Array,
-    scores: Array,
+    lookups: Ints,
+    scores: Floats,
 ) -> int:
     """For i below `count`, add the row of key lookups[0, i] to flat `scores` from lookups[1, i] on.
 
@@ -126,7 +126,7 @@ def add_rows(
 
 
 @kernel
-def fill_table(keys: Array, masks: Array, table: Array) -> int:
+def fill_table(keys: Ints, masks: Ints, table: Ints) -> int:
     """Place rows, given in key order, in a zeroed table. Returns the weight count, or -1."""
     rank, start = -1, 0
     for row in range(len(keys)):
@@ -140,14 +140,14 @@ def fill_table(keys: Array, masks: Array, table: Array) -> int:
 
 
 @kernel
-def locate(table: Array, keys: Array, slots: Array, indices: Array) -> None:
+def locate(table: Ints, keys: Ints, slots: Ints, indices: Ints) -> None:
     for pair in range(len(keys)):
         indices[pair] = weight_index(table, int64(keys[pair]), slots[pair])
 
 
 @kernel
 def copy_weights(
-    keys: Array, masks: Array, weights: Array, table: Array, new_weights: Array
+    keys: Ints, masks: Ints, weights: Floats, table: Ints, new_weights: Floats
 ) -> None:
     """Copy each weight of these rows to its place in another table, if it has one."""
     index = 0
@@ -162,7 +162,7 @@ def copy_weights(
 
 
 @kernel
-def keep_bits(masks: Array, keep: Array) -> None:
+def keep_bits(masks: Ints, keep: Bools) -> None:
     """Clear the bit of each weight that is not to be kept."""
     index = 0
     for row in range(len(masks)):

@@ -1,11 +1,11 @@
 """A priority queue and a visited set for best-first searches."""
 
 from structlat.kernels.jit import inline, inner
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 
 @inline
-def _before(priority: Array, first: int, second: int) -> bool:
+def _before(priority: Floats, first: int, second: int) -> bool:
     # Among equals the newest goes first, so a search dives through ties instead of fanning out.
     return priority[first] > priority[second] or (
         priority[first] == priority[second] and first > second
@@ -13,7 +13,7 @@ def _before(priority: Array, first: int, second: int) -> bool:
 
 
 @inner
-def push(heap: Array, size: int, priority: Array, node: int) -> int:
+def push(heap: Ints, size: int, priority: Floats, node: int) -> int:
     """Add a node to a max-heap and return the new size."""
     hole = size
     while hole > 0 and _before(priority, node, heap[(hole - 1) >> 1]):
@@ -24,7 +24,7 @@ def push(heap: Array, size: int, priority: Array, node: int) -> int:
 
 
 @inner
-def drop_top(heap: Array, size: int, priority: Array) -> int:
+def drop_top(heap: Ints, size: int, priority: Floats) -> int:
     """Remove `heap[0]` and return the new size."""
     size -= 1
     node, hole = heap[size], 0
@@ -41,7 +41,7 @@ def drop_top(heap: Array, size: int, priority: Array) -> int:
 
 
 @inner
-def first_visit(visited: Array, key: int) -> bool:
+def first_visit(visited: Ints, key: int) -> bool:
     """Record a hash in a zeroed table whose length is a power of two; say whether it was new."""
     key |= 1
     cell = (key >> 20) & (len(visited) - 1)

@@ -11,7 +11,7 @@ import numpy as np
 
 from structlat.kernels.intrinsics import add_rows_scaled, prefetch
 from structlat.kernels.jit import inline, int64, kernel, unsigned
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 PADDING = 8  # rows are read eight weights at a time
 
@@ -21,17 +21,17 @@ class Layout(NamedTuple):
 
     states: int
     full_rows: int
-    row_start: Array  # of the partial rows, counted from the first of them
-    row_states: Array
+    row_start: Ints  # of the partial rows, counted from the first of them
+    row_states: Ints
 
 
 class Tokens(NamedTuple):
     """Each token's attributes (-1 for none) and, unless it is empty, their values."""
 
-    offsets: Array
-    attributes: Array
-    values: Array
-    vectors: Array  # (tokens, D): the values of the attributes 0 to D - 1
+    offsets: Ints
+    attributes: Ints
+    values: Floats
+    vectors: Floats  # (tokens, D): the values of the attributes 0 to D - 1
 
 
 @inline
@@ -41,13 +41,14 @@ def _full_row(layout: Layout, attribute: int) -> int:
 
 @inline
 def _list_rows(
-    layout: Layout, tokens: Tokens, token: int, factor: float, rows: Array, scales: Array
+    layout: Layout, tokens: Tokens, token: int, factor: float, rows: Ints, scales: Floats
 ) -> tuple[int, int]:
-    """The starts of a token's full rows from the front of `rows`, and its other rows from the back.
+    """List a token's full rows from the front of `rows`, and its other rows from the back.
 
-    Returns where the first end and where the second begin. No branch depends on an attribute.
+    A full row is listed by its start. Returns where the full rows end and where the others begin.
+    No branch depends on an attribute.
     """
-    front, back = int64(0), len(rows) - 1
+    front, back = 0, len(rows) - 1
     for entry in range(tokens.offsets[token], tokens.offsets[token + 1]):
         attribute = int64(tokens.attributes[unsigned(entry)])
         value = tokens.values[unsigned(entry)] if len(tokens.values) else np.float32(1)
@@ -67,12 +68,12 @@ def _list_rows(
 def add_emissions(
     layout: Layout,
     tokens: Tokens,
-    positions: Array,
-    weights: Array,
+    positions: Ints,
+    weights: Floats,
     factor: float,
-    rows: Array,
-    scales: Array,
-    emission: Array,
+    rows: Ints,
+    scales: Floats,
+    emission: Floats,
 ) -> None:
     """Add to `emission[step, state]`. Columns past the last state receive rubbish.
 
@@ -80,7 +81,7 @@ def add_emissions(
     have a line for each of the two, with room for two more than a token's attributes.
     """
     states, partial = layout.states, _full_row(layout, layout.full_rows)
-    front = back = next_front = next_back = int64(0)
+    front = back = next_front = next_back = 0
     for step in range(-1, len(positions)):
         if step + 1 < len(positions):
             ahead = rows[~step & 1]
@@ -118,8 +119,8 @@ def _add_token_features(
     token: int,
     state: int,
     amount: float,
-    indices: Array,
-    values: Array,
+    indices: Ints,
+    values: Floats,
     count: int,
 ) -> int:
     """List `amount` times a token's features in one state, from `count` on. Returns the end."""
@@ -148,16 +149,16 @@ def _add_token_features(
 def path_difference(
     layout: Layout,
     tokens: Tokens,
-    positions: Array,
-    spans: Array,
-    paths: Array,
+    positions: Ints,
+    spans: Ints,
+    paths: Ints,
     has_transitions: bool,
-    offsets: Array,
-    indices: Array,
-    values: Array,
+    offsets: Ints,
+    indices: Ints,
+    values: Floats,
 ) -> None:
-    """The features of `paths[0]` less those of `paths[1]`, left out where the two agree."""
-    states, count = layout.states, int64(0)
+    """List the features of `paths[0]` less those of `paths[1]`, left out where the two agree."""
+    states, count = layout.states, 0
     for example in range(len(spans) - 1):
         first, last = spans[example], spans[example + 1]
         for step in range(first, last):
@@ -184,16 +185,16 @@ def path_difference(
 def expected_features(
     layout: Layout,
     tokens: Tokens,
-    positions: Array,
-    spans: Array,
-    state_counts: Array,
-    transition_counts: Array,
-    offsets: Array,
-    indices: Array,
-    values: Array,
+    positions: Ints,
+    spans: Ints,
+    state_counts: Floats,
+    transition_counts: Floats,
+    offsets: Ints,
+    indices: Ints,
+    values: Floats,
 ) -> None:
-    """The features of expected counts, of each (step, state) and of each example's transitions."""
-    count = int64(0)
+    """List the features of expected counts of each (step, state) and of each transition."""
+    count = 0
     for example in range(len(spans) - 1):
         for step in range(spans[example], spans[example + 1]):
             for state in range(layout.states):

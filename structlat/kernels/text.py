@@ -1,14 +1,12 @@
 """Putting text together, without the GIL."""
 
 from structlat.kernels.jit import kernel, unsigned
-from structlat.ragged import Array
+from structlat.ragged import Ints
 
 
 @kernel
-def join_rows(
-    text: Array, starts: Array, ends: Array, tails: Array, chosen: Array, joined: Array
-) -> int:
-    """Each range of the text, and then its chosen row of `tails`. Returns the length.
+def join_rows(text: Ints, starts: Ints, ends: Ints, tails: Ints, chosen: Ints, joined: Ints) -> int:
+    """Write each range of the text, and then its chosen row of `tails`. Returns the length.
 
     A tail's last number is its length. All of it is copied, and the next row overwrites the rest.
     """

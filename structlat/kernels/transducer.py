@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.kernels.intrinsics import flat, prefetch
+from structlat.kernels.intrinsics import prefetch
 from structlat.kernels.jit import inline, int64, kernel, mix, unsigned
 from structlat.kernels.layouts import (
     HIGH,
@@ -31,7 +31,7 @@ from structlat.kernels.layouts import (
     VOWEL_SHIFT,
 )
 from structlat.kernels.rows import add_rows, fetch_row, row_key, weight_index
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 _BASE = 0x2545F4914F6CDD1D
 _PHONE = (1 << PHONE_BITS) - 1
@@ -42,16 +42,16 @@ SILENT = -2  # the first and last phone of an empty reading
 class Machine(NamedTuple):
     """Everything about a transducer but its weights."""
 
-    slot_start: Array  # by letter
-    slot_reading: Array
-    slot_traits: Array  # (traits, slots), of the slot's reading
-    slot_edges: Array  # (2, slots + LANES): its first and its last phone
-    reading_start: Array
-    reading_phones: Array
-    phone_facts: Array  # (phones, 2): is a vowel, bears the once-a-word mark
-    templates: Array  # in four groups: static rows, static shared, stateful rows, stateful shared
-    groups: Array  # the five edges of those groups
-    table: Array
+    slot_start: Ints  # by letter
+    slot_reading: Ints
+    slot_traits: Ints  # (traits, slots), of the slot's reading
+    slot_edges: Ints  # (2, slots + LANES): its first and its last phone
+    reading_start: Ints
+    reading_phones: Ints
+    phone_facts: Ints  # (phones, 2): is a vowel, bears the once-a-word mark
+    templates: Ints  # in four groups: static rows, static shared, stateful rows, stateful shared
+    groups: Ints  # the five edges of those groups
+    table: Ints
     shared_size: int  # a power of two
     longest_order: int
     # The bits of `sounds` that some template reads. The default lets a shorter pickle load.
@@ -60,7 +60,7 @@ class Machine(NamedTuple):
 
 @kernel
 def context_keys(
-    templates: Array, views: Array, spans: Array, prefixes: Array, factors: Array, keys: Array
+    templates: Ints, views: Ints, spans: Ints, prefixes: Ints, factors: Ints, keys: Ints
 ) -> None:
     """Hash each template's window at each letter; 0 where it reaches past a word's edge marks.
 
@@ -71,13 +71,13 @@ def context_keys(
     seeds, powers, focuses = factors[0], factors[1], factors[2]
     lows, highs, origins = factors[3], factors[4], factors[5]
     for index in range(len(templates)):
-        seeds[index], powers[index] = mix(int64(1), index), 1
+        seeds[index], powers[index] = mix(1, index), 1
         focuses[index] = seeds[index] | 1 if templates[index, TRAIT] < 0 else 0
         lows[index], highs[index] = templates[index, LOW] + 1, templates[index, HIGH] + 2
         origins[index] = templates[index, VIEW] * prefixes.shape[1]
         for _ in range(lows[index], highs[index]):
             powers[index] *= _BASE
-    hashes = flat(prefixes)
+    hashes = prefixes.reshape(-1)
     for word in range(len(spans) - 1):
         first, length = spans[word], spans[word + 1] - spans[word]
         for view in range(len(views)):
@@ -98,7 +98,7 @@ def context_keys(
 
 @inline
 def stateful_key(order: int, seen: int, context: int, history: int, sounds: int) -> int:
-    """A context joined with the part of the state that a template reads, or 0 if forgotten."""
+    """Join a context with the part of the state that a template reads, or return 0 if forgotten."""
     kept = (1 << order * SLOT_BITS) - 1
     key = mix(mix(context, history & kept), sounds & seen) | 1
     return key * ((context != 0) & (history >= (kept + 1) >> SLOT_BITS))
@@ -106,7 +106,7 @@ def stateful_key(order: int, seen: int, context: int, history: int, sounds: int)
 
 @inline
 def shared_index(machine: Machine, context: int, trait: int, slot: int) -> int:
-    """`slot` counts over all letters."""
+    """Return where a shared template's weight lies. `slot` counts over all letters."""
     code = machine.slot_traits[unsigned(trait), unsigned(slot)]
     return unsigned(((context >> 32) + code) & (machine.shared_size - 1))
 
@@ -125,12 +125,12 @@ def sounds_after(machine: Machine, sounds: int, reading: int) -> int:
 
 @kernel
 def path_rows(
-    machine: Machine, keys: Array, letters: Array, spans: Array, slots: Array, rows: Array
+    machine: Machine, keys: Ints, letters: Ints, spans: Ints, slots: Ints, rows: Ints
 ) -> None:
     """rows[template, step]: the keys that aligned words would use if nothing were forgotten."""
     groups, templates = machine.groups, machine.templates
     for word in range(len(spans) - 1):
-        history, sounds = int64(1), int64(0)
+        history, sounds = 1, 0
         for step in range(spans[word], spans[word + 1]):
             for index in range(groups[3]):
                 key, order = keys[step, index], templates[index, ORDER]
@@ -145,26 +145,26 @@ def path_rows(
 @kernel
 def fill_emissions(
     machine: Machine,
-    keys: Array,
-    letters: Array,
-    weights: Array,
-    noise: Array,
+    keys: Ints,
+    letters: Ints,
+    weights: Floats,
+    noise: Floats,
     sigma: float,
-    lookups: Array,
-    emission: Array,
+    lookups: Ints,
+    emission: Floats,
 ) -> None:
     """`emission[step, slot]` is -inf. Give each slot the score of the static templates."""
     groups, width = machine.groups, emission.shape[1]
     row_weights, row_noise = weights[machine.shared_size :], noise[machine.shared_size :]
     for block in range(0, len(letters), STEPS_AT_ONCE):
-        count = int64(0)
+        count = 0
         for step in range(block, min(block + STEPS_AT_ONCE, len(letters))):
             first, last = machine.slot_start[letters[step]], machine.slot_start[letters[step] + 1]
             contexts, scores = keys[step], emission[step]
             for index in range(groups[1], groups[2]):
                 prefetch(weights, (contexts[unsigned(index)] >> 32) & (machine.shared_size - 1))
             for index in range(groups[1] if last - first > 1 else 0):
-                lookups[0, unsigned(count)] = row_key(contexts[index], int64(0))
+                lookups[0, unsigned(count)] = row_key(contexts[index], 0)
                 lookups[1, unsigned(count)] = step * width
                 count += contexts[index] != 0
             for slot in range(last - first):
@@ -174,22 +174,22 @@ def fill_emissions(
                 for slot in range(last - first if key else 0):
                     shared = shared_index(machine, key, trait, first + slot)
                     scores[slot] += weights[shared] + np.float32(sigma) * noise[shared]
-        add_rows(machine.table, count, row_weights, row_noise, sigma, lookups, flat(emission))
+        add_rows(machine.table, count, row_weights, row_noise, sigma, lookups, emission.reshape(-1))
 
 
 @kernel
 def list_features(
     machine: Machine,
-    keys: Array,
-    letters: Array,
-    steps: Array,
-    moves: Array,
-    amounts: Array,
-    indices: Array,
-    values: Array,
-    ends: Array,
+    keys: Ints,
+    letters: Ints,
+    steps: Ints,
+    moves: Ints,
+    amounts: Floats,
+    indices: Ints,
+    values: Floats,
+    ends: Ints,
 ) -> None:
-    """The features of moves (history, sounds, slot), with `ends[i]` where those of move i stop.
+    """List the features of moves (history, sounds, slot). Those of move i stop at `ends[i]`.
 
     `amounts[i]` holds the value of the static features and that of the stateful ones.
     """
@@ -198,7 +198,7 @@ def list_features(
         contexts, slot = keys[steps[move]], moves[move, 2]
         first_slot = machine.slot_start[letters[steps[move]]]
         for index in range(groups[1] if amounts[move, 0] else 0):
-            fetch_row(machine.table, row_key(contexts[index], int64(0)))
+            fetch_row(machine.table, row_key(contexts[index], 0))
         for index in range(0 if amounts[move, 0] else groups[2], groups[4]):
             key, order, trait = contexts[index], templates[index, ORDER], templates[index, TRAIT]
             amount = amounts[move, 1] if index >= groups[2] else amounts[move, 0]

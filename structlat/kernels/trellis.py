@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.kernels.jit import boolean, inline, inner, int64, kernel, mix
+from structlat.kernels.jit import inline, inner, int64, kernel, mix
 from structlat.kernels.search import drop_top, first_visit, push
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 
 class Trellis(NamedTuple):
@@ -18,18 +18,18 @@ class Trellis(NamedTuple):
     `layer_row[l] + q`, so layers may share their arcs, as in an HMM, or each have their own.
     """
 
-    spans: Array
-    layer_row: Array
-    layer_node: Array  # running count of states, so layer l has layer_node[l + 1] - layer_node[l]
-    arc_start: Array  # by row
-    final: Array  # by row: the score of ending there
-    target: Array  # by arc: a state of the next layer
-    column: Array  # by arc: at step t it scores weight + emission[t, column]
-    weight: Array
-    output: Array  # by arc: the string of symbols that it writes, as a row of the last two fields
-    emission: Array
-    output_start: Array
-    output_symbols: Array
+    spans: Ints
+    layer_row: Ints
+    layer_node: Ints  # running count of states, so layer l has layer_node[l + 1] - layer_node[l]
+    arc_start: Ints  # by row
+    final: Floats  # by row: the score of ending there
+    target: Ints  # by arc: a state of the next layer
+    column: Ints  # by arc: at step t it scores weight + emission[t, column]
+    weight: Floats
+    output: Ints  # by arc: the string of symbols that it writes, as a row of the last two fields
+    emission: Floats
+    output_start: Ints
+    output_symbols: Ints
 
 
 @inline
@@ -39,7 +39,7 @@ def arc_score(trellis: Trellis, step: int, arc: int) -> float:
 
 @inline
 def layer_of(trellis: Trellis, example: int, step: int) -> tuple[int, int, int]:
-    """The first row, the first node within the example and the size of the layer before a step."""
+    """Return the first row, the first node in the example and the size of a step's source layer."""
     layer = step + example
     node = trellis.layer_node[layer]
     origin = trellis.layer_node[trellis.spans[example] + example]
@@ -47,7 +47,7 @@ def layer_of(trellis: Trellis, example: int, step: int) -> tuple[int, int, int]:
 
 
 @inner
-def _backward(trellis: Trellis, example: int, summing: bool, values: Array) -> None:
+def _backward(trellis: Trellis, example: int, summing: bool, values: Floats) -> None:
     """values[t, q] = max, or log-sum-exp, over q's arcs of score + values[t + 1, target]."""
     first, last = trellis.spans[example], trellis.spans[example + 1]
     row, node, size = layer_of(trellis, example, last)
@@ -72,10 +72,10 @@ def _backward(trellis: Trellis, example: int, summing: bool, values: Array) -> N
 
 
 @kernel
-def best_paths(trellis: Trellis, values: Array, arcs: Array, scores: Array) -> None:
-    """Each example's best arcs and their score, which is -inf where there is no path."""
+def best_paths(trellis: Trellis, values: Floats, arcs: Ints, scores: Floats) -> None:
+    """Find each example's best arcs and their score, which is -inf where there is no path."""
     for example in range(len(scores)):
-        _backward(trellis, example, boolean(False), values)
+        _backward(trellis, example, False, values)
         scores[example] = values[0]
         if values[0] == -np.inf:
             continue
@@ -93,20 +93,20 @@ def best_paths(trellis: Trellis, values: Array, arcs: Array, scores: Array) -> N
 @kernel
 def marginals(
     trellis: Trellis,
-    values: Array,
-    reached: Array,
-    log_totals: Array,
-    arc_mass: Array,
-    column_mass: Array,
-    final_mass: Array,
+    values: Floats,
+    reached: Floats,
+    log_totals: Floats,
+    arc_mass: Floats,
+    column_mass: Floats,
+    final_mass: Floats,
 ) -> None:
-    """Log-partitions, and expected counts added to the three masses.
+    """Find the log-partitions, and add expected counts to the three masses.
 
     P(arc) = P(source) exp(score + values[target] - values[source]), so the forward pass works on
     probabilities, which cannot overflow.
     """
     for example in range(len(log_totals)):
-        _backward(trellis, example, boolean(True), values)
+        _backward(trellis, example, True, values)
         log_totals[example] = values[0]
         if values[0] == -np.inf:
             continue
@@ -135,7 +135,7 @@ STEP, STATE, PARENT, ARC, WRITTEN = range(5)  # the fields of a search node
 
 
 @inner
-def trace(nodes: Array, node: int, arcs: Array, first: int) -> None:
+def trace_arcs(nodes: Ints, node: int, arcs: Ints, first: int) -> None:
     """Write the arcs that lead to a search node; `arcs[0]` is for step `first`."""
     while node > 0:
         arcs[nodes[node, STEP] - 1 - first] = nodes[node, ARC]
@@ -146,26 +146,26 @@ def trace(nodes: Array, node: int, arcs: Array, first: int) -> None:
 def k_best(
     trellis: Trellis,
     example: int,
-    values: Array,
-    nodes: Array,
-    priority: Array,
-    heap: Array,
-    visited: Array,
-    arcs: Array,
-    scores: Array,
+    values: Floats,
+    nodes: Ints,
+    priority: Floats,
+    heap: Ints,
+    visited: Ints,
+    arcs: Ints,
+    scores: Floats,
 ) -> int:
-    """The best path of each of the best distinct outputs. Returns how many, or -1 if out of nodes.
+    """Find the best path of each of the best outputs. Returns how many, or -1 if out of nodes.
 
     This is A* with the exact cost to go. Of the paths that reach a state having written the same
     symbols, only the first can matter.
     """
-    _backward(trellis, example, boolean(False), values)
+    _backward(trellis, example, False, values)
     if values[0] == -np.inf:
         return 0
     first, last = trellis.spans[example], trellis.spans[example + 1]
     nodes[0, STEP], nodes[0, STATE], nodes[0, WRITTEN] = first, 0, 1
     priority[0], heap[0] = values[0], 0
-    used, waiting, found = int64(1), int64(1), 0
+    used, waiting, found = 1, 1, 0
     while waiting > 0 and found < len(scores):
         top = heap[0]
         waiting = drop_top(heap, waiting, priority)
@@ -173,7 +173,7 @@ def k_best(
         if not first_visit(visited, mix(mix(written, step), state if step < last else -1)):
             continue
         if step == last:
-            trace(nodes, top, arcs[found], first)
+            trace_arcs(nodes, top, arcs[found], first)
             scores[found] = priority[top]
             found += 1
             continue

@@ -4,7 +4,7 @@ import math
 
 from structlat.kernels.intrinsics import prefetch
 from structlat.kernels.jit import kernel
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 SGD, ADAGRAD, AROW = range(3)
 PENDING, SQUARES, LAG = range(3)  # the columns of `state`, which has a row for each weight
@@ -17,15 +17,15 @@ def apply_steps(
     rate: float,
     clock: float,
     tick: float,
-    offsets: Array,
-    indices: Array,
-    values: Array,
-    factors: Array,
-    margins: Array,
-    weights: Array,
-    state: Array,
-    moved: Array,
-    moved_to: Array,
+    offsets: Ints,
+    indices: Ints,
+    values: Floats,
+    factors: Floats,
+    margins: Floats,
+    weights: Floats,
+    state: Floats,
+    moved: Ints,
+    moved_to: Floats,
 ) -> int:
     """Move along each example's direction in turn. Lists each move, and returns their number.
 
@@ -78,7 +78,7 @@ def apply_steps(
 
 
 @kernel
-def replay(moved: Array, moved_to: Array, weights: Array) -> None:
+def replay(moved: Ints, moved_to: Floats, weights: Floats) -> None:
     """Make the moves of `apply_steps` on a copy of the weights."""
     for entry in range(len(moved)):
         prefetch(weights, moved[min(entry + 24, len(moved) - 1)])
@@ -87,9 +87,15 @@ def replay(moved: Array, moved_to: Array, weights: Array) -> None:
 
 @kernel
 def shrink(
-    rule: int, rate: float, clock: float, pull: float, centre: Array, weights: Array, state: Array
+    rule: int,
+    rate: float,
+    clock: float,
+    pull: float,
+    centre: Floats,
+    weights: Floats,
+    state: Floats,
 ) -> None:
-    """The proximal step of pull / 2 * |weights - centre|^2, at each weight's own step size."""
+    """Take the proximal step of pull / 2 * |weights - centre|^2, at each weight's step size."""
     for index in range(len(weights)):
         size = rate
         if rule == AROW:

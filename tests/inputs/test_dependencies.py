@@ -1,15 +1,11 @@
 import io
 import re
-import tomllib
 import urllib.request
 import zipfile
 
-import numba
 import pytest
-from packaging.requirements import Requirement
 
 from corpora import MissingCorpus, an4, sigmorphon2020
-from tests.conftest import ROOT
 
 
 @pytest.fixture
@@ -52,10 +48,3 @@ def test_sigmorphon_is_checked(corpora, serve, tmp_path):
     with pytest.raises(MissingCorpus, match="fre_dev"):
         sigmorphon2020.files("fre")
     assert [path.name for path in tmp_path.rglob("*.tsv*")] == ["fre_train.tsv"]
-
-
-def test_numba_is_capped_at_the_version_whose_compiler_we_extend():
-    needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    [allowed] = [r.specifier for r in map(Requirement, needs) if r.name == "numba"]
-    major, minor = numba.version_info.short
-    assert numba.__version__ in allowed and f"{major}.{minor + 1}" not in allowed

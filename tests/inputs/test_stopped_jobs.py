@@ -45,14 +45,16 @@ list(forked_map(work, range(4), 2))
 FORK_WHILE_COMPILING = """
 import sys, threading, time, structlat
 from structlat.forks import forked_map
-from structlat.kernels import cache
-model, compiling, entry_of = structlat.load(sys.argv[1]), threading.Event(), cache.entry_of
-def slow_entry_of(*arguments):
-    cache.entry_of = entry_of
-    compiling.set()
-    time.sleep(0.5)
-    return entry_of(*arguments)
-cache.entry_of = slow_entry_of
+from numba.core import event
+model, compiling = structlat.load(sys.argv[1]), threading.Event()
+class Pause(event.Listener):
+    def on_start(self, _):
+        pass
+    def on_end(self, _):  # numba still holds its lock
+        if not compiling.is_set():
+            compiling.set()
+            time.sleep(0.5)
+event.register("numba:llvm_lock", Pause())
 threading.Thread(target=model.predict, args=(["ta"],)).start()
 compiling.wait()
 print(list(forked_map(model.predict, [["ma"]], 2)) == [model.predict(["ma"])])

@@ -1,16 +1,8 @@
 import itertools
 
-import pytest
-
 from structlat.kernels.jit import kernel
 
 _numbers = itertools.count()
-
-
-@pytest.fixture(autouse=True)
-def empty_cache(monkeypatch, tmp_path):
-    """The cache would not notice a change in a kernel that a test defines."""
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
 
 
 def compiled(function):

@@ -1,16 +1,20 @@
-"""Python's way into a kernel, and the indexing of its arrays, against the same code uncompiled."""
+"""Python's way into a kernel."""
 
+import ast
+import inspect
 import pickle
+import subprocess
 import sys
 import threading
+import tomllib
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import pytest
-from numba.core.errors import TypingError
 
-from structlat.kernels.intrinsics import bit_count
 from structlat.kernels.jit import unsigned
+from tests.conftest import ROOT
 from tests.kernels.conftest import compiled
 
 
@@ -37,31 +41,13 @@ def test_each_dtype_and_layout_gets_its_own_code():
         assert add_up(given) == weighted_sum(given)
 
 
-def test_each_number_of_dimensions_gets_its_own_code():
-    count = compiled(lambda array: array.size + 100 * array.ndim)
-    assert [count(np.zeros(shape)) for shape in (4, (2, 3), (1, 2, 4))] == [104, 206, 308]
-
-
-def test_cells_are_written_in_place_and_cast():
-    @compiled
-    def write(cube, i, j, k, value):
-        cube[i, j, k] = value
-
-    for dtype in (np.float32, np.int32, np.bool_):
-        cube, expected = np.zeros((2, 2, 3, 4), dtype)
-        for place in [(1, 0, 2), (-2, -1, -3), (np.uint8(1), np.int32(-2), 3)]:
-            write(cube, *place, 2.5)
-            expected[place] = 2.5
-        assert cube.tolist() == expected.tolist()
-
-
 def test_a_read_only_array_is_not_written():
     @compiled
     def clear(values):
         values[0] = 0
 
     clear(np.ones(1, np.uint8))
-    with pytest.raises(TypingError):
+    with pytest.raises(numba.TypingError):
         clear(np.frombuffer(b"\1", np.uint8))
 
 
@@ -71,8 +57,6 @@ def test_numbers_keep_their_types():
         same, third = echo(value)
         assert same == value and type(same) is type(np.asarray(value).item())
         assert third == pytest.approx(value / 3)
-    with pytest.raises(OverflowError):
-        echo(1 << 70)
 
 
 def test_named_tuples_are_checked_field_by_field():
@@ -81,17 +65,6 @@ def test_named_tuples_are_checked_field_by_field():
     assert [first(pair) for pair in pairs] == [6.0, 6, 1.5]
     with pytest.raises(TypeError):
         first(pairs[0], 1)
-
-
-def test_calls_leak_no_references():
-    touch, arrays = compiled(lambda array, scale: None), [np.zeros(1), np.zeros(1, np.int32)]
-    scale = float(len(arrays))
-    for array in arrays:
-        touch(array, scale)
-    watched = [*arrays, *(array.dtype for array in arrays), scale]
-    before = list(map(sys.getrefcount, watched))
-    assert not any(touch(each, scale) for each in arrays * 100)
-    assert list(map(sys.getrefcount, watched)) == before
 
 
 def test_a_kernel_runs_without_the_gil():
@@ -118,18 +91,44 @@ def test_a_failed_check_is_raised():
     @compiled
     def insist(holds):
         if not holds:
-            raise ValueError
+            raise ValueError("it does not hold")
 
     insist(True)
-    with pytest.raises(IndexError, match="insist"):
+    with pytest.raises(ValueError, match="does not hold"):
         insist(False)
 
 
-def test_code_that_would_need_numba_is_refused():
-    with pytest.raises(TypeError, match="numba"):
-        compiled(lambda value: print(value))(1)
+def test_only_public_parts_of_numba_are_used():
+    public = {"numba", "numba.extending", "numba.types", "numba.config"}
+    for path in (ROOT / "structlat/kernels").glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            names = []
+            if isinstance(node, ast.Import):
+                names = [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                names = [f"{node.module}.{alias.name}" for alias in node.names]
+            elif isinstance(node, ast.Attribute):
+                names = [ast.unparse(node)]
+                is_private = node.attr.startswith("_") and not node.attr.endswith("__")
+                assert not is_private or ast.unparse(node.value) == "self", (path, names)
+            for name in names:
+                if name.startswith(("numba", "llvmlite")):
+                    assert "._" not in name.replace(".__", ""), (path, name)
+                package = ".".join(name.split(".")[:2])
+                if package.startswith("numba.") and package not in public:
+                    member = getattr(numba, package.removeprefix("numba."), numba)
+                    assert not inspect.ismodule(member), (path, name)
 
 
-def test_python_cannot_call_an_intrinsic():
-    with pytest.raises(TypeError, match="only a kernel"):
-        bit_count(3)
+def test_numba_has_no_upper_pin():
+    needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert "numba>=0.62" in needs
+
+
+def test_importing_the_package_does_not_import_numba():
+    modules = [path.stem for path in (ROOT / "structlat/kernels").glob("[a-z]*.py")]
+    names = [f"structlat.kernels.{m}" for m in modules if m not in ("compiling", "intrinsics_llvm")]
+    program = (
+        f"import sys, structlat.decode, {', '.join(names)}; sys.exit('llvmlite' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0

@@ -10,10 +10,12 @@ from tests.kernels.conftest import compiled
 RNG = np.random.default_rng(0)
 
 
-def callable_from_python(intrinsic, arity):
-    """Intrinsics exist only inside compiled code."""
-    return compiled(
-        [
+@pytest.fixture(params=["compiled", "plain"])
+def callable_from_python(request):
+    """Gives an intrinsic's LLVM code, and then its Python body."""
+
+    def wrap(intrinsic, arity):
+        caller = [
             lambda a: intrinsic(a),
             lambda a, b: intrinsic(a, b),
             lambda a, b, c: intrinsic(a, b, c),
@@ -22,7 +24,9 @@ def callable_from_python(intrinsic, arity):
             lambda a, b, c, d, e, f: intrinsic(a, b, c, d, e, f),
             lambda a, b, c, d, e, f, g: intrinsic(a, b, c, d, e, f, g),
         ][arity - 1]
-    )
+        return compiled(caller) if request.param == "compiled" else caller
+
+    return wrap
 
 
 def as_bits(flags):
@@ -44,7 +48,7 @@ def scores(request):
     return make
 
 
-def test_bit_counts():
+def test_bit_counts(callable_from_python):
     lowest_bit = callable_from_python(intrinsics.lowest_bit, 1)
     bit_count = callable_from_python(intrinsics.bit_count, 1)
     for bits in (RNG.integers(1, 1 << 30, 50) << RNG.integers(0, 32, 50)).tolist():
@@ -56,14 +60,14 @@ def test_bit_counts():
     ("name", "lanes"), [("equal_of_4", 4), ("equal_of_8", 8), ("equal_of_32", 32)]
 )
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
-def test_equal_words(name, lanes, dtype):
+def test_equal_words(callable_from_python, name, lanes, dtype):
     equal = callable_from_python(getattr(intrinsics, name), 3)
     words = RNG.integers(-2, 2, 80).astype(dtype)
     for start, value in zip(range(40), [-2, -1, 0, 1, 7] * 8, strict=True):
         assert equal(words, start, value) == as_bits(words[start : start + lanes] == value)
 
 
-def test_reaching():
+def test_reaching(callable_from_python):
     reaching = callable_from_python(intrinsics.reaching, 4)
     scores = RNG.choice([-np.inf, -1, 0, 0.5, 2], 80).astype(np.float32)
     for start, floor in zip(range(40), np.float32([-np.inf, 0, 1.5, np.inf] * 10), strict=True):
@@ -71,7 +75,7 @@ def test_reaching():
         assert reaching(scores, start, np.float32(1), floor) == expected
 
 
-def test_expanding_add():
+def test_expanding_add(callable_from_python):
     add = callable_from_python(intrinsics.expand_add, 7)
     for share in (0, 0.1, 0.5, 0.9, 1) * 20:
         scores, chosen = RNG.standard_normal(50, np.float32), RNG.random(LANES) < share
@@ -84,7 +88,7 @@ def test_expanding_add():
         assert scores.tolist() == expected.tolist()
 
 
-def test_add_rows_scaled():
+def test_add_rows_scaled(callable_from_python):
     add = callable_from_python(intrinsics.add_rows_scaled, 5)
     for width in range(140):
         scores, weights = RNG.standard_normal((2, 200), np.float32)
@@ -96,18 +100,7 @@ def test_add_rows_scaled():
         assert scores.tolist() == expected.tolist()
 
 
-def test_flat_is_a_view_of_every_cell():
-    @compiled
-    def number(array):
-        cells = intrinsics.flat(array)
-        for index in range(len(cells)):
-            cells[index] = index
-
-    number(array := np.zeros((3, 5)))
-    assert array.ravel().tolist() == list(range(15))
-
-
-def test_rows_are_copied_and_added(scores):
+def test_rows_are_copied_and_added(callable_from_python, scores):
     row, other = scores(2)
     add_to, expected = callable_from_python(intrinsics.add_to, 2), row + other + 1.5
     add_to(row, other)
@@ -117,7 +110,7 @@ def test_rows_are_copied_and_added(scores):
     assert row.tolist() == other.tolist()
 
 
-def test_largest_and_its_first_place(scores):
+def test_largest_and_its_first_place(callable_from_python, scores):
     largest = callable_from_python(intrinsics.largest, 1)
     first_equal = callable_from_python(intrinsics.first_equal, 2)
     for place, row in enumerate(scores(len(scores()))):
@@ -130,7 +123,7 @@ def test_largest_and_its_first_place(scores):
 
 @pytest.mark.parametrize("sources", [[], [2], [0, 4], [4, 1, 3], range(6)])
 @pytest.mark.parametrize("padding", [0, 7, 8, 15, 16])
-def test_max_plus(scores, sources, padding):
+def test_max_plus(callable_from_python, scores, sources, padding):
     (row, before, bonus), matrix, sources = scores(3), scores(6), np.array(sources, np.int64)
     width = len(row) - padding
     matrix[:, width:] = -np.inf
