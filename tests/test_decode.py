@@ -1,5 +1,7 @@
 """The public decoders against enumeration."""
 
+import subprocess
+import sys
 from itertools import combinations, product
 
 import numpy as np
@@ -9,6 +11,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from structlat import StructlatError, decode
+from tests.conftest import ROOT
 from tests.oracle import levenshtein, log_sum, merged
 
 seeds = st.integers(0, 10**6)
@@ -295,3 +298,8 @@ def test_tag_constraints():
 def test_bad_input(call, message):
     with pytest.raises(StructlatError, match=message):
         call()
+
+
+def test_the_decoders_import_no_training_code():
+    program = "import sys, structlat.decode; sys.exit('structlat.learn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], cwd=ROOT).returncode == 0

@@ -7,7 +7,7 @@ import numpy as np
 from structlat.kernels import ctc as kernels
 from structlat.kernels.trellis import Trellis
 from structlat.limits import check_cells
-from structlat.ragged import Array, Ragged, concatenated_ranges, offsets_of
+from structlat.ragged import Bools, Floats, Ints, concatenated_ranges, offsets_of
 
 _SMALLEST_BLOCK = 64  # frames
 _LONGEST_IN_FLOAT32 = 10_000  # frames; over more, the sums grow too large for its precision
@@ -15,18 +15,18 @@ _LONGEST_IN_FLOAT32 = 10_000  # frames; over more, the sums grow too large for i
 
 class ForcedAlignment(NamedTuple):
     score: float  # -inf if there is none
-    starts: Array  # of each label's frames
-    stops: Array
-    confidences: Array  # the mean of exp(score) over those frames
+    starts: Ints  # of each label's frames
+    stops: Ints
+    confidences: Floats  # the mean of exp(score) over those frames
 
-    def path(self, target: Array, blank: int, steps: int) -> Array:
+    def path(self, target: Ints, blank: int, steps: int) -> Ints:
         path, lengths = np.full(steps, blank, np.int32), self.stops - self.starts
         path[concatenated_ranges(self.starts, lengths)[0]] = target.repeat(lengths)
         return path
 
 
-def best_path(frames: Array, blank: int) -> tuple[Array, ForcedAlignment]:
-    """The label string of the best alignment, and that alignment."""
+def align_greedily(frames: Floats, blank: int) -> tuple[Ints, ForcedAlignment]:
+    """Return the label string of the best alignment, and that alignment."""
     path = frames.argmax(1)
     is_edge = np.ones(len(path) + 1, bool)
     is_edge[1:-1] = path[1:] != path[:-1]
@@ -34,14 +34,13 @@ def best_path(frames: Array, blank: int) -> tuple[Array, ForcedAlignment]:
     runs = np.flatnonzero(path[edges[:-1]] != blank)
     scores = frames[np.arange(len(path)), path].astype(np.float64)
     starts, stops = edges[runs], edges[runs + 1]
-    confidences = np.add.reduceat(np.exp(np.minimum(scores, 0)), edges[:-1])[runs] / (
-        stops - starts
-    )
+    sums = np.add.reduceat(np.exp(np.minimum(scores, 0)), edges[:-1])
+    confidences = sums[runs] / (stops - starts)
     return path[starts], ForcedAlignment(float(scores.sum()), starts, stops, confidences)
 
 
-def align(frames: Array, target: Array, blank: int) -> ForcedAlignment:
-    """Exact at any length, in memory that grows as (steps * target length)^(2/3)."""
+def align(frames: Floats, target: Ints, blank: int) -> ForcedAlignment:
+    """Return the target's best alignment, in memory that grows as (steps * its length)^(2/3)."""
     steps, size = len(frames), len(target)
     block = max(int((steps * size / 2) ** (1 / 3)), _SMALLEST_BLOCK)
     blocks = max(-(-steps // block), 1)
@@ -57,9 +56,9 @@ def align(frames: Array, target: Array, blank: int) -> ForcedAlignment:
 
 
 def log_sum(
-    frames: Array, target: Array, blank: int, posteriors: Array | None = None, factor: float = 1.0
+    frames: Floats, target: Ints, blank: int, posteriors: Floats | None = None, factor: float = 1.0
 ) -> float:
-    """Over the target's alignments. Adds factor * P(label at frame | target) to `posteriors`."""
+    """Return the target's log probability. Add factor * P(label at frame | it) to `posteriors`."""
     size, rows = 2 * len(target) + 1, 1 if posteriors is None else len(frames) + 1
     check_cells(3 * rows * size, "frames times six times the target's length")
     states, labels, columns = np.full((3, size), blank, np.int32)
@@ -73,8 +72,8 @@ def log_sum(
     return total
 
 
-def softmax(frames: Array) -> tuple[Array, Array]:
-    """Each frame's probabilities, and the log of what they were divided by."""
+def softmax(frames: Floats) -> tuple[Floats, Floats]:
+    """Return each frame's probabilities, and the log of what they were divided by."""
     tops = frames.max(1, keepdims=True, initial=np.finfo(frames.dtype).min)
     chances = frames - tops
     np.exp(chances, out=chances)
@@ -84,14 +83,14 @@ def softmax(frames: Array) -> tuple[Array, Array]:
         return chances, np.log(sums[:, 0], dtype=np.float64) + tops[:, 0]
 
 
-def log_softmax(frames: Array) -> Array:
-    """A frame that forbids every label stays as it is."""
+def log_softmax(frames: Floats) -> Floats:
+    """Normalise each frame. A frame that forbids every label stays as it is."""
     normalisers = softmax(frames)[1]
     return frames - np.where(normalisers > -np.inf, normalisers, 0).astype(frames.dtype)[:, None]
 
 
-def within_reach_of_edits(frames: Array, scale: float) -> Array:
-    """The labels that the best of score + scale * edit distance can have at each frame.
+def within_reach_of_edits(frames: Floats, scale: float) -> Bools:
+    """Mark the labels that the best of score + scale * edit distance can have at each frame.
 
     To change one frame is at most two edits, so a label more than that behind its frame's best
     would be better replaced by it.
@@ -99,8 +98,8 @@ def within_reach_of_edits(frames: Array, scale: float) -> Array:
     return frames >= frames.max(1, keepdims=True) - np.float64(2 * abs(scale))
 
 
-def within_k_best(frames: Array, k: int) -> Array:
-    """The labels that the best alignments of the k best label strings can have at each frame.
+def within_k_best(frames: Floats, k: int) -> Bools:
+    """Mark the labels that the best alignments of the k best strings can have at each frame.
 
     Of the labels for one frame, only the blank and those of its two neighbours can give the same
     string as another. So with k + 2 labels ahead of it, a label is behind k strings.
@@ -110,8 +109,8 @@ def within_k_best(frames: Array, k: int) -> Array:
     return kept
 
 
-def trellis_over(frames: Array, kept: Array, blank: int) -> tuple[Trellis, Array]:
-    """The alignments that have only the kept labels, and the label of each arc.
+def trellis_over(frames: Floats, kept: Bools, blank: int) -> tuple[Trellis, Ints]:
+    """Return the trellis of the alignments that have only kept labels, and each arc's label.
 
     A state is the label of the frame before. Each has an arc to every state of the next layer.
     """
@@ -129,7 +128,6 @@ def trellis_over(frames: Array, kept: Array, blank: int) -> tuple[Trellis, Array
     node = target + layers[1:].repeat(sizes).repeat(fan_out)
     labels = label_of[node]
     is_new = (labels != blank) & (labels != label_of.repeat(fan_out))
-    outputs = Ragged(np.arange(symbols, dtype=np.int32), np.append(0, np.arange(symbols + 1)))
     trellis = Trellis(
         spans=np.array([0, steps]),
         layer_row=layers,
@@ -141,7 +139,7 @@ def trellis_over(frames: Array, kept: Array, blank: int) -> tuple[Trellis, Array
         weight=frames[kept].astype(np.float64)[node - 1],
         output=(labels + 1) * is_new,
         emission=np.zeros((steps, 1)),
-        output_start=outputs.offsets,
-        output_symbols=outputs.values,
+        output_start=np.append(0, np.arange(symbols + 1)),
+        output_symbols=np.arange(symbols, dtype=np.int32),
     )
     return trellis, labels

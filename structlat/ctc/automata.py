@@ -9,13 +9,13 @@ from structlat.errors import InputError
 from structlat.io.models.arpa import read_arpa
 from structlat.io.text import PathLike, name_of
 from structlat.kernels.ctc_beam import BREAK, ROOT, Automaton
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Floats, Ints, Ragged
 
 _SYMBOLS = 1 << 31
 
 
 class Trie:
-    """Of strings of symbols. Its nodes are numbered by depth, then by parent, then by symbol."""
+    """A trie of strings of symbols. Its nodes are numbered by depth, then parent, then symbol."""
 
     def __init__(self, strings: Ragged) -> None:
         lengths, keys, self._levels = strings.lengths, [np.array([-1])], [1]
@@ -34,18 +34,18 @@ class Trie:
         self.first_child = self.parent.searchsorted(np.arange(self.size + 1))
         self.depth = np.arange(len(self._levels)).repeat(np.diff(self._levels, prepend=0))
 
-    def levels(self) -> Iterator[Array]:
-        """The nodes of each depth from 1 on."""
+    def levels(self) -> Iterator[Ints]:
+        """Yield the nodes of each depth from 1 on."""
         return map(np.arange, self._levels, self._levels[1:])
 
-    def children(self, nodes: Array, symbols: Array) -> Array:
-        """ROOT where there is none."""
+    def children(self, nodes: Ints, symbols: Ints) -> Ints:
+        """Return each node's child by its symbol, or ROOT where there is none."""
         wanted = nodes * _SYMBOLS + symbols
         found = np.minimum(self._keys.searchsorted(wanted), self.size - 1)
         return np.where(self._keys[found] == wanted, found, ROOT)
 
-    def suffix_links(self) -> Array:
-        """For each node, that of its longest proper suffix, as in Aho and Corasick's matcher."""
+    def suffix_links(self) -> Ints:
+        """Return each node's longest proper suffix, as in Aho and Corasick's matcher."""
         shorter = np.zeros(self.size, np.int64)
         for nodes in self.levels():
             context = self.parent[nodes]
@@ -81,12 +81,12 @@ class NgramModel(NamedTuple):
         """The state at the start of a sentence."""
         return 1 + self.words.get("<s>", -1)
 
-    def unigram_scores(self, symbols: Array) -> Array:
+    def unigram_scores(self, symbols: Ints) -> Floats:
         return self.automaton.weight[1 + symbols]
 
 
-def hot_word_automaton(patterns: Ragged, bonuses: Array) -> Automaton:
-    """Each time that a pattern occurs, it gains its bonus for each of its symbols but BREAK.
+def hot_word_automaton(patterns: Ragged, bonuses: Floats) -> Automaton:
+    """Build an automaton in which a pattern gains its bonus for each of its symbols but BREAK.
 
     The gain is lent symbol by symbol, so that the beam keeps a pattern that is half spelled, and is
     taken back if the pattern fails.

@@ -12,7 +12,7 @@ from structlat.ctc.vocabulary import Vocabulary
 from structlat.kernels import ctc_beam as kernels
 from structlat.kernels.ctc_beam import PREFIX, ROOT, Scoring
 from structlat.limits import MAX_K_BEST, check_cells
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 # A word's score in context can be above the unigram guess that its prefix was given.
 _HEADROOM = 2.0
@@ -21,7 +21,7 @@ _MARGIN = 10.0
 
 
 class LabelString(NamedTuple):
-    labels: Array
+    labels: Ints
     score: float
     log_probability: float  # the score less the bonuses from words
     text: str | None
@@ -29,12 +29,12 @@ class LabelString(NamedTuple):
 
 
 @cache
-def _wordless(labels: int) -> Vocabulary:
+def _make_wordless_vocabulary(labels: int) -> Vocabulary:
     return Vocabulary([""] * labels)
 
 
 class BeamSearch:
-    """For one model's frames. Its `search` may be called from several threads."""
+    """A prefix beam search over one model's labels. Several threads may call `search`."""
 
     def __init__(
         self,
@@ -46,8 +46,8 @@ class BeamSearch:
         word_bonus: float,
     ) -> None:
         self._blank, self._vocabulary = blank, vocabulary
-        vocabulary = vocabulary or _wordless(labels)
-        model, hot = vocabulary._model, vocabulary._hot_word_automaton(hot_words)
+        vocabulary = vocabulary or _make_wordless_vocabulary(labels)
+        model, hot = vocabulary._model, vocabulary._build_hot_words(hot_words)
         headroom = (_HEADROOM if model else 0) + max(word_bonus, 0) + max([0, *hot_words.values()])
         automaton = model.automaton if model else NO_AUTOMATON
         weights = map(float, (lm_weight, word_bonus, headroom))
@@ -57,15 +57,13 @@ class BeamSearch:
         self._empty["history"] = model.start if model else ROOT
         self._empty["hot"] = 1 if hot_words else ROOT  # every pattern starts with a break
 
-    def search(self, frames: Array, k: int, width: int) -> list[LabelString]:
-        """Best first. Under a lexicon, a beam whose words are all unfinished is widened."""
+    def search(self, frames: Floats, k: int, width: int) -> list[LabelString]:
+        """Return the k best strings. A beam that finishes no word of a lexicon is widened."""
         least_share = math.exp(-_MARGIN) if k == 1 else 0.0
         while True:
             check_cells(3 * (len(frames) + 1) * width, "frames times thrice the width of the beam")
-            beam, trail = (
-                np.empty(width, PREFIX),
-                np.empty(((len(frames) + 1) * width + 1, 3), np.int32),
-            )
+            beam = np.empty(width, PREFIX)
+            trail = np.empty(((len(frames) + 1) * width + 1, 3), np.int32)
             beam[:1] = self._empty
             size, log_scale, exact = kernels.prefix_search(
                 frames,

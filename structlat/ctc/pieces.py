@@ -22,7 +22,7 @@ _BYTE_OF = {chr(byte): bytes([byte]) for byte in _PRINTABLE} | {
 }
 
 
-class Piece(NamedTuple):
+class LabelText(NamedTuple):
     """What a label adds to the text. A byte that is not a whole character is a lone surrogate."""
 
     text: str
@@ -37,10 +37,10 @@ class _Marking(NamedTuple):
     suffix: str = ""
     joins: bool = False  # the mark is where a word goes on, and not at its edge
 
-    def piece(self, label: str) -> Piece:
+    def piece(self, label: str) -> LabelText:
         text = label.removeprefix(self.prefix).removesuffix(self.suffix)
         is_edge = (text != label) != self.joins
-        return Piece(text, is_edge and bool(self.prefix), is_edge and bool(self.suffix))
+        return LabelText(text, is_edge and bool(self.prefix), is_edge and bool(self.suffix))
 
 
 _BYTE_LEVEL = _Marking("Ġ")
@@ -69,15 +69,17 @@ def _is_silent(label: str) -> bool:
     return any(names.fullmatch(label) for names in (_BLANK, _PAD, _SENTENCE_EDGE))
 
 
-def as_phones(labels: Sequence[str]) -> list[Piece]:
+def read_as_phones(labels: Sequence[str]) -> list[LabelText]:
     """Read the labels whole, as a lexicon of pronunciations has them."""
     return [
-        Piece("", True) if is_separator(label) else Piece("" if _is_silent(label) else label)
+        LabelText("", True)
+        if is_separator(label)
+        else LabelText("" if _is_silent(label) else label)
         for label in labels
     ]
 
 
-def as_word_pieces(labels: Sequence[str]) -> list[Piece]:
+def read_as_word_pieces(labels: Sequence[str]) -> list[LabelText]:
     """Read the labels by the marking that most of them have, since a mark may also be text."""
     labels = [" " if _SPACE.fullmatch(label) else label for label in labels]
 
@@ -89,9 +91,9 @@ def as_word_pieces(labels: Sequence[str]) -> list[Piece]:
     marking = max(_MARKINGS, key=evidence)
     is_byte_level = marking == _BYTE_LEVEL or _BYTE_OF.keys() <= set(labels)
 
-    def piece(label: str) -> Piece:
+    def piece(label: str) -> LabelText:
         if label == " " or _is_silent(label):
-            return Piece("", label == " ")
+            return LabelText("", label == " ")
         found = marking.piece(label)
         if byte := _BYTE.fullmatch(found.text):
             data = bytes.fromhex(byte[1])

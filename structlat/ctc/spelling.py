@@ -11,7 +11,7 @@ import numpy as np
 from structlat.ctc import pieces
 from structlat.io.lexicons.lexicon import Lexicon
 from structlat.kernels.ctc_beam import ALWAYS, BREAK, MAYBE, NEVER
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Ints, Ragged
 
 Spelling = tuple[int, ...]
 Recasing = Callable[[str], str]
@@ -32,7 +32,9 @@ class Speller:
     def __init__(
         self, labels: list[str], words: list[str], is_closed: bool, pronunciations: Lexicon | None
     ) -> None:
-        read = pieces.as_phones(labels) if pronunciations else pieces.as_word_pieces(labels)
+        read = (
+            pieces.read_as_phones(labels) if pronunciations else pieces.read_as_word_pieces(labels)
+        )
         texts, self._pronunciations = [piece.text for piece in read], pronunciations
         has_edges = any(piece.starts_word or piece.ends_word for piece in read)
         self.labels_are_words = not has_edges and not is_closed
@@ -83,7 +85,7 @@ class Speller:
         spellings = dict.fromkeys(tuple(map(self.symbols.get, way)) for way in ways if way)
         return [spelling for spelling in spellings if None not in spelling]  # type: ignore[misc]
 
-    def text(self, labels: Array) -> str:
+    def text(self, labels: Ints) -> str:
         text = "".join(map(self._written.__getitem__, labels.tolist()))
         if self._by_byte:
             text = pieces.as_bytes(text).decode(errors="replace")
@@ -96,7 +98,7 @@ def _upper_keeping_eszett(word: str) -> str:
 
 
 def _cases_to_try(alphabet: str) -> Sequence[Recasing]:
-    """The labels' own case comes first, since labels for single bytes can spell any other."""
+    """Return the labels' own case first, since labels for single bytes can spell any other."""
     if alphabet.replace("ß", "").isupper():
         return _upper_keeping_eszett, str.upper, str
     if alphabet.islower():
@@ -105,7 +107,7 @@ def _cases_to_try(alphabet: str) -> Sequence[Recasing]:
 
 
 def _shared_case(alphabet: str, words: list[str]) -> Recasing:
-    """Labels of both cases are read in the case of a language model that has only one."""
+    """Return the case to read labels of both cases in, if the language model has only one."""
     letters = set(alphabet)
     if any(letter.islower() and letter.upper() in letters for letter in letters):
         text = " ".join(word for word in words if not pieces.is_special(word))
@@ -121,7 +123,7 @@ class AnyCase:
 
     @cached_property
     def _by_folded_case(self) -> dict[str, str]:
-        """Of "US", "Us" and "us", the last in order is kept, which is the plain word."""
+        """The words by their folded case. Of "US", "Us" and "us", the plain word is kept."""
         return {word.casefold(): word for word in sorted(self.words)}
 
     def written(self, word: str) -> str:

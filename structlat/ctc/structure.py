@@ -8,7 +8,7 @@ import numpy as np
 from structlat.ctc import alignments
 from structlat.losses import Function, SequenceLoss
 from structlat.parallel import Map
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Array, Floats, Ints, Ragged
 from structlat.search import paths
 from structlat.search.k_best import Example, Judge, KBestLists
 from structlat.search.singles import SingleAnswer, Singles
@@ -19,7 +19,7 @@ from structlat.search.structure import Noise, perturbed
 class CtcStructure:
     """The weights are (frames, labels), flat, with the examples' frames end to end."""
 
-    spans: Array
+    spans: Ints
     labels: int
     blank: int
     targets: Ragged
@@ -45,12 +45,12 @@ class CtcStructure:
         ]
         return Judge(self.loss.function, self.loss.k, range(self.labels), examples)
 
-    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> Singles:
+    def score(self, examples: Ints, weights: Floats, noise: Noise | None = None) -> Singles:
         frames = perturbed(weights, noise).reshape(-1, self.labels)
         return Singles([ScoredFrames(self, number, frames) for number in examples], self.mapper)
 
-    def log_loss(self, frames: Array, with_gradient: bool) -> tuple[Array, Array]:
-        """The log surrogate and its gradient, which is too dense to be worth a `difference`."""
+    def log_loss(self, frames: Floats, with_gradient: bool) -> tuple[Floats, Floats]:
+        """Return the log surrogate and its gradient, which is too dense for a `difference`."""
         gradient, normalisers = alignments.softmax(frames)
 
         def given(number: int) -> float:
@@ -61,15 +61,14 @@ class CtcStructure:
 
         totals = np.fromiter(self.mapper(given, range(self.size)), float, self.size)
         free = Ragged(normalisers, self.spans).sums()
-        return np.subtract(
-            free, totals, np.full(self.size, np.inf), where=totals > -np.inf
-        ), gradient
+        values = np.subtract(free, totals, np.full(self.size, np.inf), where=totals > -np.inf)
+        return values, gradient
 
 
 class ScoredFrames:
     """An answer's parts are the label of each frame or, for a sum, (frames, labels) posteriors."""
 
-    def __init__(self, data: CtcStructure, number: int, frames: Array) -> None:
+    def __init__(self, data: CtcStructure, number: int, frames: Floats) -> None:
         self._data, self._number, self._target = data, number, data.targets.row(number)
         self._frames = frames[data.spans[number] : data.spans[number + 1]]
 
@@ -108,12 +107,12 @@ class ScoredFrames:
         total = alignments.log_sum(self._frames, self._target, self._data.blank, posteriors)
         return SingleAnswer(total, 0.0, posteriors)
 
-    def difference(self, up: Array, down: Array) -> tuple[Array, Array]:
+    def difference(self, up: Array, down: Array) -> tuple[Ints, Floats]:
         if up.ndim == 2:
             return self.touched(), (up - down).ravel()
         steps = np.flatnonzero(up != down)
         rows = (self._data.spans[self._number] + steps) * self._data.labels
-        return np.append(rows + up[steps], rows + down[steps]), np.repeat([1, -1], len(steps))
+        return np.append(rows + up[steps], rows + down[steps]), np.repeat([1.0, -1.0], len(steps))
 
-    def touched(self) -> Array:
+    def touched(self) -> Ints:
         return np.arange(*self._data.labels * self._data.spans[self._number : self._number + 2])

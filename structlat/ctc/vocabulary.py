@@ -18,15 +18,17 @@ from structlat.io.lexicons.lexicon_forms import Pronunciations, as_lexicon
 from structlat.io.text import PathLike
 from structlat.kernels.ctc_beam import BREAK, NO_WORD, ROOT, Automaton, Words
 from structlat.limits import MAX_BONUS, MAX_HOT_PHRASE_SYMBOLS
-from structlat.ragged import Array, Ragged, offsets_of
+from structlat.ragged import Floats, Ints, Ragged, offsets_of
 
 _NOT_WORDS = "<s>", "</s>", "<unk>", "<UNK>"
+_GIVEN = "labels", "_pronunciations", "_is_closed", "_model", "_words"  # all that a pickle holds
 
 
 class Vocabulary:
-    """What `ctc_beam_search` needs to know of words. Make it once, and use it for every search.
+    """The text of a CTC model's labels, with any lexicon and language model.
 
-    The lexicon, the language model and hot words need not be in the same case as the labels.
+    Make it once, and pass it to every call of `ctc_beam_search`. The lexicon, the language model
+    and hot words need not be in the same case as the labels.
 
     Args:
         labels: The text of each label, in order, or a mapping such as a tokenizer's `get_vocab()`.
@@ -35,7 +37,7 @@ class Vocabulary:
         lexicon: The only words allowed. A list of words is spelled by the labels' characters. A
             mapping, as from `read_lexicon`, gives each word's pronunciations in whole labels.
         language_model: The path of an n-gram model in the ARPA format, plain or gzipped.
-        encoding: That file's, if it is not UTF-8.
+        encoding: The encoding of the language model's file, if it is not UTF-8.
 
     Example:
         >>> Vocabulary(["<pad>", "|", "a", "b"], lexicon=["ab", "baa"]).labels[2:]
@@ -61,20 +63,25 @@ class Vocabulary:
         else:
             words = [w for w in self._model.words if w not in _NOT_WORDS] if self._model else []
         self._words = list(dict.fromkeys(unicodedata.normalize("NFC", str(w)) for w in words))
-        self._read_labels()
+        self._check_spelled(self._spell_words())
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in _GIVEN}
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state)
-        if "_speller" not in state:  # as in the pickles of version 0.1
-            self._read_labels()
+        vars(self).update({name: state[name] for name in _GIVEN})
+        self._spell_words()
 
-    def _read_labels(self) -> None:
+    def _spell_words(self) -> list[str]:
+        """Build the search's tables, and return the words that the labels cannot spell."""
         self._speller = Speller(self.labels, self._words, self._is_closed, self._pronunciations)
+        spellings = list(map(self._speller.spellings, self._words))
+        self._tables = self._build_tables(spellings)
         self._blanks = pieces.blank_candidates(self.labels)
-        self._tables = self._word_tables()
+        return [word for word, ways in zip(self._words, spellings, strict=True) if not ways]
 
     def _check_width(self, width: int) -> None:
-        """A tokenizer may add special tokens after those that its model was trained on."""
+        """Check the number of labels. A tokenizer may have special tokens that its model lacks."""
         count, extra = len(self.labels), self.labels[width:]
         if count >= width and all(map(pieces.is_special, extra)):
             return
@@ -88,8 +95,8 @@ class Vocabulary:
             f"the vocabulary has {count} labels, but log_probs has {width}. {advice}"
         )
 
-    def _blank_of(self, given: CtcScores) -> int:
-        """Where the labels' names leave a doubt, the blank is the label that wins most frames."""
+    def _find_blank(self, given: CtcScores) -> int:
+        """Return the label that is named as the blank or, if in doubt, that wins most frames."""
         named = [label for label in self._blanks if label < given.labels]
         if len(named) == 1:
             return named[0]
@@ -111,14 +118,12 @@ class Vocabulary:
             spelling_start=np.append(offsets[: width + 1], offsets[width]),
         )
 
-    def _word_tables(self) -> Words:
-        speller = self._speller
-        spellings = list(map(speller.spellings, self._words))
-        self._check_spelled([w for w, ways in zip(self._words, spellings, strict=True) if not ways])
-        trie, model = Trie(Ragged.of(chain(*spellings))), self._model
+    def _build_tables(self, spellings: list[list[Spelling]]) -> Words:
+        trie, speller, model = Trie(Ragged.of(chain(*spellings))), self._speller, self._model
         word_of = np.arange(len(spellings)).repeat(list(map(len, spellings)))
         model_word = np.full(len(self._words) + 2, -1)
-        lookahead, unknown_score, symbol_score = np.zeros(trie.size), 0.0, 0.0
+        lookahead: Floats = np.zeros(trie.size)
+        unknown_score = symbol_score = 0.0
         if model:
             known = map(AnyCase(model.words).written, self._words)
             model_word[:-2] = [model.words.get(word, model.unknown) for word in known]
@@ -143,7 +148,7 @@ class Vocabulary:
         )
 
     def _check_spelled(self, unspelled: list[str]) -> None:
-        """A language model may well have some words that the labels cannot give."""
+        """Complain of words that the labels cannot spell. A language model may well have some."""
         source = "lexicon" if self._is_closed else "language model"
         if self._is_closed and not self._words:
             raise StructlatError("the lexicon has no entries")
@@ -158,11 +163,11 @@ class Vocabulary:
                 f"the {source}, such as {unspelled[-1]!r}"
             )
 
-    def _hot_word_automaton(self, bonuses: Mapping[str, float]) -> Automaton:
+    def _build_hot_words(self, bonuses: Mapping[str, float]) -> Automaton:
         patterns: dict[Spelling, float] = {}
         for phrase, bonus in bonuses.items():
             check_finite(f"the bonus of the hot word {phrase!r:.60}", bonus)
-            spellings = self._phrase_spellings(phrase)
+            spellings = self._spell_phrase(phrase)
             _check_hot_phrase(phrase, spellings, bonus)
             for way in product(*spellings):
                 patterns[(BREAK, *chain(*((*spelling, BREAK) for spelling in way)))] = bonus
@@ -170,7 +175,7 @@ class Vocabulary:
             return NO_AUTOMATON
         return hot_word_automaton(Ragged.of(patterns), np.array(list(patterns.values()), float))
 
-    def _phrase_spellings(self, phrase: str) -> list[list[Spelling]]:
+    def _spell_phrase(self, phrase: str) -> list[list[Spelling]]:
         """Return the spellings of each word of a hot phrase."""
         words, spell = unicodedata.normalize("NFC", phrase).split(), self._speller.spellings
         _check_phrase_size(phrase, len(words))  # before the time that it takes to spell them
@@ -189,7 +194,7 @@ class Vocabulary:
     def _lexicon(self) -> AnyCase:
         return AnyCase(dict.fromkeys(self._words))
 
-    def _text(self, labels: Array, ended_words: Array) -> str:
+    def _text(self, labels: Ints, ended_words: Ints) -> str:
         if self._is_closed:
             return " ".join(self._words[word] for word in ended_words[ended_words != NO_WORD])
         return self._speller.text(labels)
@@ -213,8 +218,8 @@ def _check_hot_phrase(phrase: str, spellings: list[list[Spelling]], bonus: float
         )
 
 
-def _best_below(trie: Trie, scores: Array) -> Array:
-    """For each node but the root, the best score of a string that passes through it."""
+def _best_below(trie: Trie, scores: Floats) -> Floats:
+    """Return, for each node but the root, the best score of a string that passes through it."""
     best = np.full(trie.size, -np.inf)
     np.maximum.at(best, trie.ends, scores)
     for nodes in reversed(list(trie.levels())):

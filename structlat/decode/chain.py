@@ -7,7 +7,6 @@ describes.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,40 +14,22 @@ from numpy.typing import ArrayLike
 from structlat import losses
 from structlat.arguments import check_count, check_finite, in_order_of_number
 from structlat.chunk_tags import are_chunk_tags, can_follow, scheme_named
-from structlat.decode.results import Batch, Emissions, Path, Posterior, Segmentation, Single
+from structlat.decode.results import Path, Posterior, Segmentation
+from structlat.decode.signatures import Emissions, chain_decoder
 from structlat.errors import StructlatError
 from structlat.limits import MAX_K_BEST
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Floats, Ints, Ragged
 from structlat.search import paths
 from structlat.search.chain import END, START, narrow_viterbi, padded
 from structlat.search.graph import EPSILON, Graph
-from structlat.search.scores import ChainScores, real_array, repeats_in
+from structlat.search.scores import ChainScores, find_repeats, read_scores
 
-LossLike = str | losses.Loss[Hashable] | ArrayLike
+LossOrCosts = str | losses.Loss[Hashable] | ArrayLike
 
 _LOSSES = losses.AcceptedLosses("hamming", (losses.LabelLoss, losses.SequenceLoss))
 
 
-class _Options(TypedDict, total=False):
-    start: ArrayLike | None
-    end: ArrayLike | None
-    allowed: ArrayLike | None
-    lengths: ArrayLike | None
-    mask: ArrayLike | None
-
-
-@overload
-def viterbi(
-    emissions: Single, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
-) -> Path: ...
-@overload
-def viterbi(
-    emissions: Batch, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
-) -> list[Path]: ...
-@overload
-def viterbi(
-    emissions: Emissions, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
-) -> Path | list[Path]: ...
+@chain_decoder(Path)
 def viterbi(
     emissions: Emissions,
     transitions: ArrayLike | None = None,
@@ -59,16 +40,16 @@ def viterbi(
     lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
 ) -> Path | list[Path]:
-    """The best path.
+    """Return the highest-scoring path through a linear chain.
 
     Args:
-        emissions: (T, K) for one sequence. A batch is (B, T, K), or a list of arrays (T, K).
-            Tensors are converted.
-        transitions: (K, K), indexed by [from, to], or None for zeros.
-        start: (K,), added for the first label.
-        end: (K,), added for the last label.
+        emissions: The score of each of K labels at each of T steps, (T, K). A batch is (B, T, K),
+            or a list of arrays (T, K). Tensors are converted to arrays.
+        transitions: The score of each pair of neighbours, (K, K) as [from, to], or None for zeros.
+        start: The score of starting with each label, (K,).
+        end: The score of ending with each label, (K,).
         allowed: A mask with the shape of `emissions`; False forbids a label at a step.
-        lengths: (B,), the steps of each sequence of a padded batch.
+        lengths: The number of steps in each sequence of a padded batch, (B,).
         mask: (B, T), or (T,) for one sequence. False leaves a step out, wherever it is. Its
             neighbours are then adjacent, and the results have only the steps that are kept.
 
@@ -86,50 +67,15 @@ def viterbi(
     given = ChainScores(emissions, transitions, start, end, allowed, lengths=lengths, mask=mask)
     path, scores = given.transitions.viterbi(given.emission, given.spans)
     found = given.split(path)
-    return given.results(scores.tolist(), lambda i: Path(found[i], float(scores[i])))
+    return given.collect_results(scores.tolist(), lambda i: Path(found[i], float(scores[i])))
 
 
-@overload
-def loss_augmented(
-    emissions: Single,
-    transitions: ArrayLike | None,
-    reference: ArrayLike,
-    loss: LossLike = ...,
-    scale: float = ...,
-    *,
-    merge: bool | None = ...,
-    budget: int = ...,
-    **options: Unpack[_Options],
-) -> Path: ...
-@overload
-def loss_augmented(
-    emissions: Batch,
-    transitions: ArrayLike | None,
-    reference: ArrayLike,
-    loss: LossLike = ...,
-    scale: float = ...,
-    *,
-    merge: bool | None = ...,
-    budget: int = ...,
-    **options: Unpack[_Options],
-) -> list[Path]: ...
-@overload
+@chain_decoder(Path)
 def loss_augmented(
     emissions: Emissions,
     transitions: ArrayLike | None,
     reference: ArrayLike,
-    loss: LossLike = ...,
-    scale: float = ...,
-    *,
-    merge: bool | None = ...,
-    budget: int = ...,
-    **options: Unpack[_Options],
-) -> Path | list[Path]: ...
-def loss_augmented(
-    emissions: Emissions,
-    transitions: ArrayLike | None,
-    reference: ArrayLike,
-    loss: LossLike = "hamming",
+    loss: LossOrCosts = "hamming",
     scale: float = 1.0,
     *,
     merge: bool | None = None,
@@ -140,18 +86,21 @@ def loss_augmented(
     lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
 ) -> Path | list[Path]:
-    """The path that maximises score + scale * loss. Other arguments are as for `viterbi`.
+    """Return the path that maximises score + scale * loss.
+
+    The arguments that are not listed here are those of `viterbi`.
 
     Args:
         reference: Label numbers, (T,), or a list of them for a batch. For edit distance it may
             have any length. -100 leaves a step out, as `mask` does; with `merge`, it is padding.
         loss: "hamming"; a matrix (K, K) of costs [reference label, path label]; "edit", the
             distance from the reference to the path; or the same as an object of `structlat.losses`.
-        scale: Positive for a bad path that scores well, and negative for a good one.
+        scale: The weight of the loss. A positive scale finds a bad path that scores well, and a
+            negative scale finds a good one.
         merge: For edit distance, True merges repeated labels first, in the path and in the
             reference, which suits frames of speech. False compares them as they are, which suits
             tags. By default the path is merged, and a reference that repeats a label is refused.
-        budget: The nodes after which A* gives up, for edit distance with a positive scale.
+        budget: The number of nodes after which A* gives up, for edit distance at a positive scale.
 
     Returns:
         A Path with its `loss`, or a list of them. `exact` is False where A* gave up.
@@ -166,11 +115,11 @@ def loss_augmented(
     stepwise = not (isinstance(loss, losses.SequenceLoss) and (merge or merge is None))
     selection = {"lengths": lengths, "mask": mask, "tags": reference if stepwise else None}
     given = ChainScores(emissions, transitions, start, end, allowed, **selection)
-    references = given.references(reference, "the reference", stepwise)
+    references = given.read_references(reference, "the reference", stepwise)
     if isinstance(loss, losses.SequenceLoss):
         check_count("budget", budget)
         if not stepwise:
-            references = _without_repeats(references, given, refuse=merge is None)
+            references = _merge_repeats(references, given, refuse=merge is None)
         references = paths.terminated(references)
         graph = given.transitions.graph(np.arange(given.labels), merge=not stepwise)
         answer = loss._search(graph.trellis(given.emission, given.spans), references, scale, budget)
@@ -178,7 +127,7 @@ def loss_augmented(
         scores, errors, gaps = answer.scores + scale * answer.losses, answer.losses, answer.gaps
     else:
         costs = loss.matrix(range(given.labels)) if isinstance(loss, losses.LabelLoss) else loss
-        costs = real_array(costs, "the cost matrix", (given.labels, given.labels))
+        costs = read_scores(costs, "the cost matrix", (given.labels, given.labels))
         if not np.isfinite(costs).all():
             raise StructlatError("the cost matrix must be finite")
         given.check_one_for_each_step(references, "with this loss, the reference")
@@ -192,46 +141,27 @@ def loss_augmented(
         gap = 0.0 if gaps is None else float(gaps[index])
         return Path(found[index], float(scores[index]), float(errors[index]), gap == 0, gap)
 
-    return given.results(scores, result)
+    return given.collect_results(scores, result)
 
 
-def _without_repeats(references: Ragged, given: ChainScores, refuse: bool) -> Ragged:
-    """A merged path has no repeats, and so could never equal a reference that has some."""
-    is_repeat = repeats_in(references)
+def _merge_repeats(references: Ragged, given: ChainScores, refuse: bool) -> Ragged:
+    """Merge or refuse a reference's repeated labels, since no merged path could equal it."""
+    is_repeat = find_repeats(references)
     if not is_repeat.any():
         return references
     if refuse:
         place = is_repeat.argmax()
+        where = given.name_part("the reference", references.row_indices()[place])
         raise StructlatError(
-            f"{given.of('the reference', references.row_indices()[place])} repeats the label "
-            f"{references.values[place]}. Pass merge=False to compare it with the path as it is, "
-            "as for tags, or merge=True to merge the repeats in both, as for frames of speech"
+            f"{where} repeats the label {references.values[place]}. Pass merge=False to compare it "
+            "with the path as it is, as for tags, or merge=True to merge the repeats in both, as "
+            "for frames of speech"
         )
     kept = np.flatnonzero(~is_repeat)
     return Ragged(references.values[kept], kept.searchsorted(references.offsets))
 
 
-@overload
-def forced_alignment(
-    emissions: Single,
-    transitions: ArrayLike | None,
-    reference: ArrayLike,
-    **options: Unpack[_Options],
-) -> Segmentation: ...
-@overload
-def forced_alignment(
-    emissions: Batch,
-    transitions: ArrayLike | None,
-    reference: ArrayLike,
-    **options: Unpack[_Options],
-) -> list[Segmentation]: ...
-@overload
-def forced_alignment(
-    emissions: Emissions,
-    transitions: ArrayLike | None,
-    reference: ArrayLike,
-    **options: Unpack[_Options],
-) -> Segmentation | list[Segmentation]: ...
+@chain_decoder(Segmentation)
 def forced_alignment(
     emissions: Emissions,
     transitions: ArrayLike | None,
@@ -243,7 +173,7 @@ def forced_alignment(
     lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
 ) -> Segmentation | list[Segmentation]:
-    """The best way to give each reference label, in order, one or more steps.
+    """Return the best way to give each label of a reference, in order, one or more steps.
 
     Args:
         reference: At most T label numbers, or a list of them for a batch. The other arguments are
@@ -257,15 +187,15 @@ def forced_alignment(
         [(0, 2, 0), (2, 3, 1)]
     """
     given = ChainScores(emissions, transitions, start, end, allowed, lengths=lengths, mask=mask)
-    references = given.references(reference, "the reference", stepwise=False)
+    references = given.read_references(reference, "the reference", stepwise=False)
     found = [
-        _force(emission, given.transitions.scores, references.row(index))
+        _align_labels(emission, given.transitions.scores, references.row(index))
         for index, emission in enumerate(given.split(given.emission))
     ]
-    return given.results([item.score for item in found], found.__getitem__)
+    return given.collect_results([item.score for item in found], found.__getitem__)
 
 
-def _force(emission: Array, transitions: Array, labels: Array) -> Segmentation:
+def _align_labels(emission: Floats, transitions: Floats, labels: Ints) -> Segmentation:
     # State n has spent a step or more on n labels. Even arcs move on, and odd ones stay.
     arc = np.arange(2 * len(labels))
     source, target = (arc + 1) // 2, arc // 2 + 1
@@ -279,33 +209,7 @@ def _force(emission: Array, transitions: Array, labels: Array) -> Segmentation:
     return Segmentation(list(zip(edges, edges[1:], labels.tolist(), strict=False)), float(score))
 
 
-@overload
-def k_best(
-    emissions: Single,
-    transitions: ArrayLike | None,
-    k: int,
-    *,
-    merge: bool = ...,
-    **options: Unpack[_Options],
-) -> list[Path]: ...
-@overload
-def k_best(
-    emissions: Batch,
-    transitions: ArrayLike | None,
-    k: int,
-    *,
-    merge: bool = ...,
-    **options: Unpack[_Options],
-) -> list[list[Path]]: ...
-@overload
-def k_best(
-    emissions: Emissions,
-    transitions: ArrayLike | None,
-    k: int,
-    *,
-    merge: bool = ...,
-    **options: Unpack[_Options],
-) -> list[Path] | list[list[Path]]: ...
+@chain_decoder(list[Path])
 def k_best(
     emissions: Emissions,
     transitions: ArrayLike | None,
@@ -318,10 +222,12 @@ def k_best(
     lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
 ) -> list[Path] | list[list[Path]]:
-    """The k best paths. Other arguments are as for `viterbi`.
+    """Return the k highest-scoring paths.
+
+    The arguments that are not listed here are those of `viterbi`.
 
     Args:
-        k: How many, at most.
+        k: The largest number of paths to return.
         merge: Keep only the best of the paths that are equal once repeated labels are merged.
 
     Returns:
@@ -343,21 +249,10 @@ def k_best(
         for index in range(len(given.spans) - 1)
     ]
     best_scores = [ranked[0].score if ranked else -np.inf for ranked in found]
-    return given.results(best_scores, found.__getitem__)
+    return given.collect_results(best_scores, found.__getitem__)
 
 
-@overload
-def log_partition(
-    emissions: Single, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
-) -> float: ...
-@overload
-def log_partition(
-    emissions: Batch, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
-) -> list[float]: ...
-@overload
-def log_partition(
-    emissions: Emissions, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
-) -> float | list[float]: ...
+@chain_decoder(float)
 def log_partition(
     emissions: Emissions,
     transitions: ArrayLike | None = None,
@@ -368,7 +263,9 @@ def log_partition(
     lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
 ) -> float | list[float]:
-    """The log of the sum of exp(score) over all paths. The arguments are as for `viterbi`.
+    """Return the log of the sum of exp(score) over all paths.
+
+    The arguments are those of `viterbi`.
 
     Returns:
         A float, or a list of them for a batch.
@@ -379,21 +276,10 @@ def log_partition(
     """
     given = ChainScores(emissions, transitions, start, end, allowed, lengths=lengths, mask=mask)
     totals = given.transitions.marginals(given.emission, given.spans).log_totals
-    return given.results(totals, lambda i: float(totals[i]))
+    return given.collect_results(totals, lambda i: float(totals[i]))
 
 
-@overload
-def marginals(
-    emissions: Single, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
-) -> Posterior: ...
-@overload
-def marginals(
-    emissions: Batch, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
-) -> list[Posterior]: ...
-@overload
-def marginals(
-    emissions: Emissions, transitions: ArrayLike | None = ..., **options: Unpack[_Options]
-) -> Posterior | list[Posterior]: ...
+@chain_decoder(Posterior)
 def marginals(
     emissions: Emissions,
     transitions: ArrayLike | None = None,
@@ -404,7 +290,9 @@ def marginals(
     lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
 ) -> Posterior | list[Posterior]:
-    """The log-partition, and its gradients by the scores. The arguments are as for `viterbi`.
+    """Return the probability of each label at each step, and the expected transition counts.
+
+    These are the gradients of the log-partition. The arguments are those of `viterbi`.
 
     Returns:
         A Posterior, or a list of them for a batch.
@@ -416,7 +304,7 @@ def marginals(
     given = ChainScores(emissions, transitions, start, end, allowed, lengths=lengths, mask=mask)
     totals, states, counts = given.marginals(transitions=True)
     labels = given.split(states)
-    return given.results(
+    return given.collect_results(
         totals, lambda i: Posterior(float(totals[i]), labels[i], counts[i, :START])
     )
 
@@ -426,8 +314,8 @@ def tag_constraints(
     scheme: str = "iob2",
     *,
     open_ends: bool = False,
-) -> tuple[Array, Array, Array]:
-    """Scores to add to your own, which are -inf where a sequence of chunk tags is illegal.
+) -> tuple[Floats, Floats, Floats]:
+    """Return scores to add to your own, which are -inf where chunk tags would be illegal.
 
     Args:
         tags: The K tags, such as "B-PER", in the order of their label numbers; or a mapping

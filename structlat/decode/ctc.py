@@ -7,7 +7,7 @@ dropped.
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypedDict, TypeVar, Unpack, overload
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,11 +19,12 @@ from structlat.ctc.beam_search import BeamSearch
 from structlat.ctc.scores import CtcScores
 from structlat.ctc.structure import CtcStructure
 from structlat.ctc.vocabulary import Vocabulary
-from structlat.decode.results import Batch, CtcSegmentation, Emissions, Hypothesis, Path, Single
+from structlat.decode.results import CtcSegmentation, Hypothesis, Path
+from structlat.decode.signatures import Emissions, ctc_decoder
 from structlat.errors import StructlatError
 from structlat.limits import MAX_BEAM, MAX_BONUS, MAX_K_BEST, MAX_LM_WEIGHT
 from structlat.parallel import thread_map
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 Result = TypeVar("Result")
 HotWords = Iterable[str] | Mapping[str, float]
@@ -31,30 +32,10 @@ HotWords = Iterable[str] | Mapping[str, float]
 _HOT_WORD_BONUS = 1.5
 
 
-class _Options(TypedDict, total=False):
-    lengths: ArrayLike | None
-    mask: ArrayLike | None
-    jobs: int
-
-
-class _TargetOptions(_Options, total=False):
-    target_lengths: ArrayLike | None
-
-
-class _LossOptions(_TargetOptions, total=False):
-    scale: float
-    budget: int
-
-
-class _BeamOptions(_Options, total=False):
-    vocabulary: Vocabulary | None
-    hot_words: HotWords
-    lm_weight: float
-    word_bonus: float
-
-
-def _for_each(given: CtcScores, search: Callable[[int, Array], Result], jobs: int) -> list[Result]:
-    """`search` takes a sequence's number and its log probabilities."""
+def _search_each(
+    given: CtcScores, search: Callable[[int, Floats], Result], jobs: int
+) -> list[Result]:
+    """Call `search` with each sequence's number and its log probabilities."""
     if jobs == 1 and given.size == 1:
         return [search(0, given.log_probabilities(given.rows))]
     sequences = map(given.log_probabilities, given.split(given.rows))
@@ -62,25 +43,14 @@ def _for_each(given: CtcScores, search: Callable[[int, Array], Result], jobs: in
         return list(mapper(search, range(given.size), sequences))
 
 
-def _segmentation(
-    frames: Array, labels: Array, found: alignments.ForcedAlignment, blank: int
+def _make_segmentation(
+    frames: Floats, labels: Ints, found: alignments.ForcedAlignment, blank: int
 ) -> CtcSegmentation:
     segments = zip(found.starts.tolist(), found.stops.tolist(), labels.tolist(), strict=True)
     return CtcSegmentation(list(segments), found.score, found.confidences, len(frames), blank)
 
 
-@overload
-def ctc_best_path(
-    log_probs: Single, blank: int = ..., **options: Unpack[_Options]
-) -> CtcSegmentation: ...
-@overload
-def ctc_best_path(
-    log_probs: Batch, blank: int = ..., **options: Unpack[_Options]
-) -> list[CtcSegmentation]: ...
-@overload
-def ctc_best_path(
-    log_probs: Emissions, blank: int = ..., **options: Unpack[_Options]
-) -> CtcSegmentation | list[CtcSegmentation]: ...
+@ctc_decoder(CtcSegmentation)
 def ctc_best_path(
     log_probs: Emissions,
     blank: int = 0,
@@ -89,16 +59,16 @@ def ctc_best_path(
     mask: ArrayLike | None = None,
     jobs: int = 1,
 ) -> CtcSegmentation | list[CtcSegmentation]:
-    """The best alignment of any label string, which is also called greedy decoding.
+    """Return the best alignment of any label string, which is also called greedy decoding.
 
     Args:
-        log_probs: (T, K) for one sequence. A batch is (B, T, K), or a list of arrays (T, K).
-            Tensors are converted. Logits and probabilities give the same results as the log
-            probabilities that they stand for.
+        log_probs: The log probability of each of K labels at each of T frames, (T, K). A batch is
+            (B, T, K), or a list of arrays (T, K). Tensors are converted to arrays. Logits and
+            probabilities give the same results as the log probabilities that they stand for.
         blank: The blank's label; -1 is the last.
-        lengths: (B,), the frames of each sequence of a padded batch.
-        mask: (B, T); false leaves a frame out, and the results count only those that are kept.
-        jobs: The threads among which a batch is shared.
+        lengths: The number of frames in each sequence of a padded batch, (B,).
+        mask: (B, T). False leaves a frame out, and the results count only the frames that are kept.
+        jobs: The number of threads among which a batch is shared.
 
     Returns:
         A CtcSegmentation, or a list of them for a batch. Its `labels` are the label string.
@@ -109,26 +79,15 @@ def ctc_best_path(
     """
     given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
 
-    def search(_: int, frames: Array) -> CtcSegmentation:
-        labels, found = alignments.best_path(frames, given.blank)
-        return _segmentation(frames, labels, found, given.blank)
+    def search(_: int, frames: Floats) -> CtcSegmentation:
+        labels, found = alignments.align_greedily(frames, given.blank)
+        return _make_segmentation(frames, labels, found, given.blank)
 
-    found = _for_each(given, search, jobs)
-    return given.results([item.score for item in found], found.__getitem__)
+    found = _search_each(given, search, jobs)
+    return given.collect_results([item.score for item in found], found.__getitem__)
 
 
-@overload
-def ctc_align(
-    log_probs: Single, targets: ArrayLike, blank: int = ..., **options: Unpack[_TargetOptions]
-) -> CtcSegmentation: ...
-@overload
-def ctc_align(
-    log_probs: Batch, targets: ArrayLike, blank: int = ..., **options: Unpack[_TargetOptions]
-) -> list[CtcSegmentation]: ...
-@overload
-def ctc_align(
-    log_probs: Emissions, targets: ArrayLike, blank: int = ..., **options: Unpack[_TargetOptions]
-) -> CtcSegmentation | list[CtcSegmentation]: ...
+@ctc_decoder(CtcSegmentation)
 def ctc_align(
     log_probs: Emissions,
     targets: ArrayLike,
@@ -139,11 +98,13 @@ def ctc_align(
     mask: ArrayLike | None = None,
     jobs: int = 1,
 ) -> CtcSegmentation | list[CtcSegmentation]:
-    """Forced alignment, exact at any length. Other arguments are as for `ctc_best_path`.
+    """Return the best alignment of a known label string. The search is exact at any length.
+
+    The arguments that are not listed here are those of `ctc_best_path`.
 
     Args:
         targets: Label numbers, or a list of them for a batch. -100 is skipped, as padding.
-        target_lengths: (B,), for targets that are padded with anything else.
+        target_lengths: The length of each target, (B,), if they are padded with anything else.
 
     Returns:
         A CtcSegmentation with one segment for each target label, or a list of them.
@@ -154,32 +115,21 @@ def ctc_align(
         ([(0, 1, 1), (2, 3, 1)], [0.9, 0.3])
     """
     given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
-    strings = given.targets(targets, target_lengths)
+    strings = given.read_targets(targets, target_lengths)
 
-    def search(index: int, frames: Array) -> CtcSegmentation:
+    def search(index: int, frames: Floats) -> CtcSegmentation:
         labels = strings.row(index)
         found = alignments.align(frames, labels, given.blank)
-        return _segmentation(frames, labels, found, given.blank)
+        return _make_segmentation(frames, labels, found, given.blank)
 
-    found = _for_each(given, search, jobs)
+    found = _search_each(given, search, jobs)
     scores = [item.score for item in found]
     if -np.inf in scores:
-        given.too_short_for(strings)
-    return given.results(scores, found.__getitem__)
+        given.find_too_short(strings)
+    return given.collect_results(scores, found.__getitem__)
 
 
-@overload
-def ctc_log_likelihood(
-    log_probs: Single, targets: ArrayLike, blank: int = ..., **options: Unpack[_TargetOptions]
-) -> float: ...
-@overload
-def ctc_log_likelihood(
-    log_probs: Batch, targets: ArrayLike, blank: int = ..., **options: Unpack[_TargetOptions]
-) -> list[float]: ...
-@overload
-def ctc_log_likelihood(
-    log_probs: Emissions, targets: ArrayLike, blank: int = ..., **options: Unpack[_TargetOptions]
-) -> float | list[float]: ...
+@ctc_decoder(float)
 def ctc_log_likelihood(
     log_probs: Emissions,
     targets: ArrayLike,
@@ -190,7 +140,9 @@ def ctc_log_likelihood(
     mask: ArrayLike | None = None,
     jobs: int = 1,
 ) -> float | list[float]:
-    """The log of the sum of exp(score) over a target's alignments. See `ctc_align`.
+    """Return the log probability of a label string, summed over all its alignments.
+
+    The arguments are those of `ctc_align`.
 
     Returns:
         A float, or a list of them for a batch.
@@ -200,27 +152,16 @@ def ctc_log_likelihood(
         0.64
     """
     given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
-    strings = given.targets(targets, target_lengths)
-    totals = _for_each(
+    strings = given.read_targets(targets, target_lengths)
+    totals = _search_each(
         given, lambda i, frames: alignments.log_sum(frames, strings.row(i), given.blank), jobs
     )
     if -np.inf in totals:
-        given.too_short_for(strings)
-    return given.results(totals, totals.__getitem__)
+        given.find_too_short(strings)
+    return given.collect_results(totals, totals.__getitem__)
 
 
-@overload
-def ctc_loss_augmented(
-    log_probs: Single, targets: ArrayLike, blank: int = ..., **options: Unpack[_LossOptions]
-) -> Path: ...
-@overload
-def ctc_loss_augmented(
-    log_probs: Batch, targets: ArrayLike, blank: int = ..., **options: Unpack[_LossOptions]
-) -> list[Path]: ...
-@overload
-def ctc_loss_augmented(
-    log_probs: Emissions, targets: ArrayLike, blank: int = ..., **options: Unpack[_LossOptions]
-) -> Path | list[Path]: ...
+@ctc_decoder(Path)
 def ctc_loss_augmented(
     log_probs: Emissions,
     targets: ArrayLike,
@@ -233,11 +174,14 @@ def ctc_loss_augmented(
     mask: ArrayLike | None = None,
     jobs: int = 1,
 ) -> Path | list[Path]:
-    """The alignment that maximises score + scale * edit distance. See `ctc_align`.
+    """Return the alignment that maximises score + scale * edit distance to the target.
+
+    The arguments that are not listed here are those of `ctc_align`.
 
     Args:
-        scale: Positive for a bad alignment that scores well, and negative for a good one.
-        budget: The nodes after which A* gives up, with a positive scale.
+        scale: The weight of the edit distance. A positive scale finds a bad alignment that scores
+            well, and a negative scale finds a good one.
+        budget: The number of nodes after which A* gives up, with a positive scale.
 
     Returns:
         A Path, or a list of them. Its `path` has a label or the blank for each frame, and its
@@ -249,7 +193,7 @@ def ctc_loss_augmented(
         ([0, 0], 1.0)
     """
     given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
-    strings = given.targets(targets, target_lengths)
+    strings = given.read_targets(targets, target_lengths)
     check_finite("scale", scale)
     check_count("budget", budget)
     rows = np.concatenate([given.rows[:0], *map(given.log_probabilities, given.split(given.rows))])
@@ -259,36 +203,13 @@ def ctc_loss_augmented(
         found = data.score(np.arange(given.size), rows.ravel()).best(scale)
     assert found.gaps is not None
     scores, gaps = (found.scores + scale * found.losses).tolist(), found.gaps.tolist()
-    return given.results(
+    return given.collect_results(
         scores,
         lambda i: Path(found.parts[i], scores[i], float(found.losses[i]), not gaps[i], gaps[i]),
     )
 
 
-@overload
-def ctc_beam_search(
-    log_probs: Single,
-    k: int = ...,
-    blank: int | None = ...,
-    beam: int = ...,
-    **options: Unpack[_BeamOptions],
-) -> list[Hypothesis]: ...
-@overload
-def ctc_beam_search(
-    log_probs: Batch,
-    k: int = ...,
-    blank: int | None = ...,
-    beam: int = ...,
-    **options: Unpack[_BeamOptions],
-) -> list[list[Hypothesis]]: ...
-@overload
-def ctc_beam_search(
-    log_probs: Emissions,
-    k: int = ...,
-    blank: int | None = ...,
-    beam: int = ...,
-    **options: Unpack[_BeamOptions],
-) -> list[Hypothesis] | list[list[Hypothesis]]: ...
+@ctc_decoder(list[Hypothesis])
 def ctc_beam_search(
     log_probs: Emissions,
     k: int = 1,
@@ -303,19 +224,21 @@ def ctc_beam_search(
     mask: ArrayLike | None = None,
     jobs: int = 1,
 ) -> list[Hypothesis] | list[list[Hypothesis]]:
-    """The k most probable label strings, each summed over its alignments. See `ctc_best_path`.
+    """Return the k most probable label strings, each summed over its alignments.
+
+    The arguments that are not listed here are those of `ctc_best_path`.
 
     Args:
-        k: How many, at most.
+        k: The largest number of strings to return.
         blank: The blank's label. By default it is the one that the vocabulary names as such, for
             instance "<blank>", "[PAD]" or "", and otherwise 0.
-        beam: The prefixes that are kept after each frame; k, if that is more. With k = 1, a beam
-            that has been full also drops those that are over 10 nats behind the best.
+        beam: The number of prefixes that are kept after each frame, or k if that is more. With
+            k = 1, a beam that has been full also drops prefixes over 10 nats behind the best.
         vocabulary: The labels' text, with any lexicon and language model.
         hot_words: Words or phrases to favour, by 1.5 for each of their characters. A mapping gives
             each its own bonus. They need a `vocabulary`.
-        lm_weight: Multiplies the language model's natural-log probability.
-        word_bonus: Added for each word.
+        lm_weight: The factor on the language model's log probability, which is in nats.
+        word_bonus: The score that is added for each word.
 
     Returns:
         A list of Hypotheses, best first, or a list of such lists for a batch. They are `exact` if
@@ -342,14 +265,16 @@ def ctc_beam_search(
         return []
     if vocabulary:
         vocabulary._check_width(given.labels)
-    blank = vocabulary._blank_of(given) if vocabulary and blank is None else given.blank
+    blank = vocabulary._find_blank(given) if vocabulary and blank is None else given.blank
     searcher = BeamSearch(given.labels, blank, vocabulary, hot_words, lm_weight, word_bonus)
 
-    def search(_: int, frames: Array) -> list[Hypothesis]:
+    def search(_: int, frames: Floats) -> list[Hypothesis]:
         return [
             Hypothesis(labels, score, 0.0, exact, 0.0 if exact else math.inf, acoustic, text)
             for labels, score, acoustic, text, exact in searcher.search(frames, k, max(beam, k))
         ]
 
-    found = _for_each(given, search, jobs)
-    return given.results([row[0].score if row else -np.inf for row in found], found.__getitem__)
+    found = _search_each(given, search, jobs)
+    return given.collect_results(
+        [row[0].score if row else -np.inf for row in found], found.__getitem__
+    )

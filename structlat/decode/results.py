@@ -1,33 +1,25 @@
-"""What the decoders take and return."""
+"""What the decoders return."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from structlat.ragged import Array
-
-# For the overloads: emissions that a type checker can tell to be one sequence, or a batch.
-Single = np.ndarray[tuple[int, int], np.dtype[Any]] | Sequence[Sequence[float]]
-Batch = np.ndarray[tuple[int, int, int], np.dtype[Any]] | Sequence[Single]
-Emissions = ArrayLike | Batch
+from structlat.ragged import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Path:
-    """A label for each step.
+    """A path through the steps, with a label for each.
 
     Attributes:
-        path: The labels, (T,).
-        score: The maximum found, with any loss term.
-        loss: The path's loss, from `loss_augmented`.
+        path: The label of each step, (T,).
+        score: The path's score, including any term for its loss.
+        loss: The path's loss if it came from a loss-augmented search, and otherwise 0.
         exact: Whether it is proven that nothing scores higher.
-        gap: If not, how much higher the optimum can be.
+        gap: How much higher the best score can be. It is 0 if the search was exact.
     """
 
-    path: Array
+    path: Ints
     score: float
     loss: float = 0.0
     exact: bool = True
@@ -45,24 +37,24 @@ class Posterior:
     """
 
     log_partition: float
-    labels: Array
-    transitions: Array
+    labels: Floats
+    transitions: Floats
 
 
 @dataclass(frozen=True)
 class Segmentation:
-    """The steps, cut into labelled runs.
+    """A division of the steps into labelled runs.
 
     Attributes:
-        segments: (start, stop, label) in order; `stop` is exclusive.
-        score: The score of the whole.
+        segments: The (start, stop, label) of each run, in order. `stop` is exclusive.
+        score: The score of the whole segmentation.
     """
 
     segments: list[tuple[int, int, int]]
     score: float
 
     @property
-    def path(self) -> Array:
+    def path(self) -> Ints:
         """The label of each step, (T,)."""
         labels = [label for start, stop, label in self.segments for _ in range(start, stop)]
         return np.array(labels, np.int32)
@@ -74,16 +66,16 @@ class CtcSegmentation(Segmentation):
 
     Attributes:
         confidences: For each segment, the mean over its frames of its label's probability.
-        frames: How many there are, T.
+        frames: The number of frames, T.
         blank: The blank's label.
     """
 
-    confidences: Array
+    confidences: Floats
     frames: int
     blank: int
 
     @property
-    def path(self) -> Array:
+    def path(self) -> Ints:
         """The label of each frame, or the blank, (T,)."""
         path = np.full(self.frames, self.blank, np.int32)
         for start, stop, label in self.segments:
@@ -91,8 +83,8 @@ class CtcSegmentation(Segmentation):
         return path
 
     @property
-    def labels(self) -> Array:
-        """The label string."""
+    def labels(self) -> Ints:
+        """The label string, without blanks."""
         return np.array([label for _, _, label in self.segments], np.int32)
 
 
@@ -101,9 +93,9 @@ class Hypothesis(Path):
     """A Path whose `path` is a label string, without blanks, and whose `score` ranks it.
 
     Attributes:
-        log_probability: The sum over those of its alignments that stayed in the beam. It is the
-            score, less what a language model, hot words and the word bonus added.
-        text: Its words, if the search had a vocabulary.
+        log_probability: The log probability of the string, summed over the alignments that stayed
+            in the beam. It is the score, less what a language model and any bonuses added.
+        text: The string's words, or None if the search had no vocabulary.
     """
 
     log_probability: float = 0.0

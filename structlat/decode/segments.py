@@ -7,18 +7,18 @@ from structlat.decode.results import Segmentation
 from structlat.errors import StructlatError
 from structlat.kernels.chain import best_segments
 from structlat.limits import check_cells
-from structlat.search.scores import real_array
+from structlat.search.scores import read_scores
 
 
 def semi_markov(
     segments: ArrayLike, transitions: ArrayLike | None = None
 ) -> Segmentation | list[Segmentation]:
-    """The best segmentation, where each segment is scored as a whole.
+    """Return the best segmentation, where each segment is scored as a whole.
 
     Args:
         segments: (T, D, K), where `segments[s, d, k]` scores label k on the steps s to s + d.
             Entries that pass the end are not read. A batch is (B, T, D, K), or a list of arrays.
-        transitions: (K, K), between the labels of neighbouring segments.
+        transitions: The score of each pair of labels on neighbouring segments, (K, K).
 
     Returns:
         A Segmentation, or a list of them for a batch.
@@ -34,11 +34,11 @@ def semi_markov(
 
 
 def _best_segments(segments: ArrayLike, transitions: ArrayLike | None) -> Segmentation:
-    scores = np.ascontiguousarray(real_array(segments, "segments", (None, None, None)), np.float64)
+    scores = np.ascontiguousarray(read_scores(segments, "segments", (None, None, None)), np.float64)
     steps, _, labels = scores.shape
     if transitions is None:
         transitions = np.zeros((labels, labels))
-    between = real_array(transitions, "transitions", (labels, labels))
+    between = read_scores(transitions, "transitions", (labels, labels))
     check_cells(steps * labels, "steps times labels")
     values, choices = np.empty((2, steps + 1, labels)), np.zeros((2, steps + 1, labels), np.int32)
     best_segments(scores, np.ascontiguousarray(between, np.float64), values, choices)

@@ -44,13 +44,19 @@ def equal_of_32(words: Ints, start: int, value: int) -> int:
     return _pack_bits(words.ravel()[start : start + 32] == np.int64(value).astype(words.dtype))
 
 
-def reaching(scores: Floats, start: int, bonus: float, floor: float) -> int:
+def reaching(scores: Floats, start: int, bonus: np.float32, floor: np.float32) -> int:
     """Return LANES bits, of which bit i says that scores[start + i] + bonus >= floor."""
     return _pack_bits(scores.ravel()[start : start + LANES] + bonus >= floor)
 
 
 def expand_add(
-    scores: Floats, place: int, mask: int, weights: Floats, noise: Floats, start: int, sigma: float
+    scores: Floats,
+    place: int,
+    mask: int,
+    weights: Floats,
+    noise: Floats,
+    start: int,
+    sigma: np.float32,
 ) -> None:
     """Add weights + sigma * noise, from `start` on, to the masked of LANES scores from `place`.
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba import types
 from numba.extending import lower_builtin, type_callable
 
 from structlat.kernels import intrinsics
 from structlat.kernels.intrinsics import BLOCK_BYTES, LANES, NARROW
 
-Builder, Value = ir.IRBuilder, ir.Value
 Emitter = Callable[..., Value | None]
 
 _BYTE, _WORD, _INDEX = ir.IntType(8), ir.IntType(32), ir.IntType(64)
@@ -36,7 +36,8 @@ class Cells(NamedTuple):
 def _replaces(function: Callable[..., object]) -> Callable[[Emitter], Emitter]:
     """Have numba compile calls of a function by an emitter, which takes a builder and its values.
 
-    The function's annotations give the types. A `float` has the dtype of the first array.
+    An array keeps its type, a number annotated `int` is int64, and any other number has the dtype
+    of the first array.
     """
     *parameters, result = function.__annotations__.values()
 
@@ -52,7 +53,7 @@ def _replaces(function: Callable[..., object]) -> Callable[[Emitter], Emitter]:
 
     def register(emit: Emitter) -> Emitter:
         # numba publishes no types for a context and a signature.
-        def lower(context: Any, builder: Builder, signature: Any, values: list[Value]) -> Value:
+        def lower(context: Any, builder: IRBuilder, signature: Any, values: list[Value]) -> Value:
             def unpack(kind: types.Type, value: Value) -> Cells | Value:
                 if not isinstance(kind, types.Array):
                     return value
@@ -70,7 +71,7 @@ def _replaces(function: Callable[..., object]) -> Callable[[Emitter], Emitter]:
 
 
 @contextmanager
-def _loop(builder: Builder, stop: Value, step: int = 1) -> Iterator[Value]:
+def _loop(builder: IRBuilder, stop: Value, step: int = 1) -> Iterator[Value]:
     """Emit `for index in range(0, stop, step)` around the body, and yield the index."""
     before, (test, body, after) = builder.block, (builder.append_basic_block() for _ in range(3))
     builder.branch(test)
@@ -85,7 +86,7 @@ def _loop(builder: Builder, stop: Value, step: int = 1) -> Iterator[Value]:
     builder.position_at_end(after)
 
 
-def _declare_variable(builder: Builder, value: Value) -> Value:
+def _declare_variable(builder: IRBuilder, value: Value) -> Value:
     """Return a variable that starts at a value. Only those of the entry block become registers."""
     with builder.goto_entry_block():
         variable = builder.alloca(value.type)
@@ -93,7 +94,7 @@ def _declare_variable(builder: Builder, value: Value) -> Value:
     return variable
 
 
-def _splat(builder: Builder, value: Value, lanes: int) -> Value:
+def _splat(builder: IRBuilder, value: Value, lanes: int) -> Value:
     first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _WORD(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_WORD, lanes)(None))
 
@@ -102,35 +103,35 @@ def _minus_infinity(vector: ir.VectorType) -> Value:
     return vector([float("-inf")] * vector.count)
 
 
-def _read(builder: Builder, array: Cells, index: Value) -> Value:
+def _read(builder: IRBuilder, array: Cells, index: Value) -> Value:
     return builder.load(builder.gep(array.data, [index]))
 
 
-def _load(builder: Builder, array: Cells, index: Value, lanes: int) -> Value:
+def _load(builder: IRBuilder, array: Cells, index: Value, lanes: int) -> Value:
     pointer = ir.VectorType(array.element, lanes).as_pointer()
     address = builder.bitcast(builder.gep(array.data, [index]), pointer)
     return builder.load(address, align=array.element_bytes)
 
 
-def _store(builder: Builder, array: Cells, index: Value, vector: Value) -> None:
+def _store(builder: IRBuilder, array: Cells, index: Value, vector: Value) -> None:
     address = builder.bitcast(builder.gep(array.data, [index]), vector.type.as_pointer())
     builder.store(vector, address, align=array.element_bytes)
 
 
-def _maximum(builder: Builder, first: Value, second: Value) -> Value:
+def _maximum(builder: IRBuilder, first: Value, second: Value) -> Value:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
-def _raise_to(builder: Builder, variable: Value, value: Value) -> None:
+def _raise_to(builder: IRBuilder, variable: Value, value: Value) -> None:
     builder.store(_maximum(builder, value, builder.load(variable)), variable)
 
 
-def _pack_bits(builder: Builder, flags: Value) -> Value:
+def _pack_bits(builder: IRBuilder, flags: Value) -> Value:
     return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), _INDEX)
 
 
 @_replaces(intrinsics.prefetch)
-def _prefetch(builder: Builder, array: Cells, index: Value) -> None:
+def _prefetch(builder: IRBuilder, array: Cells, index: Value) -> None:
     address = builder.bitcast(builder.gep(array.data, [index]), _BYTE.as_pointer())
     declared = ir.FunctionType(ir.VoidType(), [address.type, _WORD, _WORD, _WORD])
     function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=declared)
@@ -138,29 +139,29 @@ def _prefetch(builder: Builder, array: Cells, index: Value) -> None:
 
 
 @_replaces(intrinsics.lowest_bit)
-def _lowest_bit(builder: Builder, bits: Value) -> Value:
+def _lowest_bit(builder: IRBuilder, bits: Value) -> Value:
     return builder.cttz(bits, ir.IntType(1)(0))
 
 
-def _equal_of(lanes: int, builder: Builder, words: Cells, start: Value, value: Value) -> Value:
+def _equal_of(lanes: int, builder: IRBuilder, words: Cells, start: Value, value: Value) -> Value:
     wanted = _splat(builder, builder.trunc(value, words.element), lanes)
     loaded = _load(builder, words, start, lanes)
     return _pack_bits(builder, builder.icmp_unsigned("==", loaded, wanted))
 
 
-_replaces(intrinsics.bit_count)(Builder.ctpop)
+_replaces(intrinsics.bit_count)(IRBuilder.ctpop)
 _replaces(intrinsics.equal_of_4)(functools.partial(_equal_of, 4))
 _replaces(intrinsics.equal_of_8)(functools.partial(_equal_of, 8))
 _replaces(intrinsics.equal_of_32)(functools.partial(_equal_of, 32))
 
 
 @_replaces(intrinsics.reaching)
-def _reaching(builder: Builder, scores: Cells, start: Value, bonus: Value, floor: Value) -> Value:
+def _reaching(builder: IRBuilder, scores: Cells, start: Value, bonus: Value, floor: Value) -> Value:
     totals = builder.fadd(_load(builder, scores, start, LANES), _splat(builder, bonus, LANES))
     return _pack_bits(builder, builder.fcmp_ordered(">=", totals, _splat(builder, floor, LANES)))
 
 
-def _pick(builder: Builder, values: Value, places: Value) -> Value:
+def _pick(builder: IRBuilder, values: Value, places: Value) -> Value:
     """Return values[places], or 0 where a place is negative. LLVM makes it one permutation."""
     lanes = values.type.count
     inside, picked = builder.and_(places, _splat(builder, _WORD(lanes - 1), lanes)), values
@@ -184,7 +185,7 @@ def _declare_ranks(module: ir.Module) -> Value:
 
 @_replaces(intrinsics.expand_add)
 def _expand_add(
-    builder: Builder,
+    builder: IRBuilder,
     scores: Cells,
     place: Value,
     mask: Value,
@@ -207,7 +208,7 @@ def _expand_add(
 
 @_replaces(intrinsics.add_rows_scaled)
 def _add_rows_scaled(
-    builder: Builder, scores: Cells, width: Value, weights: Cells, starts: Cells, factors: Cells
+    builder: IRBuilder, scores: Cells, width: Value, weights: Cells, starts: Cells, factors: Cells
 ) -> None:
     # Up to 64 sums at a time stay in registers, in a loop that is made for their number.
     with _loop(builder, width, 64) as at:
@@ -238,7 +239,7 @@ def _add_rows_scaled(
 
 @_replaces(intrinsics.narrow_max_plus)
 def _narrow_max_plus(
-    builder: Builder, row: Cells, scored: Cells, matrix: Cells, pointers: Cells
+    builder: IRBuilder, row: Cells, scored: Cells, matrix: Cells, pointers: Cells
 ) -> None:
     best = _declare_variable(builder, _minus_infinity(row.block))
     chosen = _declare_variable(builder, ir.VectorType(_BYTE, NARROW)(None))
@@ -257,7 +258,7 @@ def _narrow_max_plus(
 
 @_replaces(intrinsics.max_plus)
 def _max_plus(
-    builder: Builder,
+    builder: IRBuilder,
     row: Cells,
     width: Value,
     before: Cells,
@@ -292,7 +293,7 @@ def _max_plus(
 
 
 @_replaces(intrinsics.sum_product)
-def _sum_product(builder: Builder, row: Cells, masses: Cells, matrix: Cells) -> None:
+def _sum_product(builder: IRBuilder, row: Cells, masses: Cells, matrix: Cells) -> None:
     lanes, fused = row.block.count, ["contract"]
     with _loop(builder, row.size, lanes) as at:
         # Two sums, from even and from odd rows, hide the latency of one.
@@ -307,13 +308,13 @@ def _sum_product(builder: Builder, row: Cells, masses: Cells, matrix: Cells) -> 
 
 
 @_replaces(intrinsics.copy_blocks)
-def _copy_blocks(builder: Builder, sink: Cells, source: Cells) -> None:
+def _copy_blocks(builder: IRBuilder, sink: Cells, source: Cells) -> None:
     with _loop(builder, sink.size, sink.block.count) as at:
         _store(builder, sink, at, _load(builder, source, at, sink.block.count))
 
 
 @_replaces(intrinsics.add_to)
-def _add_to(builder: Builder, row: Cells, amounts: Cells | Value) -> None:
+def _add_to(builder: IRBuilder, row: Cells, amounts: Cells | Value) -> None:
     lanes = row.block.count
     with _loop(builder, row.size, lanes) as at:
         if isinstance(amounts, Cells):
@@ -324,7 +325,7 @@ def _add_to(builder: Builder, row: Cells, amounts: Cells | Value) -> None:
 
 
 @_replaces(intrinsics.first_equal)
-def _first_equal(builder: Builder, row: Cells, value: Value) -> Value:
+def _first_equal(builder: IRBuilder, row: Cells, value: Value) -> Value:
     lanes, first = row.block.count, _declare_variable(builder, _ZERO)
     with _loop(builder, row.size, lanes) as done:
         at = builder.sub(builder.sub(row.size, done), _INDEX(lanes))
@@ -337,7 +338,7 @@ def _first_equal(builder: Builder, row: Cells, value: Value) -> Value:
 
 
 @_replaces(intrinsics.largest)
-def _largest(builder: Builder, row: Cells) -> Value:
+def _largest(builder: IRBuilder, row: Cells) -> Value:
     lanes, best = row.block.count, _declare_variable(builder, _minus_infinity(row.block))
     with _loop(builder, row.size, lanes) as at:
         _raise_to(builder, best, _load(builder, row, at, lanes))

@@ -8,7 +8,7 @@ import numpy as np
 from structlat.kernels import chain as kernels
 from structlat.kernels.intrinsics import BLOCK_BYTES, NARROW
 from structlat.limits import check_cells
-from structlat.ragged import Array, cache_aligned
+from structlat.ragged import Floats, Ints, cache_aligned
 from structlat.search import paths
 from structlat.search.graph import EPSILON, Graph
 
@@ -24,9 +24,9 @@ _NO_SCORES = np.zeros(0)
 
 
 class ChainMarginals(NamedTuple):
-    log_totals: Array  # (sequences,): the log-partition
-    states: Array  # (steps, states); NaN where the scores are too large to tell paths apart
-    transitions: Array  # (sequences, states + 2, states), or empty if not asked for
+    log_totals: Floats  # (sequences,): the log-partition
+    states: Floats  # (steps, states); NaN where the scores are too large to tell paths apart
+    transitions: Floats  # (sequences, states + 2, states), or empty if not asked for
 
 
 def padded_width(states: int, itemsize: int = 4) -> int:
@@ -34,8 +34,8 @@ def padded_width(states: int, itemsize: int = 4) -> int:
     return -(-states // lanes) * lanes
 
 
-def padded(scores: Array, fill: float = -np.inf) -> Array:
-    """A copy whose rows are filled out to whole vector blocks, as the kernels read them."""
+def padded(scores: Floats, fill: float = -np.inf) -> Floats:
+    """Return a copy whose rows are filled out to whole vector blocks, as the kernels read them."""
     make = cache_aligned if scores.size > _WORTH_ALIGNING else np.empty
     wide = make((len(scores), padded_width(scores.shape[1], scores.itemsize)), scores.dtype)
     wide.fill(fill)
@@ -43,8 +43,8 @@ def padded(scores: Array, fill: float = -np.inf) -> Array:
     return wide
 
 
-def path_sums(table: Array, rows: Array, path: Array, spans: Array) -> Array:
-    """For each sequence, the sum over its steps t of table[rows[t], path[t]]."""
+def path_sums(table: Floats, rows: Ints, path: Ints, spans: Ints) -> Floats:
+    """Return, for each sequence, the sum over its steps t of table[rows[t], path[t]]."""
     sums = np.zeros(len(spans) - 1)
     kernels.path_sums(table, rows, path, spans, sums)
     return sums
@@ -52,10 +52,10 @@ def path_sums(table: Array, rows: Array, path: Array, spans: Array) -> Array:
 
 def narrow_viterbi(
     emission: object, transitions: object, start: object, end: object
-) -> tuple[Array, list[float]] | None:
-    """The best path or paths, and a list of their scores, for a caller's arrays of few labels.
+) -> tuple[Ints, list[float]] | None:
+    """Return the best path or paths and their scores, for a caller's arrays with few labels.
 
-    There, checking and padding would cost more than the search, so one kernel does all three.
+    On those, checking and padding would cost more than the search, so one kernel does all three.
     Returns None for any other input, and for a bad one.
     """
     if type(emission) is not np.ndarray or emission.dtype not in _FLOATS or not emission.size:
@@ -65,10 +65,12 @@ def narrow_viterbi(
         return None
     sequences, steps, states = batch.shape
     between = (
-        np.zeros((states, states)) if transitions is None else _plain(transitions, states, states)
+        np.zeros((states, states))
+        if transitions is None
+        else _as_float64(transitions, states, states)
     )
-    first = _NO_SCORES if start is None else _plain(start, states)
-    last = _NO_SCORES if end is None else _plain(end, states)
+    first = _NO_SCORES if start is None else _as_float64(start, states)
+    last = _NO_SCORES if end is None else _as_float64(end, states)
     if between is None or first is None or last is None:
         return None
     paths, batch = np.empty((sequences, steps), np.int32), np.ascontiguousarray(batch)
@@ -77,17 +79,15 @@ def narrow_viterbi(
         work = scratch, np.empty((steps, states, NARROW), np.uint8)
         is_valid = kernels.interleaved_viterbi(batch, between, first, last, *work, paths, scores)
         return (paths, scores.tolist()) if is_valid else None
-    scratch, pointers = (
-        np.empty((states + 1 + sequences, NARROW)),
-        np.empty((steps, NARROW), np.uint8),
-    )
+    scratch = np.empty((states + 1 + sequences, NARROW))
+    pointers = np.empty((steps, NARROW), np.uint8)
     if not kernels.narrow_viterbi(batch, between, first, last, scratch, pointers, paths):
         return None
     return paths[0] if emission.ndim == 2 else paths, scratch[states + 1 :, 0].tolist()
 
 
-def _plain(scores: object, *shape: int) -> Array | None:
-    """As float64, if they are an array of floats with this shape."""
+def _as_float64(scores: object, *shape: int) -> Floats | None:
+    """Return the scores as float64, or None unless they are an array of floats with this shape."""
     is_plain = type(scores) is np.ndarray and scores.shape == shape and scores.dtype in _FLOATS
     return np.ascontiguousarray(scores, np.float64) if is_plain else None
 
@@ -100,7 +100,7 @@ class Transitions:
     An empty sequence has one path, of score 0.
     """
 
-    def __init__(self, scores: Array) -> None:
+    def __init__(self, scores: Floats) -> None:
         self.scores, self.states = scores, scores.shape[1]
         self._by_source = padded(scores)
         self._by_target = padded(scores[:START].T)
@@ -108,8 +108,8 @@ class Transitions:
         self._slack = np.empty((slack_rows, self.states), scores.dtype)
         self._has_slack = np.zeros(slack_rows, bool)
 
-    def viterbi(self, emission: Array, spans: Array) -> tuple[Array, Array]:
-        """The state at each step, and each sequence's score."""
+    def viterbi(self, emission: Floats, spans: Ints) -> tuple[Ints, Floats]:
+        """Return the state at each step, and each sequence's score."""
         path, scores = np.zeros(len(emission), np.int32), np.empty(len(spans) - 1)
         longest = len(emission) if len(spans) == 2 else (spans[1:] - spans[:-1]).max(initial=0)
         kernels.viterbi(
@@ -129,7 +129,7 @@ class Transitions:
         )
         return path, scores
 
-    def path_scores(self, path: Array, emission: Array, spans: Array) -> Array:
+    def path_scores(self, path: Ints, emission: Floats, spans: Ints) -> Floats:
         non_empty = spans[1:] > spans[:-1]
         sources = np.empty_like(path)
         sources[1:] = path[:-1]
@@ -138,8 +138,8 @@ class Transitions:
         scores[non_empty] += self.scores[END, path[spans[1:][non_empty] - 1]]
         return scores + path_sums(self.scores, sources, path, spans)
 
-    def marginals(self, emission: Array, spans: Array, transitions: bool = False) -> ChainMarginals:
-        """Scaled forward-backward, and log space for the sequences that it cannot be trusted on."""
+    def marginals(self, emission: Floats, spans: Ints, transitions: bool = False) -> ChainMarginals:
+        """Run scaled forward-backward, and redo in log space any sequence that is too extreme."""
         lengths, states = np.diff(spans), self.states
         counted = len(lengths) if transitions else 0
         check_cells(counted * states**2, "sequences times labels squared")
@@ -158,7 +158,7 @@ class Transitions:
             found.transitions[full, END] = found.states[spans[full + 1] - 1]
         return found
 
-    def _fill_scaled(self, found: ChainMarginals, emission: Array, spans: Array) -> None:
+    def _fill_scaled(self, found: ChainMarginals, emission: Floats, spans: Ints) -> None:
         states, longest = self.states, np.diff(spans).max(initial=0)
         factors = padded(np.exp(self.scores, dtype=np.float64), 0)
         leaving, arriving = cache_aligned((2, states + 1, factors.shape[1]), np.float64, np.zeros)
@@ -177,7 +177,7 @@ class Transitions:
         )
 
     def _fill_in_log_space(
-        self, found: ChainMarginals, sequence: int, emission: Array, steps: slice
+        self, found: ChainMarginals, sequence: int, emission: Floats, steps: slice
     ) -> None:
         graph = self._state_graph
         exact = paths.marginals(graph.trellis(emission[steps]))
@@ -195,8 +195,8 @@ class Transitions:
     def _state_graph(self) -> Graph:
         return self.graph(np.arange(self.states))
 
-    def graph(self, labels: Array, merge: bool = False) -> Graph:
-        """The chain as arcs that write each state's label; with `merge`, only when it changes."""
+    def graph(self, labels: Ints, merge: bool = False) -> Graph:
+        """Return the chain as arcs that write each state's label; with `merge`, only changes."""
         scores = np.concatenate([self.scores[START:END], self.scores[:START]])
         source, column = np.nonzero(scores > -np.inf)
         symbol = labels[column]

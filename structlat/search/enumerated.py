@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from structlat.ragged import Array
+from structlat.ragged import Bools, Floats, Ints
 from structlat.search.structure import Answer, Directions, Noise, perturbed
 
 
 @dataclass(frozen=True)
 class Enumerated:
-    features: Array  # (examples, pairs, dimension), padded
-    present: Array  # (examples, pairs): False for padding
-    losses: Array
-    correct: Array  # whether the pair's y is the reference
+    features: Floats  # (examples, pairs, dimension), padded
+    present: Bools  # (examples, pairs): False for padding
+    losses: Floats
+    correct: Bools  # whether the pair's y is the reference
 
     @classmethod
     def zeros(cls, examples: int, pairs: int, dimension: int) -> "Enumerated":
-        """All padding, to be filled in."""
+        """Return a structure that is all padding, for the caller to fill in."""
         shape = examples, pairs
         present, correct = np.zeros((2, *shape), bool)
         return cls(np.zeros((*shape, dimension)), present, np.zeros(shape), correct)
@@ -30,25 +30,25 @@ class Enumerated:
     def dimension(self) -> int:
         return self.features.shape[2]
 
-    def score(self, examples: Array, weights: Array, noise: Noise | None = None) -> "ScoredPairs":
+    def score(self, examples: Ints, weights: Floats, noise: Noise | None = None) -> "ScoredPairs":
         return ScoredPairs(self, examples, perturbed(weights, noise))
 
-    def loss_limits(self) -> Array:
+    def loss_limits(self) -> Floats:
         return np.ones(self.size)
 
-    def extents(self) -> tuple[Array, Array]:
+    def extents(self) -> tuple[Floats, Floats]:
         return np.linalg.norm(self.features, axis=2).max(1), np.log(self.present.sum(1))
 
 
 class ScoredPairs:
-    """An answer's parts are its expected features."""
+    """A batch of enumerated examples. An answer's parts are its expected features."""
 
-    def __init__(self, data: Enumerated, examples: Array, weights: Array) -> None:
+    def __init__(self, data: Enumerated, examples: Ints, weights: Floats) -> None:
         self._features, self._losses = data.features[examples], data.losses[examples]
         self._correct, self._rows = data.correct[examples], np.arange(len(examples))
         self.scores = np.where(data.present[examples], self._features @ weights, -np.inf)
 
-    def _best(self, scores: Array, scale: float) -> Answer:
+    def _best(self, scores: Floats, scale: float) -> Answer:
         chosen = self._rows, (scores + scale * self._losses).argmax(1)
         return Answer(scores[chosen], self._losses[chosen], self._features[chosen])
 
@@ -67,13 +67,13 @@ class ScoredPairs:
         )
 
     def difference(self, up: Answer, down: Answer) -> Directions:
-        return _sparse(up.parts - down.parts)
+        return _as_directions(up.parts - down.parts)
 
     def touched(self) -> Directions:
-        return _sparse(np.abs(self._features).max(1))
+        return _as_directions(np.abs(self._features).max(1))
 
 
-def _sparse(rows: Array) -> Directions:
+def _as_directions(rows: Floats) -> Directions:
     examples, indices = np.nonzero(rows)
     offsets = examples.searchsorted(np.arange(len(rows) + 1))
     return Directions(offsets, indices.copy(), rows[examples, indices].astype(np.float32))

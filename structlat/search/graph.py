@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.kernels.trellis import Trellis
-from structlat.ragged import Array, offsets_of
+from structlat.ragged import Floats, Ints, offsets_of
 
 EPSILON = -1  # the symbol of an arc that writes nothing
 
@@ -13,15 +13,15 @@ EPSILON = -1  # the symbol of an arc that writes nothing
 class Graph(NamedTuple):
     """Arcs in order of their source. Paths start in state 0, and each arc takes one step."""
 
-    source: Array
-    target: Array
-    column: Array  # of the emission scores
-    symbol: Array  # that the arc writes
-    weight: Array
-    final: Array  # by state: the score of ending there
+    source: Ints
+    target: Ints
+    column: Ints  # of the emission scores
+    symbol: Ints  # that the arc writes
+    weight: Floats
+    final: Floats  # by state: the score of ending there
 
-    def trellis(self, emission: Array, spans: Array | None = None) -> Trellis:
-        """The graph unrolled over a batch's emissions; without `spans`, over one sequence's."""
+    def trellis(self, emission: Floats, spans: Ints | None = None) -> Trellis:
+        """Unroll the graph over a batch's emissions or, without `spans`, over one sequence's."""
         if spans is None:
             spans = np.array([0, len(emission)])
         states, layers = len(self.final), spans[-1] + len(spans) - 1

@@ -11,7 +11,7 @@ import numpy as np
 
 from structlat.errors import StructlatError
 from structlat.kernels.trellis import Trellis
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Floats, Ints, Ragged
 from structlat.search import paths
 from structlat.search.structure import Answer
 
@@ -36,15 +36,15 @@ class Judge:
     backward: bool = False  # whether the trellis writes from the end
     # A reference as plain symbols, where it may leave some open for the prediction to fill.
     completed: Callable[[Symbols, Symbols], Symbols] | None = None
-    one_error: float = 1.0  # what the function gives for it
+    one_error: float = 1.0  # what the function gives for a prediction with one error
 
     def __call__(self, example: int, prediction: Symbols) -> float:
         name, references = self.examples[example]
         if self.completed:
             references = [self.completed(reference, prediction) for reference in references]
-        return min(self._checked(name, reference, prediction) for reference in references)
+        return min(self._call_and_check(name, reference, prediction) for reference in references)
 
-    def _checked(self, name: str, reference: Symbols, prediction: Symbols) -> float:
+    def _call_and_check(self, name: str, reference: Symbols, prediction: Symbols) -> float:
         def fault(what: str) -> StructlatError:
             return StructlatError(
                 f"the loss function {what} on {name}, with the reference {reference!r:.200} and "
@@ -60,11 +60,11 @@ class Judge:
         return float(value)
 
     def floor(self, example: int) -> float:
-        """The loss of a right answer. It is 1 for 1 - F1 on a sentence without entities."""
+        """Return the loss of a right answer. It is 1 for 1 - F1 on a sentence without entities."""
         return self(example, self._right_answer(example))
 
-    def in_errors(self, example: int, values: Array) -> Array:
-        """The function's values as errors, beyond those of a right answer."""
+    def in_errors(self, example: int, values: Floats) -> Floats:
+        """Convert the function's values to errors, beyond those of a right answer."""
         return np.maximum(values - self.floor(example), 0) / self.one_error
 
     def _right_answer(self, example: int) -> Symbols:
@@ -73,7 +73,7 @@ class Judge:
         return self.completed(reference, filler) if self.completed else reference
 
     def calibrated(self, is_legal: Callable[[Symbols], bool] = lambda prediction: True) -> Self:
-        """With `one_error` measured on references that have one symbol changed.
+        """Return a copy with `one_error` measured on references that have one symbol changed.
 
         Margins, beams and noise are tuned for a loss that counts errors. Dividing by `one_error`
         suits them to a function of any scale.
@@ -92,13 +92,13 @@ class Judge:
 
 
 class KBestLists:
-    """Of a batch. Losses are in errors, beyond that of a right answer."""
+    """The k best outputs of each example of a batch. Their losses are counted in errors."""
 
-    def __init__(self, judge: Judge, trellis: Trellis, examples: Array) -> None:
+    def __init__(self, judge: Judge, trellis: Trellis, examples: Ints) -> None:
         self._judge, self._trellis, self._examples = judge, trellis, examples.tolist()
 
-    def _values(self, row: int, arcs: Array) -> Array:
-        """The function's value for each of an example's paths."""
+    def _judge_paths(self, row: int, arcs: Ints) -> Floats:
+        """Return the function's value for each of an example's paths."""
         judge, trellis, values = self._judge, self._trellis, []
         outputs = Ragged(trellis.output_symbols, trellis.output_start)
         for path in arcs:
@@ -106,24 +106,26 @@ class KBestLists:
             values.append(judge(self._examples[row], [judge.symbols[n] for n in numbers.tolist()]))
         return np.array(values)
 
-    def _ranked(self, k: int) -> list[tuple[Array, Array, Array]]:
-        """Each example's paths, with their scores and the function's values."""
+    def _list_best(self, k: int) -> list[tuple[Ints, Floats, Floats]]:
+        """Return each example's paths, with their scores and the function's values."""
         lists = [paths.k_best(self._trellis, row, k) for row in range(len(self._examples))]
-        return [(arcs, scores, self._values(row, arcs)) for row, (arcs, scores) in enumerate(lists)]
+        return [
+            (arcs, scores, self._judge_paths(row, arcs)) for row, (arcs, scores) in enumerate(lists)
+        ]
 
     @cached_property
-    def _lists(self) -> list[tuple[Array, Array, Array]]:
-        return self._ranked(self._judge.k)
+    def _lists(self) -> list[tuple[Ints, Floats, Floats]]:
+        return self._list_best(self._judge.k)
 
     def best(self, scale: float) -> Answer:
-        """The argmax of score + scale * loss among the lists. Its parts are its arcs."""
+        """Return the argmax of score + scale * loss among the lists. Its parts are its arcs."""
         judge, size, spans = self._judge, len(self._examples), self._trellis.spans
         chosen = np.full(spans[-1], -1)
         found = Answer(
             np.full(size, -np.inf), np.zeros(size), chosen, np.zeros(size), np.ones((size, 2))
         )
         assert found.gaps is not None and found.ratios is not None
-        for row, (arcs, scores, values) in enumerate(self._lists if scale else self._ranked(1)):
+        for row, (arcs, scores, values) in enumerate(self._lists if scale else self._list_best(1)):
             if not len(scores):
                 found.ratios[row, 0] = judge(self._examples[row], [])
                 continue
@@ -139,8 +141,8 @@ class KBestLists:
         return found
 
 
-def or_reference(found: Answer, scores: Array, path: Array, scale: float, spans: Array) -> Answer:
-    """For each example, the reference's path if its score beats the best of the list."""
+def or_reference(found: Answer, scores: Floats, path: Ints, scale: float, spans: Ints) -> Answer:
+    """Put the reference's path in the place of each example's answer that it beats."""
     wins = scores > found.scores + scale * found.losses
     return found._replace(
         scores=np.where(wins, scores, found.scores),

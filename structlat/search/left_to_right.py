@@ -6,22 +6,22 @@ import numpy as np
 
 from structlat.kernels.left_to_right import advance, trace_back
 from structlat.parallel import slices
-from structlat.ragged import Array
+from structlat.ragged import Floats, Ints
 
 REACH = 3  # the most states that a step advances by
 _CHECKPOINTS = 200
 
 
 def best_states(
-    emission: Array,
-    columns: Array,
-    entries: Array,
+    emission: Floats,
+    columns: Ints,
+    entries: Floats,
     on_progress: Callable[[float], object] = lambda share: None,
-) -> Array | None:
-    """The state of each frame, on the best path from before state 1 to the last state.
+) -> Ints | None:
+    """Return the state of each frame, on the best path from before state 1 to the last state.
 
     State s scores `emission[t, columns[s]]`, and `entries[k - 1, s]` for coming from state s - k.
-    Paths start in state 0, before the first frame. None if no path reaches the end.
+    Paths start in state 0, before the first frame. Returns None if no path reaches the end.
     """
     emission, entries = (np.ascontiguousarray(a, np.float32) for a in (emission, entries))
     columns, size, steps = columns.astype(np.int32), len(columns), len(emission)

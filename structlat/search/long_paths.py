@@ -6,7 +6,7 @@ import numpy as np
 
 from structlat.kernels.beam import pass_tokens
 from structlat.limits import check_cells
-from structlat.ragged import Array, offsets_of
+from structlat.ragged import Floats, Ints, offsets_of
 from structlat.search.graph import Graph
 
 _MAX_TOKENS = 80_000_000  # kept for the traceback, 8 bytes each
@@ -14,13 +14,13 @@ _FIRST_BEAM = 60.0
 
 
 class BestPath(NamedTuple):
-    arcs: Array
+    arcs: Ints
     score: float  # -inf if there is no path
     exact: bool
 
 
-def _fewest_steps(graph: Graph) -> Array:
-    """From each state to one where a path may end."""
+def _fewest_steps(graph: Graph) -> Floats:
+    """Return the fewest steps from each state to one where a path may end."""
     from scipy.sparse import csgraph, csr_matrix
 
     shape = (len(graph.final),) * 2
@@ -29,7 +29,7 @@ def _fewest_steps(graph: Graph) -> Array:
     return csgraph.dijkstra(backward, indices=ends, unweighted=True, min_only=True)
 
 
-def _search(graph: Graph, emission: Array, fewest: Array, beam: float, width: int) -> BestPath:
+def _search(graph: Graph, emission: Floats, fewest: Floats, beam: float, width: int) -> BestPath:
     states, arcs = len(graph.final), np.zeros(len(emission), np.int64)
     trail = np.empty((len(emission) * width + 1, 2), np.int32)
     trail[0] = 0
@@ -56,8 +56,8 @@ def fits_exactly(states: int, steps: int) -> bool:
     return states * steps <= _MAX_TOKENS
 
 
-def best_path(graph: Graph, emission: Array) -> BestPath:
-    """Exact where that fits. Otherwise a beam, doubled until it finds a path and stops gaining."""
+def best_path(graph: Graph, emission: Floats) -> BestPath:
+    """Search exactly if that fits, or else double a beam until its best path stops improving."""
     states, steps = len(graph.final), len(emission)
     if fits_exactly(states, steps):
         return _search(graph, emission, np.zeros(states), np.inf, states)

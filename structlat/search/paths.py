@@ -8,27 +8,27 @@ from structlat.kernels import edit
 from structlat.kernels import trellis as kernels
 from structlat.kernels.trellis import Trellis
 from structlat.limits import MAX_CELLS, check_cells
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Floats, Ints, Ragged
 from structlat.search.structure import Answer
 
 TERMINATOR = -1  # ends each reference of an example
 
 
 class Marginals(NamedTuple):
-    log_totals: Array  # (examples,): the log-partition
-    arcs: Array  # the expected count of each arc
-    columns: Array  # (steps, columns): the posterior of each emission score
-    finals: Array  # the probability of ending in each state
+    log_totals: Floats  # (examples,): the log-partition
+    arcs: Floats  # the expected count of each arc
+    columns: Floats  # (steps, columns): the posterior of each emission score
+    finals: Floats  # the probability of ending in each state
 
 
 def terminated(references: Ragged) -> Ragged:
-    """Each symbol string followed by TERMINATOR, as the edit kernels take them."""
+    """Return each symbol string followed by TERMINATOR, as the edit kernels take them."""
     symbols = np.insert(references.values, references.offsets[1:], TERMINATOR).astype(np.int32)
     return Ragged(symbols, references.offsets + np.arange(len(references.offsets)))
 
 
-def _largest_table(trellis: Trellis, width: int = 1) -> int:
-    """The cells that the largest example needs, at `width` cells for each of its nodes."""
+def _count_cells(trellis: Trellis, width: int = 1) -> int:
+    """Return the cells that the largest example needs, at `width` cells for each of its nodes."""
     edges = trellis.layer_node[trellis.spans + np.arange(len(trellis.spans))]
     cells = int((edges[1:] - edges[:-1]).max(initial=1)) * width
     what = "steps times states times the reference length" if width > 1 else "steps times states"
@@ -36,39 +36,39 @@ def _largest_table(trellis: Trellis, width: int = 1) -> int:
     return cells
 
 
-def _power_of_two(at_least: int) -> int:
-    return 1 << at_least.bit_length()
+def _power_of_two_above(size: int) -> int:
+    return 1 << size.bit_length()
 
 
-def best_paths(trellis: Trellis) -> tuple[Array, Array]:
-    """The arc taken at each step (-1 where an example has no path), and each example's score."""
+def best_paths(trellis: Trellis) -> tuple[Ints, Floats]:
+    """Return the arc taken at each step, or -1 if there is no path, and each example's score."""
     arcs, scores = np.full(trellis.spans[-1], -1), np.empty(len(trellis.spans) - 1)
-    kernels.best_paths(trellis, np.empty(_largest_table(trellis)), arcs, scores)
+    kernels.best_paths(trellis, np.empty(_count_cells(trellis)), arcs, scores)
     return arcs, scores
 
 
 def marginals(trellis: Trellis) -> Marginals:
-    """Forward-backward in log space."""
+    """Run forward-backward in log space."""
     found = Marginals(
         np.empty(len(trellis.spans) - 1),
         np.zeros(len(trellis.weight)),
         np.zeros(trellis.emission.shape),
         np.zeros(len(trellis.final)),
     )
-    values, reached = np.empty((2, _largest_table(trellis)))
+    values, reached = np.empty((2, _count_cells(trellis)))
     kernels.marginals(trellis, values, reached, *found)
     return found
 
 
-def k_best(trellis: Trellis, example: int, k: int) -> tuple[Array, Array]:
-    """The arcs (results, steps) and scores of an example's best distinct outputs, at most k."""
+def k_best(trellis: Trellis, example: int, k: int) -> tuple[Ints, Floats]:
+    """Return the arcs (results, steps) and scores of an example's k best distinct outputs."""
     length = int(trellis.spans[example + 1] - trellis.spans[example])
     arcs, scores = np.empty((k, length), np.int64), np.empty(k)
-    values, capacity = np.empty(_largest_table(trellis)), 1024 + 8 * k * length
+    values, capacity = np.empty(_count_cells(trellis)), 1024 + 8 * k * length
     while True:
         check_cells(10 * capacity, "the room for k best paths")
         nodes, heap = np.empty((capacity, 5), np.int64), np.empty(capacity, np.int64)
-        visited = np.zeros(_power_of_two(capacity + capacity // 2), np.int64)
+        visited = np.zeros(_power_of_two_above(capacity + capacity // 2), np.int64)
         found = kernels.k_best(
             trellis, example, values, nodes, np.empty(capacity), heap, visited, arcs, scores
         )
@@ -79,13 +79,13 @@ def k_best(trellis: Trellis, example: int, k: int) -> tuple[Array, Array]:
 
 def best_with_edit(
     trellis: Trellis, references: Ragged, scale: float, budget: int
-) -> tuple[Array, Array, Array]:
-    """Arcs, objectives and proven gaps of the argmax of score + scale * edit distance."""
+) -> tuple[Ints, Floats, Floats]:
+    """Maximise score + scale * edit distance. Returns the arcs, objectives and proven gaps."""
     width, size = int(references.lengths.max(initial=1)), references.size
     widest = int(np.diff(trellis.layer_node).max(initial=1))
     budget = max(min(budget, MAX_CELLS // 4 // (width + 16)), 1)
     work = edit.EditWork(
-        bound=np.empty(_largest_table(trellis, width)),
+        bound=np.empty(_count_cells(trellis, width)),
         answered=np.empty(widest * width),
         answered_output=np.empty(widest, np.int64),
         nodes=np.empty((budget, 4), np.int64),
@@ -93,7 +93,7 @@ def best_with_edit(
         priority=np.empty(budget),
         columns=np.empty((budget + 2, width), np.int32),
         heap=np.empty(budget, np.int64),
-        visited=np.empty(_power_of_two(budget + budget // 2), np.int64),
+        visited=np.empty(_power_of_two_above(budget + budget // 2), np.int64),
         spare_arcs=np.empty(trellis.spans[-1], np.int64),
     )
     arcs, objectives, gaps = np.full(trellis.spans[-1], -1), np.empty(size), np.empty(size)
@@ -102,7 +102,7 @@ def best_with_edit(
 
 
 def best_by_edit(trellis: Trellis, references: Ragged, scale: float, budget: int) -> Answer:
-    """The argmax of score + scale * edit distance, for any scale. Its parts are its arcs."""
+    """Return the argmax of score + scale * edit distance as an answer whose parts are arcs."""
     if scale:
         arcs, objectives, gaps = best_with_edit(trellis, references, scale, budget)
     else:
@@ -111,8 +111,8 @@ def best_by_edit(trellis: Trellis, references: Ragged, scale: float, budget: int
     return Answer(objectives - scale * losses, losses, arcs, gaps)
 
 
-def distances(trellis: Trellis, references: Ragged, arcs: Array) -> Array:
-    """The edit distance from each example's path to its closest reference."""
+def distances(trellis: Trellis, references: Ragged, arcs: Ints) -> Floats:
+    """Return the edit distance from each example's path to its closest reference."""
     found = np.empty(references.size)
     column = np.empty(references.lengths.max(initial=1), np.int32)
     edit.path_distances(trellis, *references, arcs, column, found)

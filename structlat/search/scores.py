@@ -11,7 +11,7 @@ from structlat.arguments import IGNORE_INDEX, check_count
 from structlat.errors import StructlatError
 from structlat.kernels.chain import LARGEST_SCORE
 from structlat.limits import MAX_STATES, check_cells
-from structlat.ragged import Array, Ragged
+from structlat.ragged import Array, Bools, Floats, Ints, Ragged
 from structlat.search.chain import END, START, ChainMarginals, Transitions, padded, padded_width
 
 Result = TypeVar("Result")
@@ -19,7 +19,7 @@ Unchecked = Any  # what a caller passed: an array, a tensor or nested lists
 
 
 def from_tensor(values: Unchecked) -> Unchecked:
-    """A tensor of any device as an array, with half precision as float32. Others are unchanged."""
+    """Convert a tensor to an array, with half precision as float32. Leave anything else alone."""
     if not hasattr(values, "detach"):
         return values
     if values.element_size() < 4 and values.is_floating_point():
@@ -27,7 +27,7 @@ def from_tensor(values: Unchecked) -> Unchecked:
     return values.numpy(force=True)
 
 
-def _as_floats(values: Unchecked, name: str, shape: tuple[int | None, ...]) -> Array:
+def _as_floats(values: Unchecked, name: str, shape: tuple[int | None, ...]) -> Floats:
     try:
         array = np.asarray(from_tensor(values))
         if array.dtype.char not in "fd" or not array.dtype.isnative:
@@ -45,20 +45,20 @@ def _as_floats(values: Unchecked, name: str, shape: tuple[int | None, ...]) -> A
     return array
 
 
-def _not_scores(name: str) -> StructlatError:
+def _bad_score_error(name: str) -> StructlatError:
     return StructlatError(f"{name} must not hold NaN, +inf, or numbers above 1e30")
 
 
-def real_array(values: Unchecked, name: str, shape: tuple[int | None, ...]) -> Array:
-    """Scores as float32 if they are so already, or else as float64. -inf is allowed."""
+def read_scores(values: Unchecked, name: str, shape: tuple[int | None, ...]) -> Floats:
+    """Return checked scores, as float32 if they are so already and otherwise as float64."""
     array = _as_floats(values, name, shape)
     # `argmax` finds a NaN too, and on a small array takes a third of the time of `max`.
     if array.size and not array.item(array.argmax()) < LARGEST_SCORE:
-        raise _not_scores(name)
+        raise _bad_score_error(name)
     return array
 
 
-def whole_numbers(values: Unchecked, name: str) -> Array:
+def read_integers(values: Unchecked, name: str) -> Ints:
     try:
         array = np.asarray(from_tensor(values))
     except (ValueError, TypeError):
@@ -68,7 +68,7 @@ def whole_numbers(values: Unchecked, name: str) -> Array:
     return array.astype(np.int64, copy=False)
 
 
-def repeats_in(strings: Ragged) -> Array:
+def find_repeats(strings: Ragged) -> Bools:
     """Return whether each label is the same as the one before it in its string."""
     is_repeat = np.zeros(len(strings.values) + 1, bool)
     is_repeat[1:-1] = strings.values[1:] == strings.values[:-1]
@@ -109,10 +109,10 @@ class Steps:
             given = _as_floats(scores, name, (None, None, labels))
             self._sizes = [given.shape[1]] * len(given)
         else:
-            given = self._joined(scores if self.batched else [scores], name, labels)
+            given = self._concatenate(scores if self.batched else [scores], name, labels)
         self.size, self.labels = len(self._sizes), given.shape[-1]
         self._offsets = self._given_offsets = [0, *accumulate(self._sizes)]
-        self.kept = self._kept_steps(lengths, mask, tags)
+        self.kept = self._find_kept_steps(lengths, mask, tags)
         if self.kept is None:
             self.rows = np.ascontiguousarray(given).reshape(self._offsets[-1], self.labels)
         else:
@@ -122,59 +122,64 @@ class Steps:
         place = int(self.rows.argmax()) if self.rows.size else None  # or that of a NaN
         self.largest = -np.inf if place is None else self.rows.item(place)
         if place is not None and not self.largest < LARGEST_SCORE:
-            raise _not_scores(self.of(name, self.sequence_at(place // self.labels)))
+            raise _bad_score_error(self.name_part(name, self.sequence_at(place // self.labels)))
 
-    def _joined(self, sequences: Sequence[Unchecked], name: str, labels: int | None) -> Array:
+    def _concatenate(self, sequences: Sequence[Unchecked], name: str, labels: int | None) -> Floats:
         rows = []
         for index, sequence in enumerate(sequences):
-            rows.append(_as_floats(sequence, self.of(name, index), (None, labels)))
+            rows.append(_as_floats(sequence, self.name_part(name, index), (None, labels)))
             labels = rows[-1].shape[1] or None
         self._sizes = list(map(len, rows))
         if len(rows) == 1:
             return rows[0]
         return np.concatenate([row for row in rows if len(row)] or [np.zeros((0, labels or 0))])
 
-    def _kept_steps(self, lengths: Unchecked, mask: Unchecked, tags: Unchecked) -> Array | None:
+    def _find_kept_steps(
+        self, lengths: Unchecked, mask: Unchecked, tags: Unchecked
+    ) -> Bools | None:
         offsets, sizes = self._given_offsets, self._sizes
-        lengths = sizes if lengths is None else self.counts(lengths, "lengths", sizes)
+        lengths = sizes if lengths is None else self.read_lengths(lengths, "lengths", sizes)
         if lengths == sizes and mask is None and tags is None:
             return None
         kept = np.ones(offsets[-1], bool)
         for index, length in enumerate(lengths if lengths != sizes else []):
             kept[offsets[index] + length : offsets[index + 1]] = False
-        if mask is not None and self._is_table(mask := self.each(mask, "mask"), "biuf"):
+        if mask is not None and self._is_table(mask := self.read_items(mask, "mask"), "biuf"):
             kept &= np.ravel(mask) != 0
         elif mask is not None:
             for index, flags in enumerate(mask):
-                flags = _as_floats(flags, self.of("the mask", index), (sizes[index],))
+                flags = _as_floats(flags, self.name_part("the mask", index), (sizes[index],))
                 kept[offsets[index] : offsets[index + 1]] &= flags != 0
-        if tags is not None and self._is_table(tags := self.each(tags, "the reference"), "iu"):
+        if tags is not None and self._is_table(
+            tags := self.read_items(tags, "the reference"), "iu"
+        ):
             kept &= np.ravel(tags) != IGNORE_INDEX
         elif tags is not None:
             for index, row in enumerate(tags):
-                row = whole_numbers(row, self.of("the reference", index))
+                row = read_integers(row, self.name_part("the reference", index))
                 if len(row) == sizes[index]:
                     kept[offsets[index] : offsets[index + 1]] &= row != IGNORE_INDEX
         return None if kept.all() else kept
 
     def _is_table(self, values: Unchecked, kinds: str) -> bool:
-        """Whether an argument is one array with a number for each step, and so needs no loop."""
+        """Return whether an argument is one array with a number for each step."""
         is_array = (
             isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in kinds
         )
         return is_array and self._sizes == [values.shape[1]] * len(values)
 
-    def name(self, index: int) -> str:
+    def name_sequence(self, index: int) -> str:
         return f"{self._item} {index}" if self.batched else "the sequence"
 
-    def of(self, what: str, index: int) -> str:
-        return f"{what} of {self.name(index)}" if self.batched else what
+    def name_part(self, what: str, index: int) -> str:
+        """Return the words for a part of one sequence, such as "the mask of sequence 3"."""
+        return f"{what} of {self.name_sequence(index)}" if self.batched else what
 
     def sequence_at(self, row: int) -> int:
         return int(self.spans.searchsorted(row, "right")) - 1
 
-    def each(self, values: Unchecked, name: str) -> list[Unchecked] | Array:
-        """An argument that has an item for each sequence."""
+    def read_items(self, values: Unchecked, name: str) -> list[Unchecked] | Array:
+        """Check and return an argument that has an item for each sequence."""
         items = from_tensor(values) if self.batched else [values]
         try:
             items = items if isinstance(items, np.ndarray) and items.ndim else list(items)
@@ -184,20 +189,19 @@ class Steps:
             raise StructlatError(f"the batch has {self.size} items, but {name} has {len(items)}")
         return items
 
-    def counts(self, values: Unchecked, name: str, limits: Sequence[int]) -> list[int]:
-        """An argument that has a length for each sequence."""
-        counts = whole_numbers(np.asarray(from_tensor(values)).ravel(), name).tolist()
+    def read_lengths(self, values: Unchecked, name: str, limits: Sequence[int]) -> list[int]:
+        """Check and return an argument that has a length for each sequence."""
+        counts = read_integers(np.asarray(from_tensor(values)).ravel(), name).tolist()
         if len(counts) != self.size:
             raise StructlatError(f"the batch has {self.size} items, but {name} has {len(counts)}")
         for index, (count, limit) in enumerate(zip(counts, limits, strict=True)):
             if not 0 <= count <= limit:
-                raise StructlatError(
-                    f"{name} gives {self.name(index)} the length {count}, but it has {limit}"
-                )
+                where = self.name_sequence(index)
+                raise StructlatError(f"{name} gives {where} the length {count}, but it has {limit}")
         return counts
 
     def at_kept_steps(self, values: Array, index: int) -> Array:
-        """From an array with a row for each of a sequence's steps, or already for the kept ones."""
+        """Return the rows of a sequence's kept steps, unless the array has only those already."""
         if self.kept is None:
             return values
         kept = self.kept[self._given_offsets[index] : self._given_offsets[index + 1]]
@@ -205,11 +209,11 @@ class Steps:
             return values
         return values[: len(kept)][kept[: len(values)]]
 
-    def references(
+    def read_references(
         self, values: Unchecked, name: str, stepwise: bool, lengths: Unchecked = None
     ) -> Ragged:
-        """Each sequence's labels, less any IGNORE_INDEX. If `stepwise`, only at the kept steps."""
-        items = self.each(values, name)
+        """Return each sequence's labels but IGNORE_INDEX; if `stepwise`, only at kept steps."""
+        items = self.read_items(values, name)
         if stepwise and self._is_table(items, "iu"):
             labels = np.ravel(items).astype(np.int64, copy=False)
             labels, offsets = labels if self.kept is None else labels[self.kept], self.spans
@@ -217,11 +221,14 @@ class Steps:
             if isinstance(items, np.ndarray) and items.ndim == 2 and items.dtype.kind == "i":
                 rows = list(items.astype(np.int64, copy=False))
             else:
-                rows = [whole_numbers(row, self.of(name, index)) for index, row in enumerate(items)]
+                rows = [
+                    read_integers(row, self.name_part(name, index))
+                    for index, row in enumerate(items)
+                ]
             if stepwise:
                 rows = [self.at_kept_steps(row, index) for index, row in enumerate(rows)]
             if lengths is not None:
-                counts = self.counts(lengths, "target_lengths", list(map(len, rows)))
+                counts = self.read_lengths(lengths, "target_lengths", list(map(len, rows)))
                 rows = [row[:count] for row, count in zip(rows, counts, strict=True)]
             labels = rows[0] if len(rows) == 1 else np.concatenate([self.spans[:0], *rows])
             offsets = np.array([0, *accumulate(map(len, rows))], np.int64)
@@ -230,7 +237,7 @@ class Steps:
             places = np.flatnonzero(labels != IGNORE_INDEX)
             labels, offsets = labels[places], places.searchsorted(offsets)
             for place in np.flatnonzero(labels.view(np.uint64) >= self.labels)[:1]:
-                where = self.of(name, offsets.searchsorted(place, "right") - 1)
+                where = self.name_part(name, offsets.searchsorted(place, "right") - 1)
                 raise StructlatError(
                     f"{where} must hold labels from 0 to {self.labels - 1}, not {labels[place]}"
                 )
@@ -238,27 +245,27 @@ class Steps:
 
     def check_one_for_each_step(self, references: Ragged, name: str) -> None:
         for index in np.flatnonzero(references.lengths != np.diff(self.spans))[:1]:
-            raise StructlatError(f"{self.of(name, index)} must have one label for each step")
+            raise StructlatError(f"{self.name_part(name, index)} must have one label for each step")
 
     def split(self, by_step: Array) -> list[Array]:
-        """Views of each sequence's rows."""
+        """Return views of each sequence's rows."""
         return [by_step[first:last] for first, last in pairwise(self._offsets)]
 
-    def check_paths(self, scores: Sequence[float] | Array) -> None:
+    def check_paths(self, scores: Sequence[float] | Floats) -> None:
         for index, score in enumerate(scores):
             if not score > -np.inf:
-                raise StructlatError(f"{self.name(index)} has no legal path")
+                raise StructlatError(f"{self.name_sequence(index)} has no legal path")
 
-    def results(
-        self, scores: Sequence[float] | Array, make: Callable[[int], Result]
+    def collect_results(
+        self, scores: Sequence[float] | Floats, make: Callable[[int], Result]
     ) -> Result | list[Result]:
-        """One result, or a list for a batch, once every sequence is known to have a path."""
+        """Check that each sequence has a path, and return its result, or a list for a batch."""
         self.check_paths(scores)
         return [make(index) for index in range(len(scores))] if self.batched else make(0)
 
 
 class ChainScores(Steps):
-    """With the rows as a `padded` `emission`, and the `transitions`."""
+    """A caller's scores for a linear chain, with the `emission` and `transitions` to search."""
 
     def __init__(
         self,
@@ -270,7 +277,7 @@ class ChainScores(Steps):
         **selection: Unchecked,
     ) -> None:
         if transitions is not None:
-            transitions = real_array(transitions, "transitions", (None, None))
+            transitions = read_scores(transitions, "transitions", (None, None))
             if not 0 < len(transitions) == transitions.shape[1]:
                 raise StructlatError(f"transitions must be square, not {transitions.shape}")
         labels = None if transitions is None else len(transitions)
@@ -283,26 +290,26 @@ class ChainScores(Steps):
             check_count("the number of labels", labels, 1, MAX_STATES)
         check_cells(len(self.rows) * padded_width(labels), "steps times labels")
         if allowed is not None:
-            self.rows = np.where(self._allowed(allowed), self.rows, -np.inf)
+            self.rows = np.where(self._read_allowed(allowed), self.rows, -np.inf)
         self.scores = np.zeros((labels + 2, labels), self.rows.dtype)  # as `Transitions` takes them
         if transitions is not None:
             self.scores[:labels] = transitions
         if start is not None:
-            self.scores[START] = real_array(start, "start", (labels,))
+            self.scores[START] = read_scores(start, "start", (labels,))
         if end is not None:
-            self.scores[END] = real_array(end, "end", (labels,))
+            self.scores[END] = read_scores(end, "end", (labels,))
 
-    def _allowed(self, allowed: Unchecked) -> Array:
+    def _read_allowed(self, allowed: Unchecked) -> Bools:
         flags = np.empty(self.rows.shape, bool)
-        pairs = zip(self.split(flags), self.each(allowed, "allowed"), strict=True)
+        pairs = zip(self.split(flags), self.read_items(allowed, "allowed"), strict=True)
         for index, (rows, given) in enumerate(pairs):
-            name = self.of("allowed", index)
+            name = self.name_part("allowed", index)
             given = self.at_kept_steps(_as_floats(given, name, (None, self.labels)), index)
-            rows[:] = real_array(given, name, rows.shape) != 0
+            rows[:] = read_scores(given, name, rows.shape) != 0
         return flags
 
     @cached_property
-    def emission(self) -> Array:
+    def emission(self) -> Floats:
         return padded(self.rows)
 
     @cached_property
@@ -314,8 +321,8 @@ class ChainScores(Steps):
         self.check_paths(found.log_totals.tolist())
         for row in np.flatnonzero(np.isnan(found.states[:, 0]))[:1]:
             raise StructlatError(
-                f"every likely path of {self.name(self.sequence_at(row))} has a score of more than "
-                "1e9 in size, at which probabilities are lost in rounding. Use -inf to forbid, and "
-                "leave some path allowed"
+                f"every likely path of {self.name_sequence(self.sequence_at(row))} has a score of "
+                "more than 1e9 in size, at which probabilities are lost in rounding. Use -inf to "
+                "forbid, and leave some path allowed"
             )
         return found

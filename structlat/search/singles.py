@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from structlat.parallel import Map
-from structlat.ragged import Array, offsets_of
+from structlat.ragged import Floats, Ints, offsets_of
 from structlat.search.structure import Answer, Directions
 
 
 class SingleAnswer(NamedTuple):
-    """`Answer`, for one example."""
+    """The fields of an `Answer`, for one example."""
 
     score: float
     loss: float
@@ -20,8 +20,8 @@ class SingleAnswer(NamedTuple):
     reported: float | None = None  # the loss in the user's own units, where those are not errors
 
 
-class Single(Protocol):
-    """`Scored`, for one example."""
+class ScoredExample(Protocol):
+    """The questions of `Scored`, asked of one example."""
 
     def best(self, scale: float) -> SingleAnswer: ...
 
@@ -29,19 +29,19 @@ class Single(Protocol):
 
     def total(self, given: bool) -> SingleAnswer: ...
 
-    def difference(self, up: Any, down: Any) -> tuple[Array, Array]:
-        """Indices and values, from the `parts` of two answers."""
+    def difference(self, up: Any, down: Any) -> tuple[Ints, Floats]:
+        """Return the indices and values of phi(up) - phi(down), given two answers' `parts`."""
 
-    def touched(self) -> Array: ...
+    def touched(self) -> Ints: ...
 
 
-def _answer(found: list[SingleAnswer]) -> Answer:
+def _gather_answers(found: list[SingleAnswer]) -> Answer:
     scores, losses, parts, gaps, reported = zip(*found, strict=True) if found else [()] * 5
     ratios = None if None in reported else np.column_stack([reported, np.ones(len(found))])
     return Answer(np.array(scores, float), np.array(losses, float), parts, np.array(gaps), ratios)
 
 
-def _directions(rows: list[tuple[Array, Array]]) -> Directions:
+def _gather_directions(rows: list[tuple[Ints, Floats]]) -> Directions:
     indices, values = zip(*rows, strict=True)
     return Directions(
         offsets_of([len(row) for row in indices]),
@@ -51,11 +51,13 @@ def _directions(rows: list[tuple[Array, Array]]) -> Directions:
 
 
 class Singles:
-    def __init__(self, items: Sequence[Single], mapper: Map = map) -> None:
+    """A `Scored` batch that asks each of its examples in turn, through `mapper`."""
+
+    def __init__(self, items: Sequence[ScoredExample], mapper: Map = map) -> None:
         self.items, self._mapper = items, mapper
 
-    def _ask(self, question: Callable[[Single], SingleAnswer]) -> Answer:
-        return _answer(list(self._mapper(question, self.items)))
+    def _ask(self, question: Callable[[ScoredExample], SingleAnswer]) -> Answer:
+        return _gather_answers(list(self._mapper(question, self.items)))
 
     def best(self, scale: float = 0.0) -> Answer:
         return self._ask(lambda item: item.best(scale))
@@ -67,14 +69,15 @@ class Singles:
         return self._ask(lambda item: item.total(given))
 
     def difference(self, up: Answer, down: Answer) -> Directions:
-        usable, nothing = np.isfinite(up.scores) & np.isfinite(down.scores), np.zeros(0)
-        return _directions(
+        usable = np.isfinite(up.scores) & np.isfinite(down.scores)
+        nothing = np.zeros(0, np.int64), np.zeros(0)
+        return _gather_directions(
             [
-                item.difference(up.parts[i], down.parts[i]) if usable[i] else (nothing, nothing)
+                item.difference(up.parts[i], down.parts[i]) if usable[i] else nothing
                 for i, item in enumerate(self.items)
             ]
         )
 
     def touched(self) -> Directions:
         rows = [item.touched() for item in self.items]
-        return _directions([(row, np.ones(len(row), np.float32)) for row in rows])
+        return _gather_directions([(row, np.ones(len(row), np.float32)) for row in rows])

@@ -10,22 +10,24 @@ from torch.autograd.function import FunctionCtx, once_differentiable
 from structlat.arguments import check_finite
 from structlat.errors import StructlatError
 from structlat.learn.surrogates import Surrogate
-from structlat.ragged import Array
+from structlat.ragged import Floats
 from structlat.search.scores import Steps
 from structlat.search.structure import Noise, Structure
 
 ITEM = "batch item"
 
 
-class Losses(NamedTuple):
-    values: Array  # (B,); inf where the reference is out of reach
+class BatchLosses(NamedTuple):
+    values: Floats  # (B,); inf where the reference is out of reach
     # From a factor for each value, the gradient of their weighted sum by each input.
-    gradients: Callable[[Array], Sequence[Array]]
+    gradients: Callable[[Floats], Sequence[Floats]]
 
 
-class _Joined(torch.autograd.Function):
+class _ArrayLoss(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: FunctionCtx, losses: Losses, *inputs: torch.Tensor | None) -> torch.Tensor:
+    def forward(
+        ctx: FunctionCtx, losses: BatchLosses, *inputs: torch.Tensor | None
+    ) -> torch.Tensor:
         ctx.gradients = losses.gradients
         ctx.kinds = [None if x is None else (x.device, x.dtype) for x in inputs]
         device, dtype = ctx.kinds[0]
@@ -45,8 +47,8 @@ class _Joined(torch.autograd.Function):
         )
 
 
-def as_tensor(losses: Losses, *inputs: torch.Tensor | None) -> torch.Tensor:
-    return _Joined.apply(losses, *inputs)
+def as_tensor(losses: BatchLosses, *inputs: torch.Tensor | None) -> torch.Tensor:
+    return _ArrayLoss.apply(losses, *inputs)
 
 
 def needs_gradient(*inputs: torch.Tensor | None) -> bool:
@@ -67,16 +69,16 @@ def check_scores(name: str, scores: object, *dimensions: str) -> None:
         raise StructlatError(f"{name} must have the shape ({wanted}), not {tuple(scores.shape)}")
 
 
-def by_surrogate(
-    surrogate: Surrogate, data: Structure, weights: Array, loss_scale: float, noise: float
-) -> Losses:
-    """With one gradient, which is by the weights. PyTorch's generator draws the noise."""
+def evaluate_surrogate(
+    surrogate: Surrogate, data: Structure, weights: Floats, loss_scale: float, noise: float
+) -> BatchLosses:
+    """Return a surrogate's values, with their gradient by the weights. PyTorch draws the noise."""
     for name, value in [("loss_scale", loss_scale), ("noise", noise)]:
         check_finite(name, value)
         if value <= 0:
             raise StructlatError(f"{name} must be positive, not {value}")
     if not data.size:
-        return Losses(np.zeros(0), lambda factors: [np.zeros(data.dimension)])
+        return BatchLosses(np.zeros(0), lambda factors: [np.zeros(data.dimension)])
     examples = np.arange(data.size)
     if surrogate.noisy_step:
         draws = torch.randn(data.dimension, dtype=torch.float32, device="cpu").numpy()
@@ -85,15 +87,15 @@ def by_surrogate(
         step = surrogate.step(data.score(examples, weights), loss_scale)
     offsets, indices, values = step.directions
 
-    def gradients(factors: Array) -> list[Array]:
+    def gradients(factors: Floats) -> list[Floats]:
         downhill = values * (factors * step.factors).repeat(np.diff(offsets))
         return [np.bincount(indices, -downhill, data.dimension).astype(np.float64, copy=False)]
 
-    return Losses(step.values, gradients)
+    return BatchLosses(step.values, gradients)
 
 
-def at_every_step(rows: Array, given: Steps, shape: Sequence[int]) -> Array:
-    """The rows of the kept steps, as (B, T, K) with zeros at the others."""
+def spread_over_steps(rows: Floats, given: Steps, shape: Sequence[int]) -> Floats:
+    """Spread the rows of the kept steps over (B, T, K), with zeros at the other steps."""
     if given.kept is None:
         return rows.reshape(shape)
     every = np.zeros((len(given.kept), given.labels), rows.dtype)

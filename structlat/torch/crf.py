@@ -11,7 +11,7 @@ from structlat.errors import StructlatError
 from structlat.limits import MAX_STATES
 from structlat.search.scores import ChainScores
 from structlat.torch import autograd
-from structlat.torch.chain import Labels, LossLike, chain_loss
+from structlat.torch.chain import LabelNames, LossLike, chain_loss
 
 _FIRST_SCORES = -0.1, 0.1  # the range that they are drawn from
 
@@ -45,19 +45,22 @@ class CRF(torch.nn.Module):
     mask may have holes, and results then have only the tokens that it keeps.
 
     Args:
-        num_tags: K.
+        num_tags: The number of tags, K.
         batch_first: Whether the batch is the first dimension.
         labels: The tags' names, or an `id2label` mapping.
         scheme: "iob2", "iob1", "ioe2", "ioe1" or "bioes". It forbids the sequences of `labels` that
             are ill formed, in training and in decoding.
         open_ends: Let a sequence start and end inside a chunk, as a window of a long text may.
-        surrogate: As for `chain_loss`, like `loss`, `loss_scale` and `noise`. These four are
-            attributes, and may be changed between steps.
+        surrogate: The surrogate, as for `chain_loss`. It and the next three arguments are kept as
+            attributes, which may be changed between steps.
+        loss: The task loss that the surrogate stands for, as for `chain_loss`.
+        loss_scale: The score that one error is worth.
+        noise: For probit, the deviation of the noise on each score.
 
     Attributes:
-        transitions: (K, K), indexed by [from, to].
-        start_transitions: (K,).
-        end_transitions: (K,).
+        transitions: The score of each pair of neighbouring tags, (K, K), indexed by [from, to].
+        start_transitions: The score of starting with each tag, (K,).
+        end_transitions: The score of ending with each tag, (K,).
 
     Example:
         >>> crf = CRF(3, batch_first=True, labels=["O", "B-PER", "I-PER"], scheme="iob2")
@@ -70,7 +73,7 @@ class CRF(torch.nn.Module):
         num_tags: int,
         batch_first: bool = False,
         *,
-        labels: Labels | None = None,
+        labels: LabelNames | None = None,
         scheme: str | None = None,
         open_ends: bool = False,
         surrogate: str = "log",
@@ -107,7 +110,7 @@ class CRF(torch.nn.Module):
             scores.detach().uniform_(*_FIRST_SCORES)  # `from_pretrained` turns torch.nn.init off
 
     def extra_repr(self) -> str:
-        """What `repr` shows."""
+        """Return the text that `repr` shows between the brackets."""
         return f"num_tags={self.num_tags}"
 
     def forward(
@@ -117,14 +120,14 @@ class CRF(torch.nn.Module):
         mask: torch.Tensor | None = None,
         reduction: str = "sum",
     ) -> torch.Tensor:
-        """The log-likelihood of the tags, or minus another surrogate. Negate it to train.
+        """Return the log-likelihood of the tags, or minus another surrogate. Negate it to train.
 
         A token whose tag is -100 is left out. `reduction` is "none", for a value for each sequence;
         "sum"; "mean", over sequences; or "token_mean", over the tokens that are kept.
         """
         check_choice("reduction", reduction, ("none", "sum", "mean", "token_mean"))
-        emissions, tags, mask = self._with_batch_first(emissions, tags=tags, mask=mask)
-        transitions, start, end = self._scores()
+        emissions, tags, mask = self._put_batch_first(emissions, tags=tags, mask=mask)
+        transitions, start, end = self._constrain_scores()
         each = -chain_loss(
             *(emissions, transitions, tags, mask, self.surrogate, self.loss),
             start=start,
@@ -141,8 +144,8 @@ class CRF(torch.nn.Module):
 
     @torch.compiler.disable
     def decode(self, emissions: torch.Tensor, mask: torch.Tensor | None = None) -> list[list[int]]:
-        """The best tags of each sequence."""
-        given = self._given(emissions, mask)
+        """Return the best tags of each sequence."""
+        given = self._read_scores(emissions, mask)
         path, scores = given.transitions.viterbi(given.emission, given.spans)
         found = [tags.tolist() for tags in given.split(path)]
         given.check_paths(scores)
@@ -152,11 +155,11 @@ class CRF(torch.nn.Module):
     def k_best(
         self, emissions: torch.Tensor, k: int, mask: torch.Tensor | None = None
     ) -> list[list[tuple[list[int], float]]]:
-        """For each sequence, at most k pairs of tags and their log probability, best first."""
-        given = self._given(emissions, mask)
+        """Return each sequence's k best lists of tags, each with its log probability."""
+        given = self._read_scores(emissions, mask)
         totals = given.transitions.marginals(given.emission, given.spans).log_totals
         given.check_paths(totals)
-        transitions, start, end = self._scores()
+        transitions, start, end = self._constrain_scores()
         ranked = decode.k_best(given.split(given.rows), transitions, k, start=start, end=end)
         return [
             [(found.path.tolist(), found.score - total) for found in paths]
@@ -165,28 +168,28 @@ class CRF(torch.nn.Module):
 
     @torch.compiler.disable
     def marginals(self, emissions: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
-        """The probability of each tag at each token, in the shape of `emissions`.
+        """Return the probability of each tag at each token, in the shape of `emissions`.
 
-        It is 0 where the mask is false, and has no gradient.
+        The result is 0 where the mask is false, and has no gradient.
         """
-        given = self._given(emissions, mask)
+        given = self._read_scores(emissions, mask)
         rows = given.marginals().states.astype(given.rows.dtype)
         steps = emissions.shape[1 if self.batch_first else 0]
-        every = autograd.at_every_step(rows, given, (given.size, steps, self.num_tags))
+        every = autograd.spread_over_steps(rows, given, (given.size, steps, self.num_tags))
         every = every if self.batch_first else np.ascontiguousarray(every.swapaxes(0, 1))
         return torch.from_numpy(every).to(emissions.device)
 
-    def _scores(self) -> list[torch.Tensor]:
+    def _constrain_scores(self) -> list[torch.Tensor]:
         scores = [self.transitions, self.start_transitions, self.end_transitions]
         if self._constraints is None:
             return scores
         return [x + x.new_tensor(rule) for x, rule in zip(scores, self._constraints, strict=True)]
 
-    def _given(self, emissions: torch.Tensor, mask: torch.Tensor | None) -> ChainScores:
-        emissions, mask = self._with_batch_first(emissions, mask=mask)
-        return ChainScores(emissions, *self._scores(), mask=mask, item=autograd.ITEM)
+    def _read_scores(self, emissions: torch.Tensor, mask: torch.Tensor | None) -> ChainScores:
+        emissions, mask = self._put_batch_first(emissions, mask=mask)
+        return ChainScores(emissions, *self._constrain_scores(), mask=mask, item=autograd.ITEM)
 
-    def _with_batch_first(
+    def _put_batch_first(
         self, emissions: torch.Tensor, **by_token: torch.Tensor | None
     ) -> list[torch.Tensor]:
         order = ("batch", "steps") if self.batch_first else ("steps", "batch")

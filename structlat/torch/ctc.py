@@ -13,10 +13,10 @@ from structlat.ctc.structure import CtcStructure
 from structlat.errors import StructlatError
 from structlat.learn.surrogates import LOG, surrogate_named
 from structlat.parallel import thread_map
-from structlat.ragged import Array, Ragged
-from structlat.search.scores import from_tensor, whole_numbers
+from structlat.ragged import Floats, Ragged
+from structlat.search.scores import from_tensor, read_integers
 from structlat.torch import autograd
-from structlat.torch.autograd import Losses
+from structlat.torch.autograd import BatchLosses
 
 Lengths: TypeAlias = torch.Tensor | Sequence[int] | int
 
@@ -39,13 +39,14 @@ def ctc_loss(
     noise: float = 0.3,
     jobs: int = 1,
 ) -> torch.Tensor:
-    """`torch.nn.functional.ctc_loss`, or another surrogate in its place.
+    """Return the loss that `torch.nn.functional.ctc_loss` does, or another surrogate instead.
 
     Args:
-        log_probs: (T, B, K), or (T, K) for one sequence. Logits give the same result.
-        targets: (B, S), padded; or all the targets end to end. -100 is skipped.
-        input_lengths: (B,), the frames of each sequence.
-        target_lengths: (B,), the labels of each target.
+        log_probs: The log probability of each of K labels at each of T frames: (T, B, K), or (T, K)
+            for one sequence. Logits give the same result.
+        targets: The label strings, padded to (B, S) or laid end to end. -100 is skipped.
+        input_lengths: The number of frames in each sequence, (B,).
+        target_lengths: The number of labels in each target, (B,).
         blank: The blank's label; -1 is the last.
         reduction: "none"; "sum"; or "mean", of each loss over the length of its target.
         zero_infinity: Give a loss and a gradient of 0, and not an error, where a target is longer
@@ -56,11 +57,11 @@ def ctc_loss(
             lists of label numbers. "log" does not use it.
         loss_scale: The score that one error is worth.
         noise: For probit, the deviation of the noise on each score.
-        jobs: The threads among which the batch is shared.
+        jobs: The number of threads among which the batch is shared.
 
     Returns:
-        A scalar, or (B,) without reduction, on the device of `log_probs`. It is float32 where they
-        are in half precision.
+        A scalar, or (B,) without reduction, on the device of `log_probs`. Half precision gives
+        a float32 loss.
 
     Example:
         >>> log_probs = torch.tensor([[0.6, 0.4], [0.6, 0.4]]).log()
@@ -81,22 +82,22 @@ def ctc_loss(
     given = CtcScores(by_item, blank, lengths=input_lengths, item=autograd.ITEM)
     if given.largest > 0 and are_probabilities(given.rows):
         raise StructlatError("log_probs holds probabilities: give their log, or the logits")
-    strings = _targets(given, targets, target_lengths, is_single)
+    strings = _read_targets(given, targets, target_lengths, is_single)
     with thread_map(jobs) as mapper:
         shape = given.spans, given.labels, given.blank
         data = CtcStructure(*shape, strings, task_loss, mapper=mapper, example_name=autograd.ITEM)
         if method is LOG:
             values, rows = data.log_loss(given.rows, autograd.needs_gradient(log_probs))
-            found = Losses(
+            found = BatchLosses(
                 values, lambda factors: [rows * factors.repeat(np.diff(given.spans))[:, None]]
             )
         else:
-            found = autograd.by_surrogate(method, data, given.rows.ravel(), loss_scale, noise)
+            found = autograd.evaluate_surrogate(method, data, given.rows.ravel(), loss_scale, noise)
     is_unusable = found.values == np.inf
     if method is not LOG or is_unusable.any():
-        is_unusable |= given.too_short_for(strings, refuse=not zero_infinity)
+        is_unusable |= given.find_too_short(strings, refuse=not zero_infinity)
         if is_unusable.any() and not zero_infinity:
-            name = given.name(int(is_unusable.argmax()))
+            name = given.name_sequence(int(is_unusable.argmax()))
             raise StructlatError(f"the target of {name} is forbidden by scores of -inf")
     # The reduction is done here, since each node of PyTorch's graph costs as much as a sequence.
     shares = ~is_unusable / (
@@ -104,26 +105,28 @@ def ctc_loss(
     )
     values = np.where(is_unusable, 0, found.values) * shares
 
-    def gradients(factors: Array) -> list[Array]:
+    def gradients(factors: Floats) -> list[Floats]:
         [rows] = found.gradients((factors * shares).astype(scores.dtype))
-        every = autograd.at_every_step(rows.reshape(-1, given.labels), given, by_item.shape)
+        every = autograd.spread_over_steps(rows.reshape(-1, given.labels), given, by_item.shape)
         return [every[0] if is_single else every.swapaxes(0, 1)]
 
     reduced = values if reduction == "none" and not is_single else np.array(values.sum())
-    return autograd.as_tensor(Losses(reduced, gradients), log_probs)
+    return autograd.as_tensor(BatchLosses(reduced, gradients), log_probs)
 
 
-def _targets(given: CtcScores, targets: torch.Tensor, lengths: Lengths, is_single: bool) -> Ragged:
+def _read_targets(
+    given: CtcScores, targets: torch.Tensor, lengths: Lengths, is_single: bool
+) -> Ragged:
     targets = from_tensor(targets)
     if not isinstance(targets, np.ndarray):
-        return given.targets([targets] if is_single else targets, lengths)
+        return given.read_targets([targets] if is_single else targets, lengths)
     if targets.dtype.kind == "f" and (targets == targets.round()).all():  # PyTorch takes these too
         targets = targets.astype(np.int64)
     if targets.ndim != 1 or is_single:
-        return given.targets(np.atleast_2d(targets), lengths)
-    ends = np.cumsum(given.counts(lengths, "target_lengths", [len(targets)] * given.size))
+        return given.read_targets(np.atleast_2d(targets), lengths)
+    ends = np.cumsum(given.read_lengths(lengths, "target_lengths", [len(targets)] * given.size))
     if len(targets) != (total := ends[-1] if given.size else 0):
         raise StructlatError(
             f"target_lengths add up to {total}, but there are {len(targets)} labels"
         )
-    return given.targets(np.split(whole_numbers(targets, "targets"), ends)[:-1], None)
+    return given.read_targets(np.split(read_integers(targets, "targets"), ends)[:-1], None)

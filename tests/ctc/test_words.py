@@ -2,6 +2,7 @@
 
 import gzip
 import math
+import pickle
 from itertools import product
 
 import numpy as np
@@ -214,3 +215,15 @@ def test_words_that_the_labels_cannot_give(model_file):
     ]:
         with pytest.raises(StructlatError, match=message):
             decode.ctc_beam_search(np.zeros((2, 4)), vocabulary=vocabulary, hot_words=["c"])
+
+
+def test_a_pickled_vocabulary_holds_only_what_it_was_given():
+    with pytest.warns(StructlatWarning, match="cannot spell"):
+        vocabulary = decode.Vocabulary(["<pad>", "|", "a", "b"], lexicon=["ab", "baa", "c"])
+    stored, frames = pickle.dumps(vocabulary), np.random.default_rng(0).standard_normal((9, 4))
+    assert b"Speller" not in stored and b"Words" not in stored
+    before, after = (
+        [(found.text, found.score) for found in decode.ctc_beam_search(frames, 5, vocabulary=each)]
+        for each in (vocabulary, pickle.loads(stored))
+    )
+    assert before == after
