@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from structlat.kernels.jit import inner, kernel
-from structlat.ragged import Floats, Ints
+from structlat.ragged import Array, Floats, Ints
 
 FLOOR = -200.0  # of a score below the best beside it; two such factors still fit in a float
 
@@ -36,8 +36,8 @@ def chunk_posteriors(
     reverse: Floats,
     staying: Floats,
     leaving: Floats,
-    types: Ints,
-    chunks: Ints,
+    types: Array,
+    chunks: Array,
     tables: Floats,
     found: Floats,
 ) -> None:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from structlat.ragged import Floats, Ints
+from structlat.ragged import Array, Floats, Ints
 
 
 class Answer(NamedTuple):
@@ -70,7 +70,7 @@ class Structure(Protocol):
 class Measurable(Structure, Protocol):
     """A structure that can meet the assumptions of the bounds."""
 
-    def loss_limits(self) -> Floats | Ints:
+    def loss_limits(self) -> Array:
         """Return what each example's errors are divided by, before they are capped at 1."""
 
     def extents(self) -> tuple[Floats, Floats] | None:

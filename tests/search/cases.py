@@ -11,6 +11,7 @@ from structlat.ctc.structure import CtcStructure
 from structlat.g2p import templates as layout
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.structure import Transducer
+from structlat.g2p.weight_choice import extend_model
 from structlat.kernels.tagging import PADDING, Layout, Tokens
 from structlat.learn.stack import Adjustable, Fold, Stack, Term
 from structlat.ragged import Ragged, offsets_of
@@ -46,7 +47,7 @@ def transducer(rng, hamming=False, function=False):
     model = TransducerModel(
         templates=layout.template_array(templates), shared_size=64, weights=np.zeros(64, np.float32)
     )
-    model, _ = model.extended(words, sounds)
+    model, _ = extend_model(model, words, sounds)
     # Seen and unseen words, an empty one, several references, and ones that no path spells.
     inputs = [words[0][:3], words[1][:3], "", "".join(text("abc", 1, 3))]
     references = [[sounds[0]], [sounds[1], sounds[2]], [sounds[3]], [["unknown", "P"]]]
