@@ -12,7 +12,7 @@ import numba
 from numba.extending import register_jitable
 
 from structlat.kernels import intrinsics_llvm  # noqa: F401 (it registers the intrinsics)
-from structlat.kernels.jit import announce_compilation, new_callees, run_undisturbed
+from structlat.kernels.compiler_thread import announce_compilation, run_undisturbed
 from structlat.kernels.uncompiled import run_uncompiled
 
 _OPTIONS = {
@@ -67,8 +67,13 @@ class _CachedFiles:
         self._checksum.write_bytes(self._compute_checksum())
 
 
-def make_runnable(function: Callable[..., object]) -> Callable[..., object]:
-    """Return a kernel as numba's dispatcher, or as plain Python under NUMBA_DISABLE_JIT."""
+def make_runnable(
+    function: Callable[..., object], new_callees: list[tuple[Callable[..., object], bool]]
+) -> Callable[..., object]:
+    """Return a kernel as numba's dispatcher, or as plain Python under NUMBA_DISABLE_JIT.
+
+    numba is first told of `new_callees`, which is emptied.
+    """
     if numba.config.DISABLE_JIT:
         return functools.partial(run_uncompiled, function)
     while new_callees:

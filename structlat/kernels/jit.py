@@ -5,19 +5,14 @@ Kernels never allocate: their callers pass every buffer.
 """
 
 import functools
-import mmap
-import os
-import threading
 from collections.abc import Callable
-from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from structlat.errors import note
+from structlat.kernels.compiler_thread import run_undisturbed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Result = TypeVar("Result")
 
 # Casts. numba compiles a callee once more for each width of integer that is passed to it.
 int64: Callable[[Any], int] = cast(Any, np.int64)
@@ -27,45 +22,7 @@ float64: Callable[[Any], float] = cast(Any, np.float64)
 unsigned: Callable[[Any], int] = cast(Any, np.uint64)
 
 # The functions that numba has yet to be told of, each with whether it must be inlined.
-new_callees: list[tuple[Callable[..., object], bool]] = []
-
-_announced = mmap.mmap(-1, 1)  # a flag that forked workers share
-_compiling = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    # A fork waits for any compilation. Its child would inherit numba's locks, but not the thread.
-    os.register_at_fork(
-        before=_compiling.acquire,
-        after_in_parent=_compiling.release,
-        after_in_child=_compiling.release,
-    )
-
-
-def announce_compilation() -> None:
-    if not _announced[0]:
-        _announced[0] = True
-        note("Compiling kernels for this machine (first run only)...")
-
-
-def run_undisturbed(work: Callable[..., Result], *arguments: object) -> Result:
-    """Do numba's work in a thread of its own, which no fork or signal can interrupt.
-
-    Ctrl-C would otherwise be raised inside one of LLVM's callbacks, which prints and loses it.
-    """
-    outcome: SimpleQueue[Result | BaseException] = SimpleQueue()
-
-    def run() -> None:
-        try:
-            with _compiling:
-                outcome.put(work(*arguments))
-        except BaseException as error:
-            outcome.put(error)
-
-    (thread := threading.Thread(target=run, name="structlat-compiler")).start()
-    result = outcome.get()
-    thread.join()
-    if isinstance(result, BaseException):
-        raise result
-    return result
+_new_callees: list[tuple[Callable[..., object], bool]] = []
 
 
 def kernel(function: Function) -> Function:
@@ -76,7 +33,7 @@ def kernel(function: Function) -> Function:
         nonlocal runnable
         from structlat.kernels.compiling import make_runnable
 
-        runnable = runnable or make_runnable(function)
+        runnable = runnable or make_runnable(function, _new_callees)
         return runnable
 
     @functools.wraps(function)
@@ -88,13 +45,13 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Mark a function that only kernels call."""
-    new_callees.append((function, False))
+    _new_callees.append((function, False))
     return function
 
 
 def inline(function: Function) -> Function:
     """Mark a small function that kernels call in a hot loop."""
-    new_callees.append((function, True))
+    _new_callees.append((function, True))
     return function
 
 

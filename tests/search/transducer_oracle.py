@@ -37,7 +37,7 @@ def sounds_of(phones, facts):
 
 def weight_indices(model):
     if not hasattr(model, "listed"):
-        model.listed = {
+        vars(model)["listed"] = {
             (key, bit): model.shared_size + start + (mask % (1 << bit)).bit_count()
             for bucket in model.table.reshape(-1, 16).tolist()
             for key, start, mask in zip(bucket[:5], bucket[5:10], bucket[10:15], strict=True)
