@@ -191,6 +191,18 @@ def log_sum(
     return math.log(mantissa) + exponent / _LOG2_E if exponent > _NEVER // 2 else -np.inf
 
 
+@inner
+def _pass_back(shares: Floats, masses: Floats) -> None:
+    """Move the posteriors back by a frame. In a backward loop, LLVM would not vectorise this."""
+    stays, moves, skips = shares[0], shares[1], shares[2]
+    here, moving, skipping = masses[0], masses[1], masses[2]
+    for state in range(len(stays)):
+        moving[state], skipping[state] = here[state] * moves[state], here[state] * skips[state]
+    for state in range(len(stays)):
+        mass = here[state] * stays[state] + moving[state + 1] + skipping[state + 2]
+        here[state] = mass if mass > _NEGLIGIBLE else 0.0
+
+
 @kernel
 def add_posteriors(
     states: Ints, shares: Floats, masses: Floats, factor: float, sums: Floats
@@ -200,17 +212,11 @@ def add_posteriors(
     Going backward, each state passes its posterior to its sources, by the shares that `log_sum`
     kept. `masses` is three rows of zeros, each with two more cells than there are states.
     """
-    size = len(states)
-    here, moving, skipping = masses[0], masses[1], masses[2]
+    size, here = len(states), masses[0]
     here[size - 1] = 1.0
     for step in range(len(sums), 0, -1):
-        stays, moves, skips, row = shares[step, 0], shares[step, 1], shares[step, 2], sums[step - 1]
-        for state in range(size):
-            moving[state], skipping[state] = here[state] * moves[state], here[state] * skips[state]
-        for state in range(size):
-            mass = here[state] * stays[state] + moving[state + 1] + skipping[state + 2]
-            here[state] = mass if mass > _NEGLIGIBLE else 0.0
-        in_blanks = here[0]
+        _pass_back(shares[step], masses)
+        row, in_blanks = sums[step - 1], here[0]
         for state in range(1, size, 2):
             row[unsigned(states[state])] += factor * here[state]
             in_blanks += here[state + 1]
