@@ -38,8 +38,8 @@ def chunk_posteriors(
     leaving: Floats,
     types: Array,
     chunks: Array,
-    tables: Floats,
-    found: Floats,
+    tables: Array,
+    found: Array,
 ) -> None:
     """`chunks` has rows (start, end, type), in order. `factors` are exp(transition scores).
 
