@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -27,8 +27,8 @@ _OTHER_KINDS = {
 }
 
 
-def read_rows(path: PathLike, encoding: str | None) -> Iterator[FileRecord]:
-    """Yield a record for each text, in the order of their names."""
+def _list_files(path: PathLike) -> list[Path]:
+    """Return a folder's files, or a file with its partner. Each .ann must have its text."""
     if os.path.isdir(path):
         folder = Folder(path, lambda error: warn(f"not read: {error}"))
         files = [Path(file.path) for file in folder.files]
@@ -36,14 +36,17 @@ def read_rows(path: PathLike, encoding: str | None) -> Iterator[FileRecord]:
         files = [partner_file(Path(path), suffix) for suffix in (".ann", ".txt")]
     else:
         raise InputError(path, "for brat, give an .ann file or a folder")
-    texts = [file for file in files if file.suffix.lower() == ".txt"]
     for file in files:
-        if (
-            file.suffix.lower() == ".ann"
-            and not (text_file := partner_file(file, ".txt")).is_file()
-        ):
-            cause = f"its text, {text_file.name}, is not beside it"
+        if file.suffix.lower() == ".ann" and not (text := partner_file(file, ".txt")).is_file():
+            cause = f"its text, {text.name}, is not beside it"
             raise InputError(file, cause if file.exists() else "No such file or directory")
+    return files
+
+
+def read_rows(path: PathLike, encoding: str | None) -> Iterator[FileRecord]:
+    """Yield a record for each text, in the order of their names."""
+    files = _list_files(path)
+    texts = [file for file in files if file.suffix.lower() == ".txt"]
     unused, without_spans, split = Counter[str](), 0, Counter[str]()
     for text_file in texts:
         text, annotations = "".join(read_text(text_file, encoding)), partner_file(text_file, ".ann")
@@ -54,26 +57,19 @@ def read_rows(path: PathLike, encoding: str | None) -> Iterator[FileRecord]:
         spans = list(_read_spans(annotations, text, encoding, unused, split))
         without_spans += not spans
         yield FileRecord(os.fspath(annotations), None, None, {**record, "spans": spans})
-    others = [file.name for file in files if file.suffix.lower() not in (".ann", ".txt")]
-    _account_for(path, len(texts), without_spans, others, unused)
+    parts = [f"read {len(texts):,} {'text' if len(texts) == 1 else 'texts'} in brat's format"]
+    if without_spans:
+        parts.append(f"took the {without_spans:,} whose .ann has no span as having no entities")
+    if unused:
+        parts.append("did not use " + ", ".join(f"{kind} ({n:,})" for kind, n in unused.items()))
+    if others := [file.name for file in files if file.suffix.lower() not in (".ann", ".txt")]:
+        parts.append(f"passed over the other files ({len(others):,}: {name_some(others)})")
+    note(f"{os.fspath(path)}: {'; '.join(parts)}.")
     if split:
         warn(
             f"{split.total():,} spans are in fragments with words between them, the first in "
             f"{next(iter(split))}. Each fragment was read as a span of its own"
         )
-
-
-def _account_for(
-    path: PathLike, texts: int, without_spans: int, others: Sequence[str], unused: Counter[str]
-) -> None:
-    parts = [f"read {texts:,} {'text' if texts == 1 else 'texts'} in brat's format"]
-    if without_spans:
-        parts.append(f"took the {without_spans:,} whose .ann has no span as having no entities")
-    if unused:
-        parts.append("did not use " + ", ".join(f"{kind} ({n:,})" for kind, n in unused.items()))
-    if others:
-        parts.append(f"passed over the other files ({len(others):,}: {name_some(others)})")
-    note(f"{os.fspath(path)}: {'; '.join(parts)}.")
 
 
 def _read_spans(

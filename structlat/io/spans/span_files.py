@@ -129,7 +129,6 @@ def read_annotations(
 def read_reference(path: PathLike, options: SpanOptions) -> Annotations:
     """Read a file that is to be trained on or scored against, and refuse one that cannot be."""
     annotations = read_annotations(path, options)
-    annotations.warn_of_left_out()
     annotations.check_as_reference()
     return annotations
 
@@ -170,7 +169,6 @@ def read_spans(
     keys = [spans_key] if isinstance(spans_key, str) else spans_key
     options = SpanOptions(encoding, format, tag_names, text_key, keys, offsets)
     annotations = read_annotations(path, options)
-    annotations.warn_of_left_out()
     documents, unread_keys = annotations.documents, annotations.unread_keys
     # Texts with no labels at all may be for tagging. `fit` and `evaluate` refuse those.
     if unread_keys and (cause := why_no_spans(documents, unread_keys)):

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from structlat.chunk_tags import is_in_chunk
-from structlat.errors import StructlatError, option
+from structlat.errors import InputError, StructlatError, option
 from structlat.io.spans import label_studio
 from structlat.io.spans.span_marks import Record, are_strings, is_span, marks_of, resembles_span
 
@@ -92,12 +92,13 @@ class Keys:
         )
         self.has_html = any(map(label_studio.is_html_region, self.with_spans.values()))
 
-    def check_named_keys(self) -> None:
+    def check_named_keys(self, name: str) -> None:
         for key in self._options.spans_key or ():
             if not any(key in record for record in self._records):
-                raise StructlatError(
+                raise InputError(
+                    name,
                     f"no record has the key {key!r} that {option('spans_key')} names. The keys are "
-                    f"{', '.join(map(str, self.filled)):.200}"
+                    f"{', '.join(map(str, self.filled)):.200}",
                 )
 
     def looks_like_labels(self, key: str) -> bool:

@@ -126,14 +126,13 @@ class Annotations:
         self._records = [_flat_record(row, self._unused) for row in self.rows]
         _lift_nested_lists(self._records)
         self._keys = Keys(self._records, self.options, self.is_hypothesis)
-        try:
-            if self.rows and not self.is_hypothesis:
-                self._keys.check_named_keys()
-        except StructlatError as error:
-            raise InputError(self.name, str(error)) from None
+        if self.rows and not self.is_hypothesis:
+            self._keys.check_named_keys(self.name)
         self._read_entries()
         self._tell_of_keys()
         self._place_marks()
+        if not self.is_hypothesis:
+            self._warn_of_left_out()
 
     @property
     def documents(self) -> list[Document]:
@@ -268,7 +267,7 @@ class Annotations:
         if unused:
             note(f"{self.name}: did not use {', '.join(unused):.400}.")
 
-    def warn_of_left_out(self) -> None:
+    def _warn_of_left_out(self) -> None:
         if left_out := [entry.row for entry in self.entries if not entry.document]:
             warn(
                 f"left out {len(left_out):,} texts that were rejected, skipped or never annotated, "
@@ -353,7 +352,6 @@ def as_documents(inputs: object, spans: object = None) -> list[Document] | None:
         # A record may come straight from a tool, but a caller's own offsets count code points.
         unit = None if isinstance(rows[0].value, Mapping) else CODE_POINTS
         read = Annotations(_GIVEN, rows, usual_unit=unit)
-        read.warn_of_left_out()
         documents |= {numbers[e.position]: e.document for e in read.entries if e.document}
         unread_keys = read.unread_keys
     in_order = [documents[number] for number in sorted(documents)]
