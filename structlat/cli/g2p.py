@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -20,7 +20,7 @@ from structlat.cli.understood import EXAMPLES, Understood
 from structlat.errors import HeldWarning, InputError, StructlatError, collected_warnings, warn
 from structlat.executor import Executor
 from structlat.g2p.defaults import CERTIFIED_LOSSES, EFFORTS, LOSSES
-from structlat.io.lexicons.lexicon import entries_of, read_lexicon, read_words
+from structlat.io.lexicons.lexicon import LexiconOptions, entries_of, read_lexicon, read_words
 from structlat.io.text import name_of
 from structlat.limits import MAX_K_BEST
 from structlat.metrics.edits import compare_each, pronunciation_rates
@@ -32,33 +32,15 @@ if TYPE_CHECKING:
 
 
 def prepare(
-    data: str,
-    dev: str | None,
-    init: str | None,
-    encoding: str | None,
-    probabilities: bool | None,
-    format: str | None,
-    header: bool | None,
-    **params: Any,
+    data: str, dev: str | None, init: str | None, reading: LexiconOptions, **params: Any
 ) -> Job:
-    read = partial(
-        read_lexicon, encoding=encoding, probabilities=probabilities, format=format, header=header
-    )
-    return Job(structlat.G2P(**params), (read(data),), read(dev) if dev else None, init)
+    model = structlat.G2P(**params)
+    return Job(model, (reading.read(data),), reading.read(dev) if dev else None, init)
 
 
-def check(
-    data: str,
-    *,
-    encoding: str | None = None,
-    probabilities: bool | None = None,
-    format: str | None = None,
-    header: bool | None = None,
-) -> Understood:
+def check(data: str, **reading: Any) -> Understood:
     """Read a lexicon as `train g2p` would, and train nothing."""
-    lexicon = read_lexicon(
-        data, encoding=encoding, probabilities=probabilities, format=format, header=header
-    )
+    lexicon = read_lexicon(data, **reading)
     entries = entries_of(lexicon)
     phones = Counter(phone for _, pronunciation in entries for phone in pronunciation)
     counts: dict[str, int | float] = {"words": len(lexicon), "pronunciations": len(entries)}
@@ -70,7 +52,6 @@ class _Predicted(NamedTuple):
     lines: list[str]
     words: int
     warnings: list[HeldWarning]
-    errors: list[InputError]
 
 
 def _probability(value: float) -> str:
@@ -111,21 +92,15 @@ def predict(
             for phones, score in results
         ]
 
-    def predict_batch(words: list[str]) -> _Predicted:
+    def predict_batch(words: list[str]) -> list[_Predicted | InputError]:
         try:
             with collected_warnings() as held:
-                return _Predicted(lines_of(words), len(words), held, [])
+                return [_Predicted(lines_of(words), len(words), held)]
         except StructlatError as error:
             if len(words) == 1:
-                cause = f"{words[0][:40]!r}: {error}"
-                return _Predicted([], 0, [], [InputError(name_of(source), cause)])
-        parts = [predict_batch([word]) for word in words]  # so that one word costs no others
-        return _Predicted(
-            [line for part in parts for line in part.lines],
-            sum(part.words for part in parts),
-            [warning for part in parts for warning in part.warnings],
-            [error for part in parts for error in part.errors],
-        )
+                return [InputError(name_of(source), f"{words[0][:40]!r}: {error}")]
+        # One word must not cost the others their output.
+        return [result for word in words for result in predict_batch([word])]
 
     if nbest is not None:
         check_count("k", nbest, 1, MAX_K_BEST)
@@ -133,31 +108,21 @@ def predict(
     size = 16 if model.search == "exact" else max(1024 // (nbest or 1), 1)
     blocks = read_words(source, encoding, failures)
     batches = (batch for words in blocks for batch in batched(words, size))
-    for predicted in executor.map(predict_batch, batches):
+    for predicted in chain.from_iterable(executor.map(predict_batch, batches)):
+        if isinstance(predicted, InputError):
+            failures(predicted)
+            continue
         for message, subject in predicted.warnings:
             if subject not in reported:
                 reported.add(subject)
                 warn(message)
-        for error in predicted.errors:
-            failures(error)
         emit(predicted.lines)
         done += predicted.words
     failures.finish(done)
 
 
-def evaluate(
-    model: "G2P",
-    data: str,
-    *,
-    search: str | None,
-    encoding: str | None,
-    probabilities: bool | None,
-    format: str | None,
-    header: bool | None,
-) -> Outcome:
-    lexicon = read_lexicon(
-        data, encoding=encoding, probabilities=probabilities, format=format, header=header
-    )
+def evaluate(model: "G2P", data: str, *, search: str | None, reading: LexiconOptions) -> Outcome:
+    lexicon = reading.read(data)
     predicted = model.set_params(search=search or model.search).predict(lexicon)
     compared = list(compare_each(zip(lexicon.values(), predicted, strict=True)))
     result = pronunciation_rates(compared)
@@ -170,19 +135,8 @@ def _escaped(text: str) -> str:
     return re.sub(r"[\\:|_ ]", r"\\\g<0>", text)
 
 
-def align(
-    model: "G2P",
-    data: str,
-    *,
-    output: str | None,
-    encoding: str | None,
-    probabilities: bool | None,
-    format: str | None,
-    header: bool | None,
-) -> None:
-    lexicon = read_lexicon(
-        data, encoding=encoding, probabilities=probabilities, format=format, header=header
-    )
+def align(model: "G2P", data: str, *, output: str | None, reading: LexiconOptions) -> None:
+    lexicon = reading.read(data)
     folder = None if output is None else output_folder(output, {"alignments.tsv": data})
     entries = entries_of(lexicon)
     alignments = model.align([word for word, _ in entries], [phones for _, phones in entries])

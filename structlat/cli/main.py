@@ -3,15 +3,13 @@
 Each command imports what only it needs, so that `--help` and the quick commands start soon.
 """
 
-import inspect
 import io
 import logging
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 
@@ -22,12 +20,7 @@ from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_json, show, tell, visible
 from structlat.errors import StructlatError, options_spelled_by
 from structlat.io.models.model_file import damaged, read_model
-from structlat.loading import find_model_file
-
-if TYPE_CHECKING:
-    from structlat.estimator import Estimator
-
-Result = TypeVar("Result")
+from structlat.loading import find_model_file, load
 
 _search = click.option(
     "--search",
@@ -42,20 +35,6 @@ _noisy = click.option(
 )
 _encoder = click.option(
     "--encoder", metavar="NAME|DIR", help="The tagger's encoder, if it has moved."
-)
-_raw_text = options.combined(
-    click.option(
-        "--text", is_flag=True, help="Read INPUT as one raw text, and print its spans as JSON."
-    ),
-    click.option(
-        "--lines", is_flag=True, help="Read each line as a raw text, and print its spans as JSON."
-    ),
-    click.option(
-        "--least-sure",
-        type=options.positive,
-        metavar="N",
-        help="Print only the N texts that are most worth annotating.",
-    ),
 )
 _running = options.combined(options.encoding, options.jobs, options.scheduler)
 
@@ -108,31 +87,25 @@ cli.add_command(_ByTask("train", help="Train a model."))
 cli.add_command(_ByTask("certify", help="Train a model, and bound its loss on new data."))
 
 
-def _open(path: str, flags: dict[str, Any]) -> tuple["Estimator[Any]", TaskCommands]:
-    """Return the model, or the noisy draw that `flags` asks for, and its task's commands."""
-    model, noisy = structlat.load(path), flags.pop("noisy", None)
-    if noisy is not None:
-        if model.certificate_ is None:
-            raise StructlatError(f"{path} has no certificate: make one with `structlat certify`")
-        model = model.noisy(noisy)
-    return model, _commands_of(model.task)
-
-
-def _run(
-    command: Callable[..., Result], model: "Estimator[Any]", path: str, flags: dict[str, Any]
-) -> Result:
-    """Call a task's function with the flags that it takes. Giving any other is an error."""
+def _run(name: str, model_path: str, path: str, flags: dict[str, Any]) -> Any:
+    """Call the function of this name for the model's task. A flag that it lacks is an error."""
     from structlat.executor import Executor
 
-    known = inspect.signature(command).parameters
-    context = click.get_current_context()
-    executor = Executor(flags.pop("jobs"), flags.pop("scheduler"), may_fork=bool(context.obj))
-    if "executor" in known:
-        flags["executor"] = executor
-    else:
+    model = load(model_path)
+    if (seed := flags.pop("noisy", None)) is not None:
+        if model.certificate_ is None:
+            cure = "make one with `structlat certify`"
+            raise StructlatError(f"{model_path} has no certificate: {cure}")
+        model = model.noisy(seed)
+    if (command := getattr(_commands_of(model.task), name)) is None:
+        raise StructlatError(f"a {model.task} model has nothing to {name}: use `predict`")
+    may_fork = bool(click.get_current_context().obj)
+    flags["executor"] = executor = Executor(flags.pop("jobs"), flags.pop("scheduler"), may_fork)
+    arguments = options.take_arguments(command, flags)
+    if "executor" not in arguments:
         model.set_params(jobs=executor.jobs, scheduler=executor.scheduler)
-    options.refuse_flags(flags.keys() - known.keys(), f"to this {model.task} model")
-    return command(model, path, **{name: flags[name] for name in flags if name in known})
+    options.refuse_flags(flags, f"to this {model.task} model")
+    return command(model, path, **arguments)
 
 
 @cli.command()
@@ -147,12 +120,22 @@ def _run(
 @click.option(
     "--probabilities", is_flag=True, help="For G2P, print a lexicon: word, probability, phones."
 )
-@options.combined(_raw_text, _encoder, _search, _noisy)
-@options.combined(options.file_format, options.text_key, _running)
+@click.option(
+    "--text", is_flag=True, help="Read INPUT as one raw text, and print its spans as JSON."
+)
+@click.option(
+    "--lines", is_flag=True, help="Read each line as a raw text, and print its spans as JSON."
+)
+@click.option(
+    "--least-sure",
+    type=options.positive,
+    metavar="N",
+    help="Print only the N texts that are most worth annotating.",
+)
+@options.combined(_encoder, _search, _noisy, options.file_format, options.text_key, _running)
 def predict(model: str, source: str, **flags: Any) -> None:
     """Print a model's output for INPUT, which may be - for standard input."""
-    estimator, commands = _open(model, flags)
-    _run(commands.predict, estimator, source, flags)
+    _run("predict", model, source, flags)
 
 
 @cli.command()
@@ -167,9 +150,8 @@ def evaluate(model: str, data: str, **flags: Any) -> None:
     """Score a model on labelled DATA."""
     from structlat.cli.report import Display, report
 
-    estimator, commands = _open(model, flags)
     display = Display(*map(flags.pop, Display.__annotations__))
-    report(_run(commands.evaluate, estimator, data, flags), display)
+    report(_run("evaluate", model, data, flags), display)
 
 
 @cli.command()
@@ -191,10 +173,7 @@ def align(model: str, data: str, **flags: Any) -> None:
 
     MODEL may be `english`, which needs no training and no lexicon.
     """
-    estimator, commands = _open(model, flags)
-    if commands.align is None:
-        raise StructlatError(f"a {estimator.task} model has nothing to align: use `predict`")
-    _run(commands.align, estimator, data, flags)
+    _run("align", model, data, flags)
 
 
 @cli.command()

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -64,7 +65,23 @@ def refuse_flags(names: Iterable[str], reason: str) -> None:
 
 def gather(kind: type[Options], flags: Mapping[str, Any]) -> Options:
     """Make a NamedTuple or TypedDict of options from the flags that have its fields' names."""
-    return kind(**{name: flags[name] for name in kind.__annotations__})
+    return kind(**{name: flags[name] for name in kind.__annotations__ if name in flags})
+
+
+def take_arguments(function: Command, flags: dict[str, Any]) -> dict[str, Any]:
+    """Remove the flags that a function has parameters for, and return them as its arguments.
+
+    A parameter whose type is a NamedTuple gathers the flags that have its fields' names.
+    """
+    arguments, given = {}, flags.copy()
+    for name, parameter in inspect.signature(function).parameters.items():
+        if fields := getattr(parameter.annotation, "_fields", ()):
+            arguments[name] = gather(parameter.annotation, given)
+        elif name in given:
+            arguments[name] = given[name]
+        for taken in fields or [name]:
+            flags.pop(taken, None)
+    return arguments
 
 
 positive = click.IntRange(min=1)

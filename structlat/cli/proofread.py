@@ -1,5 +1,7 @@
 """The `proofread` command."""
 
+from typing import Any
+
 import click
 
 import structlat
@@ -18,23 +20,12 @@ from structlat.loading import load
     "--g2p", metavar="MODEL", help="A model of other words.  [default: train on folds of LEXICON]"
 )
 @options.combined(options.lexicon_reading, options.encoding, options.jobs)
-def proofread(
-    lexicon: str,
-    count: int,
-    g2p: str | None,
-    format: str | None,
-    probabilities: bool | None,
-    header: bool | None,
-    encoding: str | None,
-    jobs: int,
-) -> None:
+def proofread(lexicon: str, count: int, g2p: str | None, jobs: int, **reading: Any) -> None:
     """List a lexicon's least likely entries, to catch typing errors.
 
     Each line has the word, its phones, their probability, and the model's own phones.
     """
-    entries = read_lexicon(
-        lexicon, encoding=encoding, probabilities=probabilities, format=format, header=header
-    )
+    entries = read_lexicon(lexicon, **reading)
     if g2p is None:
         judged = structlat.G2P(jobs=jobs).proofread(entries, count)
     elif isinstance(model := load(g2p), structlat.G2P):

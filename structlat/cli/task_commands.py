@@ -12,8 +12,9 @@ if TYPE_CHECKING:
 class TaskCommands(NamedTuple):
     """Each function takes the model and a path, and then by keyword the flags that it knows.
 
-    Any other flag of its command is refused for this task. A function that takes `executor`
-    shares out its own work with that. For any other, `jobs` and `scheduler` are set on the model.
+    A parameter may gather several flags, as `options.take_arguments` says. Any other flag of the
+    command is refused for this task. A function that takes `executor` shares out its own work with
+    that. For any other, `jobs` and `scheduler` are set on the model.
     """
 
     train: click.Command

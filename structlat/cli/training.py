@@ -22,6 +22,7 @@ if TYPE_CHECKING:  # these import LLVM, which `--help` must not wait for
     from structlat.values.trained import EpochRecord
 
 _INTERRUPTED = 130  # the exit status
+_OUTPUTS = "output", "curve", "curve_plot"
 
 
 class Job(NamedTuple):
@@ -33,8 +34,8 @@ class Job(NamedTuple):
     init: object = None
 
 
-# Reads a task's files. It takes by keyword `data`, `dev`, `init`, `encoding`, the task's own flags,
-# and the other options of `options.training`, which are parameters of the estimator.
+# Reads a task's files. It takes `data`, `dev`, `init`, `encoding` and the task's own flags, as
+# `options.take_arguments` gives them. The other keywords are parameters of the estimator.
 Prepare = Callable[..., Job]
 
 _certificate_options = options.combined(
@@ -64,8 +65,7 @@ def train_command(
     @click.command(help=help)
     @options.combined(options.training(loss_names, default_loss), *flags, options.sweep)
     def train(sweep: dict[str, list[object]], **given: Any) -> None:
-        outputs = _Outputs.taken_from(given)
-        model, data, dev, init = prepare(**given, checkpoint=outputs.checkpoint)
+        model, data, dev, init = _prepare_job(prepare, given)
         with _until_ctrl_c(model):
             if sweep:
                 from structlat.sweeps import best_so_far, describe
@@ -75,7 +75,7 @@ def train_command(
                 emit(f"{loss:.4f}\t{describe(setting)}" for setting, loss in ranked)
             else:
                 model.fit(*data, dev=dev, init=init)
-        outputs.write(model)
+        _write_results(model, given)
 
     return train
 
@@ -86,21 +86,27 @@ def certify_command(
     @click.command(help=help)
     @options.combined(options.training(loss_names), *flags, _certificate_options)
     def certify(as_json: bool, **given: Any) -> None:
-        outputs = _Outputs.taken_from(given)
         # `dev` and `init` go to `certify` unread, for it to refuse with its reason.
         names = "delta", "prior", "prior_share", "draws", "dev", "init"
         settings = {name: given.pop(name) for name in names}
-        job = prepare(**given, dev=None, init=None, checkpoint=outputs.checkpoint)
-        model = job.model
+        model, data, _, _ = _prepare_job(prepare, given | {"dev": None, "init": None})
         with _until_ctrl_c(model):
-            certificate = model.certify(*job.data, **settings)
-        outputs.write(model)
+            certificate = model.certify(*data, **settings)
+        _write_results(model, given)
         if as_json:
             emit_json({**certificate.as_dict(), "statement": str(certificate)})
         else:
             emit([str(certificate)])
 
     return certify
+
+
+def _prepare_job(prepare: Prepare, given: dict[str, Any]) -> Job:
+    if given["curve_plot"]:
+        optional("matplotlib", "plot")  # fails now, and not after the training
+    params = {name: value for name, value in given.items() if name not in _OUTPUTS}
+    arguments = options.take_arguments(prepare, params)
+    return prepare(**arguments, **params, checkpoint=checkpoint_of(given["output"]))
 
 
 @contextmanager
@@ -114,43 +120,26 @@ def _until_ctrl_c(model: "Estimator[Any]") -> Iterator[None]:
             sys.exit(_INTERRUPTED)
 
 
-class _Outputs(NamedTuple):
-    model_file: str
-    curve: str | None
-    curve_plot: str | None
+def _write_results(model: "Estimator[Any]", given: dict[str, Any]) -> None:
+    def place(path: str, keep_suffix: bool) -> str:
+        """Return where to write. An interrupted run replaces nothing."""
+        if not (model.interrupted_ and os.path.isfile(path) and os.path.getsize(path)):
+            return path
+        stem, suffix = os.path.splitext(path) if keep_suffix else (path, "")
+        names = (f"{stem}.partial{number or ''}{suffix}" for number in chain([0], count(2)))
+        return next(name for name in names if not os.path.lexists(name))
 
-    @classmethod
-    def taken_from(cls, given: dict[str, Any]) -> "_Outputs":
-        outputs = cls(given.pop("output"), given.pop("curve"), given.pop("curve_plot"))
-        if outputs.curve_plot:
-            optional("matplotlib", "plot")  # fails now, and not after the training
-        return outputs
-
-    @property
-    def checkpoint(self) -> str:
-        return checkpoint_of(self.model_file)
-
-    def write(self, model: "Estimator[Any]") -> None:
-        def place(path: str, keep_suffix: bool) -> str:
-            """Return where to write. An interrupted run replaces nothing."""
-            if not (model.interrupted_ and os.path.isfile(path) and os.path.getsize(path)):
-                return path
-            stem, suffix = os.path.splitext(path) if keep_suffix else (path, "")
-            names = (f"{stem}.partial{number or ''}{suffix}" for number in chain([0], count(2)))
-            return next(name for name in names if not os.path.lexists(name))
-
-        model.save(saved := place(self.model_file, keep_suffix=False))
-        if self.curve:
-            lines = (json.dumps(record) + "\n" for record in model.history_)
-            write_atomically(place(self.curve, keep_suffix=True), "".join(lines).encode())
-        if self.curve_plot:
-            _draw_curve(
-                model.history_, place(os.fspath(figure_path(self.curve_plot)), keep_suffix=True)
-            )
-        if model.interrupted_:
-            kept = "" if saved == self.model_file else f", and left {self.model_file} as it was"
-            tell(f"Interrupted: saved the best model so far as {saved}{kept}")
-            sys.exit(_INTERRUPTED)
+    output, curve, plot = (given[name] for name in _OUTPUTS)
+    model.save(saved := place(output, keep_suffix=False))
+    if curve:
+        lines = (json.dumps(record) + "\n" for record in model.history_)
+        write_atomically(place(curve, keep_suffix=True), "".join(lines).encode())
+    if plot:
+        _draw_curve(model.history_, place(os.fspath(figure_path(plot)), keep_suffix=True))
+    if model.interrupted_:
+        kept = "" if saved == output else f", and left {output} as it was"
+        tell(f"Interrupted: saved the best model so far as {saved}{kept}")
+        sys.exit(_INTERRUPTED)
 
 
 def _draw_curve(history: "list[EpochRecord]", path: str) -> None:

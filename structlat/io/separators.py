@@ -4,7 +4,6 @@ import csv
 import re
 from collections.abc import Iterable
 
-from structlat.arguments import check_choice
 from structlat.errors import InputError
 
 TAB, SPACES = "\t", " "
@@ -16,11 +15,6 @@ _FORMULA = re.compile(r"'*+(?:[\t\r]|\s*+(?![-+][\d.,]++\Z)[-=+@＝＋－＠]\W*
 
 def format_of(separator: str) -> str:
     return next(name for name, mark in SEPARATORS.items() if mark == separator)
-
-
-def separator_named(format: str) -> str:
-    check_choice("format", format, SEPARATORS)
-    return SEPARATORS[format]
 
 
 def find_separator(lines: Iterable[str], marks: str, cells_hold_spaces: bool) -> str:

@@ -6,7 +6,9 @@ import sys
 import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import takewhile
+from typing import NamedTuple
 
+from structlat.arguments import check_choice
 from structlat.errors import InputError, note, option, warn
 from structlat.io.lexicons import lexicon_ipa
 from structlat.io.lexicons.lexicon_checks import check_is_lexicon
@@ -19,11 +21,11 @@ from structlat.io.lexicons.lexicon_notes import (
 )
 from structlat.io.separators import (
     SEPARATOR_HINT,
+    SEPARATORS,
     SPACES,
     TAB,
     find_separator,
     format_of,
-    separator_named,
     split_csv,
 )
 from structlat.io.text import (
@@ -58,6 +60,18 @@ _LEAST_PROBABILITY = 1e-9
 _MOST_NUMBERS = 4  # the Montreal Forced Aligner has one for the pronunciation, and 3 for silence
 
 
+class LexiconOptions(NamedTuple):
+    """The options of `read_lexicon`, as a command gathers them."""
+
+    encoding: str | None
+    probabilities: bool | None
+    format: str | None
+    header: bool | None
+
+    def read(self, path: PathLike) -> Lexicon:
+        return read_lexicon(path, **self._asdict())
+
+
 def read_lexicon(
     path: PathLike,
     *,
@@ -88,7 +102,8 @@ def read_lexicon(
     hint = SEPARATOR_HINT.fullmatch(filled[0][1]) if filled else None
     lines = [(number, line) for number, line in filled[bool(hint) :] if not line.startswith(";;;")]
     if format is not None:
-        separator = separator_named(format)
+        check_choice("format", format, SEPARATORS)
+        separator = SEPARATORS[format]
     else:
         sample = (line for _, line in lines[:: len(lines) // 1000 + 1] if not line.startswith("#"))
         separator = hint[1] if hint else find_separator(sample, ";,|", cells_hold_spaces=True)
