@@ -21,6 +21,7 @@ from structlat.errors import InputError, StructlatError
 from structlat.executor import Executor
 from structlat.io.spans.documents import spans_of_tags
 from structlat.io.spans.span_files import reference_documents
+from structlat.io.spans.span_format import span_format
 from structlat.io.spans.span_keys import SpanOptions
 from structlat.io.tags.column_checks import why_nothing_to_score
 from structlat.io.tags.column_dialect import ColumnOptions, Dialect
@@ -39,7 +40,8 @@ if TYPE_CHECKING:
     from structlat.tagging.estimator import Tagger
 
 _model_options = options.combined(
-    tag_data.reading_options,
+    options.combined(options.file_format, options.span_reading),
+    options.combined(options.field, options.unknown_label),
     click.option("--costs", metavar="FILE", help="The loss, as lines of: gold predicted cost."),
     click.option("--template", metavar="FILE", help="CRF++ feature templates."),
     click.option(
@@ -79,6 +81,8 @@ def prepare(
     data: str,
     dev: str | None,
     init: str | None,
+    as_columns: ColumnOptions,
+    as_spans: SpanOptions,
     field: str,
     costs: str | None,
     scheme: str,
@@ -86,17 +90,15 @@ def prepare(
     missed_share: float | None = None,
     **params: Any,
 ) -> Job:
-    reading = tag_data.ReadingFlags.taken_from(params)
-    encoding, paths = reading.spans.encoding, [data, dev] if dev else [data]
-    kinds = reading.kinds_of(*paths)
+    kinds = tag_data.span_formats(as_spans, [data, dev] if dev else [data])
     if costs and params["loss"]:
         raise click.UsageError("give --costs or --loss, not both")
     if costs:
-        params["loss"] = read_costs(costs, encoding)
+        params["loss"] = read_costs(costs, as_spans.encoding)
     if missed_share:
         params["incomplete"] = missed_share
     if gazetteers:
-        params["gazetteers"] = [read_gazetteer(path, encoding) for path in gazetteers]
+        params["gazetteers"] = [read_gazetteer(path, as_spans.encoding) for path in gazetteers]
     model = structlat.Tagger(
         scheme=None if scheme == "none" else scheme, conllu_field=field, **params
     )
@@ -105,12 +107,10 @@ def prepare(
     initial = initial_model(start, model)
     learned = initial.chain.label_states.labels if initial else []
     has_columns = bool(model.template) or bool(initial and initial.chain.encoder.columns != 1)
-    file = LabelledFile(
-        data, reading.columns, field, unknown_marks(model.unknown_label), has_columns
-    )
+    file = LabelledFile(data, as_columns, field, unknown_marks(model.unknown_label), has_columns)
     training_data: tuple[object, ...]
     if kinds[0]:
-        training_data = (reference_documents(data, reading.spans),)
+        training_data = (reference_documents(data, as_spans),)
     elif model.shards:
         training_data = (file,)
     else:
@@ -119,7 +119,7 @@ def prepare(
         file = replace(file, keeps_constant_columns=token_width(sentences.tokens[0]) > 1)
     dev_data: object = None
     if dev and kinds[1]:
-        dev_data = reference_documents(dev, reading.spans)
+        dev_data = reference_documents(dev, as_spans)
     elif dev:
         dev_data = tag_data.read_training_columns(replace(file, path=dev), learned)[1:]
     return Job(model, training_data, dev_data, start)
@@ -169,30 +169,21 @@ def predict(
     text: bool,
     lines: bool,
     least_sure: int | None,
-    text_key: str | None,
     encoder: str | None,
-    encoding: str | None,
-    format: str | None,
-    header: bool | None,
-    comments: bool | None,
-    columns: list[int] | None,
+    as_columns: ColumnOptions,
+    as_spans: SpanOptions,
 ) -> None:
     model.set_params(encoder=encoder or model.encoder)
     if model.encoder:  # a network runs on its library's threads, which a fork does not keep
         executor = Executor(executor.jobs, executor.scheduler)
-    reading = tag_data.ReadingFlags(
-        ColumnOptions(encoding, format, header, comments, columns),
-        SpanOptions(encoding, format, text_key=text_key),
-    )
-    kind = None if text or lines else reading.span_format(source)
-    reading.refuse_idle_flags(reads_columns=not (text or lines or kind), reads_spans=bool(kind))
+    encoding = as_spans.encoding
+    kind = None if text or lines else span_format(source, as_spans.format, encoding)
+    tag_data.refuse_idle_flags(reads_columns=not (text or lines or kind), reads_spans=bool(kind))
     if nbest and (text or lines or kind):
         raise click.UsageError("--nbest is for column files")
     if lines or kind:
         blocks = (
-            spans.record_blocks(source, reading.spans)
-            if kind
-            else spans.line_blocks(source, encoding)
+            spans.record_blocks(source, as_spans) if kind else spans.line_blocks(source, encoding)
         )
         if least_sure:
             spans.predict_least_sure(model, executor, blocks, least_sure)
@@ -203,16 +194,10 @@ def predict(
     elif text:
         spans.predict_text(model, executor, source, encoding)
     else:
-        _predict_columns(model, executor, source, reading.columns, nbest)
-
-
-def _predict_columns(
-    model: "Tagger", executor: Executor, source: str, reading: ColumnOptions, nbest: int | None
-) -> None:
-    file = ColumnFile(source, reading, one_column_fits=_columns_of(model) == 1)
-    parts = ((file.dialect, block) for block in file.blocks())
-    for text in executor.map(lambda part: _label_block(model, *part, nbest), parts):
-        emit_text(text)
+        file = ColumnFile(source, as_columns, one_column_fits=_columns_of(model) == 1)
+        parts = ((file.dialect, block) for block in file.blocks())
+        for labelled in executor.map(lambda part: _label_block(model, *part, nbest), parts):
+            emit_text(labelled)
 
 
 def evaluate(
@@ -221,28 +206,17 @@ def evaluate(
     *,
     strict: bool,
     scheme: str | None,
-    tag_names: list[str] | None,
-    text_key: str | None,
-    spans_key: list[str] | None,
-    offsets: str | None,
     encoder: str | None,
-    encoding: str | None,
-    format: str | None,
-    header: bool | None,
-    comments: bool | None,
-    columns: list[int] | None,
+    as_columns: ColumnOptions,
+    as_spans: SpanOptions,
 ) -> Outcome:
     model.set_params(encoder=encoder or model.encoder)
-    reading = tag_data.ReadingFlags(
-        ColumnOptions(encoding, format, header, comments, columns),
-        SpanOptions(encoding, format, tag_names, text_key, spans_key, offsets),
-    )
-    if reading.kinds_of(data)[0]:
-        documents = reference_documents(data, reading.spans)
+    if tag_data.span_formats(as_spans, [data])[0]:
+        documents = reference_documents(data, as_spans)
         return spans.span_outcome(documents, model.predict_spans(d.to_tag for d in documents))
     field, unknown = model.conllu_field or "upos", unknown_marks(model.unknown_label)
     expected = _columns_of(model)
-    sentences, written = LabelledFile(data, reading.columns, field, unknown, expected > 1).read()
+    sentences, written = LabelledFile(data, as_columns, field, unknown, expected > 1).read()
     found = token_width(sentences.tokens[0])
     if found != expected:
         cause = f"expected {expected + 1} columns, the last the label, but found {found + 1}"

@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from itertools import chain
-from typing import Any, NamedTuple, Self
-
-import click
+from typing import Any
 
 from structlat.cli import options
 from structlat.cli.understood import EXAMPLES, Understood
@@ -28,42 +26,19 @@ _FOR_SPANS = "tag_names", "text_key", "spans_key", "offsets"
 _FORMAT_NAMES = {"json": "JSON with spans", "spacy": "spaCy's DocBin", "brat": "brat's standoff"}
 _EXAMPLE_LENGTH = 100
 
-# With --encoding, these are the flags of `train tag` that say how to read DATA.
-reading_options = options.combined(
-    options.file_format, options.span_reading, options.field, options.unknown_label
-)
+
+def refuse_idle_flags(*, reads_columns: bool, reads_spans: bool) -> None:
+    if not reads_columns:
+        options.refuse_flags(_FOR_COLUMNS, "here: it is only for column files")
+    if not reads_spans:
+        options.refuse_flags(_FOR_SPANS, "here: it is only for files of spans, such as JSON")
 
 
-class ReadingFlags(NamedTuple):
-    """The flags that say how to read a tagger's files, for either kind of file."""
-
-    columns: ColumnOptions
-    spans: SpanOptions
-
-    @classmethod
-    def taken_from(cls, flags: dict[str, Any]) -> Self:
-        """Remove the reading flags from those of a command."""
-        both = {name: flags.pop(name, None) for name in ("encoding", "format")}
-        columns = ColumnOptions(**both, **{name: flags.pop(name, None) for name in _FOR_COLUMNS})
-        return cls(columns, SpanOptions(**both, **{n: flags.pop(n, None) for n in _FOR_SPANS}))
-
-    def span_format(self, path: str) -> str | None:
-        return span_format(path, self.spans.format, self.spans.encoding)
-
-    def refuse_idle_flags(self, *, reads_columns: bool, reads_spans: bool) -> None:
-        for is_read, given, names, kind in [
-            (reads_columns, self.columns, _FOR_COLUMNS, "column files"),
-            (reads_spans, self.spans, _FOR_SPANS, "files of spans, such as JSON"),
-        ]:
-            for name in names:
-                if not is_read and getattr(given, name) is not None:
-                    raise click.UsageError(f"{options.as_flag(name, None)} is only for {kind}")
-
-    def kinds_of(self, *paths: str) -> list[str | None]:
-        """Return each file's format of spans, or None for columns. Each flag must suit one."""
-        kinds = list(map(self.span_format, paths))
-        self.refuse_idle_flags(reads_columns=not all(kinds), reads_spans=any(kinds))
-        return kinds
+def span_formats(reading: SpanOptions, paths: list[str]) -> list[str | None]:
+    """Return each file's format of spans, or None for columns. Each flag must suit one file."""
+    kinds = [span_format(path, reading.format, reading.encoding) for path in paths]
+    refuse_idle_flags(reads_columns=not all(kinds), reads_spans=any(kinds))
+    return kinds
 
 
 def read_training_columns(
@@ -85,13 +60,12 @@ def check(
     data: str, *, field: str = "upos", unknown_label: str | None = None, **flags: Any
 ) -> Understood:
     """Read DATA as `train tag` does, with its errors and warnings, and train nothing."""
-    reading = ReadingFlags.taken_from(flags)
-    if kind := reading.kinds_of(data)[0]:
-        from structlat.tagging.training.corpus import (
-            check_corpus,  # `predict` needs no training code
-        )
+    as_spans = options.gather(SpanOptions, flags)
+    if kind := span_formats(as_spans, [data])[0]:
+        # `predict` shares this module, and needs no training code.
+        from structlat.tagging.training.corpus import check_corpus
 
-        annotations = read_reference(data, reading.spans)
+        annotations = read_reference(data, as_spans)
         documents = annotations.documents
         words, tags, _ = tag_documents(documents, tokenizer_for(documents))
         sentences = check_corpus(LabelledSentences.of(words, tags, unknown_label)).sentences
@@ -105,7 +79,8 @@ def check(
             types,
             [_mark_start(document) for document in documents if document.spans][:EXAMPLES],
         )
-    file = LabelledFile(data, reading.columns, field, unknown_marks(unknown_label))
+    as_columns = options.gather(ColumnOptions, flags)
+    file = LabelledFile(data, as_columns, field, unknown_marks(unknown_label))
     format, sentences, labels = read_training_columns(file)
     return Understood(
         "CoNLL-U" if format == "conllu" else f"columns ({format})",

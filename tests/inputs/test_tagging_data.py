@@ -209,7 +209,8 @@ def test_flags_name_the_keys_and_the_unit(write, model):
     flags += ["--spans-key", "b", "--offsets", "utf-16", "--json"]
     assert "PER" in json.loads(printed("evaluate", model, data, *flags))["types"]
     refused = run("evaluate", model, write("columns", table("{word} {tag}")), *flags)
-    assert refused.exit_code == 2 and "--text-key is only for files of spans" in refused.stderr
+    assert refused.exit_code == 2
+    assert "--text-key does not apply here: it is only for files of spans" in refused.stderr
 
 
 @pytest.mark.parametrize("passes", [1, 2])
@@ -224,14 +225,14 @@ def test_predictions_are_scored_against_the_annotations_beside_them(write, model
 
 
 def test_what_was_understood(write):
-    from structlat.cli.tag_data import check
-
-    found = check(str(write("data.jsonl", jsonl(RECORDS))))
-    assert found.counts == {"texts": 16, "spans": 16, "sentences": 16, "tokens": 64}
-    assert (found.labels, found.examples[0]) == ({"PER": 16}, "[Ada PER] left Oslo .")
-    found = check(str(write("data", table("{i} {word} {tag}"))), columns=[2, 3])
-    assert (found.format, found.counts) == ("columns (spaces)", {"sentences": 16, "tokens": 64})
-    assert found.examples[0] == "Ada/B-PER left/O Oslo/B-LOC ./O" and len(found.examples) == 3
+    found = json.loads(printed("check", write("data.jsonl", jsonl(RECORDS)), "--json"))
+    assert found["counts"] == {"texts": 16, "spans": 16, "sentences": 16, "tokens": 64}
+    assert (found["labels"], found["examples"][0]) == ({"PER": 16}, "[Ada PER] left Oslo .")
+    data = write("data", table("{i} {word} {tag}"))
+    found = json.loads(printed("check", data, "--columns", "2,3", "--json"))
+    assert found["format"] == "columns (spaces)"
+    assert found["counts"] == {"sentences": 16, "tokens": 64}
+    assert found["examples"][0] == "Ada/B-PER left/O Oslo/B-LOC ./O" and len(found["examples"]) == 3
 
 
 # Gazetteers.

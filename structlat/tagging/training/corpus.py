@@ -23,7 +23,7 @@ from structlat.tagging.inputs import (
     TargetsLike,
     zip_with_labels,
 )
-from structlat.tagging.partial_labels import UNKNOWN, GivenLabel, Label, Reference, plain_bigrams
+from structlat.tagging.partial_labels import UNKNOWN, GivenLabel, Label, plain_bigrams
 from structlat.tagging.raw_text.span_labels import tag_documents
 from structlat.tagging.raw_text.tokenizer import Tokenizer
 
@@ -106,7 +106,7 @@ def check_corpus(data: LabelledSentences, learned: Collection[Label] = ()) -> La
             f"{fault}. Give each sentence a list of its own; in raw text, end each with a stop "
             "and start the next with a capital, or put a blank line between them"
         )
-    found = _find_two_labels(labels)
+    found = set(chain.from_iterable(labels)) - {UNKNOWN}
     if found.isdisjoint(learned) and (fault := why_nothing_to_learn(found, len(sentences.tokens))):
         raise StructlatError(fault)
     words = (token for token in sentences.tokens[:_SAMPLE_TOKENS] if isinstance(token, str))
@@ -114,12 +114,3 @@ def check_corpus(data: LabelledSentences, learned: Collection[Label] = ()) -> La
     if are_typed_chunk_tags(words) and not are_typed_chunk_tags(first_labels):
         raise StructlatError("the tokens are chunk tags: give the sentences first, then the labels")
     return data
-
-
-def _find_two_labels(labels: list[list[Reference]]) -> set[Reference]:
-    """Read known labels until two differ, which mostly takes no more than one sentence."""
-    found = set[Reference]()
-    for row in labels:
-        if len(found := found.union(row) - {UNKNOWN}) > 1:
-            break
-    return found
