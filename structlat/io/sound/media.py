@@ -68,9 +68,11 @@ class Media(NamedTuple):
             number = self.container.streams.audio.index(self.track) + 1
             warn(f"{self.name}: only track {number} of its {tracks} audio tracks is read")
         layout, channels = self.track.layout, self.track.channels
+        # One plane is interleaved already, so a mono frame at `rate` can pass through as it is.
+        format = "fltp" if channels == 1 else "flt"
         done = 0.0  # seconds of silence
         for (silence, *_), frames in groupby(self._frames(), _run_of):
-            resampler = optional("av", "speech").AudioResampler("flt", layout, rate, _BLOCK)
+            resampler = optional("av", "speech").AudioResampler(format, layout, rate)
             for frame in chain(_in_batches(frame for _, frame in frames), [None]):
                 for block in resampler.resample(frame):
                     samples = np.frombuffer(block.planes[0], np.float32, block.samples * channels)
