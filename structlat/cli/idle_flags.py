@@ -4,12 +4,10 @@ The estimators refuse their own options. These are the flags that never reach th
 they overrule.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import click
-
-from structlat.cli.options import is_given
+from structlat.cli.options import is_given, refuse_flags
 from structlat.io.speech.recordings import Recording
 
 if TYPE_CHECKING:
@@ -17,28 +15,23 @@ if TYPE_CHECKING:
     from structlat.speech.options import SpeechOptions
 
 
-def _refuse(names: Iterable[str], reason: str) -> None:
-    for name in filter(is_given, names):
-        raise click.UsageError(f"--{name.replace('_', '-')} does not apply {reason}")
-
-
 def check_lexicon_flags() -> None:
     if not is_given("lexicon"):
-        _refuse(["format", "probabilities", "header"], "without --lexicon")
+        refuse_flags(["format", "probabilities", "header"], "without --lexicon")
 
 
 def check_transcript_flags(recordings: Sequence[Recording]) -> None:
     """Refuse a flag for a kind of transcript that none of these recordings has."""
     if recordings and not any(recording.tiers for recording in recordings):
-        _refuse(["tier"], "here, since no transcript is a TextGrid")
+        refuse_flags(["tier"], "here, since no transcript is a TextGrid")
 
 
 def check_aligner_flags(on_words: bool) -> None:
     if on_words:
         flags = "dev", "sweep", "curve", "curve_plot", "scheduler"
-        _refuse(flags, "to an aligner of words, which has no stages to train")
+        refuse_flags(flags, "to an aligner of words, which has no stages to train")
     else:
-        _refuse(["g2p"], "to marked phones, and no model keeps it: give it to `align`")
+        refuse_flags(["g2p"], "to marked phones, and no model keeps it: give it to `align`")
 
 
 def check_feature_flags(model: "SpeechOptions", start: "SpeechModel | None", floored: bool) -> None:
@@ -52,9 +45,9 @@ def check_feature_flags(model: "SpeechOptions", start: "SpeechModel | None", flo
         }
         for name, value in kept.items():
             if getattr(model, name) != value:
-                _refuse([name], "with --init, whose model keeps its own. Leave it out")
+                refuse_flags([name], "with --init, whose model keeps its own. Leave it out")
     elif model.frame_shift is not None:
         if model.features != "mfcc":
-            _refuse(["features"], "with --frame-shift, which reads frames of your own")
+            refuse_flags(["features"], "with --frame-shift, which reads frames of your own")
     elif floored and model.features == "mfcc":
-        _refuse(["features"], "to an aligner of words as mfcc: it takes floored-mfcc or fbank")
+        refuse_flags(["features"], "to an aligner of words as mfcc: it takes floored-mfcc or fbank")

@@ -38,9 +38,6 @@ class OutputPath(click.ParamType):
     name: str
     outputs: Callable[[str], list[PlannedOutput]]
 
-    def convert(self, value: str, *_: object) -> str:
-        return value
-
 
 def checkpoint_of(model: str) -> str:
     return f"{model}.checkpoint"

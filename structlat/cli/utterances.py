@@ -1,8 +1,8 @@
 """Files of utterances: their error rates for `score`, and what `check` shows of one."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -10,11 +10,11 @@ from structlat.cli import options
 from structlat.cli.report import Outcome
 from structlat.cli.summaries import error_lines, speaker_lines
 from structlat.cli.understood import EXAMPLES, Understood
-from structlat.errors import InputError, note, warn
+from structlat.errors import InputError, StructlatError, note, warn
 from structlat.io.formats import RATE_NAMES, UTTERANCE_FORMATS
 from structlat.io.scoring.scored_files import UtteranceOptions, Utterances, match_utterances
-from structlat.io.scoring.speakers import speakers_of
 from structlat.io.text import name_of
+from structlat.io.transcription.listings import read_speakers
 from structlat.io.unspaced import is_unspaced
 from structlat.metrics import edits
 from structlat.metrics.edits import Comparison, EditOptions, compare_each, summarise
@@ -25,7 +25,9 @@ def score_utterances(paths: list[str], keep: bool, flags: Mapping[str, Any]) -> 
     """Score the systems that follow the reference in `paths`, by the flags of `score`."""
     references, systems = [paths[0], *flags["more"]], paths[1:]
     files = match_utterances(references, systems, options.gather(UtteranceOptions, flags))
-    files, starts = _peek(files)
+    head = list(islice(files.rows, edits.SAMPLE))
+    sides = zip(*(texts for _, texts in head), strict=True)
+    starts = [edits.sample_text([texts[0] for texts in side]) for side in sides]
     if not starts:
         raise InputError(name_of(paths[0]), "no utterances to score")
     if not flags["ignore_case"]:
@@ -38,11 +40,27 @@ def score_utterances(paths: list[str], keep: bool, flags: Mapping[str, Any]) -> 
         options.refuse_flags(["more"], "to STM: write alternatives as { a / b }")
         edit_options["weights"] = flags["weights"] if options.is_given("weights") else "sclite"
     by_speaker = flags["by_speaker"] or bool(flags["utt2spk"])
-    outcome = _score_edits(len(references), len(systems), files, keep or by_speaker, edit_options)
-    if not by_speaker:
-        return outcome
-    speakers = speakers_of(outcome.ids, files, flags["utt2spk"], flags["encoding"])
-    return _with_speakers(outcome, speakers, RATE_NAMES[unit])
+    rows, keep = chain(head, files.rows), keep or by_speaker
+    kept = list(rows) if keep else []  # otherwise the files are read as streams
+
+    def compare(system: int) -> Iterator[Comparison]:
+        count = len(references)
+        pairs = ((sum(texts[:count], []), texts[count + system][0]) for _, texts in kept or rows)
+        return compare_each(pairs, **edit_options)
+
+    by_system = [list(compare(system)) for system in range(len(systems))] if keep else []
+    rates, weights = summarise(by_system[0] if keep else compare(0)), edit_options["weights"]
+    ids, rate_name = [key for key, _ in kept], RATE_NAMES[unit]
+    lines = [*error_lines(rates, rate_name), f"read as {files.format}, with {weights} weights"]
+    result = {**rates, "format": files.format, "weights": weights, "unit": unit}
+    if by_speaker:
+        groups: dict[str, list[Comparison]] = {}
+        speakers = _speakers_of(ids, files, flags["utt2spk"], flags["encoding"])
+        for speaker, comparison in zip(speakers, by_system[0], strict=True):
+            groups.setdefault(speaker, []).append(comparison)
+        result["speakers"] = own = {name: summarise(groups[name]) for name in sorted(groups)}
+        lines += ["", *speaker_lines(own, rate_name)]
+    return Outcome(result, lines, ids, *by_system, tested=[Figure(rate_name, error_ratio)])
 
 
 def _unit_for_script(unit: str, sides: list[str]) -> str:
@@ -69,58 +87,24 @@ def _warn_of_case(reference: str, hypothesis: str) -> None:
         warn("one file is in capitals and the other is not; case counts without --ignore-case")
 
 
-def _peek(files: Utterances) -> tuple[Utterances, list[str]]:
-    """Return the files again, and the first utterances of each as one text."""
-    head = list(islice(files.rows, edits.SAMPLE))
-    sides = zip(*(texts for _, texts in head), strict=True)
-    starts = [edits.sample_text([texts[0] for texts in side]) for side in sides]
-    return Utterances(files.format, chain(head, files.rows), files.speakers), starts
+def _speakers_of(
+    ids: Sequence[str], files: Utterances, utt2spk: str | None, encoding: str | None
+) -> list[str]:
+    """Return each id's speaker: from `utt2spk`, from the files, or from the id as in sclite."""
+    listed = files.speakers if utt2spk is None else read_speakers(utt2spk, encoding)
+    if utt2spk is not None and (missing := [key for key in ids if key not in listed]):
+        raise InputError(name_of(utt2spk), f"has no speaker for {missing[0]!r}")
+    if listed:
+        return [listed[key] for key in ids]
+    if files.format not in ("trn", "kaldi", "ctm"):
+        raise StructlatError(f"files read as {files.format} name no speakers: pass --utt2spk")
+    note("Took each id up to its first - or _ as the speaker; --utt2spk names them.")
+    return [re.split("-" if "-" in key else "_", key)[0] for key in ids]
 
 
-def _score_edits(
-    references: int, systems: int, files: Utterances, keep: bool, edit_options: EditOptions
-) -> Outcome:
-    """Compare each system with the references. Without `keep`, the files are read as streams."""
-    kept = list(files.rows) if keep else []
-
-    def compare(system: int) -> Iterator[Comparison]:
-        pairs = (
-            (sum(texts[:references], []), texts[references + system][0])
-            for _, texts in kept or files.rows
-        )
-        return compare_each(pairs, **edit_options)
-
-    by_system = [list(compare(system)) for system in range(systems)] if keep else []
-    rates, weights = summarise(by_system[0] if keep else compare(0)), edit_options["weights"]
-    rate_name = RATE_NAMES[edit_options["unit"]]
-    lines = error_lines(rates, rate_name)
-    lines.append(f"read as {files.format}, with {weights} weights")
-    result = {**rates, "format": files.format, "weights": weights, "unit": edit_options["unit"]}
-    ids, tested = [key for key, _ in kept], [Figure(rate_name, error_ratio)]
-    return Outcome(result, lines, ids, *by_system, tested=tested)
-
-
-def _with_speakers(outcome: Outcome, speakers: Sequence[str], rate_name: str) -> Outcome:
-    groups: dict[str, list[Comparison]] = {}
-    for speaker, comparison in zip(speakers, outcome.compared, strict=True):
-        groups.setdefault(speaker, []).append(comparison)
-    rates = {name: summarise(groups[name]) for name in sorted(groups)}
-    lines = [*outcome.lines, "", *speaker_lines(rates, rate_name)]
-    return replace(outcome, result={**outcome.result, "speakers": rates}, lines=lines)
-
-
-def check(
-    data: str,
-    *,
-    format: str | None = None,
-    encoding: str | None = None,
-    sentence_marks: bool = False,
-    ref_key: str | None = None,
-) -> Understood:
+def check(data: str, **flags: Any) -> Understood:
     """Read the file as `score` would read a reference."""
-    files = match_utterances(
-        [data], [], UtteranceOptions(format, encoding, sentence_marks, ref_key)
-    )
+    files = match_utterances([data], [], UtteranceOptions(**flags))
     words, examples, utterances = Counter[str](), list[str](), 0
     for key, [[text, *_]] in files.rows:
         utterances += 1

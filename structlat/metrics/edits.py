@@ -91,7 +91,7 @@ def compare_each(
     markup: bool = False,
 ) -> Iterator[Comparison]:
     """Compare each (references, hypothesis). Of equally close references, the first counts."""
-    check_choice("weights", weights, ("unit", "sclite"))
+    check_choice("weights", weights, WEIGHTS)
     tokens_of = make_tokeniser(unit, fold, ignore_case, ignore_punctuation)
     edits_of = _unit_edits if weights == "unit" else sclite_edits
     words_of = make_tokeniser(
@@ -278,9 +278,7 @@ def position_by_position(
     """Compare sequences of tags, which pair up by their place and need no alignment."""
     compared = []
     for gold, found in zip(references, hypotheses, strict=True):
-        wrong = (i for i, (a, b) in enumerate(zip(gold, found, strict=True)) if a != b)
-        is_right = list(gold) == list(found)
-        compared.append(
-            Comparison(gold, found, [] if is_right else [("replace", i, i) for i in wrong])
-        )
+        places = () if list(gold) == list(found) else range(len(gold))
+        wrong = [("replace", i, i) for i in places if gold[i] != found[i]]
+        compared.append(Comparison(gold, found, wrong))
     return compared

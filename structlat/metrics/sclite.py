@@ -6,9 +6,8 @@ import numpy as np
 
 from structlat.limits import check_cells
 
-EditOperation = tuple[
-    str, int, int
-]  # "replace", "delete" or "insert", and its places in the two sequences
+# "replace", "delete" or "insert", and its places in the two sequences.
+EditOperation = tuple[str, int, int]
 
 GAP, SUBSTITUTION = 3, 4
 PAIR, INSERT, DELETE = range(3)  # in the order that sclite prefers them when they tie

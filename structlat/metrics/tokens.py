@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 
 from structlat.arguments import check_choice
 from structlat.errors import StructlatError
+from structlat.io.formats import RATE_NAMES
 from structlat.io.unspaced import UNSPACED, compile_regex, mixed_tokens
 from structlat.metrics.folding import Fold, fold_phones, read_phone_map
 
 ScoredText = str | Sequence[str]  # tokens in a list, or in a string with spaces between them
 Tokeniser = Callable[[ScoredText], Sequence[str]]
-
-UNITS = ("word", "phone", "char", "mixed")
 
 _SPACED_LETTER = rf"(?![{UNSPACED}])[\p{{L}}\p{{M}}\p{{N}}]"
 # Punctuation that changes what is said, and so stays.
@@ -56,7 +55,7 @@ def make_tokeniser(
     unit: str, fold: Fold | None, ignore_case: bool, ignore_punctuation: bool
 ) -> Tokeniser:
     """Return a function that gives an utterance's tokens. Characters come as one string."""
-    check_choice("unit", unit, UNITS)
+    check_choice("unit", unit, RATE_NAMES)
     mapping = None if fold is None else read_phone_map(fold)
     if mapping is not None:  # its phones must be spelled as the tokens will be
         plain = make_tokeniser("phone", None, ignore_case, ignore_punctuation)

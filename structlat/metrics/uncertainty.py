@@ -1,6 +1,6 @@
 """How far a score can be trusted: resampling whole utterances, with a fixed seed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TypedDict, Unpack
 
 import numpy as np
@@ -40,11 +40,11 @@ def _resampled(rows: Floats) -> Floats:
     )
 
 
-def _swapped(rows: Floats) -> Iterator[Floats]:
-    """Yield the column totals when each utterance's two systems are swapped at random."""
+def _swapped(rows: Floats) -> Floats:
+    """Return the column totals when each utterance's two systems are swapped at random."""
     kinds, counts = np.unique(rows, axis=0, return_counts=True)
     rng, change = np.random.default_rng(0), np.roll(kinds, 2, 1) - kinds
-    return (counts @ kinds + rng.binomial(counts, 0.5) @ change for _ in range(_RESAMPLES))
+    return counts @ kinds + [rng.binomial(counts, 0.5) @ change for _ in range(_RESAMPLES)]
 
 
 def _central_95(values: Floats) -> list[float]:
@@ -64,7 +64,7 @@ def difference_of(
         return _rate(totals[..., :2]) - _rate(totals[..., 2:])
 
     observed = float(difference(rows.sum(0)))
-    as_extreme = np.abs(difference(np.array(list(_swapped(rows))))) >= abs(observed) - 1e-12
+    as_extreme = np.abs(difference(_swapped(rows))) >= abs(observed) - 1e-12
     return {
         "difference": observed,
         "interval": _central_95(difference(_resampled(rows))),

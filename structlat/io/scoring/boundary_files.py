@@ -1,7 +1,6 @@
 """Timed transcripts of marked and of predicted boundaries, matched file by file."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 from structlat.errors import InputError, warn
 from structlat.io.folders import Folder, name_some, note_unused_parts
@@ -11,15 +10,11 @@ from structlat.io.transcription.transcripts import TranscriptOptions, read_trans
 from structlat.io.transcription.turns import TimedTokens
 
 
-class TimedPairs(NamedTuple):
-    pairs: list[tuple[TimedTokens, TimedTokens]]  # marked, and predicted
-    unpaired_files: int
-
-
 def match_timed(
     reference: str, hypothesis: str, options: TranscriptOptions, rate: int
-) -> TimedPairs:
-    """Pair up two files, or the files of two folders. One with no counterpart gets a warning."""
+) -> tuple[list[tuple[TimedTokens, TimedTokens]], int]:
+    """Pair up two files, or the files of two folders, and count those with no counterpart."""
+    options = options._replace(whole_labels=True)
     sides = [_timed_files(Path(root), options.words) for root in (reference, hypothesis)]
     if all(len({key.name for key in side}) == len(side) for side in sides):
         # No two files share a name, so the folders need not agree.
@@ -31,13 +26,18 @@ def match_timed(
         if lone := [str(path) for key, path in own.items() if key not in others]:
             warn(f"not scored, with no counterpart in {folder}: {name_some(lone)}")
     unused: dict[str, list[str]] = {}
-    pairs = [
-        (_timed(path, options, rate, unused), _timed(predicted[key], options, rate, unused))
-        for key, path in marked.items()
-        if key in predicted
-    ]
+
+    def read(path: Path) -> TimedTokens:
+        found = read_transcript(path, options, lambda: AudioSize(0, rate))
+        if found is None or found.times is None:
+            raise InputError(path, f"has no timed {'words' if options.words else 'phones'}")
+        for part in found.unused:
+            unused.setdefault(part, []).append(str(path))
+        return [(token, *times) for token, times in zip(found.tokens, found.times, strict=True)]
+
+    pairs = [(read(path), read(predicted[key])) for key, path in marked.items() if key in predicted]
     note_unused_parts(reference, unused)
-    return TimedPairs(pairs, len(marked.keys() ^ predicted.keys()))
+    return pairs, len(marked.keys() ^ predicted.keys())
 
 
 def _timed_files(root: Path, words: bool) -> dict[Path, Path]:
@@ -56,15 +56,3 @@ def _timed_files(root: Path, words: bool) -> dict[Path, Path]:
     folder.used.update(files.values())
     folder.note_unused()
     return {key: Path(file.path) for key, file in files.items()}
-
-
-def _timed(
-    path: Path, options: TranscriptOptions, rate: int, unused: dict[str, list[str]]
-) -> TimedTokens:
-    """Read a file, and add its name to `unused` under each of its parts that is not read."""
-    found = read_transcript(path, options._replace(whole_labels=True), lambda: AudioSize(0, rate))
-    if found is None or found.times is None:
-        raise InputError(path, f"has no timed {'words' if options.words else 'phones'}")
-    for part in found.unused:
-        unused.setdefault(part, []).append(str(path))
-    return [(token, *times) for token, times in zip(found.tokens, found.times, strict=True)]

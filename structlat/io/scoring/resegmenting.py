@@ -1,39 +1,55 @@
-"""Sharing out the words of an STM hypothesis among the segments of an STM reference.
-
-Two systems cut speech at different places, and STM has no time for each word. So the words of a
-channel are aligned as a whole, and each goes to the segment of the reference word that it meets.
-"""
+"""Sharing out the words of a CTM or STM hypothesis among the segments of an STM reference."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
+from typing import Any
 
-from structlat.errors import note
+from structlat.errors import InputError, note, warn
 from structlat.io.text import NumberedLine
-from structlat.io.transcription import stm
-from structlat.io.transcription.stm import Channel, StmSegment
+from structlat.io.transcription.stm import Channel, CtmWord, StmSegment, read_ctm, read_stm
 from structlat.io.unspaced import mixed_tokens
 
 
-def share_out_segments(
-    channels: dict[Channel, list[StmSegment]], name: str, lines: Iterable[NumberedLine]
+def share_out(
+    channels: dict[Channel, list[StmSegment]], name: str, format: str, lines: Iterable[NumberedLine]
 ) -> list[str]:
-    """Return the words of an STM file for each of the `scored_segments`."""
-    found = stm.read_stm(name, lines)
-    stm.check_channels(channels, name, {key: segments[0].line for key, segments in found.items()})
+    """Return the hypothesis's words for each segment that is scored."""
+    if format not in ("stm", "ctm"):
+        raise InputError(name, f"an STM reference needs times, as in CTM or STM, not {format}")
+    found = read_ctm(name, lines) if format == "ctm" else read_stm(name, lines)
+    for key in found.keys() - channels.keys():
+        cause = f"the reference has no recording {key[0]!r} with a channel {key[1]!r}"
+        raise InputError(name, cause, found[key][0].line)
+    if silent := sorted(channels.keys() - found.keys()):
+        warn(f"{name}: no words for {len(silent)} of the channels, such as {' '.join(silent[0])!r}")
     texts, ignored = [], 0
     for key, segments in channels.items():
-        spoken = [segment for segment in found.get(key, []) if segment.is_scored]
-        homes = _nearest(segments, spoken)
-        # By home first, so that speakers who overlap come in the reference's order.
-        placed = sorted(zip(homes, spoken, strict=True), key=lambda pair: pair[0])
-        scored = [(home, segment.text) for home, segment in placed if segments[home].is_scored]
-        ignored += len(placed) - len(scored)
-        shares = _share_out(segments, scored)
-        texts += [text for text, s in zip(shares, segments, strict=True) if s.is_scored]
+        own: list[Any] = found.get(key, [])
+        shares = _by_middle(segments, own) if format == "ctm" else _by_alignment(segments, own)
+        for segment, share in zip(segments, shares, strict=True):
+            if segment.is_scored:
+                texts.append("".join(share).strip())
+            else:
+                ignored += len(share)
     if ignored:
-        note(f"{name}: {ignored:,} segments lie where the reference says not to score.")
+        items = "words" if format == "ctm" else "segments"
+        note(f"{name}: {ignored:,} {items} lie where the reference says not to score.")
     return texts
+
+
+def _by_middle(references: list[StmSegment], words: list[CtmWord]) -> list[list[str]]:
+    """Give each word to the first segment that ends after its middle, or else to the last.
+
+    So a word between two segments is an insertion in the later one, as it is in sclite.
+    """
+    shares: list[list[str]] = [[] for _ in references]
+    home = 0
+    for word in words:
+        while word.middle >= references[home].end and home < len(references) - 1:
+            home += 1
+        shares[home].append(f" {word.word}")
+    return shares
 
 
 def _nearest(references: list[StmSegment], hypotheses: list[StmSegment]) -> list[int]:
@@ -68,14 +84,25 @@ def _letters(piece: str) -> str:
     return "".join(filter(str.isalnum, piece.casefold()))
 
 
-def _share_out(references: list[StmSegment], hypotheses: list[tuple[int, str]]) -> list[str]:
-    """Return a text for each reference, from texts that each come with their nearest one."""
+def _by_alignment(references: list[StmSegment], hypotheses: list[StmSegment]) -> list[list[str]]:
+    """Return the pieces for each reference that is scored, and the segments within each other one.
+
+    Two systems cut speech at different places, and STM has no time for each word. So the words are
+    aligned as a whole, and each goes to the segment of the reference word that it meets.
+    """
     from rapidfuzz.distance import Levenshtein  # which `structlat check` need not wait for
 
-    expected = [(n, p) for n, s in enumerate(references) if s.is_scored for p in _pieces(s.text)]
-    found = [(home, piece) for home, text in hypotheses for piece in _pieces(text)]
-    sides = ([_letters(piece) for _, piece in side] for side in (expected, found))
     shares: list[list[str]] = [[] for _ in references]
+    spoken, found = [segment for segment in hypotheses if segment.is_scored], []
+    # By home first, so that speakers who overlap come in the reference's order.
+    placed = zip(_nearest(references, spoken), spoken, strict=True)
+    for home, segment in sorted(placed, key=lambda pair: pair[0]):
+        if references[home].is_scored:
+            found += [(home, piece) for piece in _pieces(segment.text)]
+        else:
+            shares[home].append(segment.text)
+    expected = [(n, p) for n, s in enumerate(references) if s.is_scored for p in _pieces(s.text)]
+    sides = ([_letters(piece) for _, piece in side] for side in (expected, found))
     for run in Levenshtein.opcodes(*sides, score_hint=64):
         start = run.src_start
         for step, (home, piece) in enumerate(found[run.dest_start : run.dest_end]):
@@ -85,4 +112,4 @@ def _share_out(references: list[StmSegment], hypotheses: list[tuple[int, str]]) 
                 shares[min(max(home, before), after)].append(piece)
             else:
                 shares[expected[start + step][0]].append(piece)
-    return ["".join(pieces).strip() for pieces in shares]
+    return shares

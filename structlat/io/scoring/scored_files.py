@@ -9,7 +9,8 @@ from typing import NamedTuple
 from structlat.errors import InputError, StructlatError, note, option
 from structlat.io.formats import UTTERANCE_FORMATS
 from structlat.io.lexicons import ipa
-from structlat.io.scoring import json_transcripts, resegmenting
+from structlat.io.scoring import json_transcripts
+from structlat.io.scoring.resegmenting import share_out
 from structlat.io.scoring.utterance_formats import formats_of
 from structlat.io.text import Block, NumberedLine, name_of, read_blocks
 from structlat.io.transcription import listings, stm
@@ -18,9 +19,9 @@ from structlat.io.transcription.label_files import SCORE
 _HEAD = 10_000  # lines of each file that tell its format
 _MAY_HAVE_MARK = re.compile(r"<[/sS][sS>iI]")  # much faster to find than a whole mark
 
-MatchedTexts = tuple[
-    str, list[list[str]]
-]  # an id and, for each file, one text or a lexicon's several
+# An id and, for each file, one text or a lexicon's several.
+MatchedTexts = tuple[str, list[list[str]]]
+_Entry = tuple[int, str, list[str]]  # one file's line, id and texts
 
 
 class UtteranceOptions(NamedTuple):
@@ -67,19 +68,16 @@ def _without_sentence_marks(name: str, blocks: Iterable[Block]) -> Iterator[Bloc
 def _by_line(names: list[str], files: list[Iterable[NumberedLine]]) -> Iterator[MatchedTexts]:
     """Match the files line by line. A line that is blank in all counts only if text follows."""
     last_yielded = 0
-    ended: dict[str, int] = {}  # the number of lines in each file that has ended
+    ended = None  # the name of the file that ended first, and its number of lines
     for number, lines in enumerate(zip_longest(*files), 1):
         texts = [[line[1] if line else ""] for line in lines]
-        if None in lines:
-            for name, line in zip(names, lines, strict=True):
-                if line is None:
-                    ended.setdefault(name, number - 1)
+        if None in lines and not ended:
+            ended = names[lines.index(None)], number - 1
         if not any([text.strip() for [text] in texts]):
             continue
         if ended:
             filled = next(n for n, [text] in zip(names, texts, strict=True) if text.strip())
-            name, size = next(iter(ended.items()))
-            rest = files[names.index(filled)]
+            (name, size), rest = ended, files[names.index(filled)]
             total = max((last for last, line in rest if line.strip()), default=number)
             cause = f"{name} ends after {size} lines, but this file has {total}"
             raise InputError(filled, cause, size + 1)
@@ -89,28 +87,22 @@ def _by_line(names: list[str], files: list[Iterable[NumberedLine]]) -> Iterator[
         last_yielded = number
 
 
-def _keyed(file: _File) -> Iterator[tuple[str, int, list[str]]]:
-    """Yield (id, line, texts) for each utterance."""
-    name, format, lines = file[:3]
+def _entries(file: _File) -> Iterator[_Entry]:
+    name, format, lines, ids, _ = file
     if format == "lexicon":
         return _pronunciations(name, lines)
-    if file.ids:
-        return ((key, line, [text]) for key, (line, text) in zip(file.ids, lines, strict=True))
+    if ids:
+        return ((line, key, [text]) for key, (line, text) in zip(ids, lines, strict=True))
     if format == "stm":
         raise InputError(name, "an STM hypothesis needs an STM reference. Is this file REF?")
-    found = (
-        stm.ctm_utterances(name, lines)
-        if format == "ctm"
-        else listings.read_utterances(name, lines, format)
-    )
-    return ((key, number, [text]) for number, key, text in found)
+    if format == "ctm":
+        return ((line, key, [text]) for line, key, text in stm.ctm_utterances(name, lines))
+    return ((n, key, [text]) for n, key, text in listings.read_utterances(name, lines, format))
 
 
-def _pronunciations(
-    name: str, lines: Iterable[NumberedLine]
-) -> Iterator[tuple[str, int, list[str]]]:
+def _pronunciations(name: str, lines: Iterable[NumberedLine]) -> Iterator[_Entry]:
     """Yield each word with its pronunciations. The file is read whole, since they may lie apart."""
-    found: dict[str, tuple[str, int, list[str]]] = {}
+    found: dict[str, _Entry] = {}
     for number, line in lines:
         word, text, *rest = [*line.split("\t"), ""]
         # `predict` may write a probability before the phones, or a score after them.
@@ -122,9 +114,9 @@ def _pronunciations(
             raise InputError(name, "phones without a word before them", number)
         if word.strip():
             word = unicodedata.normalize("NFC", word.strip())
-            found.setdefault(word, (word, number, []))[2].append(text)
+            found.setdefault(word, (number, word, []))[2].append(text)
     sample = list(found.values())[:: len(found) // 200 + 1]
-    if ipa.are_unspaced([(word, texts[0]) for word, _, texts in sample]):
+    if ipa.are_unspaced([(word, texts[0]) for _, word, texts in sample]):
         note(f"{name}: cut the IPA into phones, without stress or syllable marks.")
         for _, _, texts in found.values():
             variants = [variant for text in texts for variant in ipa.variants_of(text)[0]]
@@ -135,35 +127,31 @@ def _pronunciations(
 def _by_id(files: list[_File]) -> Iterator[MatchedTexts]:
     """Match the files by id. An utterance is held in memory only if it comes before its turn."""
     names = [file.name for file in files]
-    first, *others = map(_keyed, files)
-    early: list[dict[str, tuple[str, int, list[str]]]] = [{} for _ in others]
+    first, *others = map(_entries, files)
+    early: list[dict[str, _Entry]] = [{} for _ in others]
 
     def unmatched(key: str, number: int, has: str, lacks: str) -> InputError:
         read_as = f"read as {files[0].format}; see {option('format')}"
         return InputError(has, f"the id {key!r} is not in {lacks} ({read_as})", number)
 
-    for key, number, first_texts in first:
+    for number, key, first_texts in first:
         texts = [first_texts]
         for name, other, held in zip(names[1:], others, early, strict=True):
             while key not in held:
                 if (entry := next(other, None)) is None:
                     raise unmatched(key, number, names[0], name)
-                held[entry[0]] = entry
+                held[entry[1]] = entry
             texts.append(held.pop(key)[2])
         yield key, texts
     for name, other, held in zip(names[1:], others, early, strict=True):
-        for key, number, _ in chain(held.values(), other):
+        for number, key, _ in chain(held.values(), other):
             raise unmatched(key, number, name, names[0])
 
 
 def _by_time(reference: _File, hypotheses: list[_File]) -> Utterances:
     channels = stm.read_stm(reference.name, reference.lines)
-    segments, texts = stm.scored_segments(channels), []
-    for name, format, lines, *_ in hypotheses:
-        if format not in ("stm", "ctm"):
-            raise InputError(name, f"an STM reference needs times, as in CTM or STM, not {format}")
-        share_out = stm.share_out_words if format == "ctm" else resegmenting.share_out_segments
-        texts.append(share_out(channels, name, lines))
+    segments = [segment for own in channels.values() for segment in own if segment.is_scored]
+    texts = [share_out(channels, file.name, file.format, file.lines) for file in hypotheses]
     rows = ((s.id, [[s.text], *([t] for t in ts)]) for s, *ts in zip(segments, *texts, strict=True))
     return Utterances("stm", rows, {segment.id: segment.speaker for segment in segments})
 

@@ -7,12 +7,7 @@ from structlat.errors import InputError, note, option, warn
 from structlat.io.text import NumberedLine
 from structlat.io.transcription import listings, stm
 
-# Scored as plain text, the syntax of these would count as words.
-_NOT_PLAIN = {
-    r"""[\[\s]*\{\s*["'][^"']*["']\s*:|\[\s*"[^"]*"\s*[],]""": "JSON. Pass {unit} and {format}",
-    r"WEBVTT\b|[\d:]+[.,]\d+ *--> *\d": "subtitles. Save their words as text",
-    r'File type = "ooTextFile': "a TextGrid. To score its times, pass {boundary_unit}",
-}
+_JSON = r"""[\[\s]*\{\s*["'][^"']*["']\s*:|\[\s*"[^"]*"\s*[],]"""
 _COLUMN_SEPARATOR = re.compile(r"[\t,;|]")
 _WORDS_COLUMN = re.compile(r"((pred|normalized|raw)_)?(text|sentence|transcript(ion)?)|wrd", re.I)
 _GLUED_ID = re.compile(r"""["']?(?=[^\s,|]*[^\W\d])(?=[^\s,|]*[\d_])[\w./-]+["']?[,|]\S""")
@@ -30,13 +25,14 @@ def formats_of(names: list[str], heads: list[list[NumberedLine]]) -> list[str]:
 
 
 def _refuse_if_not_plain(name: str, lines: list[str]) -> None:
-    for pattern, advice in _NOT_PLAIN.items():
+    """Refuse a file whose syntax, or whose other columns, would count as words."""
+    boundary_unit = option("unit", "word-boundary")
+    for pattern, advice in [
+        (_JSON, f"JSON. Pass {option('unit')} and {option('format')}"),
+        (r"WEBVTT\b|[\d:]+[.,]\d+ *--> *\d", "subtitles. Save their words as text"),
+        (r'File type = "ooTextFile', f"a TextGrid. To score its times, pass {boundary_unit}"),
+    ]:
         if any(re.match(pattern, " ".join(lines[start : start + 3])) for start in (0, 1)):
-            advice = advice.format(
-                unit=option("unit"),
-                format=option("format"),
-                boundary_unit=option("unit", "word-boundary"),
-            )
             raise InputError(name, f"this is not plain text, but looks like {advice}")
     cells = [cell.strip('" ') for cell in _COLUMN_SEPARATOR.split(lines[0])] if lines else []
     are_names = len(cells) > 1 and all(cell.isidentifier() or not cell for cell in cells)

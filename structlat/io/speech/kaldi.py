@@ -19,11 +19,13 @@ Table = dict[str, tuple[int, str]]  # by id: the line, and the rest of it
 
 
 class KaldiRecording(NamedTuple):
+    """The fields of a `Recording`, or with a span those of an `Excerpt`."""
+
     id: str
-    audio: Path
-    text: str | None
+    source: Path
+    tokens: list[str] | None
     speaker: str | None
-    turns: list[Turn] | None  # if the folder has segments
+    turns: list[Turn] | None = None  # if the folder has segments
     channels: dict[str | None, int] | None = None  # of each speaker, if the segments give them
     span: tuple[Seconds, Seconds] | None = None  # of a segment that is read as a recording
     channel: int | None = None  # of that segment
@@ -125,17 +127,17 @@ def read_kaldi(
         try:
             path = _audio(wav_scp, bases, key, line, written)
             if not segments:
-                whole = text_of(key, "wav.scp", line) if transcripts else None
-                yield KaldiRecording(key, path, whole, speaker_of(key), None)
+                tokens = text_of(key, "wav.scp", line).split() if transcripts else None
+                yield KaldiRecording(key, path, tokens, speaker_of(key))
             elif key not in segments_of:
                 raise InputError(wav_scp, f"{key!r} has no segments", line)
             elif transcripts:
                 turns, channels = _turns(segments_of[key])
-                whole = " ".join(turn.text for turn in turns)
-                yield KaldiRecording(key, path, whole, None, turns, channels)
+                tokens = [token for turn in turns for token in turn.text.split()]
+                yield KaldiRecording(key, path, tokens, None, turns, channels)
             else:
                 for utterance, (start, end, _, speaker), channel in segments_of[key]:
-                    one = KaldiRecording(utterance, path, None, speaker, None)
+                    one = KaldiRecording(utterance, path, None, speaker)
                     yield one._replace(span=(start, end), channel=channel)
         except InputError as error:
             report(error)

@@ -100,23 +100,21 @@ class TranscriptFinder:
         self,
         folder: Folder,
         recordings: Sequence[File],
-        listing: PathLike | None,
+        listing: PathLike | bool,
         options: TranscriptOptions,
     ) -> None:
-        """Read any listings that come first. With a `listing`, no other transcript is read."""
+        """Read any listings that come first. If `listing` is a path, only that is read."""
         self._folder, self._recordings, self._options = folder, recordings, options
-        self._has_listing = listing is not None
+        self._has_listing = not isinstance(listing, bool)
         self._stems = Counter((file.folder, file.stem) for file in recordings)
         self._paths = {file.relative for file in recordings}
-        self._rows: dict[
-            File, list[tuple[str, ListedTranscript]]
-        ] = {}  # each with the name of its listing
+        self._rows: dict[File, list[tuple[str, ListedTranscript]]] = {}  # with its listing's name
         self._rows_without_audio: list[str] = []
         self._listing_errors: list[InputError] | None = None  # None until they are looked for
         self._read_as, self._unused = Counter[str](), dict[str, list[str]]()
         self._loosely_named: list[str] = []
         self._suffixes_read: set[str] = set()
-        if listing is not None:
+        if not isinstance(listing, bool):
             self._add_listing(listing, "")
             folder.use(listing)
         elif not folder.is_one_file:
@@ -126,19 +124,17 @@ class TranscriptFinder:
                     folder.used.add(file)
         self._listed_first = set(self._rows)  # other listings yield to a recording's own files
 
-    def find(self, recording: File) -> tuple[Transcript, str | None]:
-        """Return the transcript, and the speaker if a listing names one."""
-        found, speaker = None, None
+    def find(self, recording: File) -> Transcript:
+        found = None
         if recording not in self._listed_first and not self._has_listing:
             found = self._own(recording)
             if found is None and self._listing_errors is None:
                 self._add_other_listings()
-        if found is None:
-            _, _, found, speaker = self._listed(recording)
+        found = found or self._listed(recording)
         self._read_as[found.read_as] += 1
         for what in dict.fromkeys(found.unused):
             self._unused.setdefault(what, []).append(recording.name)
-        return found, speaker
+        return found
 
     def account(self) -> None:
         root = self._folder.root
@@ -178,13 +174,8 @@ class TranscriptFinder:
         files = by_name + by_stem if shares_stem else by_stem + by_name
         if chosen := self._first_readable(recording, self._in_order(files)):
             return chosen[1]
-        similar = self._in_order(
-            [
-                file
-                for file in folder.loosely_named_after(recording)
-                if not self._belongs_to_a_recording(file)
-            ]
-        )
+        loose = folder.loosely_named_after(recording)
+        similar = self._in_order([file for file in loose if not self._belongs_to_a_recording(file)])
         languages = sorted({file.language for file in similar if file.language})
         if (spoken := (self._options.language or "").partition("_")[0]) in languages:
             similar = [file for file in similar if file.language in (spoken, None)]
@@ -242,10 +233,8 @@ class TranscriptFinder:
 
     def _add_listing(self, path: PathLike, folder: str, must_match: bool = False) -> bool:
         """Return whether it was added. With `must_match`, it must list one of the recordings."""
-        name = name_of(path)
-        rows = [
-            (row, self._finder.find(row.key, folder)) for row in read_listing(path, self._options)
-        ]
+        name, listed = name_of(path), read_listing(path, self._options)
+        rows = [(row, self._finder.find(row.key, folder)) for row in listed]
         if must_match and not any(files for _, files in rows):
             return False
         for row, files in rows:
@@ -261,14 +250,13 @@ class TranscriptFinder:
             if (file.folder, file.stem) in self._stems:
                 continue
             try:
-                if is_listing(file, self._options.encoding) and self._add_listing(
-                    file.path, file.folder, must_match=True
-                ):
+                is_one = is_listing(file, self._options.encoding)
+                if is_one and self._add_listing(file.path, file.folder, must_match=True):
                     self._folder.used.add(file)
             except InputError as error:
                 self._listing_errors.append(error)
 
-    def _listed(self, recording: File) -> ListedTranscript:
+    def _listed(self, recording: File) -> Transcript:
         if recording not in self._rows:
             raise InputError(recording.path, self._why_there_is_none())
         (name, row), *others = self._rows[recording]
@@ -277,7 +265,7 @@ class TranscriptFinder:
                 cause = f"has two transcripts, at {name}:{row.line} and {other_name}:{other.line}"
                 hint = f"; choose one by {option('transcripts')}" if name != other_name else ""
                 raise InputError(recording.path, cause + hint)
-        return row
+        return row.transcript
 
     def _why_there_is_none(self) -> str:
         if self._has_listing:

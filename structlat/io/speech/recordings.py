@@ -195,18 +195,10 @@ def _readable_transcripts(
     """Pass over any faults, since each is named when the folder is read in earnest."""
     folder = Folder(path, lambda error: None)
     sources = find_recordings(folder, False) or find_recordings(folder, True)
-    if finder := _finder(folder, sources, transcripts, options):
-        for source in sources:
-            with suppress(StructlatError):
-                yield finder.find(source)[0]
-
-
-def _finder(
-    folder: Folder, sources: list[File], transcripts: PathLike | bool, options: TranscriptOptions
-) -> TranscriptFinder | None:
-    if isinstance(transcripts, bool):
-        return TranscriptFinder(folder, sources, None, options) if transcripts else None
-    return TranscriptFinder(folder, sources, transcripts, options)
+    finder = TranscriptFinder(folder, sources, transcripts, options)
+    for source in sources:
+        with suppress(StructlatError):
+            yield finder.find(source)
 
 
 def _folder_recordings(
@@ -217,15 +209,15 @@ def _folder_recordings(
     on_error: OnError,
 ) -> list[Recording]:
     folder.used.update(sources)
-    finder, recordings = _finder(folder, sources, transcripts, options), []
-    ids = ids_of([source.relative for source in sources])
+    finder = TranscriptFinder(folder, sources, transcripts, options) if transcripts else None
+    ids, recordings = ids_of([source.relative for source in sources]), []
     for source, key in zip(sources, ids, strict=True):
         path, speaker = Path(source.path), printable(source.folder[:-1]) or None
         if finder is None:
             recordings.append(Recording(path, speaker=speaker, id=key))
             continue
         try:
-            (tokens, times, _, turns, tiers, _), listed_speaker = finder.find(source)
+            tokens, times, _, turns, tiers, _, listed_speaker = finder.find(source)
         except StructlatError as error:
             report_or_raise(error, on_error)
         else:
@@ -264,7 +256,7 @@ def _kaldi_recordings(
         kaldi.read_kaldi(root, text_file, encoding, lambda e: report_or_raise(e, on_error))
     )
     tables = [root / name for name in kaldi.TABLES] + ([text_file] if text_file else [])
-    folder.use(*tables, *{one.audio for one in found if sources})
+    folder.use(*tables, *{one.source for one in found if sources})
     # A recogniser's output must keep the ids of the reference, and names no files.
     if not transcripts:
         return list(map(_from_kaldi, found))
@@ -273,11 +265,7 @@ def _kaldi_recordings(
 
 
 def _from_kaldi(one: kaldi.KaldiRecording) -> Recording:
-    if one.span:
-        return Excerpt(
-            one.audio, speaker=one.speaker, id=one.id, span=one.span, channel=one.channel
-        )
-    tokens = None if one.text is None else one.text.split()
-    return Recording(
-        one.audio, tokens, None, one.speaker, one.id, RATE, one.turns, (), one.channels
-    )
+    key, source, tokens, speaker, turns, channels, span, _ = one
+    if span:
+        return Excerpt(**one._asdict())
+    return Recording(source, tokens, speaker=speaker, id=key, turns=turns, channels=channels)

@@ -52,7 +52,6 @@ class ListedTranscript(NamedTuple):
     line: int
     key: str  # the recording's id, name or path
     transcript: Transcript
-    speaker: str | None = None
 
 
 def is_listing(file: File, encoding: str | None) -> bool:
@@ -81,26 +80,22 @@ def read_listing(path: PathLike, options: TranscriptOptions) -> list[ListedTrans
     elif (header := _place_of_header(name, texts)) is not None:
         return list(_named_columns(name, lines[header:]))
     elif all(map(_FESTVOX_LINE.fullmatch, texts)):
-        found = ((n, match) for n, line in lines if (match := _FESTVOX_LINE.fullmatch(line)))
-        return [
-            ListedTranscript(n, match[1], _untimed(match[2], "Festvox's prompts"))
-            for n, match in found
-        ]
+        prompts = ((n, *_FESTVOX_LINE.findall(line)[0]) for n, line in lines)
+        return [_untimed(*prompt, "Festvox's prompts") for prompt in prompts]
     elif separator := _separator_of(name, texts):
         return list(_unnamed_columns(name, lines, separator))
     else:
         format = "trn" if look_like_trn(texts) else "kaldi"
     if format == "mlf":
         return _master_label_file(name, lines, options.words)
-    rows = read_utterances(name, lines, format)
-    return [
-        ListedTranscript(line, key, _untimed(text, LISTING_FORMATS[format]))
-        for line, key, text in rows
-    ]
+    return [_untimed(*row, LISTING_FORMATS[format]) for row in read_utterances(name, lines, format)]
 
 
-def _untimed(text: str, read_as: str, unused: Sequence[str] = ()) -> Transcript:
-    return Transcript(spoken_tokens(text), None, read_as, unused=unused)
+def _untimed(
+    line: int, key: str, text: str, read_as: str, unused: Sequence[str] = (), who: str | None = None
+) -> ListedTranscript:
+    transcript = Transcript(spoken_tokens(text), None, read_as, unused=unused, speaker=who)
+    return ListedTranscript(line, key, transcript)
 
 
 def _master_label_file(
@@ -111,14 +106,12 @@ def _master_label_file(
     entry: list[NumberedLine] = []
     for number, line in lines:
         if line.strip() == "." and entry:
-            key = PurePosixPath(entry[0][1].strip().strip('"')).stem
-            if key in rows:
-                raise InputError(name, f"a second entry for {key!r}", entry[0][0])
-            labels = label_files.htk_labels(entry[1:], words, None)
+            (first, quoted), *body = entry
+            if (key := PurePosixPath(quoted.strip().strip('"')).stem) in rows:
+                raise InputError(name, f"a second entry for {key!r}", first)
+            labels = label_files.htk_labels(body, words, None)
             label_files.check_order(name, labels, may_overlap=False)
-            rows[key] = ListedTranscript(
-                entry[0][0], key, transcript_of(labels, LISTING_FORMATS["mlf"])
-            )
+            rows[key] = ListedTranscript(first, key, transcript_of(labels, LISTING_FORMATS["mlf"]))
             entry = []
         elif entry or re.fullmatch(r'\s*"[^"]+"', line):
             entry.append((number, line))
@@ -208,9 +201,7 @@ def _named_columns(name: str, lines: Sequence[NumberedLine]) -> Iterator[ListedT
             for column in filled
             if column not in (file, text, speaker) and _LOOKS_USEFUL.search(column)
         ]
-        yield ListedTranscript(
-            number, key, _untimed(words, f"the column {text!r} of {Path(name).name}", unused), who
-        )
+        yield _untimed(number, key, words, f"the column {text!r} of {Path(name).name}", unused, who)
 
 
 def _separator_of(name: str, lines: Sequence[str]) -> str | None:
@@ -249,7 +240,7 @@ def _unnamed_columns(
         texts = ("".join(cells[n : n + 1]).strip() for n in (column, first_wordy))
         if text := next(filter(None, texts), ""):
             unused = [f"column {n + 1}" for n in range(1, len(cells)) if n != column]
-            yield ListedTranscript(number, cells[0].strip(), _untimed(text, read_as, unused))
+            yield _untimed(number, cells[0].strip(), text, read_as, unused)
 
 
 class RecordingFinder:

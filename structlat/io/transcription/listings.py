@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from structlat.errors import InputError
-from structlat.io.text import NumberedLine
+from structlat.io.text import NumberedLine, fields_of, name_of, read_lines
 
 # Sphinx's marks for the edges of a sentence and for silence. They are not words.
 SENTENCE_MARK = re.compile(r"(?<!\S)(?:</?s>|<sil>)(?!\S)", re.I)
@@ -57,3 +57,15 @@ def read_utterances(
         if seen.setdefault(key, number) != number:
             raise InputError(name, f"the id {key!r} is also on line {seen[key]}", number)
         yield number, key, text
+
+
+def read_speakers(path: str, encoding: str | None) -> dict[str, str]:
+    """Read Kaldi's utt2spk, which has an id and its speaker on each line."""
+    speakers: dict[str, str] = {}
+    for number, line in read_lines(path, encoding):
+        if cells := fields_of(line):
+            if len(cells) != 2:
+                raise InputError(name_of(path), "expected an id and a speaker", number)
+            if speakers.setdefault(cells[0], cells[1]) != cells[1]:
+                raise InputError(name_of(path), f"a second speaker for {cells[0]!r}", number)
+    return speakers

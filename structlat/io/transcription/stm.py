@@ -1,11 +1,11 @@
-"""NIST's STM and CTM files. Timed words are matched with segments as sclite matches them."""
+"""NIST's STM and CTM files, of timed segments and of timed words."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from structlat.errors import InputError, note, warn
+from structlat.errors import InputError
 from structlat.io.text import NumberedLine
 from structlat.ragged import Seconds
 
@@ -36,7 +36,7 @@ class StmSegment(NamedTuple):
         return _IGNORED not in self.text.lower()
 
 
-class _Word(NamedTuple):
+class CtmWord(NamedTuple):
     start: float
     middle: float
     word: str
@@ -102,61 +102,20 @@ def read_stm(name: str, lines: Iterable[NumberedLine]) -> dict[Channel, list[Stm
     return {key: sorted(segments, key=lambda s: s.start) for key, segments in channels.items()}
 
 
-def _read_ctm(name: str, lines: Iterable[NumberedLine]) -> dict[Channel, list[_Word]]:
-    channels: dict[Channel, list[_Word]] = {}
+def read_ctm(name: str, lines: Iterable[NumberedLine]) -> dict[Channel, list[CtmWord]]:
+    channels: dict[Channel, list[CtmWord]] = {}
     expected = "CTM: a recording, a channel, a start, a duration, and a word"
     for number, match in _matches(name, lines, CTM_LINE, expected):
         recording, channel, start, duration, word = match.groups()
-        timed = _Word(float(start), float(start) + float(duration) / 2, word, number, recording)
+        timed = CtmWord(float(start), float(start) + float(duration) / 2, word, number, recording)
         channels.setdefault((recording.lower(), channel.lower()), []).append(timed)
     return {key: sorted(words, key=lambda w: w.start) for key, words in channels.items()}
 
 
-def scored_segments(channels: dict[Channel, list[StmSegment]]) -> list[StmSegment]:
-    return [s for segments in channels.values() for s in segments if s.is_scored]
-
-
 def ctm_utterances(name: str, lines: Iterable[NumberedLine]) -> Iterator[tuple[int, str, str]]:
     """Yield (line, id, text) for each recording, or for each channel of one that has several."""
-    channels = _read_ctm(name, lines)
+    channels = read_ctm(name, lines)
     counts = Counter(recording for recording, _ in channels)
     for (recording, channel), words in channels.items():
         key = words[0].recording + (f"-{channel.upper()}" if counts[recording] > 1 else "")
         yield words[0].line, key, " ".join(word.word for word in words)
-
-
-def check_channels(references: Collection[Channel], name: str, found: dict[Channel, int]) -> None:
-    """Compare the reference's channels with a hypothesis's, which come with a line of each."""
-    for key in found.keys() - references:
-        cause = f"the reference has no recording {key[0]!r} with a channel {key[1]!r}"
-        raise InputError(name, cause, found[key])
-    if silent := sorted(set(references) - found.keys()):
-        warn(f"{name}: no words for {len(silent)} of the channels, such as {' '.join(silent[0])!r}")
-
-
-def share_out_words(
-    channels: dict[Channel, list[StmSegment]], name: str, lines: Iterable[NumberedLine]
-) -> list[str]:
-    """Return the words of a CTM file for each of the `scored_segments`.
-
-    As in sclite, a word belongs to the first segment that ends after its middle, or else to the
-    last. So a word between two segments is an insertion in the later one.
-    """
-    words_of = _read_ctm(name, lines)
-    check_channels(channels, name, {key: words[0].line for key, words in words_of.items()})
-    texts, ignored = [], 0
-    for key, segments in channels.items():
-        words, done = words_of.get(key, []), 0
-        for segment in segments:
-            first = done
-            while done < len(words) and (
-                words[done].middle < segment.end or segment is segments[-1]
-            ):
-                done += 1
-            if not segment.is_scored:
-                ignored += done - first
-            else:
-                texts.append(" ".join(word.word for word in words[first:done]))
-    if ignored:
-        note(f"{name}: {ignored:,} words lie where the reference says not to score.")
-    return texts

@@ -47,6 +47,7 @@ class Transcript(NamedTuple):
     turns: list[Turn] | None = None
     tiers: Sequence[Tier] = ()  # all those of its TextGrid
     unused: Sequence[str] = ()  # names for what looks like text or speakers, and was not read
+    speaker: str | None = None  # if a listing names one
 
 
 class TranscriptOptions(NamedTuple):
