@@ -8,8 +8,9 @@ from pathlib import Path
 from structlat.cli.terminal import Failures
 from structlat.cli.understood import EXAMPLES, Understood
 from structlat.errors import InputError, note
+from structlat.io.folders import Folder
 from structlat.io.sound.audio import load_audio, load_frames
-from structlat.io.speech.recordings import Recording, clock, has_only_phones, read_recordings
+from structlat.io.speech.recordings import Recording, clock, has_only_phones, recordings_in
 from structlat.io.transcription.transcripts import TranscriptOptions, read_transcript
 from structlat.speech.audio.front_ends import FrontEnd, make_front_end
 from structlat.speech.batches import try_each
@@ -37,17 +38,9 @@ def check(
         options = TranscriptOptions(True, encoding, transcript_format, tier)
         words = not has_only_phones(data, transcripts or True, options)
     front_end, failures = make_front_end("mfcc", frame_shift), Failures("recordings")
-    recordings = read_recordings(
-        data,
-        words=words,
-        frames=frame_shift is not None,
-        transcripts=transcripts or True,
-        encoding=encoding,
-        on_error=failures,
-        format=transcript_format,
-        tier=tier,
-        language=language,
-    )
+    options = TranscriptOptions(words, encoding, transcript_format, tier, language=language)
+    folder, frames = Folder(data, failures), frame_shift is not None
+    recordings = recordings_in(folder, options, frames, transcripts or True, failures)
     seconds = try_each(partial(_seconds_read, front_end, words), recordings, 1, failures)
     failures.finish(len(seconds))
 

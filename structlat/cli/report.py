@@ -57,7 +57,7 @@ class Outcome:
     rival: Sequence[Comparison] = ()  # a second system's
     _: KW_ONLY
     texts: Iterable[MarkedText] = ()  # read once, and only for a page
-    tested: Sequence[figures.Figure] = ()  # what is resampled, if not as `_tested` chooses
+    tested: Sequence[figures.Figure] = ()  # what is resampled, by default F1 or the error rate
     source: str = "the reference"  # for messages
 
 
@@ -68,10 +68,6 @@ def tagging_outcome(
     compared = (position_by_position(gold, found) for found in systems)
     figure = figures.chunk_f1(str(result["rule"])) if "f1" in result else figures.TOKEN_ERROR_RATE
     return Outcome(result, tagging_lines(result), ids, *compared, tested=[figure])
-
-
-def _tested(outcome: Outcome) -> Sequence[figures.Figure]:
-    return outcome.tested or [figures.SPAN_F1 if "f1" in outcome.result else figures.ERROR_RATE]
 
 
 def _check_reference(outcome: Outcome, needs_chunks: bool) -> None:
@@ -108,18 +104,11 @@ def _width(text: str) -> int:
     )
 
 
-def _error_mark(reference: str | None, hypothesis: str | None) -> str:
-    if reference == hypothesis:
-        return ""
-    if reference is None:
-        return "I"
-    return "D" if hypothesis is None else "S"
-
-
 def _side_by_side(name: str, pairs: list[TokenPair]) -> Iterable[str]:
     rows = [["REF:"], ["HYP:"], ["    "]]
-    for pair in pairs:
-        cells = [*map(_shown, pair), _error_mark(*pair)]
+    for reference, hypothesis in pairs:
+        mark = "I" if reference is None else "D" if hypothesis is None else "S"
+        cells = [_shown(reference), _shown(hypothesis), "" if reference == hypothesis else mark]
         for row, cell in zip(rows, cells, strict=True):
             row.append(cell + " " * (max(map(_width, cells)) - _width(cell)))
     return ["", name, *(" ".join(row).rstrip() for row in rows)]
@@ -156,7 +145,8 @@ def report(outcome: Outcome, display: Display, needs_chunks: bool = False) -> No
         raise StructlatError(
             "there are no tokens to compare here: leave out the options for looking at errors"
         )
-    for name, ratio, prefix in _tested(outcome):
+    usual = figures.SPAN_F1 if "f1" in result else figures.ERROR_RATE
+    for name, ratio, prefix in outcome.tested or [usual]:
         if interval or page:
             low, high = edges = interval_of(compared, ratio)
             result |= {f"{prefix}interval": edges, f"{prefix}interval_of": name}

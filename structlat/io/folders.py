@@ -69,7 +69,7 @@ class Folder:
         self._by_stem: dict[tuple[str, str], list[File]] = {}
         for file in self.files:
             self._by_stem.setdefault((file.folder, file.stem), []).append(file)
-        self._by_loose_stem: dict[tuple[str, str], list[File]] | None = None
+        self._by_loose_stem: dict[tuple[str, str], list[File]] = {}  # made when first needed
 
     def _list(self, path: str, folder: str, above: tuple[str, ...]) -> None:
         if (real := os.path.realpath(path)) in above:  # a link leads back up
@@ -98,8 +98,7 @@ class Folder:
 
     def loosely_named_after(self, recording: File) -> list[File]:
         """Find the files that have its stem in another case, or with a language after it."""
-        if self._by_loose_stem is None:
-            self._by_loose_stem = {}
+        if not self._by_loose_stem:
             for file in self.files:
                 for stem in {file.stem, _QUALIFIER.sub("", file.stem)}:
                     self._by_loose_stem.setdefault((file.folder, fold_name(stem)), []).append(file)

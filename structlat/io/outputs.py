@@ -6,7 +6,7 @@ Any other file is the user's, and is replaced only on request.
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,12 +71,9 @@ class Inputs:
 
     def in_folders(self, file: FileId | None) -> Path | None:
         """Return the path of this file within an input folder, if it is in one."""
-        return next((path for path in self._folders_files() if file_id(path) == file), None)
-
-    def _folders_files(self) -> Iterator[Path]:
-        for folder in self._folders:
-            for at, _, names in os.walk(folder, followlinks=True):
-                yield from (Path(at, name) for name in names)
+        walks = (step for root in self._folders for step in os.walk(root, followlinks=True))
+        paths = (Path(folder, name) for folder, _, names in walks for name in names)
+        return next((path for path in paths if file_id(path) == file), None)
 
 
 def check_outputs(outputs: Sequence[PlannedOutput], inputs: Inputs, overwrite: bool | None) -> None:

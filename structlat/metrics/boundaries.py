@@ -63,10 +63,9 @@ def _paired(expected: list[str], found: list[str]) -> list[tuple[int, int]]:
     """Pair the labels' places in order, unless insertions and deletions make for fewer edits."""
     compared = next(compare_each([([expected], found)], ignore_case=True))
     mismatches = sum(a != b for a, b in zip(compared.reference, compared.hypothesis, strict=False))
-    edits = (
-        [] if (len(expected), mismatches) == (len(found), len(compared.edits)) else compared.edits
-    )
-    deleted = {i for kind, i, _ in edits if kind == "delete"}
-    inserted = {j for kind, _, j in edits if kind == "insert"}
+    if (len(expected), mismatches) == (len(found), len(compared.edits)):
+        return [(place, place) for place in range(len(expected))]
+    deleted = {i for kind, i, _ in compared.edits if kind == "delete"}
+    inserted = {j for kind, _, j in compared.edits if kind == "insert"}
     kept = sorted({*range(len(expected))} - deleted), sorted({*range(len(found))} - inserted)
     return list(zip(*kept, strict=True))

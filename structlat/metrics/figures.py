@@ -1,7 +1,6 @@
 """The figures that can be resampled. Each is a ratio of two sums over the utterances."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from structlat.metrics.chunks import scored_chunks
@@ -30,17 +29,15 @@ def _span_f1(item: Comparison) -> tuple[int, int]:
     return 2 * (len(item.reference) - missed), len(item.reference) + len(item.hypothesis)
 
 
-def _chunk_f1(rule: str, item: Comparison) -> tuple[int, int]:
-    expected = scored_chunks(item.reference, rule)
-    if not item.edits:
-        return 2 * len(expected), 2 * len(expected)
-    found = scored_chunks(item.hypothesis, rule)
-    return 2 * len(set(expected).intersection(found)), len(expected) + len(found)
-
-
 def chunk_f1(rule: str) -> Figure:
     """Return the F1 of tags under the `rule` that `tagging_scores` reports."""
-    return Figure("F1", partial(_chunk_f1, rule))
+
+    def ratio(item: Comparison) -> tuple[int, int]:
+        expected = scored_chunks(item.reference, rule)
+        found = scored_chunks(item.hypothesis, rule) if item.edits else expected
+        return 2 * len(set(expected).intersection(found)), len(expected) + len(found)
+
+    return Figure("F1", ratio)
 
 
 SPAN_F1 = Figure("F1", _span_f1)

@@ -37,34 +37,21 @@ def blocks_of(name: str, sound: Sound, rows: slice, size: int = _BLOCK) -> Itera
         yield block
 
 
-def _average_channels(block: Floats) -> Floats:
-    """Add whole channels, which is several times quicker than `mean` along a short axis."""
+def _average_channels(covariance: Floats, block: Floats) -> Floats:
+    """Mix a block down, and add to the `covariance` that will show whether its channels cancel."""
+    sample = np.array(block[::_PHASE_STRIDE].T, np.float64, order="C")
+    sample -= sample.mean(1, keepdims=True)
+    covariance += np.einsum("it,jt->ij", sample, sample)
+    # Adding whole channels is several times quicker than `mean` along a short axis.
     return functools.reduce(np.add, block.T) / block.shape[1]
 
 
-class _MixDown:
-    """Averages the channels, and meanwhile finds out whether they cancel."""
-
-    def __init__(self, channels: int) -> None:
-        self.signs: Floats | None = None
-        self._covariance = np.zeros((channels, channels))
-
-    def __call__(self, block: Floats) -> Floats:
-        if self.signs is not None:
-            return _average_channels(block * self.signs)
-        sample = np.array(block[::_PHASE_STRIDE].T, np.float64, order="C")
-        sample -= sample.mean(1, keepdims=True)
-        self._covariance += np.einsum("it,jt->ij", sample, sample)
-        return _average_channels(block)
-
-    def invert_opposite_channels(self) -> bool:
-        """Return whether there are any. Later blocks are mixed with their signs changed."""
-        powers = self._covariance.diagonal()
-        bounds = _OPPOSITE_PHASE * np.sqrt(powers * powers.max())
-        is_opposite = self._covariance[powers.argmax()] < bounds
-        if is_opposite.any() and self._covariance.mean() < 0.25 * powers.mean():
-            self.signs = np.where(is_opposite, -1, 1).astype(np.float32)
-        return self.signs is not None
+def _signs_against_cancelling(covariance: Floats) -> Floats | None:
+    """Return -1 for each channel that cancels the loudest and 1 for the rest, if any cancels it."""
+    powers = covariance.diagonal()
+    is_opposite = covariance[powers.argmax()] < _OPPOSITE_PHASE * np.sqrt(powers * powers.max())
+    cancels = is_opposite.any() and covariance.mean() < 0.25 * powers.mean()
+    return np.where(is_opposite, -1, 1).astype(np.float32) if cancels else None
 
 
 def _mono(
@@ -139,10 +126,12 @@ def load_audio(
         if channel is not None or sound.channels == 1:
             samples, duration = _mono(name, sound, rows, itemgetter(np.s_[:, channel or 0]))
         else:
-            samples, duration = _mono(name, sound, rows, mix := _MixDown(sound.channels))
-            if mix.invert_opposite_channels():
+            covariance = np.zeros((sound.channels, sound.channels))
+            average = functools.partial(_average_channels, covariance)
+            samples, duration = _mono(name, sound, rows, average)
+            if (signs := _signs_against_cancelling(covariance)) is not None:
                 _note_opposite_phase(name if isinstance(source, np.ndarray) else str(source))
-                samples, duration = _mono(name, sound, rows, mix)
+                samples, duration = _mono(name, sound, rows, lambda block: average(block * signs))
     if duration < 0.02:
         has_ended = span is not None and span[1] - span[0] > 0.021
         raise InputError(

@@ -80,8 +80,8 @@ def read_listing(path: PathLike, options: TranscriptOptions) -> list[ListedTrans
     elif (header := _place_of_header(name, texts)) is not None:
         return list(_named_columns(name, lines[header:]))
     elif all(map(_FESTVOX_LINE.fullmatch, texts)):
-        prompts = ((n, *_FESTVOX_LINE.findall(line)[0]) for n, line in lines)
-        return [_untimed(*prompt, "Festvox's prompts") for prompt in prompts]
+        found = ((n, match) for n, line in lines if (match := _FESTVOX_LINE.fullmatch(line)))
+        return [_untimed(n, match[1], match[2], "Festvox's prompts") for n, match in found]
     elif separator := _separator_of(name, texts):
         return list(_unnamed_columns(name, lines, separator))
     else:

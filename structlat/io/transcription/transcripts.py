@@ -122,12 +122,9 @@ def read_transcript(
         return Transcript(tokens[2:] if format == "timit" else tokens, None, FILE_FORMATS[format])
     if format == "esps":
         labels = label_files.esps_labels(path, lines)
-    elif format == "seconds":
-        labels = label_files.start_end_labels(path, lines, 1)
-    elif format == "samples":
-        labels = label_files.start_end_labels(
-            path, lines, size.rate if (size := audio_size()) else RATE
-        )
+    elif format in ("seconds", "samples"):
+        ticks = 1 if format == "seconds" else size.rate if (size := audio_size()) else RATE
+        labels = label_files.start_end_labels(path, lines, ticks)
     else:
         seconds = size.samples / size.rate if (size := audio_size()) else None
         labels = label_files.htk_labels(lines, options.words, seconds)
@@ -236,17 +233,16 @@ def _textgrid(path: Path, options: TranscriptOptions) -> Transcript | None:
     all_tiers = read_tiers(path, options.encoding)
     tiers = {tier.name.strip(): tier for tier in reversed(all_tiers) if not tier.has_points}
     kind, names = "word" if options.words else "phone", list(reversed(tiers))
+    chosen = usual = _tiers_of(kind, names)
     if options.tier is not None:
         asked = [options.tier] if options.tier in names else options.tier.split(",")
         chosen = [name.strip() for name in asked]
-    elif chosen := _tiers_of(kind, names):
-        pass
-    elif options.words and (spoken := [name for name in names if not _OTHER_TIER.fullmatch(name)]):
+    elif not usual:
+        spoken = [name for name in names if options.words and not _OTHER_TIER.fullmatch(name)]
+        if not spoken and (_tiers_of("phone", names) or _tiers_of("word", names)):
+            return None
         chosen = [name for name in spoken if _SPEECH_TIER.fullmatch(name)][:1] or spoken
-    elif _tiers_of("phone", names) or _tiers_of("word", names):
-        return None
-    elif len(names) == 1:
-        chosen = names
+        chosen = names if len(names) == 1 else chosen
     if missing := [name for name in chosen or [f"{kind}s"] if name not in tiers]:
         cause = f"no interval tier is named {missing[0]!r}; choose of {names} by {option('tier')}"
         raise InputError(path, cause)
@@ -261,7 +257,7 @@ def _textgrid(path: Path, options: TranscriptOptions) -> Transcript | None:
         turns = [turn._replace(text="_".join(turn.text.split())) for turn in turns]
     plural = "s" if len(chosen) > 1 else ""
     read_as = f"the TextGrid tier{plural} {', '.join(map(repr, chosen))}"
-    read_as = "TextGrid tiers" if chosen == _tiers_of(kind, names) else read_as
+    read_as = "TextGrid tiers" if chosen == usual else read_as
     overlaps = [b.start for a, b in pairwise(turns) if b.start < a.end - TIME_TOLERANCE]
     if overlaps and not options.words:
         cause = f"intervals of {chosen} overlap at {overlaps[0]:.3f} s"
@@ -269,7 +265,7 @@ def _textgrid(path: Path, options: TranscriptOptions) -> Transcript | None:
     found = transcript_of([TimedLabel(0, *turn[:3]) for turn in turns], read_as)
     if any(turn.speaker for turn in turns) and (options.words or not found.times):
         # A tier of single words marks them, and would give away their edges.
-        gap = _GAP_BETWEEN_TURNS if chosen == _tiers_of(kind, names) else -TIME_TOLERANCE
+        gap = _GAP_BETWEEN_TURNS if chosen == usual else -TIME_TOLERANCE
         in_turns = _transcript_in_turns(joined(turns, gap), read_as)
         found = found._replace(turns=in_turns.turns) if found.times else in_turns
     passed_over = [] if options.tier else _unused_tiers(all_tiers, {id(tiers[n]) for n in chosen})

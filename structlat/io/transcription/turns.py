@@ -61,16 +61,13 @@ def joined(
 
 def loosen_turns(turns: Iterable[Turn]) -> list[Turn]:
     """Join and pad subtitles or a recogniser's segments, whose times often cut a word in two."""
-    result = joined(turns, _SHORTEST_GAP, _LONGEST_JOINED)
-    places_of: dict[str | None, list[int]] = {}
-    for place, turn in enumerate(result):
-        places_of.setdefault(turn.speaker, []).append(place)
-    for places in places_of.values():
-        own = [result[place] for place in places]
-        middles = [(a.end + b.start) / 2 for a, b in zip(own, own[1:], strict=False)]
-        for place, turn, earliest, latest in zip(
-            places, own, [0.0, *middles], [*middles, float("inf")], strict=True
-        ):
-            start, end = max(turn.start - _PADDING, earliest), min(turn.end + _PADDING, latest)
-            result[place] = turn._replace(start=start, end=end)
-    return result
+    tight = joined(turns, _SHORTEST_GAP, _LONGEST_JOINED)
+    starts = [max(turn.start - _PADDING, 0.0) for turn in tight]
+    ends = [turn.end + _PADDING for turn in tight]
+    latest: dict[str | None, int] = {}
+    for place, turn in enumerate(tight):
+        if (before := latest.get(turn.speaker)) is not None:  # they may meet, but not overlap
+            middle = (tight[before].end + turn.start) / 2
+            ends[before], starts[place] = min(ends[before], middle), max(starts[place], middle)
+        latest[turn.speaker] = place
+    return [turn._replace(start=a, end=b) for a, b, turn in zip(starts, ends, tight, strict=True)]
