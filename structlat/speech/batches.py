@@ -1,7 +1,7 @@
-"""Sharing out work on recordings. A batch holds whole speakers, who are normalised together."""
+"""Sharing out work on recordings. A group holds whole speakers, who are normalised together."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,12 +13,11 @@ from structlat.errors import InputError, StructlatError
 from structlat.executor import Executor
 from structlat.io.speech.recordings import OnError, Recording, report_or_raise
 from structlat.parallel import thread_map
-from structlat.ragged import Seconds
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_BATCH_SECONDS = 3600.0  # of the speakers that one set of GMMs is adapted to
+_GROUP = 4  # recordings
 
 
 def attempt(work: Callable[[Item], Result], item: Item) -> Result | InputError:
@@ -43,38 +42,27 @@ def try_each(
 
 
 def group_by_speaker(
-    recordings: Sequence[Recording], least: int, rng: np.random.Generator | None = None
-) -> Iterator[list[int]]:
-    """Yield the indices of whole speakers' recordings, `least` or more at a time.
+    recordings: Sequence[Recording],
+    sizes: Sequence[float],
+    most: float,
+    rng: np.random.Generator | None = None,
+) -> list[list[int]]:
+    """Return groups of indices, whose `sizes` sum to at most `most` unless they have one speaker.
 
     With `rng`, the speakers come in a random order.
     """
     by_speaker: dict[str | int, list[int]] = {}
     for index, recording in enumerate(recordings):
         by_speaker.setdefault(recording.speaker or index, []).append(index)
-    speakers = list(by_speaker.values())
-    group: list[int] = []
+    speakers, groups, total = list(by_speaker.values()), list[list[int]](), 0.0
     for speaker in range(len(speakers)) if rng is None else rng.permutation(len(speakers)):
-        group += speakers[speaker]
-        if len(group) >= least:
-            yield group
-            group = []
-    if group:
-        yield group
-
-
-def group_to_adapt(
-    recordings: Sequence[Recording], seconds: Sequence[Seconds]
-) -> Iterator[list[int]]:
-    batch, total = list[int](), 0.0
-    for speaker in group_by_speaker(recordings, 1):
-        own = sum(seconds[index] for index in speaker)
-        if batch and total + own > _BATCH_SECONDS:
-            yield batch
-            batch, total = [], 0.0
-        batch, total = batch + speaker, total + own
-    if batch:
-        yield batch
+        size = sum(sizes[index] for index in speakers[speaker])
+        if not groups or total + size > most:
+            groups.append([])
+            total = 0.0
+        groups[-1] += speakers[speaker]
+        total += size
+    return groups
 
 
 def map_speakers(
@@ -82,13 +70,14 @@ def map_speakers(
     recordings: list[Recording],
     executor: Executor,
     on_error: OnError,
-    batches: Iterable[list[int]] | None = None,
+    groups: list[list[int]] | None = None,
 ) -> Iterator[Result]:
     """Yield results in the recordings' order.
 
-    `work` takes a batch and a number of threads, and gives None for each recording that failed.
+    `work` takes a group and a number of threads, and gives None for each recording that failed.
     """
-    groups, jobs_within_group = list(batches or group_by_speaker(recordings, 4)), 1
+    groups = groups or group_by_speaker(recordings, [1] * len(recordings), _GROUP)
+    jobs_within_group = 1
     if executor.scheduler is not None:
         recordings = list(map(_with_absolute_path, recordings))
     elif len(groups) < 4 * executor.jobs:  # too few to share out

@@ -72,9 +72,9 @@ def gather_recordings(
         recordings = list(map(_with_transcript, recordings, texts))
     for recording in () if words is None else recordings:
         _check_transcript(recording)
-    return (
-        try_each(partial(check_room, front_end), recordings, 1, on_error) if words else recordings
-    )
+    if words:
+        return try_each(partial(check_room, front_end), recordings, 1, on_error)
+    return recordings
 
 
 def _as_recording(item: Recording | PathLike | Array, index: int) -> Recording:

@@ -9,7 +9,7 @@ from structlat.io.speech.recordings import OnError, Recording
 from structlat.ragged import Floats, Seconds
 from structlat.speech.acoustic.model import AcousticModel
 from structlat.speech.audio.cmvn import apply_cmvn
-from structlat.speech.audio.front_ends import AudioFeatures, FrontEnd, make_front_end
+from structlat.speech.audio.front_ends import AS_RECORDED, AudioFeatures, FrontEnd, make_front_end
 from structlat.speech.batches import try_each
 from structlat.speech.boundaries.medians import MedianRefiner
 from structlat.speech.boundaries.refiner import Refiner
@@ -56,7 +56,7 @@ class SpeechModel:
         return [replace(r, speaker=None) for r in found] if self.cmvn_per_recording else found
 
     def extract(self, recording: Recording) -> AudioFeatures:
-        features = self.front_end.extract(recording, fine=self.refiner.needs_fine_frames)
+        features = self.front_end.extract(recording, AS_RECORDED, self.refiner.needs_fine_frames)
         features.check_width(self.acoustic.frame_width)
         return features
 

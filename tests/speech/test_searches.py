@@ -10,6 +10,7 @@ from structlat.speech.align.search import PAUSE, FrameScores, Gaps, TranscriptSe
 from structlat.speech.boundaries import medians
 from structlat.speech.boundaries.network import BoundaryNetwork
 from structlat.speech.text.phone_sets import PhoneNumbers
+from structlat.speech.text.reader import Reader
 from structlat.speech.text.transcript import Transcript, Variant
 from structlat.speech.training.boundary_network import find_gradients
 from structlat.speech.training.vocabulary import make_phone_loop
@@ -117,6 +118,17 @@ def test_the_search_of_a_transcript_agrees_with_enumeration(gaps):
         assert found == pytest.approx(score, abs=1e-4)
         seen |= set(phones.tolist())
     assert seen == {0, 1, *[SILENCE] * gaps.pauses, *[NOISE] * bool(gaps.untranscribed)}
+
+
+def test_a_search_is_cut_at_known_times_that_leave_room(monkeypatch):
+    monkeypatch.setattr("structlat.speech.align.search._PINNED", 2)
+    monkeypatch.setattr("structlat.speech.align.search._WINDOW", 10)
+    hmm, transcript = make_phone_loop("ab", 1, False), Reader(None).read("", "ababab")
+    search = TranscriptSearch(PhoneNumbers(hmm), transcript, Gaps(False, None))
+    scores = FrameScores(np.tile(np.float32([1, 0, 0, 0]), (12, 1)), 1.0)
+    # The first pin leaves two frames for three phones, and is passed over.
+    path = search.best(scores, np.zeros(hmm.silence_index + 1), [(2, 3), (7, 4)])
+    assert path.entries() == list("ababab") and path.starts[4:].tolist() == [7, 11]
 
 
 def test_the_network_has_the_gradient_of_its_log_loss():

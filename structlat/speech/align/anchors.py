@@ -15,7 +15,7 @@ from structlat.speech.acoustic.hmm import Hmm
 _PAUSE_COST = 1.0  # in margins
 
 
-def find_anchors(
+def locate_tokens(
     hmm: Hmm,
     tokens: Sequence[Sequence[int]],
     emission: Floats,

@@ -12,7 +12,7 @@ from structlat.io.speech.alignments import Alignment
 from structlat.io.speech.recordings import OnError, Recording, report_or_raise, span_of
 from structlat.parallel import Map, thread_map
 from structlat.ragged import Seconds
-from structlat.speech import batches, inputs
+from structlat.speech import inputs
 from structlat.speech.align.quality import judge_fit
 from structlat.speech.align.search import ANY_GAPS, TranscriptSearch
 from structlat.speech.align.speakers import adapt_to_speakers
@@ -20,6 +20,7 @@ from structlat.speech.align.tiers import AlignedTurn, join_turns, make_tiers
 from structlat.speech.align.utterance import Scorer, Utterance
 from structlat.speech.audio.cmvn import apply_cmvn
 from structlat.speech.audio.front_ends import AudioFeatures
+from structlat.speech.batches import attempt, group_by_speaker, map_speakers
 from structlat.speech.boundaries.refiner import FirstPass
 from structlat.speech.model import SpeechModel
 from structlat.speech.text.phone_sets import PhoneNumbers
@@ -27,6 +28,7 @@ from structlat.speech.text.reader import Reader
 from structlat.speech.text.transcript import Transcript
 
 _ADAPTATION_ROUNDS = 2
+_ADAPTED_TOGETHER = 3600.0  # seconds of audio, to which one set of GMMs is adapted
 _LONG_WAIT = 600.0  # seconds of audio, for which a progress bar is shown at once
 
 
@@ -42,17 +44,12 @@ def align_each(
     from tqdm import tqdm  # which `predict` need not wait for
 
     is_shown = progress and executor.scheduler is None
-    seconds = [
-        inputs.duration_of(r, model.front_end) for r in recordings if model.adapts or is_shown
-    ]
-    seconds_of = {r.id: length for r, length in zip(recordings, seconds, strict=False)}
-    groups = None
+    measured = recordings if model.adapts or is_shown else []
+    seconds = [inputs.duration_of(recording, model.front_end) for recording in measured]
+    seconds_of, groups = {r.id: length for r, length in zip(measured, seconds, strict=True)}, None
     if model.adapts:
-        # These batches are long, and only threads can show the progress within one.
-        groups, executor = (
-            batches.group_to_adapt(recordings, seconds),
-            replace(executor, may_fork=False),
-        )
+        groups = group_by_speaker(recordings, seconds, _ADAPTED_TOGETHER)
+        executor = replace(executor, may_fork=False)  # only threads show progress within a group
     process, finished = os.getpid(), 0.0
     with tqdm(
         desc="aligning",
@@ -69,9 +66,7 @@ def align_each(
 
         numbers = PhoneNumbers(model.acoustic.hmm)
         pipeline = _Pipeline(model, reader, numbers, advance if is_shown else None)
-        for alignment in batches.map_speakers(
-            pipeline.align, recordings, executor, on_error, groups
-        ):
+        for alignment in map_speakers(pipeline.align, recordings, executor, on_error, groups):
             finished += seconds_of.get(alignment.recording.id, 0)
             advance(max(finished - bar.n, 0))
             yield alignment
@@ -114,7 +109,7 @@ class _Pipeline:
         self, excerpts: Sequence[Recording], mapper: Map
     ) -> list[AlignedTurn | InputError]:
         acoustic, adapts = self.model.acoustic, self.model.adapts
-        outcomes = list(mapper(partial(batches.attempt, self._read), excerpts))
+        outcomes = list(mapper(partial(attempt, self._read), excerpts))
         read = [outcome for outcome in outcomes if not isinstance(outcome, InputError)]
         normalised, _ = apply_cmvn([features for features, _ in read], acoustic.global_stats)
         utterances = [

@@ -5,7 +5,7 @@ phones do on average, so it beats the wrong words and loses to the right ones. T
 garbage model of Bourlard, D'hoore and Boite (1994), and it needs no training.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,7 +23,7 @@ from structlat.speech.acoustic.hmm import (
     Hmm,
     HmmGraph,
 )
-from structlat.speech.align.anchors import find_anchors
+from structlat.speech.align.anchors import locate_tokens
 from structlat.speech.text.phone_sets import PhoneNumbers
 from structlat.speech.text.transcript import NOISE, Transcript, Variant
 
@@ -33,6 +33,7 @@ _PAUSE_BONUS = 5.0  # for silence, in each frame of a long quiet stretch
 _SHORTEST_PAUSE = 4  # silences, for a model that would take a stop's closure for one
 _BLOCK = 1024  # frames
 _WINDOW = 1800  # frames
+_PINNED = 150  # the fewest frames between two cuts at known times
 _QUICK_CELLS = 6_000_000  # frames times states
 _ANCHORED_ONCE = 5_000_000_000  # the same; beyond it, later passes keep the first one's anchors
 _INSIDE_PAUSE = 50  # frames, before a window may be cut there
@@ -82,7 +83,7 @@ class _Graph(NamedTuple):
 
 @dataclass
 class TranscriptSearch:
-    """The search of one transcript. Its graph is kept for a further pass, unless it is long."""
+    """The search of one transcript. It keeps its graphs for a further pass, but for windows."""
 
     numbers: PhoneNumbers
     transcript: Transcript
@@ -97,22 +98,40 @@ class TranscriptSearch:
         self._untranscribed_costs = self.gaps.untranscribed or (np.inf, np.inf)
         phones = sum(len(variant.phones) for word in transcript.words() for variant in word)
         self._states = hmm.substates * (phones + 2 * transcript.has_words * len(transcript.tokens))
-        self._whole: _Graph | None = None
+        self._graphs: dict[tuple[int, int], _Graph] = {}  # by their first and end tokens
         self._anchors: Ints | None = None
 
     def usual_phones(self) -> list[int]:
         return self.numbers.usual_phones(self.transcript.tokens)
 
-    def best(self, scores: FrameScores, graph_weights: Floats) -> StatePath | None:
-        """Return the best path under a model's graph weights, or None if the audio is too short."""
+    def best(
+        self, scores: FrameScores, graph_weights: Floats, pins: Sequence[tuple[int, int]] = ()
+    ) -> StatePath | None:
+        """Return the best path under a model's graph weights, or None if the audio is too short.
+
+        Each of `pins` is a frame and the token that is known to start there. A long search is cut
+        at some of them.
+        """
         frames = len(scores.emission)
         is_slow = self.quick and frames * self._states > _QUICK_CELLS
-        if frames > 2 * _WINDOW and (is_slow or not fits_exactly(self._states, frames)):
+        is_long = frames > 2 * _WINDOW and (is_slow or not fits_exactly(self._states, frames))
+        if is_long and len(pins) < 2:
             return self._search_windows(scores, graph_weights)
-        self._whole = self._whole or self._build_graph(0, len(self.transcript.tokens))
-        arcs, exact = self._search(self._whole, scores, graph_weights)
+        parts, frame, token = [], 0, 0
+        pins = pins if frames > _WINDOW else ()
+        for end_frame, end_token in [*pins, (frames, len(self.transcript.tokens))]:
+            is_last = end_token == len(self.transcript.tokens)
+            if is_last or frame + _PINNED <= end_frame <= frames - _PINNED:
+                if (token, end_token) not in self._graphs:
+                    self._graphs[token, end_token] = self._build_graph(token, end_token)
+                graph = self._graphs[token, end_token]
+                stretch = scores._replace(emission=scores.emission[frame:end_frame])
+                arcs, exact = self._search(graph, stretch, graph_weights)
+                if arcs is not None:
+                    parts.append(_read_path(graph, arcs, exact))
+                    frame, token = end_frame, end_token
         self.on_searched(frames)
-        return None if arcs is None else _read_path(self._whole, arcs, exact)
+        return _concatenate_paths(parts) if frame == frames else None
 
     def _build_graph(self, first: int, end: int, resumes_noise: bool = False) -> _Graph:
         tokens, numbers = self.transcript.tokens[first:end], self.numbers
@@ -175,7 +194,7 @@ class TranscriptSearch:
             is_inner = [hub not in self._sentence_edges for hub in range(tokens + 1)]
             costs, share = np.take(self._untranscribed_costs, is_inner), 0.5
             phones = [self.numbers.usual_phones([readings]) for readings in self.transcript.tokens]
-            self._anchors = find_anchors(
+            self._anchors = locate_tokens(
                 self._hmm, phones, *scores, costs, lambda s: self.on_searched(s * frames / 2)
             )
             if self._anchors is None:
@@ -239,8 +258,9 @@ def _concatenate_paths(parts: list[StatePath]) -> StatePath:
         places.append(np.where(part.word_of_phone == PAUSE, PAUSE, part.word_of_phone + len(words)))
         words += part.words
         frames += len(part.pdfs)
+    exact = len(parts) == 1 and parts[0].exact
     return StatePath(
-        np.concatenate(pdfs), np.concatenate(starts), np.concatenate(places), words, False
+        np.concatenate(pdfs), np.concatenate(starts), np.concatenate(places), words, exact
     )
 
 

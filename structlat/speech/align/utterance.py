@@ -17,12 +17,13 @@ Scorer = Callable[[Floats], Floats]  # from projected frames to their scores, (f
 _OUTSIDE_MARKS_PENALTY = 1000.0  # for each frame
 
 
-class Mark(NamedTuple):
+class MarkedToken(NamedTuple):
     """The frames to which a labeller has tied one token."""
 
     frames: slice
     usual_phones: list[int]
     allowed_phones: list[int]
+    place: int | None  # in the transcript, if that is certain
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Utterance:
 
     features: AudioFeatures  # normalised
     search: TranscriptSearch
-    marks: Sequence[Mark] = ()
+    marks: Sequence[MarkedToken] = ()
     origin: int = 0  # in training, a number that its copies at other speeds share
     # The frames as the acoustic model's GMMs take them.
     projected: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
@@ -51,16 +52,17 @@ class Utterance:
         if self.marks:
             by_phone = scores.emission.reshape(len(self.projected), -1, hmm.substates)
             np.subtract(by_phone, _OUTSIDE_MARKS_PENALTY, by_phone, where=self._forbidden_phones())
-        return scores, self.search.best(scores, graph_weights)
+        pins = [(mark.frames.start, mark.place) for mark in self.marks if mark.place is not None]
+        return scores, self.search.best(scores, graph_weights, pins)
 
     def _forbidden_phones(self) -> Bools:
         """Return (frames, phones, 1). Outside the marks, only silence and noise are allowed."""
         numbers = self.search.numbers
         forbidden = np.ones((len(self.projected), numbers.noise + 1, 1), bool)
         forbidden[:, [numbers.hmm.silence, numbers.noise]] = False
-        for frames, _, allowed in self.marks:
-            forbidden[frames] = True
-            forbidden[frames, allowed] = False
+        for mark in self.marks:
+            forbidden[mark.frames] = True
+            forbidden[mark.frames, mark.allowed_phones] = False
         return forbidden
 
 

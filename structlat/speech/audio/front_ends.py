@@ -4,7 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -49,29 +49,20 @@ class AudioFeatures(NamedTuple):
             raise InputError(self.recording.name, cause)
 
 
-class FrontEnd(Protocol):
-    """A feature extractor. List a new one in `registry.FRONT_ENDS`."""
+class FrontEnd(ABC):
+    """A feature extractor. List a new one in `registry.FRONT_ENDS`, under its `name`."""
 
-    @property
-    def name(self) -> str:
-        """The name under which it is listed."""
+    name: str
+    frame_shift: Seconds = FRAME_SHIFT
+    reads_audio = True  # if False, its recordings are frames already, and cannot change speed
 
-    @property
-    def frame_shift(self) -> Seconds:
-        """The time from one frame to the next."""
-
-    @property
-    def reads_audio(self) -> bool:
-        """False if its recordings are frames already, and so cannot change speed."""
-
-    def extract(
-        self, recording: Recording, speed: Fraction = AS_RECORDED, fine: bool = False
-    ) -> AudioFeatures:
+    @abstractmethod
+    def extract(self, recording: Recording, speed: Fraction, fine: bool) -> AudioFeatures:
         """Return the frames of the recording, played at `speed`. `fine` asks for that field."""
 
 
 @dataclass(frozen=True)
-class PrecomputedFrames:
+class PrecomputedFrames(FrontEnd):
     """The user's own features."""
 
     frame_shift: Seconds
@@ -79,9 +70,7 @@ class PrecomputedFrames:
     name = "frames"
     reads_audio = False
 
-    def extract(
-        self, recording: Recording, speed: Fraction = AS_RECORDED, fine: bool = False
-    ) -> AudioFeatures:
+    def extract(self, recording: Recording, speed: Fraction, fine: bool) -> AudioFeatures:
         frames = load_frames(recording.name, recording.source)
         frames = frames[rows_within(span_of(recording), 1 / self.frame_shift, len(frames))]
         if not len(frames):
@@ -90,20 +79,14 @@ class PrecomputedFrames:
         return AudioFeatures(recording, frames, no_pauses, len(frames) * self.frame_shift)
 
 
-class AudioFrontEnd(ABC):
+class AudioFrontEnd(FrontEnd):
     """Reads, resamples and levels the audio. A subclass makes a frame every FRAME_SHIFT."""
-
-    name: str
-    frame_shift = FRAME_SHIFT
-    reads_audio = True
 
     @abstractmethod
     def compute(self, samples: Floats) -> Floats:
         """Return an array (frames, values), given mono samples at RATE."""
 
-    def extract(
-        self, recording: Recording, speed: Fraction = AS_RECORDED, fine: bool = False
-    ) -> AudioFeatures:
+    def extract(self, recording: Recording, speed: Fraction, fine: bool) -> AudioFeatures:
         samples, duration = load_audio(
             recording.name,
             recording.source,

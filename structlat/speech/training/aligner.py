@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from structlat import losses
 from structlat.errors import StructlatError
-from structlat.io.speech.recordings import Recording, leave_out_of_training, timed_phones
+from structlat.io.speech.recordings import timed_phones
 from structlat.io.transcription.transcripts import TranscriptOptions
 from structlat.learn.planning import plan_stages
 from structlat.speech import defaults
@@ -45,16 +45,10 @@ def train_aligner(
     if start and isinstance(start.refiner, SegmentalRefiner) == words:
         kinds = ("words", "marked phones") if words else ("marked phones", "words")
         raise StructlatError("an aligner of {} cannot start from one of {}".format(*kinds))
-
-    def gather() -> list[Recording]:
-        return gather_recordings(
-            recordings, transcripts, setup.front_end, words, reader.language, leave_out_of_training
-        )
-
     if not words:
         refuse_idle("on marked phones, which borrow nothing anyway", flat_start=options.flat_start)
         stages = plan_stages(options, defaults.ALIGNER_STAGES)
-        return train_on_marks(options, setup, stages, loss, gather(), dev)
+        return train_on_marks(options, setup, stages, loss, recordings, transcripts, dev)
     has_own_loss = loss != defaults.ALIGNER_LOSSES.resolve(None)
     refuse_idle(
         "on an aligner of words. It is for phones with marked times",
@@ -68,7 +62,8 @@ def train_aligner(
     refuse_idle("with an initial model to start from", flat_start=options.flat_start and start)
     if start is None and setup.front_end.name == "mfcc":
         setup = setup._replace(front_end=FlooredMfcc())
-    return Trained(train_on_words(setup, gather(), options.flat_start), [])
+    given = setup.gather(recordings, transcripts)
+    return Trained(train_on_words(setup, given, options.flat_start), [])
 
 
 def trains_on_words(reader: Reader, timed_labels: Sequence[str]) -> bool:

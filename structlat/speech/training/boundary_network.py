@@ -53,15 +53,14 @@ def _fit_layers(
     targets = softmax_rows(-np.abs(errors).astype(np.float32) / np.float32(_TARGET_WIDTH))
     layers = [(width, (3 * width) ** -0.5), (block_count, 0.1), (block_count, 0.02)]
     weights = [rng.standard_normal((n, _HIDDEN), np.float32) * np.float32(s) for n, s in layers]
+    network = BoundaryNetwork(*weights)  # which sees each change to them
     moments = [np.zeros((2, *array.shape), np.float32) for array in weights]
     steps = int(np.clip(_EPOCHS * len(features) // _BATCH, _FEWEST_STEPS, _MOST_STEPS))
     for step in range(1, steps + 1):
         rows = rng.integers(len(features), size=_BATCH)
         inputs = (features[rows] - mean) * (_draw_dropout(rng, width, _INPUT_DROPOUT) / deviation)
         kept = _draw_dropout(rng, _HIDDEN, _HIDDEN_DROPOUT)
-        gradients = find_gradients(
-            BoundaryNetwork(*weights), inputs, blocks[rows], targets[rows], kept
-        )
+        gradients = find_gradients(network, inputs, blocks[rows], targets[rows], kept)
         rate = _RATE * (1 - step / steps)
         for array, gradient, (first, second) in zip(weights, gradients, moments, strict=True):
             first += (gradient - first) * (0.1 / (1 - 0.9**step))
@@ -79,10 +78,8 @@ def find_gradients(
     """Return the mean log loss's gradient for each field. `kept` scales the hidden units."""
     selects = np.eye(len(network.biases), dtype=features.dtype)[blocks].sum(1)
     flat = features.reshape(-1, features.shape[2])
-    hidden = (flat @ network.inputs).reshape(*targets.shape, -1) + (selects @ network.biases)[
-        :, None
-    ]
-    hidden = np.maximum(hidden, 0) * kept
+    hidden = (flat @ network.inputs).reshape(*targets.shape, -1)
+    hidden = np.maximum(hidden + (selects @ network.biases)[:, None], 0) * kept
     outputs = (selects @ network.outputs)[:, None]
     slopes = (softmax_rows((hidden * outputs).sum(2)) - targets)[:, :, None] / len(targets)
     hidden_slopes = slopes * (outputs * kept) * (hidden > 0)

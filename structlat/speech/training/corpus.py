@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,11 @@ from structlat.io.speech.recordings import Recording, leave_out_of_training, spa
 from structlat.io.transcription.turns import TIME_TOLERANCE
 from structlat.ragged import Floats, Seconds
 from structlat.speech.align.search import Gaps, TranscriptSearch
-from structlat.speech.align.utterance import Mark, Utterance
+from structlat.speech.align.utterance import MarkedToken, Utterance
 from structlat.speech.audio.cmvn import apply_cmvn
 from structlat.speech.audio.front_ends import AS_RECORDED, AudioFeatures, FrontEnd, make_front_end
 from structlat.speech.batches import try_each
-from structlat.speech.inputs import cut_at_turns
+from structlat.speech.inputs import RecordingsLike, TranscriptsLike, cut_at_turns, gather_recordings
 from structlat.speech.model import SpeechModel
 from structlat.speech.options import SpeechOptions
 from structlat.speech.text.phone_sets import PhoneNumbers
@@ -34,7 +35,7 @@ class NothingUsable(StructlatError):
     """Every recording was left out."""
 
 
-class Corpus(NamedTuple):
+class SpeechCorpus(NamedTuple):
     """The excerpts that can be trained on, followed by any copies at other speeds."""
 
     features: list[AudioFeatures]  # normalised
@@ -53,9 +54,15 @@ class Setup(NamedTuple):
     start: SpeechModel | None
     jobs: int
 
+    def gather(self, given: RecordingsLike, transcripts: TranscriptsLike | None) -> list[Recording]:
+        words, language = self.reader.takes_words, self.reader.language
+        return gather_recordings(
+            given, transcripts, self.front_end, words, language, leave_out_of_training
+        )
+
     def read_corpus(
         self, excerpts: Sequence[Recording], perturb: bool = False, fine: bool = False
-    ) -> Corpus:
+    ) -> SpeechCorpus:
         """Read the excerpts, and leave out with a warning each one that cannot be used."""
 
         def read(excerpt: Recording) -> tuple[Recording, Transcript]:
@@ -83,30 +90,37 @@ class Setup(NamedTuple):
         for features in extracted:
             features.check_width(start.frame_width if start else extracted[0].frames.shape[1])
         normalised, stats = apply_cmvn(extracted, start.global_stats if start else None)
-        return Corpus(normalised, [texts[origin][1] for origin in origins], origins, stats)
+        return SpeechCorpus(normalised, [texts[origin][1] for origin in origins], origins, stats)
 
     def make_utterances(
-        self, corpus: Corpus, numbers: PhoneNumbers, gaps: Gaps, quick: bool = False
+        self, corpus: SpeechCorpus, numbers: PhoneNumbers, gaps: Gaps, quick: bool = False
     ) -> list[Utterance]:
         utterances = []
         for features, transcript, origin in zip(*corpus[:3], strict=True):
             numbers.check(features.recording.name, transcript, self.reader.spoken_noise)
             search = TranscriptSearch(numbers, transcript, gaps, quick)
-            marks = list(self._read_marks(features, numbers))
+            marks = list(self._read_marks(features, transcript, numbers))
             utterances.append(Utterance(features, search, marks, origin))
         return utterances
 
-    def _read_marks(self, features: AudioFeatures, numbers: PhoneNumbers) -> Iterator[Mark]:
+    def _read_marks(
+        self, features: AudioFeatures, transcript: Transcript, numbers: PhoneNumbers
+    ) -> Iterator[MarkedToken]:
         recording, shift = features.recording, features.speed * self.front_end.frame_shift
         times = np.reshape(recording.times or (), (-1, 2))
         edges = np.sort(np.round(times / shift).astype(int).clip(0, len(features.frames)))
         # A lone word need not fill its interval, which may be an utterance's, with room to spare.
         spare = [numbers.hmm.silence] if len(times) == 1 and self.reader.takes_words else []
-        for token, (start, end) in zip(recording.tokens or (), edges.tolist(), strict=False):
-            if (own := self.reader.read(recording.name, [token])).tokens:
-                phones = {p for word in own.words() for variant in word for p in variant.phones}
+        timed = (recording.tokens or [])[: len(times)]
+        alone = [self.reader.read(recording.name, [token]) for token in timed]
+        # Tokens such as `$5` and `million` are one token of the transcript, and so shift the rest.
+        places = [0, *accumulate(len(own.tokens) for own in alone)]
+        is_counted = places[-1] == len(transcript.tokens)
+        for own, (start, end), place in zip(alone, edges.tolist(), places, strict=False):
+            if phones := {p for word in own.words() for variant in word for p in variant.phones}:
+                usual = numbers.usual_phones(own.tokens)
                 allowed = [*map(numbers.number, phones), *spare]
-                yield Mark(slice(start, end), numbers.usual_phones(own.tokens), allowed)
+                yield MarkedToken(slice(start, end), usual, allowed, place if is_counted else None)
 
 
 def set_up(options: SpeechOptions, reader: Reader, start: SpeechModel | None) -> Setup:

@@ -16,7 +16,7 @@ from structlat.speech.batches import try_each
 from structlat.speech.options import SpeechOptions
 from structlat.speech.text.phone_sets import PhoneNumbers
 from structlat.speech.training import projections, vocabulary
-from structlat.speech.training.corpus import Corpus, Setup
+from structlat.speech.training.corpus import Setup, SpeechCorpus
 from structlat.speech.training.gmm import FLAT_START_ROUNDS, fit_gmm, train_by_viterbi
 
 # The Gaussians for each pdf, in each round of Viterbi training.
@@ -63,7 +63,11 @@ def align_first(
 
 
 def _train_transforms(
-    options: SpeechOptions, setup: Setup, corpus: Corpus, utterances: list[Utterance], mapper: Map
+    options: SpeechOptions,
+    setup: Setup,
+    corpus: SpeechCorpus,
+    utterances: list[Utterance],
+    mapper: Map,
 ) -> AcousticModel:
     hmm = utterances[0].search.numbers.hmm
     pca = projections.fit_pca([u.features.frames for u in utterances], 128)

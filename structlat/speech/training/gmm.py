@@ -62,7 +62,7 @@ def _spread_evenly(hmm: Hmm, utterance: Utterance) -> StatePath:
     """Spread each token's pdfs over its marked frames, or else all the pdfs over the speech."""
     pdfs = hmm.silence * hmm.substates + np.arange(len(utterance.projected)) % hmm.substates
     if len(utterance.marks) > 1:
-        for frames, phones, _ in utterance.marks:
+        for frames, phones, *_ in utterance.marks:
             pdfs[frames] = hmm.spread(phones, len(pdfs[frames]))
     else:
         is_speech = ~utterance.features.pauses

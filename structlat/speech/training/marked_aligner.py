@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from structlat.errors import InputError, StructlatError
-from structlat.io.speech.recordings import Recording, leave_out_of_training
+from structlat.io.speech.recordings import leave_out_of_training
 from structlat.learn.folds import cross_fit, deal_groups
 from structlat.learn.training import calibrate, train
 from structlat.learn.training_set import InMemory
@@ -24,7 +24,7 @@ from structlat.speech.boundaries.features import CLASSES, PhoneStatistics
 from structlat.speech.boundaries.refiner import FirstPass
 from structlat.speech.boundaries.segmental import SegmentalRefiner, find_candidates
 from structlat.speech.boundaries.structure import BoundaryStructure, Candidates
-from structlat.speech.inputs import RecordingsLike, gather_recordings, keep_timed
+from structlat.speech.inputs import RecordingsLike, TranscriptsLike, keep_timed
 from structlat.speech.model import SpeechModel
 from structlat.speech.options import AlignerOptions
 from structlat.speech.text.phone_sets import PhoneNumbers
@@ -47,14 +47,13 @@ def train_on_marks(
     setup: Setup,
     stages: list[Stage],
     loss: BoundaryLoss,
-    recordings: list[Recording],
+    recordings: RecordingsLike,
+    transcripts: TranscriptsLike | None,
     dev: RecordingsLike | None,
 ) -> Trained[SpeechModel]:
     lexicon, language = setup.reader.lexicon, setup.reader.language
-    setup, given = (
-        setup._replace(reader=Reader(None)),
-        keep_timed(recordings, leave_out_of_training),
-    )
+    setup = setup._replace(reader=Reader(None, language=language))
+    given = keep_timed(setup.gather(recordings, transcripts), leave_out_of_training)
     acoustic, utterances = align_first(options, setup, given, fine=True)
     start = setup.start.refiner if setup.start else None
     assert isinstance(start, SegmentalRefiner | None)
@@ -79,10 +78,7 @@ def train_on_marks(
     data = InMemory(BoundaryStructure(dimension, examples), initial, defaults.BATCH_SIZE, True)
     dev_examples = []
     if dev is not None:
-        given = gather_recordings(
-            dev, None, setup.front_end, False, language, leave_out_of_training
-        )
-        given = keep_timed(given, leave_out_of_training)
+        given = keep_timed(setup.gather(dev, None), leave_out_of_training)
         corpus = setup._replace(start=model).read_corpus(given, fine=True)
         dev_examples = make_examples(acoustic, corpus.features)
     dev_data = BoundaryStructure(dimension, dev_examples) if dev_examples else None

@@ -16,8 +16,9 @@ from structlat.learn.training import Run, train
 from structlat.learn.training_set import InMemory, TrainingSet
 from structlat.ragged import Floats
 from structlat.speech import defaults
+from structlat.speech.audio.front_ends import AS_RECORDED
 from structlat.speech.batches import group_by_speaker, try_each
-from structlat.speech.inputs import RecordingsLike, TranscriptsLike, gather_recordings
+from structlat.speech.inputs import RecordingsLike, TranscriptsLike
 from structlat.speech.model import SpeechModel
 from structlat.speech.options import RecognizerOptions, make_reader
 from structlat.speech.recognition import read_references
@@ -52,10 +53,7 @@ def train_recognizer(
     if stacks and options.shards:
         raise StructlatError("a recogniser is stacked in memory, and so takes no shards")
 
-    given = gather_recordings(
-        recordings, transcripts, setup.front_end, words, reader.language, leave_out_of_training
-    )
-    given = cut_keeping_times(given, words)
+    given = cut_keeping_times(setup.gather(recordings, transcripts), words)
     first, *later = [given] if options.shards is None else _deal_shards(setup, given, options.seed)
     acoustic, utterances = align_first(options, setup, first, sum(later, []))
     lexicon = None if reader.lexicon is None else add_guessed_words(reader.lexicon, acoustic.hmm)
@@ -197,7 +195,7 @@ def _deal_shards(setup: Setup, excerpts: list[Recording], seed: int) -> list[lis
     """Deal whole speakers at random into parts of about _SHARD_SECONDS."""
     rng, extract = np.random.default_rng(seed), setup.front_end.extract
     sample = [excerpts[index] for index in rng.permutation(len(excerpts))[:16]]
-    seconds = try_each(lambda r: extract(r).duration, sample, setup.jobs, lambda _: None)
-    excerpts_per_shard = round(_SHARD_SECONDS * len(seconds) / max(sum(seconds), 1e-3))
-    groups = group_by_speaker(excerpts, excerpts_per_shard, rng)
+    found = try_each(lambda r: extract(r, AS_RECORDED, False), sample, setup.jobs, lambda _: None)
+    typical = sum(features.duration for features in found) / max(len(found), 1)
+    groups = group_by_speaker(excerpts, [typical] * len(excerpts), _SHARD_SECONDS, rng)
     return [[excerpts[index] for index in group] for group in groups] or [[]]

@@ -26,7 +26,7 @@ from structlat.speech.text.reader import list_unpronounced
 from structlat.speech.text.spelling_out import is_english
 from structlat.speech.training import gmm
 from structlat.speech.training.borrowing import CannotBorrow, borrow_phones
-from structlat.speech.training.corpus import Corpus, NothingUsable, Setup, cut_keeping_times
+from structlat.speech.training.corpus import NothingUsable, Setup, SpeechCorpus, cut_keeping_times
 from structlat.speech.training.projections import fit_compact_pca
 from structlat.speech.training.vocabulary import make_phone_loop
 
@@ -58,7 +58,7 @@ def train_on_words(setup: Setup, recordings: list[Recording], flat_start: bool) 
     return SpeechModel(setup.front_end, model, lexicon, language, MedianRefiner(), adapts=True)
 
 
-def _make_untrained(hmm: Hmm, corpus: Corpus) -> AcousticModel:
+def _make_untrained(hmm: Hmm, corpus: SpeechCorpus) -> AcousticModel:
     """Return a model whose projection gives each frame with its slope. It has no GMMs yet."""
     pca = fit_compact_pca([features.frames for features in corpus.features])
     with_slope = np.kron([[0, -0.5], [1, 0], [0, 0.5]], np.eye(pca.shape[1])).astype(np.float32)
