@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -19,6 +18,7 @@ except ImportError as error:
 
 from structlat.errors import StructlatError
 from structlat.loading import load
+from structlat.parallel import batched
 
 if TYPE_CHECKING:  # spaCy imports this module for every pipeline, and LLVM is slow to load
     from structlat.tagging.estimator import Tagger
@@ -70,8 +70,7 @@ class EntityRecognizer:
 
     def pipe(self, docs: Iterable[Doc], batch_size: int = 1000) -> Iterator[Doc]:
         """Yield the docs with their entities. An entity that cuts a spaCy token takes it whole."""
-        stream = iter(docs)
-        while batch := list(islice(stream, batch_size)):
+        for batch in batched(docs, batch_size):
             found = self.tagger.predict_spans([doc.text for doc in batch])
             for doc, spans in zip(batch, found, strict=True):
                 earlier, entities = [] if self._overwrite else list(doc.ents), []

@@ -10,7 +10,6 @@ from structlat.cli.report import Outcome
 from structlat.cli.span_page import MarkedText
 from structlat.cli.summaries import span_lines
 from structlat.cli.terminal import emit, emit_text
-from structlat.errors import StructlatError
 from structlat.executor import Executor
 from structlat.io.spans.documents import Document, Span, spans_in, tags_of_spans
 from structlat.io.spans.span_files import json_text, row_blocks
@@ -41,10 +40,8 @@ def record_blocks(source: str, options: SpanOptions) -> Iterator[list[TextRecord
         block: list[TextRecord] = []
         try:
             block.extend(texts_to_tag(rows, options))
-        except StructlatError:
-            yield block  # the rows before a fault still get their output
-            raise
-        yield block
+        finally:  # the rows before a fault still get their output
+            yield block
 
 
 def _label_records(model: "Tagger", block: list[TextRecord]) -> list[str]:
