@@ -17,6 +17,7 @@ import structlat
 from structlat import losses, registry
 from structlat.arguments import check_choice
 from structlat.errors import NotFittedError, StructlatError
+from structlat.executor import Executor
 from structlat.io.models.model_file import FORMAT, Contents, write_model
 from structlat.io.outputs import remove_checkpoints
 from structlat.io.text import PathLike
@@ -75,6 +76,10 @@ class Estimator(TrainingOptions, Generic[ModelT]):
     @property
     def _model(self) -> ModelT:
         return self._fitted().model
+
+    @property
+    def _executor(self) -> Executor:
+        return Executor(self.jobs, self.scheduler)
 
     def _fitted(self) -> Trained[ModelT]:
         if self._trained is None:

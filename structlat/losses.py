@@ -234,7 +234,7 @@ class Edit(SequenceLoss):
         return float(levenshtein().distance(list(reference), list(prediction)))
 
     def _search(self, trellis: "Trellis", references: Ragged, scale: float, budget: int) -> Answer:
-        from structlat.search import paths  # imports numba, which `--help` must not wait for
+        from structlat.search import paths  # which `--help` need not wait for
 
         return paths.best_by_edit(trellis, references, scale, budget)
 

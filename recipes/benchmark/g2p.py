@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from numba.core.codegen import get_host_cpu_features
+from llvmlite.binding import get_host_cpu_features
 
 import structlat
 from corpora import cmudict
@@ -43,7 +43,7 @@ def main(folder: Path) -> None:
         None,
     )
 
-    if "+avx512f" in get_host_cpu_features():
+    if "+avx512f" in get_host_cpu_features().flatten():
         limited = ["env", f"NUMBA_CACHE_DIR={folder}", *WITHOUT_AVX_512, *STRUCTLAT]
         run([*limited, "train", "g2p", files["dev"], "-o", ours, "--epochs", "1"])
         [trained] = quickest([*limited, *train], rounds=2)

@@ -17,7 +17,7 @@ from structlat.cli.terminal import emit, emit_json, tell
 from structlat.extras import optional
 from structlat.io.atomic import figure_path, write_atomically, write_figure
 
-if TYPE_CHECKING:  # these import LLVM, which `--help` must not wait for
+if TYPE_CHECKING:  # `--help` need not wait for these
     from structlat.estimator import Estimator
     from structlat.values.trained import EpochRecord
 

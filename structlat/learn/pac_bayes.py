@@ -1,6 +1,6 @@
 """PAC-Bayes bounds for a linear model, from examples that its prior has never seen."""
 
-from typing import NamedTuple, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import numpy as np
 
@@ -19,13 +19,6 @@ class _Description(TypedDict):
     examples: str
     prior: str
     prior_examples: int
-
-
-class _Estimate(NamedTuple):
-    bound: float
-    candidate: int
-    empirical_loss: float
-    empirical_limit: float
 
 
 def certify_best(
@@ -53,35 +46,33 @@ def certify_best(
         float(np.square(weights - centre, dtype=np.float64).sum() / (2 * sigma**2))
         for weights in candidates
     ]
-    best: _Estimate | None = None
+    weights, best = centre, None
     for index in np.argsort(divergences).tolist():
-        if best and bounds.kl_bound(0.0, divergences[index], n, main_delta) >= best.bound:
+        divergence = divergences[index]
+        if best and bounds.kl_bound(0.0, divergence, n, main_delta) >= best.bound:
             break  # not even a loss of zero would make up for this divergence
         losses = noisy_losses(data, candidates[index], sigma, passes, seed + index, mapper)
         mean = float(np.minimum(losses / limits[:, None], 1).mean())
         limit = bounds.monte_carlo_bound(mean, losses.size, estimate_delta)
-        bound = bounds.kl_bound(limit, divergences[index], n, main_delta)
-        if best is None or bound < best.bound:
-            best = _Estimate(bound, index, mean, limit)
+        catoni = bounds.theorem_2(limit, divergence, n, main_delta)
+        found = Certificate(
+            bound=bounds.kl_bound(limit, divergence, n, main_delta),
+            delta=delta,
+            n=n,
+            sigma=sigma,
+            divergence=divergence,
+            empirical_loss=mean,
+            empirical_limit=limit,
+            draws=n * passes,
+            others={"theorem_2" if centre.any() else "corollary_1": catoni},
+            **description,
+        )
+        if best is None or found.bound < best.bound:
+            weights, best = candidates[index], found
     assert best is not None
-    weights, divergence = candidates[best.candidate], divergences[best.candidate]
-    catoni = bounds.theorem_2(best.empirical_limit, divergence, n, main_delta)
-    if centre.any():
-        others = {"theorem_2": catoni}
-    else:
-        others = {"corollary_1": catoni, **_ramp_bounds(with_references, weights, limits, delta)}
-    return weights, Certificate(
-        bound=best.bound,
-        delta=delta,
-        n=n,
-        sigma=sigma,
-        divergence=divergence,
-        empirical_loss=best.empirical_loss,
-        empirical_limit=best.empirical_limit,
-        draws=n * passes,
-        others=others,
-        **description,
-    )
+    if not centre.any():
+        best.others.update(_ramp_bounds(with_references, weights, limits, delta))
+    return weights, best
 
 
 def _ramp_bounds(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.ragged import Floats, Ints, Ragged, concatenated_ranges, offsets_of
+from structlat.search.enumerated import as_directions
 from structlat.search.structure import (
     Answer,
     Directions,
@@ -136,13 +137,7 @@ class ScoredStack:
         dense = np.zeros(self._shape, np.float32)
         for share, plus, minus in zip(self._shares, up.parts, down.parts, strict=True):
             dense[share.rows] = share.model.project(share.scored.difference(plus, minus))
-        return _as_directions(dense)
+        return as_directions(dense)
 
     def touched(self) -> Directions:
-        return _as_directions(np.ones(self._shape, np.float32))
-
-
-def _as_directions(dense: Floats) -> Directions:
-    examples, dimension = dense.shape
-    indices = np.tile(np.arange(dimension), examples)
-    return Directions(np.arange(examples + 1) * dimension, indices, dense.ravel())
+        return as_directions(np.ones(self._shape, np.float32))

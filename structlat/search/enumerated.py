@@ -67,13 +67,13 @@ class ScoredPairs:
         )
 
     def difference(self, up: Answer, down: Answer) -> Directions:
-        return _as_directions(up.parts - down.parts)
+        return as_directions(up.parts - down.parts)
 
     def touched(self) -> Directions:
-        return _as_directions(np.abs(self._features).max(1))
+        return as_directions(np.abs(self._features).max(1))
 
 
-def _as_directions(rows: Floats) -> Directions:
+def as_directions(rows: Floats) -> Directions:
     examples, indices = np.nonzero(rows)
     offsets = examples.searchsorted(np.arange(len(rows) + 1))
     return Directions(offsets, indices.copy(), rows[examples, indices].astype(np.float32))

@@ -53,9 +53,9 @@ class StackingOptions(TrainingOptions):
     """The further options of the tasks that can end in a stacking stage. See docs/training.md.
 
     Args:
-        stacking: Whether training ends in that stage. By default it does where it is known to help.
-        folds: The stage is fitted on `dev` and on this many folds of the training data; with 0, on
-            `dev` alone. By default, on as many folds as give it enough examples.
+        stacking: Whether training ends in the stacking stage. By default it does where that helps.
+        folds: The stacking stage is fitted on `dev` and on this many folds of the training data;
+            with 0, on `dev` alone. By default it takes as many folds as give it enough examples.
     """
 
     stacking: bool | None = None

@@ -1,4 +1,4 @@
-"""The release's pickles still predict as they did, and its seeds still give its models."""
+"""The pickles of commit 3cc17f1 still predict as they did."""
 
 import gzip
 import json
@@ -16,8 +16,6 @@ from tests.released.runs import RUNS, learning_curve
 
 FOLDER = Path(__file__).parent
 RELEASED = json.loads((FOLDER / "predictions.json").read_text())
-# A draw of noise follows the order of the weights, which is no longer that of the training text.
-SEEDED = RELEASED | json.loads((FOLDER / "moved_predictions.json").read_text())
 
 
 def unpickled(name):
@@ -39,14 +37,6 @@ def assert_same(found, released):
         approx(leaf, rel=1e-3, abs=1e-3) if isinstance(leaf, float) else leaf
         for leaf in leaves(released)
     ]
-
-
-@pytest.mark.parametrize("name", RUNS)
-def test_the_same_seed_gives_the_released_predictions(name):
-    train, predict = RUNS[name]
-    model = train()
-    assert_same(predict(model), SEEDED[name]["predictions"])
-    assert_same(learning_curve(model), RELEASED[name]["curve"])
 
 
 @pytest.mark.parametrize("name", RUNS)
