@@ -7,6 +7,8 @@ import pytest
 
 from structlat.speech.acoustic.adaptation import apply_fmllr, fit_fmllr
 from structlat.speech.align.search import PAUSE, FrameScores, Gaps, TranscriptSearch
+from structlat.speech.align.utterance import MarkedToken, Utterance
+from structlat.speech.audio.front_ends import AudioFeatures
 from structlat.speech.boundaries import medians
 from structlat.speech.boundaries.network import BoundaryNetwork
 from structlat.speech.text.phone_sets import PhoneNumbers
@@ -161,3 +163,15 @@ def test_a_speakers_transform_undoes_a_linear_distortion():
         < 0.5
         < np.abs(heard - clean).mean()
     )
+
+
+def test_marks_hold_each_token_to_its_frames():
+    hmm, frames = make_phone_loop("ab", 1, False), np.zeros((8, 1), np.float32)
+    search = TranscriptSearch(PhoneNumbers(hmm), Reader(None).read("", "ab"), Gaps(True, None))
+    features = AudioFeatures(None, frames, np.zeros(8, bool), 0.08)
+    marks = [MarkedToken(slice(1, 3), [0], [0], 0), MarkedToken(slice(3, 7), [1], [1], 1)]
+    for own, expected in [([], [0] * 7 + [1]), (marks, [SILENCE, 0, 0, 1, 1, 1, 1, SILENCE])]:
+        _, path = Utterance(features, search, own, projected=frames).find_path(
+            lambda rows: np.tile([2, 1, 0], (len(rows), 1)), np.zeros(hmm.silence_index + 1)
+        )
+        assert path.pdfs.tolist() == expected
