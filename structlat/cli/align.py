@@ -62,9 +62,9 @@ def align(
         failures(error)
         errors.append(error)
 
-    options = TranscriptOptions(words, encoding, transcript_format, tier, language=model.language)
-    files, frames = Folder(data, on_error), model.frame_shift_ is not None
-    recordings = recordings_in(files, options, frames, transcripts or True, on_error)
+    listing, files = transcripts or True, Folder(data, on_error)
+    options = TranscriptOptions(words, encoding, transcript_format, tier, model.language, listing)
+    recordings = recordings_in(files, options, frames=model.frame_shift_ is not None)
     check_transcript_flags(recordings)
     stems = {r.id: _stem(r, Path(data) if keep_folders else None) for r in recordings}
     suffixes = [".TextGrid", ".png"] if plot else [".TextGrid"]

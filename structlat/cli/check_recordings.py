@@ -34,13 +34,12 @@ def check(
 
     By default the transcripts are read as words, unless they have only phones.
     """
+    reading = encoding, transcript_format, tier, language, transcripts or True
     if words is None:
-        options = TranscriptOptions(True, encoding, transcript_format, tier)
-        words = not has_only_phones(data, transcripts or True, options)
+        words = not has_only_phones(data, TranscriptOptions(True, *reading))
     front_end, failures = make_front_end("mfcc", frame_shift), Failures("recordings")
-    options = TranscriptOptions(words, encoding, transcript_format, tier, language=language)
-    folder, frames = Folder(data, failures), frame_shift is not None
-    recordings = recordings_in(folder, options, frames, transcripts or True, failures)
+    options = TranscriptOptions(words, *reading)
+    recordings = recordings_in(Folder(data, failures), options, frames=frame_shift is not None)
     seconds = try_each(partial(_seconds_read, front_end, words), recordings, 1, failures)
     failures.finish(len(seconds))
 

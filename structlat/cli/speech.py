@@ -2,7 +2,7 @@
 
 import os
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -72,24 +72,11 @@ _recognizer_options = options.combined(
 )
 
 
-class _Reading(NamedTuple):
-    """The flags that say how to read a folder."""
-
-    encoding: str | None
-    transcripts: str | bool | None = False
-    transcript_format: str | None = None
-    tier: str | None = None
-    language: str | None = None
-
-    def read(
-        self, folder: str, frame_shift: float | None, words: bool, on_error: OnError = None
-    ) -> list[Recording]:
-        chosen = TranscriptOptions(
-            words, self.encoding, self.transcript_format, self.tier, language=self.language
-        )
-        files = Folder(folder, lambda error: report_or_raise(error, on_error))
-        transcripts = True if self.transcripts is None else self.transcripts
-        return recordings_in(files, chosen, frame_shift is not None, transcripts, on_error)
+def _read(
+    folder: str, reading: TranscriptOptions, frame_shift: float | None, on_error: OnError = None
+) -> list[Recording]:
+    files = Folder(folder, lambda error: report_or_raise(error, on_error))
+    return recordings_in(files, reading, frames=frame_shift is not None)
 
 
 def prepare(
@@ -125,17 +112,16 @@ def prepare(
     start = initial_model(initial, model)
     reader = make_reader(model, start)
     frame_shift, words = start.own_frame_shift if start else model.frame_shift, reader.takes_words
+    flags = encoding, transcript_format, tier, reader.language, transcripts or True
     if task == "aligner":
-        as_phones = TranscriptOptions(False, encoding, transcript_format, tier)
-        words = trains_on_words(reader, timed_phones(data, transcripts or True, as_phones))
+        words = trains_on_words(reader, timed_phones(data, TranscriptOptions(False, *flags)))
         check_aligner_flags(words)
     check_feature_flags(model, start, floored=task == "aligner" and words)
-    reading = _Reading(encoding, transcripts, transcript_format, tier, reader.language)
 
     def read(folder: str) -> list[Recording]:
         # A cluster's worker has its own working folder.
         folder = os.path.abspath(folder) if model.scheduler else folder
-        return reading.read(folder, frame_shift, words, on_error)
+        return _read(folder, TranscriptOptions(words, *flags), frame_shift, on_error)
 
     check_transcript_flags(recordings := read(data))
     return Job(model, (recordings,), read(dev) if dev else None, initial)
@@ -149,7 +135,8 @@ def predict(
         samples, _ = load_audio("stdin", source, RATE)
         recordings = [Recording(samples, id="stdin")]
     else:
-        recordings = _Reading(encoding).read(source, model.frame_shift_, False, failures)
+        reading = TranscriptOptions(False, encoding, transcripts=False)
+        recordings = _read(source, reading, model.frame_shift_, failures)
     for name, tokens in model.transcribe(recordings, on_error=failures, executor=executor):
         emit([" ".join([*tokens, f"({name})"])])
         done += 1
@@ -168,8 +155,8 @@ def evaluate_recognizer(
     encoding: str | None,
 ) -> Outcome:
     words = model.lexicon_ is not None
-    reading = _Reading(encoding, transcripts, transcript_format, tier, model.language)
-    recordings = reading.read(data, model.frame_shift_, words)
+    flags = encoding, transcript_format, tier, model.language, transcripts or True
+    recordings = _read(data, TranscriptOptions(words, *flags), model.frame_shift_)
     check_transcript_flags(recordings)
     references = ([tokens] for tokens in model.references(recordings))
     heard = (tokens for _, tokens in model.transcribe(recordings, executor=executor))
@@ -189,8 +176,8 @@ def evaluate_aligner(
     tier: str | None,
     encoding: str | None,
 ) -> Outcome:
-    reading = _Reading(encoding, transcripts, transcript_format, tier, model.language)
-    recordings = reading.read(data, model.frame_shift_, model.trained_on_words_)
+    flags = encoding, transcript_format, tier, model.language, transcripts or True
+    recordings = _read(data, TranscriptOptions(model.trained_on_words_, *flags), model.frame_shift_)
     check_transcript_flags(recordings)
     result = model.evaluate(recordings, executor=executor)
     return Outcome(result, boundary_lines(result))

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from structlat.errors import InputError, note, warn
+from structlat.errors import InputError, StructlatError, note, warn
 from structlat.io.outputs import LEDGER, file_id
 from structlat.io.recording_ids import fold_name
 from structlat.io.text import PathLike
@@ -53,8 +53,8 @@ class File(NamedTuple):
 class Folder:
     """A folder's files, or those beside one file. Readers add each that they use to `used`."""
 
-    def __init__(self, root: PathLike, report: Callable[[InputError], None]) -> None:
-        """List the files. The error of a sub-folder that cannot be listed goes to `report`."""
+    def __init__(self, root: PathLike, report: Callable[[StructlatError], None]) -> None:
+        """List the files. `report` gets the error of each sub-folder or file that is left out."""
         if not os.path.exists(root):
             raise InputError(root, "no such file or folder")
         self.root, self.is_one_file = os.fspath(root), not os.path.isdir(root)
@@ -64,7 +64,7 @@ class Folder:
         self._warned_of: set[File] = set()
         self._skipped: list[str] = []  # hidden names, and links that lead back up
         self.output_folders: set[str] = set()  # those that structlat has written results in
-        self._report = report
+        self.report = report
         self._list(os.path.dirname(root) if self.is_one_file else self.root, "", ())
         self._by_stem: dict[tuple[str, str], list[File]] = {}
         for file in self.files:
@@ -79,7 +79,7 @@ class Folder:
             with os.scandir(path or ".") as found:
                 entries = sorted(found, key=lambda entry: entry.name)
         except OSError as error:
-            self._report(InputError(path, f"cannot list the folder ({error.strerror})"))
+            self.report(InputError(path, f"cannot list the folder ({error.strerror})"))
             return
         for entry in entries:
             inner = os.path.join(path, entry.name)

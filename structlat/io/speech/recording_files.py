@@ -97,14 +97,11 @@ class TranscriptFinder:
     """Finds each recording's transcript, and afterwards says what it read and what it did not."""
 
     def __init__(
-        self,
-        folder: Folder,
-        recordings: Sequence[File],
-        listing: PathLike | bool,
-        options: TranscriptOptions,
+        self, folder: Folder, recordings: Sequence[File], options: TranscriptOptions
     ) -> None:
-        """Read any listings that come first. If `listing` is a path, only that is read."""
+        """Read any listings that come first. If the options name one, only that is read."""
         self._folder, self._recordings, self._options = folder, recordings, options
+        listing = options.transcripts
         self._has_listing = not isinstance(listing, bool)
         self._stems = Counter((file.folder, file.stem) for file in recordings)
         self._paths = {file.relative for file in recordings}

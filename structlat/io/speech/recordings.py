@@ -131,25 +131,19 @@ def read_recordings(
         form or spaces, so each can name a file. Without transcripts, a Kaldi folder gives a
         recording for each of its segments.
     """
-    options = TranscriptOptions(words, encoding, format, tier, language=language)
+    options = TranscriptOptions(words, encoding, format, tier, language, transcripts)
     folder = Folder(path, lambda error: report_or_raise(error, on_error))
-    return recordings_in(folder, options, frames, transcripts, on_error)
+    return recordings_in(folder, options, frames)
 
 
-def recordings_in(
-    folder: Folder,
-    options: TranscriptOptions,
-    frames: bool,
-    transcripts: PathLike | bool,
-    on_error: OnError,
-) -> list[Recording]:
+def recordings_in(folder: Folder, options: TranscriptOptions, frames: bool) -> list[Recording]:
     """Do the work of `read_recordings`, and leave the files that were read in `folder.used`."""
     options.check()
     path, sources = Path(folder.root), find_recordings(folder, frames)
-    if _is_kaldi(path, transcripts, bool(sources)):
-        recordings = _kaldi_recordings(folder, sources, transcripts, options.encoding, on_error)
+    if _is_kaldi(path, options.transcripts, bool(sources)):
+        recordings = _kaldi_recordings(folder, sources, options)
     elif sources:
-        recordings = _folder_recordings(folder, sources, transcripts, options, on_error)
+        recordings = _folder_recordings(folder, sources, options)
     else:
         has_frames = any(file.suffix == ".npy" for file in folder.files)
         hint = "; for .npy frames, give their frame shift" if has_frames else ""
@@ -170,46 +164,35 @@ def holds_recordings(path: PathLike) -> bool:
     )
 
 
-def timed_phones(
-    path: PathLike, transcripts: PathLike | bool, options: TranscriptOptions
-) -> list[str]:
+def timed_phones(path: PathLike, options: TranscriptOptions) -> list[str]:
     """Return a sample of the labels that would be read as phones with marked times."""
-    timed = (found for found in _readable_transcripts(path, transcripts, options) if found.times)
+    timed = (found for found in _readable_transcripts(path, options) if found.times)
     return [token for found in islice(timed, _SAMPLE) for token in found.tokens]
 
 
-def has_only_phones(
-    path: PathLike, transcripts: PathLike | bool, options: TranscriptOptions
-) -> bool:
+def has_only_phones(path: PathLike, options: TranscriptOptions) -> bool:
     """Return whether some transcript can be read as phones, and none as words."""
     as_words, as_phones = (
-        _readable_transcripts(path, transcripts, options._replace(words=words))
-        for words in (True, False)
+        _readable_transcripts(path, options._replace(words=words)) for words in (True, False)
     )
     return not any(as_words) and any(as_phones)
 
 
-def _readable_transcripts(
-    path: PathLike, transcripts: PathLike | bool, options: TranscriptOptions
-) -> Iterator[Transcript]:
+def _readable_transcripts(path: PathLike, options: TranscriptOptions) -> Iterator[Transcript]:
     """Pass over any faults, since each is named when the folder is read in earnest."""
     folder = Folder(path, lambda error: None)
     sources = find_recordings(folder, False) or find_recordings(folder, True)
-    finder = TranscriptFinder(folder, sources, transcripts, options)
+    finder = TranscriptFinder(folder, sources, options)
     for source in sources:
         with suppress(StructlatError):
             yield finder.find(source)
 
 
 def _folder_recordings(
-    folder: Folder,
-    sources: list[File],
-    transcripts: PathLike | bool,
-    options: TranscriptOptions,
-    on_error: OnError,
+    folder: Folder, sources: list[File], options: TranscriptOptions
 ) -> list[Recording]:
     folder.used.update(sources)
-    finder = TranscriptFinder(folder, sources, transcripts, options) if transcripts else None
+    finder = TranscriptFinder(folder, sources, options) if options.transcripts else None
     ids, recordings = ids_of([source.relative for source in sources]), []
     for source, key in zip(sources, ids, strict=True):
         path, speaker = Path(source.path), printable(source.folder[:-1]) or None
@@ -219,7 +202,7 @@ def _folder_recordings(
         try:
             tokens, times, _, turns, tiers, _, listed_speaker = finder.find(source)
         except StructlatError as error:
-            report_or_raise(error, on_error)
+            folder.report(error)
         else:
             speaker = listed_speaker or speaker
             recordings.append(Recording(path, tokens, times, speaker, key, RATE, turns, tiers))
@@ -243,18 +226,12 @@ def _is_kaldi(path: Path, transcripts: PathLike | bool, has_audio: bool) -> bool
 
 
 def _kaldi_recordings(
-    folder: Folder,
-    sources: list[File],
-    transcripts: PathLike | bool,
-    encoding: str | None,
-    on_error: OnError,
+    folder: Folder, sources: list[File], options: TranscriptOptions
 ) -> list[Recording]:
-    root = Path(folder.root)
+    root, transcripts = Path(folder.root), options.transcripts
     note(f"{root}: read as a Kaldi data folder.")
     text_file = root / "text" if transcripts is True else Path(transcripts) if transcripts else None
-    found = list(
-        kaldi.read_kaldi(root, text_file, encoding, lambda e: report_or_raise(e, on_error))
-    )
+    found = list(kaldi.read_kaldi(root, text_file, options.encoding, folder.report))
     tables = [root / name for name in kaldi.TABLES] + ([text_file] if text_file else [])
     folder.use(*tables, *{one.source for one in found if sources})
     # A recogniser's output must keep the ids of the reference, and names no files.

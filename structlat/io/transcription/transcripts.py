@@ -13,7 +13,7 @@ from structlat.arguments import check_choice
 from structlat.errors import InputError, option
 from structlat.io.formats import FILE_FORMATS, SUFFIXES_OF_FORMAT, TRANSCRIPT_FORMATS
 from structlat.io.sound.sounds import RATE, AudioSize
-from structlat.io.text import read_filled_lines
+from structlat.io.text import PathLike, read_filled_lines
 from structlat.io.transcription import label_files
 from structlat.io.transcription.label_files import SCORE, TIME, TimedLabel, as_time
 from structlat.io.transcription.listings import split_id, spoken_tokens
@@ -55,8 +55,9 @@ class TranscriptOptions(NamedTuple):
     encoding: str | None = None
     format: str | None = None  # of .txt and .lab files, or of a listing; by default, as they look
     tier: str | None = None  # of a TextGrid
-    whole_labels: bool = False  # an interval is one token, even if it is `[door shuts]`
     language: str | None = None  # chooses among files such as `talk.en.srt` and `talk.de.srt`
+    transcripts: PathLike | bool = True  # as `read_recordings` takes it
+    whole_labels: bool = False  # an interval is one token, even if it is `[door shuts]`
 
     def check(self) -> None:
         if self.format is not None:

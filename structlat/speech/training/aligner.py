@@ -36,7 +36,7 @@ def train_aligner(
     reader = make_reader(options, start)
     setup, loss = set_up(options, reader, start), _resolve_loss(options)
     if isinstance(recordings, str | os.PathLike) and transcripts is None:
-        timed_labels = timed_phones(recordings, True, TranscriptOptions(words=False))
+        timed_labels = timed_phones(recordings, TranscriptOptions(words=False))
     else:
         recordings = gather_recordings(recordings, transcripts, setup.front_end, False, None, None)
         transcripts = None
