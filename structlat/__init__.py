@@ -1,8 +1,8 @@
 """Sequence labelling with latent alignments, trained on the loss that it is judged by.
 
 The public interface is what `__all__` lists, here, in the modules that it names, and in
-`structlat.nltk`, `structlat.spacy` and `structlat.torch`. Names load on first use, so that a command
-waits only for the modules that it needs.
+`structlat.nltk`, `structlat.spacy` and `structlat.torch`. Names load on first use, so that a
+command waits only for the modules that it needs.
 """
 
 import importlib

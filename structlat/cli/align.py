@@ -4,20 +4,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from structlat.cli.idle_flags import check_lexicon_flags, check_transcript_flags
 from structlat.cli.outputs import output_folder
+from structlat.cli.speech_flags import TranscriptFlags, check_transcript_flags, read_any_lexicon
 from structlat.cli.terminal import Failures, tell
 from structlat.errors import InputError, StructlatError
 from structlat.executor import Executor
 from structlat.extras import optional
 from structlat.io.folders import Folder
-from structlat.io.lexicons.lexicon import read_lexicon
+from structlat.io.lexicons.lexicon import LexiconOptions
 from structlat.io.output_folder import OutputFolder
 from structlat.io.recording_ids import printable
 from structlat.io.speech import alignment_tables
 from structlat.io.speech.alignments import Alignment
 from structlat.io.speech.recordings import Recording, recordings_in
-from structlat.io.transcription.transcripts import TranscriptOptions
 
 if TYPE_CHECKING:
     from structlat.speech.base import SpeechEstimator
@@ -35,23 +34,13 @@ def align(
     keep_folders: bool,
     fail_if_flagged: bool,
     quiet: bool,
-    transcripts: str | None,
-    transcript_format: str | None,
-    tier: str | None,
     plot: bool,
-    probabilities: bool | None,
-    format: str | None,
-    header: bool | None,
-    encoding: str | None,
+    reading: TranscriptFlags,
+    lexicon_reading: LexiconOptions,
 ) -> None:
-    check_lexicon_flags()
     if plot:
         optional("matplotlib", "plot")  # fails now, and not after the aligning
-    entries = None
-    if lexicon:
-        entries = read_lexicon(
-            lexicon, encoding=encoding, probabilities=probabilities, format=format, header=header
-        )
+    entries = read_any_lexicon(lexicon, lexicon_reading)
     model.set_params(
         lexicon=entries, g2p=g2p, language=language or model.language, progress=not quiet
     )
@@ -62,8 +51,7 @@ def align(
         failures(error)
         errors.append(error)
 
-    listing, files = transcripts or True, Folder(data, on_error)
-    options = TranscriptOptions(words, encoding, transcript_format, tier, model.language, listing)
+    files, options = Folder(data, on_error), reading.options(words, model.language)
     recordings = recordings_in(files, options, frames=model.frame_shift_ is not None)
     check_transcript_flags(recordings)
     stems = {r.id: _stem(r, Path(data) if keep_folders else None) for r in recordings}

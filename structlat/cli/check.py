@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
@@ -20,40 +20,16 @@ _LABELS_SHOWN = 30
 
 class _Kind(NamedTuple):
     meaning: str
-    reader: str  # a function of DATA, --encoding and the flags, which returns an `Understood`
-    flags: tuple[str, ...]
+    reader: str  # a function of DATA and the flags that it takes, which returns an `Understood`
     formats: tuple[str, ...] = ()
 
 
 _KINDS = {
-    "tag": _Kind(
-        "a tagger's data",
-        "cli.tag_data:check",
-        (
-            *("format", "header", "comments", "columns", "field", "unknown_label"),
-            *("tag_names", "text_key", "spans_key", "offsets"),
-        ),
-        (*COLUMN_FORMATS, *SPAN_FORMATS),
-    ),
-    "g2p": _Kind(
-        "a lexicon", "cli.g2p:check", ("format", "header", "probabilities"), tuple(SEPARATORS)
-    ),
-    "speech": _Kind(
-        "recordings with transcripts",
-        "cli.check_recordings:check",
-        ("words", "frame_shift", "transcripts", "transcript_format", "tier", "language"),
-    ),
-    "transcript": _Kind(
-        "one recording's transcript",
-        "cli.check_recordings:check_transcript",
-        ("words", "transcript_format", "tier"),
-    ),
-    "score": _Kind(
-        "utterances to score",
-        "cli.utterances:check",
-        ("format", "sentence_marks", "ref_key"),
-        tuple(UTTERANCE_FORMATS),
-    ),
+    "tag": _Kind("a tagger's data", "cli.tag_data:check", (*COLUMN_FORMATS, *SPAN_FORMATS)),
+    "g2p": _Kind("a lexicon", "cli.g2p:check", tuple(SEPARATORS)),
+    "speech": _Kind("recordings with transcripts", "cli.check_recordings:check"),
+    "transcript": _Kind("one recording's transcript", "cli.check_recordings:check_transcript"),
+    "score": _Kind("utterances to score", "cli.utterances:check", tuple(UTTERANCE_FORMATS)),
 }
 
 
@@ -93,9 +69,7 @@ def _lines(understood: Understood) -> list[str]:
 @click.option("--frame-shift", type=float, metavar="SECONDS", help="Read .npy frames, not audio.")
 @options.combined(options.transcripts, options.language)
 @options.combined(options.sentence_marks, options.ref_key, options.encoding, options.as_json)
-def check(
-    data: str, kind: str | None, encoding: str | None, as_json: bool, **flags: object
-) -> None:
+def check(data: str, kind: str | None, as_json: bool, **flags: Any) -> None:
     """Read DATA as train, align or score would, and show what was understood.
 
     Nothing is trained or written. It takes the flags with which those commands read their data.
@@ -105,16 +79,15 @@ def check(
     if kind is None:
         from structlat.cli.data_kinds import kind_of  # it imports every reader
 
-        format = flags["format"]
         is_speech = flags["frame_shift"] is not None or flags["transcripts"] is not None
-        named = format if isinstance(format, str) else None
-        kind = "speech" if is_speech else kind_of(data, named, encoding)
+        kind = "speech" if is_speech else kind_of(data, flags["format"], flags["encoding"])
         note(f"Took {name_of(data)} as {_KINDS[kind].meaning}; --as names another kind.")
-    options.refuse_flags(flags.keys() - set(_KINDS[kind].flags), f"to --as {kind}")
-    if flags["format"] not in (None, *_KINDS[kind].formats):
-        raise click.UsageError(f"--format {flags['format']} does not apply to --as {kind}")
     reader: Callable[..., Understood] = registry.resolve(_KINDS[kind].reader)
-    understood = reader(data, encoding=encoding, **{f: flags[f] for f in _KINDS[kind].flags})
+    format, arguments = flags["format"], options.take_arguments(reader, flags)
+    options.refuse_flags(flags, f"to --as {kind}")
+    if format not in (None, *_KINDS[kind].formats):
+        raise click.UsageError(f"--format {format} does not apply to --as {kind}")
+    understood = reader(data, **arguments)
     if as_json:
         facts = {"kind": kind, "format": understood.format, "counts": understood.counts}
         labels = dict(understood.labels.most_common())

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from structlat.cli.speech_flags import TranscriptFlags
 from structlat.cli.terminal import Failures
 from structlat.cli.understood import EXAMPLES, Understood
 from structlat.errors import InputError, note
@@ -21,24 +22,19 @@ _TOKENS_SHOWN = 12  # of each example
 
 def check(
     data: str,
-    *,
+    reading: TranscriptFlags,
     words: bool | None = None,
     frame_shift: float | None = None,
-    transcripts: str | None = None,
-    transcript_format: str | None = None,
-    tier: str | None = None,
-    encoding: str | None = None,
     language: str | None = None,
 ) -> Understood:
     """Read the transcripts and all the audio. Each bad recording is named, and then this fails.
 
     By default the transcripts are read as words, unless they have only phones.
     """
-    reading = encoding, transcript_format, tier, language, transcripts or True
     if words is None:
-        words = not has_only_phones(data, TranscriptOptions(True, *reading))
+        words = not has_only_phones(data, reading.options(True, language))
     front_end, failures = make_front_end("mfcc", frame_shift), Failures("recordings")
-    options = TranscriptOptions(words, *reading)
+    options = reading.options(words, language)
     recordings = recordings_in(Folder(data, failures), options, frames=frame_shift is not None)
     seconds = try_each(partial(_seconds_read, front_end, words), recordings, 1, failures)
     failures.finish(len(seconds))
@@ -61,11 +57,10 @@ def check(
 
 def check_transcript(
     data: str,
-    *,
-    words: bool | None = None,
-    transcript_format: str | None = None,
-    tier: str | None = None,
-    encoding: str | None = None,
+    words: bool | None,
+    transcript_format: str | None,
+    tier: str | None,
+    encoding: str | None,
 ) -> Understood:
     """Read one transcript with no audio: as words if it has them, and otherwise as phones."""
     path = Path(data)

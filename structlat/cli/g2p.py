@@ -20,7 +20,7 @@ from structlat.cli.understood import EXAMPLES, Understood
 from structlat.errors import HeldWarning, InputError, StructlatError, collected_warnings, warn
 from structlat.executor import Executor
 from structlat.g2p.defaults import CERTIFIED_LOSSES, EFFORTS, LOSSES
-from structlat.io.lexicons.lexicon import LexiconOptions, entries_of, read_lexicon, read_words
+from structlat.io.lexicons.lexicon import LexiconOptions, entries_of, read_words
 from structlat.io.text import name_of
 from structlat.limits import MAX_K_BEST
 from structlat.metrics.edits import compare_each, pronunciation_rates
@@ -38,9 +38,9 @@ def prepare(
     return Job(model, (reading.read(data),), reading.read(dev) if dev else None, init)
 
 
-def check(data: str, **reading: Any) -> Understood:
+def check(data: str, reading: LexiconOptions) -> Understood:
     """Read a lexicon as `train g2p` would, and train nothing."""
-    lexicon = read_lexicon(data, **reading)
+    lexicon = reading.read(data)
     entries = entries_of(lexicon)
     phones = Counter(phone for _, pronunciation in entries for phone in pronunciation)
     counts: dict[str, int | float] = {"words": len(lexicon), "pronunciations": len(entries)}

@@ -9,20 +9,21 @@ import click
 from structlat import registry
 from structlat.cli import options
 from structlat.cli.align import align
-from structlat.cli.idle_flags import (
+from structlat.cli.report import Outcome
+from structlat.cli.speech_flags import (
+    TranscriptFlags,
     check_aligner_flags,
     check_feature_flags,
-    check_lexicon_flags,
     check_transcript_flags,
+    read_any_lexicon,
 )
-from structlat.cli.report import Outcome
 from structlat.cli.summaries import boundary_lines, error_lines
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import Failures, emit
 from structlat.cli.training import Job, certify_command, train_command
 from structlat.executor import Executor
 from structlat.io.folders import Folder
-from structlat.io.lexicons.lexicon import read_lexicon
+from structlat.io.lexicons.lexicon import LexiconOptions
 from structlat.io.sound.audio import RATE, load_audio
 from structlat.io.speech.recordings import (
     OnError,
@@ -85,43 +86,29 @@ def prepare(
     data: str,
     dev: str | None,
     init: str | None,
-    encoding: str | None,
-    transcripts: str | None,
-    transcript_format: str | None,
-    tier: str | None,
-    probabilities: bool | None,
-    format: str | None,
-    header: bool | None,
+    reading: TranscriptFlags,
+    lexicon_reading: LexiconOptions,
     **params: Any,
 ) -> Job:
-    # These import LLVM, which `--help` must not wait for.
+    # `--help` and `predict` need not wait for these.
     from structlat.speech.options import make_reader
     from structlat.speech.training.aligner import trains_on_words
 
-    check_lexicon_flags()
-    if params["lexicon"]:
-        params["lexicon"] = read_lexicon(
-            params["lexicon"],
-            encoding=encoding,
-            probabilities=probabilities,
-            format=format,
-            header=header,
-        )
+    params["lexicon"] = read_any_lexicon(params["lexicon"], lexicon_reading)
     model: SpeechEstimator = registry.resolve(registry.TASKS[task].estimator)(**params)
     initial = None if init is None else load(init)
     start = initial_model(initial, model)
     reader = make_reader(model, start)
     frame_shift, words = start.own_frame_shift if start else model.frame_shift, reader.takes_words
-    flags = encoding, transcript_format, tier, reader.language, transcripts or True
     if task == "aligner":
-        words = trains_on_words(reader, timed_phones(data, TranscriptOptions(False, *flags)))
+        words = trains_on_words(reader, timed_phones(data, reading.options(False, reader.language)))
         check_aligner_flags(words)
     check_feature_flags(model, start, floored=task == "aligner" and words)
 
     def read(folder: str) -> list[Recording]:
         # A cluster's worker has its own working folder.
         folder = os.path.abspath(folder) if model.scheduler else folder
-        return _read(folder, TranscriptOptions(words, *flags), frame_shift, on_error)
+        return _read(folder, reading.options(words, reader.language), frame_shift, on_error)
 
     check_transcript_flags(recordings := read(data))
     return Job(model, (recordings,), read(dev) if dev else None, initial)
@@ -144,19 +131,10 @@ def predict(
 
 
 def evaluate_recognizer(
-    model: "Recognizer",
-    data: str,
-    *,
-    executor: Executor,
-    fold: str | None,
-    transcripts: str | None,
-    transcript_format: str | None,
-    tier: str | None,
-    encoding: str | None,
+    model: "Recognizer", data: str, executor: Executor, fold: str | None, reading: TranscriptFlags
 ) -> Outcome:
     words = model.lexicon_ is not None
-    flags = encoding, transcript_format, tier, model.language, transcripts or True
-    recordings = _read(data, TranscriptOptions(words, *flags), model.frame_shift_)
+    recordings = _read(data, reading.options(words, model.language), model.frame_shift_)
     check_transcript_flags(recordings)
     references = ([tokens] for tokens in model.references(recordings))
     heard = (tokens for _, tokens in model.transcribe(recordings, executor=executor))
@@ -167,18 +145,10 @@ def evaluate_recognizer(
 
 
 def evaluate_aligner(
-    model: "Aligner",
-    data: str,
-    *,
-    executor: Executor,
-    transcripts: str | None,
-    transcript_format: str | None,
-    tier: str | None,
-    encoding: str | None,
+    model: "Aligner", data: str, executor: Executor, reading: TranscriptFlags
 ) -> Outcome:
-    flags = encoding, transcript_format, tier, model.language, transcripts or True
-    recordings = _read(data, TranscriptOptions(model.trained_on_words_, *flags), model.frame_shift_)
-    check_transcript_flags(recordings)
+    chosen = reading.options(model.trained_on_words_, model.language)
+    check_transcript_flags(recordings := _read(data, chosen, model.frame_shift_))
     result = model.evaluate(recordings, executor=executor)
     return Outcome(result, boundary_lines(result))
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection
 from itertools import chain
-from typing import Any
 
 from structlat.cli import options
 from structlat.cli.understood import EXAMPLES, Understood
@@ -57,10 +56,13 @@ def read_training_columns(
 
 
 def check(
-    data: str, *, field: str = "upos", unknown_label: str | None = None, **flags: Any
+    data: str,
+    field: str,
+    unknown_label: str | None,
+    as_spans: SpanOptions,
+    as_columns: ColumnOptions,
 ) -> Understood:
     """Read DATA as `train tag` does, with its errors and warnings, and train nothing."""
-    as_spans = options.gather(SpanOptions, flags)
     if kind := span_formats(as_spans, [data])[0]:
         # `predict` shares this module, and needs no training code.
         from structlat.tagging.training.corpus import check_corpus
@@ -79,7 +81,6 @@ def check(
             types,
             [_mark_start(document) for document in documents if document.spans][:EXAMPLES],
         )
-    as_columns = options.gather(ColumnOptions, flags)
     file = LabelledFile(data, as_columns, field, unknown_marks(unknown_label))
     format, sentences, labels = read_training_columns(file)
     return Understood(

@@ -102,9 +102,14 @@ def _speakers_of(
     return [re.split("-" if "-" in key else "_", key)[0] for key in ids]
 
 
-def check(data: str, **flags: Any) -> Understood:
+def check(
+    data: str, encoding: str | None, format: str | None, sentence_marks: bool, ref_key: str | None
+) -> Understood:
     """Read the file as `score` would read a reference."""
-    files = match_utterances([data], [], UtteranceOptions(**flags))
+    reading = UtteranceOptions(
+        encoding=encoding, format=format, sentence_marks=sentence_marks, ref_key=ref_key
+    )
+    files = match_utterances([data], [], reading)
     words, examples, utterances = Counter[str](), list[str](), 0
     for key, [[text, *_]] in files.rows:
         utterances += 1

@@ -3,9 +3,16 @@
 Each of those formats only added keys to the one before, so one step serves for them all.
 """
 
+from typing import Any
+
 from structlat.io.models.model_file import FORMAT, Contents
-from structlat.migrations.speech_formats import upgrade_speech
-from structlat.migrations.tagger_formats import upgrade_tagger
+
+_SPEECH_ARRAYS = {"typical": "global_stats", "axes": "pca", "projection": "lda", "mixtures": "gmm"}
+_MISSING_FROM_ENCODERS: dict[str, dict[str, object]] = {
+    "tokens": {"identifiers": None, "tokenizer": None, "hashes_rare_attributes": False},
+    "features": {"hashes_rare_attributes": False},
+    "pretrained": {"revision": None},
+}
 
 
 def upgrade(contents: Contents) -> Contents:
@@ -23,10 +30,34 @@ def _upgrade_g2p(contents: Contents) -> None:
     contents.header.setdefault("rescorer", None)
 
 
+def _upgrade_speech(contents: Contents) -> None:
+    header, arrays = contents
+    for old, new in _SPEECH_ARRAYS.items():
+        arrays[new] = arrays.pop(old)
+    header |= {name: header["params"].get(name) for name in ("features", "frame_shift", "language")}
+    header.setdefault("probabilities", None)
+    header["cmvn_per_recording"] = header.pop("alone")
+    # An aligner with no weights for its boundaries was trained on words.
+    is_segmental = "boundary_weights" in arrays
+    header["adapts"] = adapts = header["task"] == "aligner" and not is_segmental
+    header["refiner"] = "segmental" if is_segmental else "medians" if adapts else "viterbi"
+
+
+def _upgrade_tagger(contents: Contents) -> None:
+    header = contents.header
+    header["label_states"], header["has_transitions"] = header.pop("space"), header.pop("linked")
+    header["params"]["conllu_field"] = header.pop("field")
+    header.setdefault("span_calibration", None)
+    header.setdefault("tokenizer", None)
+    encoders: list[dict[str, Any]] = header["encoder"].get("parts", [header["encoder"]])
+    for encoder in encoders:
+        encoder |= _MISSING_FROM_ENCODERS.get(encoder["kind"], {}) | encoder
+
+
 _UPGRADES = {
-    "aligner": upgrade_speech,
+    "aligner": _upgrade_speech,
     "custom": lambda contents: None,
     "g2p": _upgrade_g2p,
-    "speech": upgrade_speech,
-    "tag": upgrade_tagger,
+    "speech": _upgrade_speech,
+    "tag": _upgrade_tagger,
 }

@@ -94,10 +94,6 @@ class SpeechEstimator(SpeechOptions, Estimator[SpeechModel]):
         given = self._model.gather(recordings, None, words=None, on_error=on_error)
         return transcribe_each(self._model, given, executor or self._executor, on_error)
 
-    @property
-    def _executor(self) -> Executor:
-        return Executor(self.jobs, self.scheduler)
-
     def _saved_params(self) -> dict[str, object]:
         """Leave out paths, and name the front end and the language that training really used."""
         model, params = self._model, super()._saved_params() | {"lexicon": None, "g2p": None}

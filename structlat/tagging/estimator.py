@@ -11,7 +11,6 @@ import numpy as np
 from structlat.arguments import as_list, check_count
 from structlat.errors import warn
 from structlat.estimator import Estimator
-from structlat.executor import Executor
 from structlat.io.models.model_file import Contents
 from structlat.io.spans.documents import Span
 from structlat.io.spans.span_records import as_documents
@@ -287,10 +286,6 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
             Tuples (attribute, state, weight), largest first.
         """
         return weight_lists.list_largest(self._model.chain, count, label)
-
-    @property
-    def _executor(self) -> Executor:
-        return Executor(self.jobs, self.scheduler)
 
     @property
     def _located_model(self) -> TaggerModel:

@@ -4,6 +4,7 @@ import soundfile
 
 from structlat import StructlatError
 from structlat.cli.check_recordings import check
+from structlat.cli.speech_flags import TranscriptFlags
 from structlat.io.speech.recordings import holds_recordings
 
 
@@ -14,7 +15,7 @@ def test_it_counts_what_it_reads_and_names_what_it_cannot(tmp_path, capsys):
         soundfile.write(tmp_path / speaker / "u.wav", np.zeros(24_000), 8000)
         (tmp_path / speaker / "u.phn").write_text("0 800 m\n800 1600 a\n")
     assert holds_recordings(tmp_path) and holds_recordings(tmp_path / "bo/u.wav")
-    found = check(str(tmp_path))
+    found = check(str(tmp_path), TranscriptFlags())
     assert found.format == "recordings (2 .wav) with transcripts of phones"
     expected = {"recordings": 2, "speakers": 2, "minutes": 0.1, "phones": 4}
     assert expected.items() <= found.counts.items()
@@ -22,8 +23,8 @@ def test_it_counts_what_it_reads_and_names_what_it_cannot(tmp_path, capsys):
 
     for speaker in ("ann", "bo"):
         (tmp_path / speaker / "u.txt").write_text("ma")
-    assert check(str(tmp_path)).labels == {"ma": 2}
+    assert check(str(tmp_path), TranscriptFlags()).labels == {"ma": 2}
     (tmp_path / "bo/u.wav").write_text("not audio")
     with pytest.raises(StructlatError, match="1 of 2 recordings failed"):
-        check(str(tmp_path))
+        check(str(tmp_path), TranscriptFlags())
     assert "u.wav: cannot read the audio" in capsys.readouterr().err

@@ -1,23 +1,38 @@
-"""Refusing the flags that a speech command would accept and then ignore.
+"""The flags of the speech commands: how they read a folder, and which of them would be idle.
 
-The estimators refuse their own options. These are the flags that never reach them, and those that
-they overrule.
+The estimators refuse their own idle options. The flags refused here never reach an estimator, or
+are overruled by it.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from structlat.cli.options import is_given, refuse_flags
+from structlat.cli.options import refuse_flags
+from structlat.io.lexicons.lexicon import Lexicon, LexiconOptions
 from structlat.io.speech.recordings import Recording
+from structlat.io.transcription.transcripts import TranscriptOptions
 
 if TYPE_CHECKING:
     from structlat.speech.model import SpeechModel
     from structlat.speech.options import SpeechOptions
 
 
-def check_lexicon_flags() -> None:
-    if not is_given("lexicon"):
-        refuse_flags(["format", "probabilities", "header"], "without --lexicon")
+class TranscriptFlags(NamedTuple):
+    encoding: str | None = None
+    transcript_format: str | None = None
+    tier: str | None = None
+    transcripts: str | None = None
+
+    def options(self, words: bool, language: str | None = None) -> TranscriptOptions:
+        encoding, format, tier, listing = self
+        return TranscriptOptions(words, encoding, format, tier, language, listing or True)
+
+
+def read_any_lexicon(path: str | None, reading: LexiconOptions) -> Lexicon | None:
+    if path:
+        return reading.read(path)
+    refuse_flags(["format", "probabilities", "header"], "without --lexicon")
+    return None
 
 
 def check_transcript_flags(recordings: Sequence[Recording]) -> None:
