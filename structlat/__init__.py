@@ -12,53 +12,30 @@ from structlat import migrations
 from structlat.errors import InputError, NotFittedError, StructlatError, StructlatWarning
 
 if TYPE_CHECKING:
-    from structlat import bounds, decode, losses, metrics
-    from structlat.custom.estimator import StructuredModel
-    from structlat.g2p.estimator import G2P
-    from structlat.io.lexicons.lexicon import read_lexicon
-    from structlat.io.spans.documents import Document, Span
-    from structlat.io.spans.span_files import read_spans
-    from structlat.io.speech.alignments import Alignment
-    from structlat.io.speech.recordings import Recording, read_recordings
-    from structlat.io.tags.columns import read_columns
-    from structlat.io.transcription.turns import Turn
-    from structlat.loading import load
-    from structlat.speech.aligner import Aligner
-    from structlat.speech.recognizer import Recognizer
-    from structlat.sweeps import sweep
-    from structlat.tagging.estimator import Tagger
-    from structlat.values.certificate import Certificate
-    from structlat.values.stage import Stage
+    from structlat import bounds as bounds
+    from structlat import decode as decode
+    from structlat import losses as losses
+    from structlat import metrics as metrics
+    from structlat.custom.estimator import StructuredModel as StructuredModel
+    from structlat.g2p.estimator import G2P as G2P
+    from structlat.io.lexicons.lexicon import read_lexicon as read_lexicon
+    from structlat.io.spans.documents import Document as Document
+    from structlat.io.spans.documents import Span as Span
+    from structlat.io.spans.span_files import read_spans as read_spans
+    from structlat.io.speech.alignments import Alignment as Alignment
+    from structlat.io.speech.recordings import Recording as Recording
+    from structlat.io.speech.recordings import read_recordings as read_recordings
+    from structlat.io.tags.columns import read_columns as read_columns
+    from structlat.io.transcription.turns import Turn as Turn
+    from structlat.loading import load as load
+    from structlat.speech.aligner import Aligner as Aligner
+    from structlat.speech.recognizer import Recognizer as Recognizer
+    from structlat.sweeps import sweep as sweep
+    from structlat.tagging.estimator import Tagger as Tagger
+    from structlat.values.certificate import Certificate as Certificate
+    from structlat.values.stage import Stage as Stage
 
 __version__ = "0.3.0"
-__all__ = [
-    "G2P",
-    "Aligner",
-    "Alignment",
-    "Certificate",
-    "Document",
-    "InputError",
-    "NotFittedError",
-    "Recognizer",
-    "Recording",
-    "Span",
-    "Stage",
-    "StructlatError",
-    "StructlatWarning",
-    "StructuredModel",
-    "Tagger",
-    "Turn",
-    "bounds",
-    "decode",
-    "load",
-    "losses",
-    "metrics",
-    "read_columns",
-    "read_lexicon",
-    "read_recordings",
-    "read_spans",
-    "sweep",
-]
 
 _MODULE_OF = {
     "G2P": "g2p.estimator",
@@ -80,6 +57,9 @@ _MODULE_OF = {
     "read_spans": "io.spans.span_files",
     "sweep": "sweeps",
 }
+_MODULES = "bounds", "decode", "losses", "metrics"
+__all__ = ["InputError", "NotFittedError", "StructlatError", "StructlatWarning"]
+__all__ += [*_MODULE_OF, *_MODULES]
 
 migrations.install_finder()
 
@@ -87,7 +67,7 @@ migrations.install_finder()
 def __getattr__(name: str) -> object:
     if name in _MODULE_OF:
         return getattr(importlib.import_module(f"structlat.{_MODULE_OF[name]}"), name)
-    if name in (*__all__, "torch"):
+    if name in (*_MODULES, "torch"):
         return importlib.import_module(f"structlat.{name}")
     raise AttributeError(f"module 'structlat' has no attribute {name!r}")
 

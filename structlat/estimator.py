@@ -25,7 +25,7 @@ from structlat.migrations.formats import upgrade
 from structlat.values.certificate import Certificate
 from structlat.values.options import RUN_OPTIONS, TrainingOptions
 from structlat.values.stage import Stage
-from structlat.values.trained import EpochRecord, LinearModel, Model, ModelT, SweepResult, Trained
+from structlat.values.trained import EpochRecord, Model, ModelT, SweepResult, Trained
 
 if TYPE_CHECKING:
     from sklearn.utils import Tags
@@ -149,7 +149,7 @@ class Estimator(TrainingOptions, Generic[ModelT]):
 
         model = self._model
         problem = self._problem(inputs, outputs, model)
-        data, weights = problem.measurable(model, problem.examples, True), _linear(model).weights
+        data, weights = problem.measurable(model, problem.examples, True), model.weights
         return mean_losses(self, data, weights, names, sigma, draws, normalise)
 
     def certify(
@@ -201,10 +201,10 @@ class Estimator(TrainingOptions, Generic[ModelT]):
         """
         if self.certificate_ is None:
             raise StructlatError("this model has no certificate: train it with `certify`")
-        model, drawn = _linear(self._model), replace(self)
+        model, drawn = self._model, replace(self)
         noise = np.random.default_rng(seed).standard_normal(len(model.weights), np.float32)
         model = model.with_weights(model.weights + np.float32(self.certificate_.sigma) * noise)
-        return drawn._keep(Trained(cast(ModelT, model), self.history_))
+        return drawn._keep(Trained(model, self.history_))
 
     # Model files and pickles.
 
@@ -284,11 +284,6 @@ class Estimator(TrainingOptions, Generic[ModelT]):
         if "header" in state:
             contents = upgrade(Contents(json.loads(state["header"]), dict(state["arrays"])))
             self._trained = replace(self._trained_from(contents), sweep=state["sweep"])
-
-
-def _linear(model: Model) -> LinearModel:
-    assert isinstance(model, LinearModel)
-    return model
 
 
 def _as_json(value: object) -> object:

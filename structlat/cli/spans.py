@@ -12,7 +12,7 @@ from structlat.cli.summaries import span_lines
 from structlat.cli.terminal import emit, emit_text
 from structlat.executor import Executor
 from structlat.io.spans.documents import Document, Span, spans_in, tags_of_spans
-from structlat.io.spans.span_files import json_text, row_blocks
+from structlat.io.spans.span_files import dump_json, row_blocks
 from structlat.io.spans.span_keys import SpanOptions
 from structlat.io.spans.span_records import Record, texts_to_tag
 from structlat.io.text import read_blocks, read_text
@@ -55,7 +55,7 @@ def _label_records(model: "Tagger", block: list[TextRecord]) -> list[str]:
         filled["spans"] = list(map(_as_json, spans))
         if isinstance(text, list):
             filled["ner_tags"] = tags_of_spans(text, spans)
-        lines.append(json_text(filled))
+        lines.append(dump_json(filled))
     return lines
 
 
@@ -87,9 +87,9 @@ def predict_text(model: "Tagger", executor: Executor, source: str, encoding: str
     opening, separator, offset = '{"text": "', "", 0
     with tempfile.SpooledTemporaryFile(1 << 20, "w+", encoding="utf-8") as waiting:
         for piece, spans in executor.map(tagged, pieces(read_text(source, encoding))):
-            emit_text(opening + json_text(piece)[1:-1])
+            emit_text(opening + dump_json(piece)[1:-1])
             if spans:
-                waiting.write(separator + json_text([_as_json(s, offset) for s in spans])[1:-1])
+                waiting.write(separator + dump_json([_as_json(s, offset) for s in spans])[1:-1])
                 separator = ", "
             opening, offset = "", offset + len(piece)
         emit_text('", "spans": [')

@@ -17,7 +17,7 @@ from structlat.cli.span_page import MarkedText
 from structlat.cli.task_commands import TaskCommands
 from structlat.cli.terminal import emit_text
 from structlat.cli.training import Job, certify_command, train_command
-from structlat.errors import InputError, StructlatError
+from structlat.errors import InputError, StructlatError, warn
 from structlat.executor import Executor
 from structlat.io.spans.documents import spans_of_tags
 from structlat.io.spans.span_files import reference_documents
@@ -195,6 +195,8 @@ def predict(
         spans.predict_text(model, executor, source, encoding)
     else:
         file = ColumnFile(source, as_columns, one_column_fits=_columns_of(model) == 1)
+        if fault := file.why_not_words():
+            warn(f"{file.name}: {fault}")
         parts = ((file.dialect, block) for block in file.blocks())
         for labelled in executor.map(lambda part: _label_block(model, *part, nbest), parts):
             emit_text(labelled)

@@ -9,8 +9,7 @@ import numpy as np
 from structlat.arguments import as_list
 from structlat.custom.enumerated import list_pairs
 from structlat.custom.options import CustomOptions, check_loss, check_structure, pair_up
-from structlat.custom.problem import Input, Latent, Output, Searcher, feature_vector
-from structlat.custom.weights import Weights
+from structlat.custom.problem import Input, Latent, Output, Searcher, Weights, feature_vector
 from structlat.errors import StructlatError
 from structlat.estimator import Estimator
 from structlat.io.text import PathLike

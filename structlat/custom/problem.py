@@ -1,11 +1,13 @@
-"""What a user's structure gives and takes."""
+"""What a user's structure gives and takes, and the weights that are learned for it."""
 
-from typing import Any, Protocol, runtime_checkable
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from structlat.errors import StructlatError
+from structlat.io.models.model_file import Contents
 from structlat.ragged import Floats
 
 # The user chooses these, and structlat only passes them on.
@@ -39,3 +41,20 @@ def is_same(first: Output, second: Output) -> bool:
     if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
         return np.array_equal(first, second)
     return bool(first == second)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """All that is learned for such a structure."""
+
+    weights: Floats  # (features,)
+
+    def with_weights(self, weights: Floats) -> Self:
+        return type(self)(weights)
+
+    def to_contents(self) -> Contents:
+        return Contents({}, {"weights": self.weights})
+
+    @classmethod
+    def from_contents(cls, contents: Contents) -> Self:
+        return cls(contents.arrays["weights"])

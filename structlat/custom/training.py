@@ -5,9 +5,8 @@ import numpy as np
 from structlat import registry
 from structlat.custom.enumerated import enumerate_examples
 from structlat.custom.options import CustomOptions, check_loss, check_structure
-from structlat.custom.problem import Input, Output, Searcher
+from structlat.custom.problem import Input, Output, Searcher, Weights
 from structlat.custom.searched import Searched
-from structlat.custom.weights import Weights
 from structlat.errors import StructlatError
 from structlat.learn.certifying import Problem
 from structlat.learn.planning import plan_stages

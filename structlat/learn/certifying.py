@@ -19,10 +19,10 @@ from structlat.ragged import Floats
 from structlat.search.structure import Measurable
 from structlat.values.options import TrainingOptions
 from structlat.values.stage import Stage
-from structlat.values.trained import LinearModel, Trained
+from structlat.values.trained import Model, Trained
 
 Example = TypeVar("Example")  # one input with its reference
-Linear = TypeVar("Linear", bound=LinearModel)
+Linear = TypeVar("Linear", bound=Model)
 
 _PRIOR_NOISE = 0.1  # the deviation that a trained prior gives to the margin of one error
 _TRAINED_PRIOR_SHARE = 0.6

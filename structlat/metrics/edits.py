@@ -9,7 +9,7 @@ from typing import NamedTuple, TypedDict, Unpack, cast
 from structlat.arguments import check_choice
 from structlat.errors import StructlatError, note, option, warn
 from structlat.io.unspaced import is_unspaced
-from structlat.metrics.folding import Fold
+from structlat.metrics.folding import PhoneMap
 from structlat.metrics.markup import WEIGHTS, closest_path, has_markup
 from structlat.metrics.sclite import EditOperation, sclite_edits
 from structlat.metrics.tokens import ScoredText, make_tokeniser
@@ -29,7 +29,7 @@ class EditOptions(TypedDict, total=False):
 
     unit: str
     weights: str
-    fold: Fold | None
+    fold: PhoneMap | None
     ignore_case: bool
     ignore_punctuation: bool
     markup: bool
@@ -85,7 +85,7 @@ def compare_each(
     *,
     unit: str = "word",
     weights: str = "unit",
-    fold: Fold | None = None,
+    fold: PhoneMap | None = None,
     ignore_case: bool = False,
     ignore_punctuation: bool = False,
     markup: bool = False,

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from structlat.errors import InputError, StructlatError
 from structlat.io.text import PathLike, name_of, read_lines
 
-Fold = PathLike | Mapping[str, str]
+PhoneMap = PathLike | Mapping[str, str]
 
 
 def _pairs(text: str) -> dict[str, str]:
@@ -25,7 +25,7 @@ BUILT_IN = {
 }
 
 
-def read_phone_map(fold: Fold) -> Mapping[str, str]:
+def read_phone_map(fold: PhoneMap) -> Mapping[str, str]:
     """Return a built-in map, a dict, or a file's lines `phone target`. No target deletes."""
     if isinstance(fold, Mapping):
         return fold
@@ -43,7 +43,7 @@ def read_phone_map(fold: Fold) -> Mapping[str, str]:
     return found
 
 
-def fold_phones(tokens: Sequence[str], fold: Fold) -> list[str]:
+def fold_phones(tokens: Sequence[str], fold: PhoneMap) -> list[str]:
     """Map phones to a smaller set, and then merge runs of `sil`.
 
     Args:

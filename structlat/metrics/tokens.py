@@ -8,7 +8,7 @@ from structlat.arguments import check_choice
 from structlat.errors import StructlatError
 from structlat.io.formats import RATE_NAMES
 from structlat.io.unspaced import UNSPACED, compile_regex, mixed_tokens
-from structlat.metrics.folding import Fold, fold_phones, read_phone_map
+from structlat.metrics.folding import PhoneMap, fold_phones, read_phone_map
 
 ScoredText = str | Sequence[str]  # tokens in a list, or in a string with spaces between them
 Tokeniser = Callable[[ScoredText], Sequence[str]]
@@ -52,7 +52,7 @@ def _phones_without_punctuation(token: str) -> list[str]:
 
 
 def make_tokeniser(
-    unit: str, fold: Fold | None, ignore_case: bool, ignore_punctuation: bool
+    unit: str, fold: PhoneMap | None, ignore_case: bool, ignore_punctuation: bool
 ) -> Tokeniser:
     """Return a function that gives an utterance's tokens. Characters come as one string."""
     check_choice("unit", unit, RATE_NAMES)

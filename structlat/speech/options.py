@@ -8,7 +8,7 @@ from typing import Any
 from structlat import losses
 from structlat.errors import StructlatError
 from structlat.estimator import Estimator
-from structlat.io.lexicons.lexicon_forms import LexiconLike, as_lexicon, overlaid
+from structlat.io.lexicons.lexicon_forms import LexiconLike, as_lexicon, overlay_lexicons
 from structlat.io.text import PathLike
 from structlat.loading import load
 from structlat.ragged import Seconds
@@ -64,7 +64,7 @@ def make_reader(options: SpeechOptions, model: SpeechModel | None, **settings: b
     """Return a reader with the options' lexicon and language over those that `model` kept."""
     lexicon, language = (model.lexicon, model.language) if model else (None, None)
     if options.lexicon is not None:
-        lexicon = overlaid(lexicon or {}, as_lexicon(options.lexicon))
+        lexicon = overlay_lexicons(lexicon or {}, as_lexicon(options.lexicon))
     if (language := options.language or language) is not None:
         check_language(language)
     g2p = load(options.g2p) if isinstance(options.g2p, str | os.PathLike) else options.g2p

@@ -8,7 +8,7 @@ from structlat.io.speech.recordings import Recording
 from structlat.io.text import PathLike
 from structlat.loading import initial_model
 from structlat.metrics.edits import ErrorRates, error_rates
-from structlat.metrics.folding import Fold
+from structlat.metrics.folding import PhoneMap
 from structlat.speech.base import SpeechEstimator
 from structlat.speech.inputs import RecordingsLike, TranscriptsLike
 from structlat.speech.model import SpeechModel
@@ -94,7 +94,7 @@ class Recognizer(RecognizerOptions, SpeechEstimator):
         recordings: RecordingsLike,
         transcripts: TranscriptsLike | None = None,
         *,
-        fold: Fold | None = None,
+        fold: PhoneMap | None = None,
     ) -> ErrorRates:
         """Score the predictions against known transcripts.
 

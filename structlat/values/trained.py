@@ -1,7 +1,7 @@
 """A trained model, with the record of how it was trained."""
 
 from dataclasses import dataclass
-from typing import Generic, NotRequired, Protocol, Self, TypedDict, TypeVar, runtime_checkable
+from typing import Generic, NotRequired, Protocol, Self, TypedDict, TypeVar
 
 from structlat.io.models.model_file import Contents
 from structlat.ragged import Floats
@@ -18,16 +18,11 @@ class Model(Protocol):
     def from_contents(cls, contents: Contents) -> Self:
         """Take back what `to_contents` gave, and `require` that it is sound."""
 
-
-@runtime_checkable
-class LinearModel(Model, Protocol):
-    """A model that can be certified."""
-
     @property
     def weights(self) -> Floats: ...
 
     def with_weights(self, weights: Floats) -> Self:
-        """Return a model with these weights, rounded as its file would hold them."""
+        """Return a model with these weights, rounded as its file would hold them, to certify."""
 
 
 ModelT = TypeVar("ModelT", bound=Model, covariant=True)

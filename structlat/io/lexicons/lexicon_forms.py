@@ -72,7 +72,7 @@ def as_lexicon(
     return WeightedLexicon(lexicon, weights) if weights else lexicon
 
 
-def overlaid(under: Lexicon, over: Lexicon) -> Lexicon:
+def overlay_lexicons(under: Lexicon, over: Lexicon) -> Lexicon:
     """Merge two lexicons. A word that both have takes its entry from `over`."""
     weights = {word: p for word, p in probabilities_of(under).items() if word not in over}
     weights |= probabilities_of(over)

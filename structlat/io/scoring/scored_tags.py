@@ -27,7 +27,7 @@ def match_tags(
 
     `first_lines` gets the line where the first file first has each of its labels.
     """
-    files = [ColumnFile(path, options, one_column_fits=True, reads_words=False) for path in paths]
+    files = [ColumnFile(path, options, one_column_fits=True) for path in paths]
     composed = functools.cache(functools.partial(unicodedata.normalize, "NFC"))
     for file in () if options.columns else files:
         _note_other_tags(file.dialect, field)

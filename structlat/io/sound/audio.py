@@ -89,13 +89,13 @@ def _resampled_blocks(blocks: Iterable[Floats], ratio: Fraction) -> Iterator[Flo
     for block in blocks:
         pending = np.concatenate([pending, block])
         if len(pending) >= _BLOCK and (ready := (len(pending) - 2 * margin) // down * down) > 0:
-            filtered = resampled(pending[: ready + 2 * margin], ratio)
+            filtered = resample(pending[: ready + 2 * margin], ratio)
             yield filtered[margin * up // down : (margin + ready) * up // down]
             pending = pending[ready:]
-    yield resampled(pending, ratio)[margin * up // down :]
+    yield resample(pending, ratio)[margin * up // down :]
 
 
-def resampled(samples: Floats, ratio: Fraction) -> Floats:
+def resample(samples: Floats, ratio: Fraction) -> Floats:
     """Resample by an exact ratio with a symmetric filter, so that times do not drift."""
     if ratio == 1 or not len(samples):
         return samples

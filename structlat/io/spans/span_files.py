@@ -201,6 +201,6 @@ def _in_step(reference: Annotations, hypothesis: Annotations) -> list[AnnotatedT
     return found
 
 
-def json_text(value: object) -> str:
+def dump_json(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False)
     return text if text.isascii() else _UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", text)

@@ -28,7 +28,7 @@ from structlat.io.speech.transcript_listings import (
 from structlat.io.text import PathLike, name_of
 from structlat.io.transcription.transcripts import (
     SUBTITLE_SUFFIXES,
-    Transcript,
+    TranscriptFile,
     TranscriptOptions,
     read_transcript,
     with_times_of,
@@ -121,7 +121,7 @@ class TranscriptFinder:
                     folder.used.add(file)
         self._listed_first = set(self._rows)  # other listings yield to a recording's own files
 
-    def find(self, recording: File) -> Transcript:
+    def find(self, recording: File) -> TranscriptFile:
         found = None
         if recording not in self._listed_first and not self._has_listing:
             found = self._own(recording)
@@ -163,7 +163,7 @@ class TranscriptFinder:
 
     # A recording's own files.
 
-    def _own(self, recording: File) -> Transcript | None:
+    def _own(self, recording: File) -> TranscriptFile | None:
         folder = self._folder
         by_stem = folder.with_stem(recording.folder, recording.stem)
         by_name = folder.with_stem(recording.folder, recording.name)  # such as talk.wav.json
@@ -202,7 +202,7 @@ class TranscriptFinder:
 
     def _first_readable(
         self, recording: File, files: Sequence[File]
-    ) -> tuple[File, Transcript] | None:
+    ) -> tuple[File, TranscriptFile] | None:
         size = functools.cache(
             lambda: None if recording.suffix == ".npy" else audio_size(recording.path)
         )
@@ -253,7 +253,7 @@ class TranscriptFinder:
             except InputError as error:
                 self._listing_errors.append(error)
 
-    def _listed(self, recording: File) -> Transcript:
+    def _listed(self, recording: File) -> TranscriptFile:
         if recording not in self._rows:
             raise InputError(recording.path, self._why_there_is_none())
         (name, row), *others = self._rows[recording]

@@ -15,7 +15,7 @@ from structlat.io.speech import kaldi
 from structlat.io.speech.recording_files import TranscriptFinder, find_recordings
 from structlat.io.text import PathLike
 from structlat.io.transcription.textgrid import Tier
-from structlat.io.transcription.transcripts import Transcript, TranscriptOptions
+from structlat.io.transcription.transcripts import TranscriptFile, TranscriptOptions
 from structlat.io.transcription.turns import LATEST_TIME, Turn
 from structlat.ragged import Array
 
@@ -178,7 +178,7 @@ def has_only_phones(path: PathLike, options: TranscriptOptions) -> bool:
     return not any(as_words) and any(as_phones)
 
 
-def _readable_transcripts(path: PathLike, options: TranscriptOptions) -> Iterator[Transcript]:
+def _readable_transcripts(path: PathLike, options: TranscriptOptions) -> Iterator[TranscriptFile]:
     """Pass over any faults, since each is named when the folder is read in earnest."""
     folder = Folder(path, lambda error: None)
     sources = find_recordings(folder, False) or find_recordings(folder, True)

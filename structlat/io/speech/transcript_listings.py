@@ -20,7 +20,7 @@ from structlat.io.transcription.listings import (
     read_utterances,
     spoken_tokens,
 )
-from structlat.io.transcription.transcripts import Transcript, TranscriptOptions, transcript_of
+from structlat.io.transcription.transcripts import TranscriptFile, TranscriptOptions, transcript_of
 from structlat.io.transcription.whisper import parse_json, scalar_as_text
 
 # The names of columns and keys, with the preferred first.
@@ -51,7 +51,7 @@ _FESTVOX_LINE = re.compile(r'\(\s*([^\s"]+)\s+"(.*)"\s*\)')
 class ListedTranscript(NamedTuple):
     line: int
     key: str  # the recording's id, name or path
-    transcript: Transcript
+    transcript: TranscriptFile
 
 
 def is_listing(file: File, encoding: str | None) -> bool:
@@ -94,7 +94,7 @@ def read_listing(path: PathLike, options: TranscriptOptions) -> list[ListedTrans
 def _untimed(
     line: int, key: str, text: str, read_as: str, unused: Sequence[str] = (), who: str | None = None
 ) -> ListedTranscript:
-    transcript = Transcript(spoken_tokens(text), None, read_as, unused=unused, speaker=who)
+    transcript = TranscriptFile(spoken_tokens(text), None, read_as, unused=unused, speaker=who)
     return ListedTranscript(line, key, transcript)
 
 

@@ -30,13 +30,7 @@ _MAY_BE_BLANK = re.compile(r'\n[\s,;|"]*\n')
 class ColumnFile:
     """A file's sentences, read as they are needed."""
 
-    def __init__(
-        self,
-        path: PathLike,
-        options: ColumnOptions,
-        one_column_fits: bool,
-        reads_words: bool = True,
-    ) -> None:
+    def __init__(self, path: PathLike, options: ColumnOptions, one_column_fits: bool) -> None:
         blocks = read_blocks(path, options.encoding)
         head: list[Block] = []
         for block in blocks:
@@ -61,8 +55,6 @@ class ColumnFile:
         if self._chooses_word and (word := dialect.used_columns[0]):
             cure = f"{option('columns')} names another"
             note(f"{self.name}: took column {word + 1} as the word; {cure}.")
-        if reads_words and (fault := self.why_not_words()):
-            warn(f"{self.name}: {fault}")
 
     def why_not_words(self) -> str | None:
         """Return why the first column, which is taken as the word, is probably not."""
@@ -153,7 +145,7 @@ class LabelledFile:
 
     def open(self) -> ColumnFile:
         check_choice("field", self.field, CONLLU_FIELDS)
-        return ColumnFile(self.path, self.options, one_column_fits=False, reads_words=False)
+        return ColumnFile(self.path, self.options, one_column_fits=False)
 
     def read(self, file: ColumnFile | None = None) -> tuple[Sentences, list[list[str]]]:
         """Read the whole file, with its tokens as arrays. `file` is any result of `open`."""

@@ -40,7 +40,7 @@ _OTHER_TIER = re.compile(
 )
 
 
-class Transcript(NamedTuple):
+class TranscriptFile(NamedTuple):
     tokens: list[str]
     times: list[tuple[Seconds, Seconds]] | None
     read_as: str  # how the file was understood, in words
@@ -64,29 +64,29 @@ class TranscriptOptions(NamedTuple):
             check_choice("transcript format", self.format, TRANSCRIPT_FORMATS)
 
 
-def transcript_of(labels: Sequence[TimedLabel], read_as: str) -> Transcript:
+def transcript_of(labels: Sequence[TimedLabel], read_as: str) -> TranscriptFile:
     """Keep the times if each label is one timed token, or make turns if labels are utterances."""
     filled = [label for label in labels if label.text.strip()]
     tokens = [token for label in filled for token in label.text.split()]
     times = [(start, end) for _, start, end, _ in filled if start is not None and end is not None]
     if len(times) != len(filled):
-        return Transcript(tokens, None, read_as)
+        return TranscriptFile(tokens, None, read_as)
     turns = [Turn(*time, label.text) for time, label in zip(times, filled, strict=True)]
     if len(tokens) > len(filled):
         return _transcript_in_turns(joined(turns), read_as)
     gaps = [after.start - before.end for before, after in pairwise(turns)]
     is_word_list = median(gaps or [0]) > _GAP_BETWEEN_TURNS
-    return Transcript(tokens, times, read_as, joined(turns) if is_word_list else None)
+    return TranscriptFile(tokens, times, read_as, joined(turns) if is_word_list else None)
 
 
-def _transcript_in_turns(turns: list[Turn], read_as: str) -> Transcript:
+def _transcript_in_turns(turns: list[Turn], read_as: str) -> TranscriptFile:
     tokens = [token for turn in turns for token in turn.text.split()]
-    return Transcript(tokens, None, read_as, turns or None)
+    return TranscriptFile(tokens, None, read_as, turns or None)
 
 
 def read_transcript(
     path: Path, options: TranscriptOptions, audio_size: Callable[[], AudioSize | None]
-) -> Transcript | None:
+) -> TranscriptFile | None:
     """Read a file, or return None if it is not the kind of transcript that is wanted.
 
     That is so of JSON that is not Whisper's, and of a TextGrid that has only the other of the tiers
@@ -120,7 +120,9 @@ def read_transcript(
         for _, line in lines:
             text, key = split_id(line) or (line, None)
             tokens += spoken_tokens(text if key == path.stem or "</s>" in line else line)
-        return Transcript(tokens[2:] if format == "timit" else tokens, None, FILE_FORMATS[format])
+        return TranscriptFile(
+            tokens[2:] if format == "timit" else tokens, None, FILE_FORMATS[format]
+        )
     if format == "esps":
         labels = label_files.esps_labels(path, lines)
     elif format in ("seconds", "samples"):
@@ -137,8 +139,8 @@ def read_transcript(
 
 
 def with_times_of(
-    found: Transcript, path: Path, timed_files: Sequence[Path], encoding: str | None
-) -> tuple[Transcript, Path | None]:
+    found: TranscriptFile, path: Path, timed_files: Sequence[Path], encoding: str | None
+) -> tuple[TranscriptFile, Path | None]:
     """Give the words of Whisper's .txt the times and speakers of the files written with it.
 
     The words are always the .txt file's own, since that is the file that people correct. Also
@@ -194,7 +196,7 @@ def _points_extended(labels: list[TimedLabel]) -> list[TimedLabel]:
     ]
 
 
-def _loosely_timed(turns: list[Turn], unused: Sequence[str], read_as: str) -> Transcript:
+def _loosely_timed(turns: list[Turn], unused: Sequence[str], read_as: str) -> TranscriptFile:
     spoken = loosen_turns(turn for turn in turns if turn.text.strip())
     return _transcript_in_turns(spoken, read_as)._replace(unused=unused)
 
@@ -230,7 +232,7 @@ def _looks_like(lines: list[str], suffix: str, audio_size: Callable[[], AudioSiz
     return "htk" if len(scored) == len(rows) > 1 else "plain"
 
 
-def _textgrid(path: Path, options: TranscriptOptions) -> Transcript | None:
+def _textgrid(path: Path, options: TranscriptOptions) -> TranscriptFile | None:
     all_tiers = read_tiers(path, options.encoding)
     tiers = {tier.name.strip(): tier for tier in reversed(all_tiers) if not tier.has_points}
     kind, names = "word" if options.words else "phone", list(reversed(tiers))

@@ -12,7 +12,7 @@ from structlat import registry
 from structlat.arguments import check_choice
 from structlat.errors import InputError, StructlatError
 from structlat.extras import optional
-from structlat.io.sound.audio import RATE, load_audio, load_frames, resampled, rows_within
+from structlat.io.sound.audio import RATE, load_audio, load_frames, resample, rows_within
 from structlat.io.speech.recordings import Recording, channel_of, span_of
 from structlat.parallel import slices
 from structlat.ragged import Bools, Floats, Seconds
@@ -94,7 +94,7 @@ class AudioFrontEnd(FrontEnd):
             span_of(recording),
             channel_of(recording),
         )
-        samples = _level(resampled(samples, 1 / speed))
+        samples = _level(resample(samples, 1 / speed))
         frames = self.compute(samples)
         return AudioFeatures(
             recording,

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from structlat.errors import StructlatError
 from structlat.io.lexicons.lexicon import Lexicon
-from structlat.io.lexicons.lexicon_forms import overlaid
+from structlat.io.lexicons.lexicon_forms import overlay_lexicons
 from structlat.limits import MAX_PHONES
 from structlat.speech.acoustic.hmm import Hmm
 from structlat.speech.text.phone_sets import is_pause_or_noise, tie_stresses
@@ -105,4 +105,4 @@ def add_guessed_words(lexicon: Lexicon, hmm: Hmm) -> Lexicon:
         for token, variants in zip(hmm.tokens, hmm.variants, strict=True)
         if token not in lexicon
     }
-    return overlaid(lexicon, guessed)
+    return overlay_lexicons(lexicon, guessed)
