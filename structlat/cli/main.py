@@ -184,13 +184,15 @@ def info(model: str, as_json: bool) -> None:
     model = os.fspath(find_model_file(model))
     header = read_model(model).header
     try:
-        facts = {"task": header["task"], "format": header.get("format", 1), **header["summary"]}
+        facts = {"task": header["task"], "format": header["format"], **header["summary"]}
         facts |= {"written_by": header["written_by"], "bytes": os.path.getsize(model)}
         if header.get("interrupted"):
             facts["interrupted"] = "yes: this is a partial model, saved on Ctrl-C"
         if header.get("certificate"):
             facts["certified_bound"] = header["certificate"]["bound"]
-        params = {name: value for name, value in header["params"].items() if value is not None}
+        params = {
+            name: value for name, value in header["params"].items() if value not in (None, "")
+        }
         # What training chose, such as the scheme, is shown in place of a parameter's `auto`.
         lines = [f"{name}: {value}" for name, value in (facts | params | facts).items()]
         kept = {record["stage"]: record for record in header["history"] if record["best"]}

@@ -57,9 +57,13 @@ _model_options = options.combined(
         "--frame-shift", type=float, metavar="SECONDS", help="Read .npy frames, not audio."
     ),
     click.option(
-        "--random-features", type=int, default=3000, show_default=True, help="For the RBF kernel."
+        "--random-features",
+        type=int,
+        default=3000,
+        show_default=True,
+        help="The RBF kernel's size.",
     ),
-    click.option("--substates", type=options.positive, help="Of each phone.  [default: 3]"),
+    click.option("--substates", type=options.positive, help="HMM states per phone.  [default: 3]"),
 )
 
 _recognizer_options = options.combined(

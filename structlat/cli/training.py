@@ -40,16 +40,16 @@ Prepare = Callable[..., Job]
 
 _certificate_options = options.combined(
     click.option(
-        "--delta", type=float, default=0.05, show_default=True, help="1 - the confidence."
+        "--delta", type=float, default=0.05, show_default=True, help="The bound's chance to fail."
     ),
     click.option(
         "--prior", type=click.Choice(["trained", "zero"]), default="trained", show_default=True
     ),
     click.option(
-        "--prior-share", type=float, help="Of DATA.  [default: 0.6; 0.05 for a zero prior]"
+        "--prior-share", type=float, help="Its share of DATA.  [default: 0.6; zero prior 0.05]"
     ),
     click.option(
-        "--draws", type=options.positive, default=20_000, show_default=True, help="For Monte Carlo."
+        "--draws", type=options.positive, default=20_000, show_default=True, help="Draws of noise."
     ),
     options.as_json,
 )
