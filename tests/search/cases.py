@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -240,11 +241,7 @@ def utterance(rng, words=False, by_frame=False, substates=2, skips=False, functi
     ]:
         frames = rng.standard_normal((size, width + columns)).astype(np.float32)
         phones = np.sort(rng.integers(2, size=size)) if by_frame else None
-        examples.append(
-            SpeechExample(
-                frames, np.array(reference, int), phones, "", ["xyz"[t] for t in reference]
-            )
-        )
+        examples.append(SpeechExample(frames, ["xyz"[t] for t in reference], phones))
         listing.append([])
         for tokens, said, links in onward(edge, False, size):
             features = Counter(links)
@@ -262,7 +259,8 @@ def utterance(rng, words=False, by_frame=False, substates=2, skips=False, functi
 
     task_loss = losses.Costs(costs) if by_frame else losses.Edit()
     task_loss = edit_function() if function else task_loss
-    return SpeechStructure(hmm, frame_features, bigram + 3, examples, task_loss), listing
+    model = SimpleNamespace(hmm=hmm, frame_features=frame_features, dimension=bigram + 3)
+    return SpeechStructure(model, examples, task_loss), listing
 
 
 def ctc(rng, function=False):

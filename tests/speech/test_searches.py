@@ -5,12 +5,12 @@ from itertools import combinations, pairwise, product
 import numpy as np
 import pytest
 
-from structlat.speech.acoustic.adaptation import apply_fmllr, fit_fmllr
+from structlat.speech.acoustic.gmm import apply_fmllr, fit_fmllr
 from structlat.speech.align.search import PAUSE, FrameScores, Gaps, TranscriptSearch
 from structlat.speech.align.utterance import MarkedToken, Utterance
 from structlat.speech.audio.front_ends import AudioFeatures
 from structlat.speech.boundaries import medians
-from structlat.speech.boundaries.network import BoundaryNetwork
+from structlat.speech.boundaries.segmental import BoundaryNetwork
 from structlat.speech.text.phone_sets import PhoneNumbers
 from structlat.speech.text.reader import Reader
 from structlat.speech.text.transcript import Transcript, Variant

@@ -1,4 +1,4 @@
-"""Gaussian mixtures with diagonal covariances, one for each pdf of the HMM."""
+"""Gaussian mixtures with diagonal covariances, one for each pdf, and their adaptation."""
 
 from typing import NamedTuple
 
@@ -8,6 +8,9 @@ from structlat.parallel import slices
 from structlat.ragged import Floats, Ints
 
 ABSENT = -1e9  # the log weight of a component that a pdf lacks
+_MAP_PRIOR = 10.0  # frames, for each Gaussian
+_FMLLR_PRIOR = 200.0  # frames that hold a speaker's transform to the identity
+_FMLLR_SWEEPS = 2
 
 
 def sufficient_statistics(frames: Floats) -> Floats:
@@ -65,3 +68,48 @@ class Gmm(NamedTuple):
             densities = statistics @ self.parameters.reshape(terms, -1)
             scores[rows] = densities.reshape(-1, components, num_pdfs).max(1)
         return np.maximum(scores - scores.max(1, keepdims=True), -60)
+
+    def adapted(self, frames: Floats, pdfs: Ints, so_far: "Gmm") -> "Gmm":
+        """Return the MAP mixtures of Gauvain and Lee (1994), one step of EM after `so_far`."""
+        weights, means, variances = self.moments()
+        responsibilities = so_far.responsibilities(frames, pdfs)
+        counts, sums, squares = (
+            np.zeros(weights.shape),
+            np.zeros(means.shape),
+            np.zeros(means.shape),
+        )
+        for pdf, rows in enumerate(rows_by_pdf(pdfs, weights.shape[1])):
+            own, shares = frames[rows].T, responsibilities[rows]
+            counts[:, pdf] = shares.sum(0)
+            sums[:, :, pdf], squares[:, :, pdf] = own @ shares, np.square(own) @ shares
+        total = counts + _MAP_PRIOR
+        new_means = (sums + _MAP_PRIOR * means) / total
+        new_variances = (squares + _MAP_PRIOR * (variances + means**2)) / total - new_means**2
+        new_weights = counts + 4 * _MAP_PRIOR * weights
+        new_variances = np.maximum(new_variances, 0.1 * variances)
+        return Gmm.from_moments(new_weights / new_weights.sum(0), new_means, new_variances)
+
+
+def fit_fmllr(frames: Floats, precisions: Floats, scaled_means: Floats, count: float) -> Floats:
+    """Return the affine map (width + 1, width) under which a speaker's frames are most likely.
+
+    This is the row-by-row update of Gales (1998). For each frame, `precisions` sums 1 / variance
+    over its Gaussians, and `scaled_means` sums mean / variance, each times its responsibility.
+    """
+    width = frames.shape[1]
+    inputs = np.hstack([frames, np.ones((len(frames), 1), np.float32)])
+    transform = np.eye(width, width + 1)
+    prior = _FMLLR_PRIOR * np.outer(precisions.mean(0), np.square(inputs).mean(0)) + 1e-3
+    linear = scaled_means.T @ inputs + prior * transform
+    quadratic = np.array([(inputs.T * column) @ inputs for column in precisions.T])
+    inverses = np.linalg.inv(quadratic + prior[:, :, None] * np.eye(width + 1))
+    for row in list(range(width)) * _FMLLR_SWEEPS:
+        cofactors = np.append(np.linalg.solve(transform[:, :width], np.eye(width)[row]), 0)
+        a, b = cofactors @ inverses[row] @ cofactors, cofactors @ inverses[row] @ linear[row]
+        step = (np.sqrt(b * b + 4 * a * count) - b) / (2 * a)
+        transform[row] = (step * cofactors + linear[row]) @ inverses[row]
+    return transform.T.astype(np.float32)
+
+
+def apply_fmllr(frames: Floats, transform: Floats) -> Floats:
+    return frames @ transform[:-1] + transform[-1]

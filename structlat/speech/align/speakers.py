@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from structlat.parallel import Map
-from structlat.speech.acoustic.adaptation import adapt_gmm, apply_fmllr, fit_fmllr
-from structlat.speech.acoustic.gmm import Gmm
+from structlat.speech.acoustic.gmm import Gmm, apply_fmllr, fit_fmllr
 from structlat.speech.acoustic.hmm import Hmm
 from structlat.speech.acoustic.model import AcousticModel
 from structlat.speech.align.utterance import Utterance, realign, sample_aligned_frames
@@ -29,7 +28,7 @@ def adapt_to_speakers(
         realign(utterances, gmm.score, model.graph_weights, mapper)
         list(mapper(partial(_transform_speaker, model.hmm, gmm), speakers.values()))
         frames, pdfs = sample_aligned_frames(utterances, MOST_TO_ADAPT, adapted=True)
-        gmm = adapt_gmm(model.gmm, frames, pdfs, gmm.responsibilities(frames, pdfs))
+        gmm = model.gmm.adapted(frames, pdfs, gmm)
     return gmm
 
 

@@ -30,10 +30,8 @@ def make_tiers(first: FirstPass, times: list[Seconds]) -> Tiers:
     first_pdfs = (path.pdfs - path.pdfs % hmm.substates) * is_known
     confidences = sum(posteriors[frames, first_pdfs + s] for s in range(hmm.substates)) * is_known
     running_sum = np.append(0, confidences.cumsum(dtype=np.float64)).tolist()
-    edges, word_of_phone = (
-        [*path.starts[is_kept].tolist(), len(frames)],
-        path.word_of_phone[is_kept],
-    )
+    edges = [*path.starts[is_kept].tolist(), len(frames)]
+    word_of_phone = path.word_of_phone[is_kept]
 
     def segment(label: str, first_phone: int, end_phone: int) -> Segment:
         start, end = edges[first_phone], edges[end_phone]

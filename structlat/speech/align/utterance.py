@@ -8,7 +8,7 @@ import numpy as np
 
 from structlat.parallel import Map
 from structlat.ragged import Bools, Floats, Ints
-from structlat.speech.acoustic.adaptation import apply_fmllr
+from structlat.speech.acoustic.gmm import apply_fmllr
 from structlat.speech.align.search import FrameScores, StatePath, TranscriptSearch, score_frames
 from structlat.speech.audio.front_ends import AudioFeatures
 
@@ -33,11 +33,15 @@ class Utterance:
     features: AudioFeatures  # normalised
     search: TranscriptSearch
     marks: Sequence[MarkedToken] = ()
-    origin: int = 0  # in training, a number that its copies at other speeds share
     # The frames as the acoustic model's GMMs take them.
     projected: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     transform: Floats | None = None  # its speaker's fMLLR
     path: StatePath | None = None  # None if the audio is too short
+
+    @property
+    def origin(self) -> int:
+        """A number that its copies at other speeds share."""
+        return id(self.features.recording)
 
     def adapted_frames(self) -> Floats:
         if self.transform is None:

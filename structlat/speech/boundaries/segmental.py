@@ -7,18 +7,37 @@ from typing import Self
 import numpy as np
 
 from structlat.io.models.model_file import Contents, require
-from structlat.ragged import Array, Floats
+from structlat.ragged import Array, Floats, Ints
 from structlat.speech.acoustic.model import AcousticModel
 from structlat.speech.audio.front_ends import FINE_SHIFT
 from structlat.speech.boundaries import features
 from structlat.speech.boundaries.features import PhoneStatistics
-from structlat.speech.boundaries.network import BoundaryNetwork
 from structlat.speech.boundaries.refiner import FirstPass, Refiner
 from structlat.speech.boundaries.structure import Candidates, ScoredBoundaries
 
 _TEMPERATURE = 0.7  # of the posterior whose medians are predicted
 _LINEAR_SHARE, _NETWORK_SHARE = 0.1, 0.9  # of that posterior's scores, where there is a network
 _RUN = 200  # boundaries searched at a time
+
+
+@dataclass(frozen=True)
+class BoundaryNetwork:
+    """A small neural network that scores the candidates for a boundary, beside the linear model.
+
+    A boundary's blocks, which stand for its two phones, select the hidden biases and the output
+    weights. So one hidden layer serves every kind of boundary.
+    """
+
+    inputs: Floats  # (features, hidden)
+    biases: Floats  # (blocks, hidden)
+    outputs: Floats  # (blocks, hidden)
+
+    def score(self, features: Floats, blocks: Ints) -> Floats:
+        """Reduce features (boundaries, candidates, width) to scores (boundaries, candidates)."""
+        hidden = np.tensordot(features, self.inputs, 1)  # `@` makes a product for each boundary
+        hidden += self.biases[blocks].sum(1)[:, None]
+        np.maximum(hidden, 0, out=hidden)
+        return (hidden @ self.outputs[blocks].sum(1)[:, :, None])[:, :, 0]
 
 
 @dataclass(frozen=True)
@@ -55,7 +74,9 @@ class SegmentalRefiner(Refiner):
         if "network_inputs" in arrays:
             names = "inputs", "biases", "outputs"
             network = BoundaryNetwork(*(arrays[f"network_{name}"] for name in names))
-            network.check(len(weights) // blocks, blocks)
+            hidden = network.inputs.shape[-1]
+            require(network.inputs.shape == (len(weights) // blocks, hidden), "network")
+            require(network.biases.shape == network.outputs.shape == (blocks, hidden), "network")
         return cls(statistics, weights, network)
 
 

@@ -8,7 +8,6 @@ from structlat import losses
 from structlat.errors import StructlatError
 from structlat.io.speech.recordings import timed_phones
 from structlat.io.transcription.transcripts import TranscriptOptions
-from structlat.learn.planning import plan_stages
 from structlat.speech import defaults
 from structlat.speech.audio.front_ends import FlooredMfcc
 from structlat.speech.boundaries.segmental import SegmentalRefiner
@@ -47,8 +46,7 @@ def train_aligner(
         raise StructlatError("an aligner of {} cannot start from one of {}".format(*kinds))
     if not words:
         refuse_idle("on marked phones, which borrow nothing anyway", flat_start=options.flat_start)
-        stages = plan_stages(options, defaults.ALIGNER_STAGES)
-        return train_on_marks(options, setup, stages, loss, recordings, transcripts, dev)
+        return train_on_marks(options, setup, loss, recordings, transcripts, dev)
     has_own_loss = loss != defaults.ALIGNER_LOSSES.resolve(None)
     refuse_idle(
         "on an aligner of words. It is for phones with marked times",

@@ -9,7 +9,7 @@ from structlat.losses import BoundaryLoss
 from structlat.parallel import thread_map
 from structlat.ragged import Floats, Ints, Seconds
 from structlat.speech.acoustic.transforms import softmax_rows
-from structlat.speech.boundaries.network import BoundaryNetwork
+from structlat.speech.boundaries.segmental import BoundaryNetwork
 from structlat.speech.boundaries.structure import Candidates
 from structlat.values.options import TrainingOptions
 

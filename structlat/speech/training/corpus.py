@@ -40,19 +40,18 @@ class SpeechCorpus(NamedTuple):
 
     features: list[AudioFeatures]  # normalised
     transcripts: list[Transcript]
-    origins: list[int]  # an excerpt's copies share its number
     global_stats: Floats
 
 
 class Setup(NamedTuple):
     """What is settled before any recording is read."""
 
+    options: SpeechOptions
     front_end: FrontEnd
     reader: Reader
     substates: int
     skips: bool  # whether frames are so coarse that a phone may skip sub-states
     start: SpeechModel | None
-    jobs: int
 
     def gather(self, given: RecordingsLike, transcripts: TranscriptsLike | None) -> list[Recording]:
         words, language = self.reader.takes_words, self.reader.language
@@ -65,42 +64,45 @@ class Setup(NamedTuple):
     ) -> SpeechCorpus:
         """Read the excerpts, and leave out with a warning each one that cannot be used."""
 
-        def read(excerpt: Recording) -> tuple[Recording, Transcript]:
-            return excerpt, self.reader.read(excerpt.name, excerpt.tokens or [])
+        def read(excerpt: Recording) -> tuple[Recording, Transcript, Fraction]:
+            return excerpt, self.reader.read(excerpt.name, excerpt.tokens or []), AS_RECORDED
 
-        def extract(job: tuple[int, Fraction]) -> tuple[AudioFeatures, int]:
-            excerpt, transcript = texts[job[0]]
-            features = self.front_end.extract(excerpt, job[1], fine)
+        def extract(
+            job: tuple[Recording, Transcript, Fraction],
+        ) -> tuple[AudioFeatures, Transcript]:
+            excerpt, transcript, speed = job
+            features = self.front_end.extract(excerpt, speed, fine)
             phones = max(transcript.fewest_phones(), 1)
             _check_length(features, phones * (1 if self.skips else self.substates))
-            return features, job[0]
+            return features, transcript
 
         note(f"Reading {len(excerpts):,} recordings.")
         # One thread reads the text, since the first spelling of a guessed word names it.
-        texts = try_each(read, excerpts, 1, leave_out_of_training)
-        originals = [(origin, AS_RECORDED) for origin in range(len(texts))]
-        if not (found := try_each(extract, originals, self.jobs, leave_out_of_training)):
+        originals = try_each(read, excerpts, 1, leave_out_of_training)
+        if not (found := try_each(extract, originals, self.options.jobs, leave_out_of_training)):
             raise NothingUsable("none of the recordings can be used")
         seconds = sum(features.duration for features, _ in found)
         if perturb and self.front_end.reads_audio and seconds < _PERTURB_BELOW:
-            copies = [(origin, speed) for _, origin in found for speed in _PERTURBED_SPEEDS]
-            found += try_each(extract, copies, self.jobs, on_error=lambda error: None)
-        extracted, origins = [features for features, _ in found], [origin for _, origin in found]
+            copies = [
+                (f.recording, text, speed) for f, text in found for speed in _PERTURBED_SPEEDS
+            ]
+            found += try_each(extract, copies, self.options.jobs, on_error=lambda error: None)
+        extracted = [features for features, _ in found]
         start = self.start.acoustic if self.start else None
         for features in extracted:
             features.check_width(start.frame_width if start else extracted[0].frames.shape[1])
         normalised, stats = apply_cmvn(extracted, start.global_stats if start else None)
-        return SpeechCorpus(normalised, [texts[origin][1] for origin in origins], origins, stats)
+        return SpeechCorpus(normalised, [transcript for _, transcript in found], stats)
 
     def make_utterances(
         self, corpus: SpeechCorpus, numbers: PhoneNumbers, gaps: Gaps, quick: bool = False
     ) -> list[Utterance]:
         utterances = []
-        for features, transcript, origin in zip(*corpus[:3], strict=True):
+        for features, transcript in zip(corpus.features, corpus.transcripts, strict=True):
             numbers.check(features.recording.name, transcript, self.reader.spoken_noise)
             search = TranscriptSearch(numbers, transcript, gaps, quick)
             marks = list(self._read_marks(features, transcript, numbers))
-            utterances.append(Utterance(features, search, marks, origin))
+            utterances.append(Utterance(features, search, marks))
         return utterances
 
     def _read_marks(
@@ -135,7 +137,7 @@ def set_up(options: SpeechOptions, reader: Reader, start: SpeechModel | None) ->
         substates = usual if options.substates is None else options.substates
     check_count("substates", substates, 1, 8)
     skips = front_end.frame_shift > _COARSE_SHIFT
-    return Setup(front_end, reader, substates, skips, start, options.jobs)
+    return Setup(options, front_end, reader, substates, skips, start)
 
 
 def _check_length(features: AudioFeatures, fewest_frames: int) -> None:

@@ -8,15 +8,15 @@ import numpy as np
 from structlat.errors import note
 from structlat.io.speech.recordings import Recording
 from structlat.parallel import Map, thread_map
+from structlat.ragged import Floats
 from structlat.speech.acoustic.model import AcousticModel
 from structlat.speech.acoustic.transforms import splice
 from structlat.speech.align.search import PAUSES_ONLY, StatePath
 from structlat.speech.align.utterance import Utterance, realign
 from structlat.speech.batches import try_each
-from structlat.speech.options import SpeechOptions
 from structlat.speech.text.phone_sets import PhoneNumbers
 from structlat.speech.training import projections, vocabulary
-from structlat.speech.training.corpus import Setup, SpeechCorpus
+from structlat.speech.training.corpus import Setup
 from structlat.speech.training.gmm import FLAT_START_ROUNDS, fit_gmm, train_by_viterbi
 
 # The Gaussians for each pdf, in each round of Viterbi training.
@@ -29,11 +29,7 @@ _CONTEXT_SECONDS = 0.05
 
 
 def align_first(
-    options: SpeechOptions,
-    setup: Setup,
-    excerpts: Sequence[Recording],
-    later: Sequence[Recording] = (),
-    fine: bool = False,
+    setup: Setup, excerpts: Sequence[Recording], later: Sequence[Recording] = (), fine: bool = False
 ) -> tuple[AcousticModel, list[Utterance]]:
     """Align the excerpts by the initial model, or else by a new one that has no weights yet.
 
@@ -43,7 +39,7 @@ def align_first(
     # A later excerpt that cannot be read is named when its turn comes.
     to_come = try_each(lambda r: reader.read(r.name, r.tokens or []), later, 1, lambda _: None)
     note("Finding a first alignment.")
-    with thread_map(setup.jobs) as mapper:
+    with thread_map(setup.options.jobs) as mapper:
         if setup.start:
             model = setup.start.acoustic
             known = vocabulary.keep_known_readings(model.hmm, [*corpus.transcripts, *to_come])
@@ -53,21 +49,18 @@ def align_first(
                 utterance.projected = model.project(utterance.features.frames)
             realign(utterances, model.projected_emission, model.graph_weights, mapper)
             return model, utterances
-        transcripts = [*corpus.transcripts[: len(set(corpus.origins))], *to_come]
+        originals = sum(features.speed == 1 for features in corpus.features)
+        transcripts = [*corpus.transcripts[:originals], *to_come]
         hmm = vocabulary.make_hmm(reader.lexicon, transcripts, setup.substates, setup.skips)
         utterances = setup.make_utterances(corpus, PhoneNumbers(hmm), PAUSES_ONLY)
-        model = _train_transforms(options, setup, corpus, utterances, mapper)
+        model = _train_transforms(setup, corpus.global_stats, utterances, mapper)
     said = [path_of(u).entries() for u in utterances if u.features.speed == 1]
     hmm = vocabulary.add_bigrams(hmm, said + [transcript.usual_entries() for transcript in to_come])
     return replace(model, hmm=hmm), utterances
 
 
 def _train_transforms(
-    options: SpeechOptions,
-    setup: Setup,
-    corpus: SpeechCorpus,
-    utterances: list[Utterance],
-    mapper: Map,
+    setup: Setup, global_stats: Floats, utterances: list[Utterance], mapper: Map
 ) -> AcousticModel:
     hmm = utterances[0].search.numbers.hmm
     pca = projections.fit_pca([u.features.frames for u in utterances], 128)
@@ -90,13 +83,11 @@ def _train_transforms(
     train_by_viterbi(hmm, utterances, _LDA_ROUNDS, _SAMPLE_FRAMES, mapper, _GMM_WIDTH)
 
     gmm = fit_gmm(hmm, utterances, _LDA_ROUNDS[-1], _GMM_WIDTH)
-    pooled, rng = (
-        np.concatenate([u.projected for u in utterances]),
-        np.random.default_rng(options.seed),
-    )
+    pooled = np.concatenate([u.projected for u in utterances])
+    rng = np.random.default_rng(setup.options.seed)
     sample = pooled[:: len(pooled) // 4000 + 1]
-    fourier = projections.draw_fourier_map(sample, options.random_features, rng)
-    return AcousticModel(hmm, corpus.global_stats, pca, context, lda, fourier, gmm, np.zeros(0))
+    fourier = projections.draw_fourier_map(sample, setup.options.random_features, rng)
+    return AcousticModel(hmm, global_stats, pca, context, lda, fourier, gmm, np.zeros(0))
 
 
 def refit_gmm(model: AcousticModel, utterances: Sequence[Utterance]) -> AcousticModel:

@@ -10,6 +10,7 @@ import numpy as np
 from structlat.errors import InputError, StructlatError
 from structlat.io.speech.recordings import leave_out_of_training
 from structlat.learn.folds import cross_fit, deal_groups
+from structlat.learn.planning import plan_stages
 from structlat.learn.training import calibrate, train
 from structlat.learn.training_set import InMemory
 from structlat.losses import BoundaryLoss
@@ -33,7 +34,6 @@ from structlat.speech.training.boundary_network import fit_networks
 from structlat.speech.training.corpus import Setup
 from structlat.speech.training.first_alignment import align_first, path_of, refit_gmm
 from structlat.speech.training.warm_start import fit_warm_weights
-from structlat.values.stage import Stage
 from structlat.values.trained import Trained
 
 _FEWEST_TO_HALVE = 6  # speakers, or else recordings
@@ -45,21 +45,21 @@ Half = tuple[AcousticModel, Sequence[AudioFeatures]]  # a first pass, and what i
 def train_on_marks(
     options: AlignerOptions,
     setup: Setup,
-    stages: list[Stage],
     loss: BoundaryLoss,
     recordings: RecordingsLike,
     transcripts: TranscriptsLike | None,
     dev: RecordingsLike | None,
 ) -> Trained[SpeechModel]:
+    stages = plan_stages(options, defaults.ALIGNER_STAGES)
     lexicon, language = setup.reader.lexicon, setup.reader.language
     setup = setup._replace(reader=Reader(None, language=language))
     given = keep_timed(setup.gather(recordings, transcripts), leave_out_of_training)
-    acoustic, utterances = align_first(options, setup, given, fine=True)
+    acoustic, utterances = align_first(setup, given, fine=True)
     start = setup.start.refiner if setup.start else None
     assert isinstance(start, SegmentalRefiner | None)
     if start is None:
         statistics = _fit_phone_statistics(acoustic, utterances)
-        acoustic = _train_first_pass(options, acoustic, utterances)
+        acoustic = replace(acoustic, weights=fit_warm_weights(acoustic, utterances, setup))
     else:
         statistics = start.statistics
     model = SpeechModel(setup.front_end, acoustic, lexicon, language)
@@ -70,7 +70,7 @@ def train_on_marks(
         work = partial(_list_candidates, first_pass, setup.front_end.frame_shift, statistics, loss)
         return list(chain(*try_each(work, unseen, options.jobs, leave_out_of_training)))
 
-    halves = _cross_fit_first_passes(options, acoustic, utterances, retrain=start is None)
+    halves = _cross_fit_first_passes(setup, acoustic, utterances)
     if not (examples := [example for half in halves for example in make_examples(*half)]):
         raise StructlatError("the transcripts have no boundaries to learn from")
     dimension = 1 + statistics.block_count * examples[0].features.shape[2]
@@ -92,27 +92,21 @@ def train_on_marks(
     return Trained(replace(model, refiner=refiner), run.history, run.interrupted)
 
 
-def _train_first_pass(
-    options: AlignerOptions, model: AcousticModel, utterances: Sequence[Utterance]
-) -> AcousticModel:
-    weights = fit_warm_weights(model, utterances, False, options.seed, options.jobs)
-    return replace(model, weights=weights)
-
-
 def _cross_fit_first_passes(
-    options: AlignerOptions, model: AcousticModel, utterances: list[Utterance], retrain: bool
+    setup: Setup, model: AcousticModel, utterances: list[Utterance]
 ) -> Iterable[Half]:
     """Pair each half with a first pass of the other half, whose mistakes are then realistic."""
 
     def fit(held_out: Ints, kept: Ints) -> Half:
         seen = [utterances[index] for index in kept]
-        first_pass = _train_first_pass(options, refit_gmm(model, seen), seen)
+        first_pass = refit_gmm(model, seen)
+        first_pass = replace(first_pass, weights=fit_warm_weights(first_pass, seen, setup))
         return first_pass, [utterances[index].features for index in held_out]
 
     groups: list[str | int | None] = [u.features.recording.speaker for u in utterances]
     if len(set(groups)) < _FEWEST_TO_HALVE:
         groups = [utterance.origin for utterance in utterances]
-    if len(set(groups)) < _FEWEST_TO_HALVE or not retrain:
+    if len(set(groups)) < _FEWEST_TO_HALVE or setup.start:
         return [(model, [utterance.features for utterance in utterances])]
     return cross_fit(deal_groups(groups, 2), fit, "for the second pass")
 

@@ -1,6 +1,5 @@
 """Training a recogniser: a first alignment, a warm start, perhaps every weight, and stacking."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -10,30 +9,34 @@ from structlat import losses
 from structlat.errors import StructlatError
 from structlat.io.speech.recordings import OnError, Recording, leave_out_of_training
 from structlat.learn.planning import plan_stages
+from structlat.learn.stack import Term
 from structlat.learn.stacking import StackingPlan, can_fold, stack
 from structlat.learn.trainer import mean_loss
 from structlat.learn.training import Run, train
 from structlat.learn.training_set import InMemory, TrainingSet
 from structlat.ragged import Floats
 from structlat.speech import defaults
+from structlat.speech.acoustic.model import AcousticModel
 from structlat.speech.audio.front_ends import AS_RECORDED
 from structlat.speech.batches import group_by_speaker, try_each
 from structlat.speech.inputs import RecordingsLike, TranscriptsLike
 from structlat.speech.model import SpeechModel
 from structlat.speech.options import RecognizerOptions, make_reader
 from structlat.speech.recognition import read_references
-from structlat.speech.training.corpus import NothingUsable, Setup, cut_keeping_times, set_up
+from structlat.speech.training.corpus import Setup, cut_keeping_times, set_up
 from structlat.speech.training.first_alignment import align_first
 from structlat.speech.training.idle_options import changed_stage_options, refuse_idle
-from structlat.speech.training.stacking_terms import recogniser_terms
 from structlat.speech.training.structure import SpeechExample, SpeechLoss, SpeechStructure
-from structlat.speech.training.training_sets import AlignedSpeech, ShardedSpeech, make_examples
+from structlat.speech.training.training_sets import AlignedSpeech, ShardedSpeech
 from structlat.speech.training.vocabulary import add_guessed_words
 from structlat.values.options import wants_stacking
 from structlat.values.stage import TunedStages
 from structlat.values.trained import EpochRecord, Trained
 
 _SHARD_SECONDS = 3600.0
+_MOST_BONUSES = 200  # past this, a bonus for each word is no longer a few weights
+# What a stacked coefficient of 1 adds: a share of the bigram scores, errors, and a frame's score.
+_LANGUAGE_MODEL_STEP, _BONUS_STEP, _BIAS_STEP = 0.4, 0.5, 0.5
 
 
 def train_recognizer(
@@ -54,12 +57,18 @@ def train_recognizer(
         raise StructlatError("a recogniser is stacked in memory, and so takes no shards")
 
     given = cut_keeping_times(setup.gather(recordings, transcripts), words)
-    first, *later = [given] if options.shards is None else _deal_shards(setup, given, options.seed)
-    acoustic, utterances = align_first(options, setup, first, sum(later, []))
+    first, *later = [given] if options.shards is None else _deal_shards(setup, given)
+    acoustic, utterances = align_first(setup, first, sum(later, []))
     lexicon = None if reader.lexicon is None else add_guessed_words(reader.lexicon, acoustic.hmm)
     model = SpeechModel(setup.front_end, acoustic, lexicon, reader.language)
-    aligned = AlignedSpeech(acoustic, utterances, words, start is None, options.seed, options.jobs)
-    examples = _make_training_set(options, setup, model, aligned, later)
+    aligned = AlignedSpeech(setup, acoustic, utterances, loss, held_out_loss(options))
+    if options.shards is not None and later:
+        examples: TrainingSet = ShardedSpeech(aligned, later, model, options.shards)
+    else:
+        refit = sum(len(example.frames) for example in aligned.examples) < defaults.SMALL_CORPUS
+        examples = InMemory(
+            aligned.data, aligned.warm_start, defaults.BATCH_SIZE, refit, aligned.for_scoring
+        )
     has_folds = can_fold(examples, aligned.groups)
     if all_weights is None:
         all_weights = not has_folds
@@ -109,10 +118,9 @@ def prepare_scoring(
     normalised, examples = model.extract_normalised(given, options.jobs, on_error), []
     references = read_references(model, (features.recording for features in normalised))
     for features, tokens in zip(normalised, references, strict=True):
-        numbers = np.array(model.acoustic.hmm.number_tokens(tokens), int)
         frames, name = model.acoustic.project(features.frames), features.recording.name
-        examples.append(SpeechExample(frames, numbers, name=name, written=tokens))
-    return SpeechStructure.of(model.acoustic, examples, held_out_loss(options))
+        examples.append(SpeechExample(frames, tokens, name=name))
+    return SpeechStructure(model.acoustic, examples, held_out_loss(options))
 
 
 def _trains_all_weights(
@@ -155,47 +163,48 @@ def _record_warm_start(dev: SpeechStructure, weights: Floats, jobs: int) -> Epoc
 def _plan_stacking(
     options: RecognizerOptions, aligned: AlignedSpeech, takes_options: bool
 ) -> StackingPlan:
-    tuned = defaults.WORD_STACKING if aligned.words else defaults.PHONE_STACKING
-    terms = partial(recogniser_terms, aligned.model, aligned.words, tuned.stage.loss_scale)
+    words = aligned.setup.reader.takes_words
+    tuned = defaults.WORD_STACKING if words else defaults.PHONE_STACKING
+    terms = partial(_make_stacking_terms, aligned.model, words, tuned.stage.loss_scale)
     if takes_options:
         [stage] = plan_stages(options, TunedStages(None, tuned.stage, tuned.stage.rate), True)
         tuned = tuned._replace(stage=stage)
-    loss = defaults.RECOGNIZER_LOSSES.resolve(options.loss)
-    fold = partial(aligned.fold, loss, held_out_loss(options))
-    return StackingPlan(tuned, terms, aligned.groups, fold)
+    return StackingPlan(tuned, terms, aligned.groups, aligned.fold)
 
 
-def _make_training_set(
-    options: RecognizerOptions,
-    setup: Setup,
-    model: SpeechModel,
-    first: AlignedSpeech,
-    later: list[list[Recording]],
-) -> TrainingSet:
-    """With `later` shards, the model's transforms and the warm start come from the first."""
+def _make_stacking_terms(
+    model: AcousticModel, words: bool, error_score: float, weights: Floats
+) -> list[Term]:
+    """Return terms for the GMMs, the transitions and the bigrams, and the insertion bonus.
 
-    def align_later(weights: Floats) -> Iterator[list[SpeechExample]]:
-        warm = setup._replace(start=model.with_weights(weights))
-        for shard in later:
-            try:
-                yield make_examples(*align_first(options, warm, shard))[1]
-            except NothingUsable:
-                continue
+    Words also get a bonus for each word and a bias for each pdf, which do not help phones.
+    `error_score` is the score that one error is worth.
+    """
+    hmm, width = model.hmm, model.fourier.width
+    gmm = hmm.num_pdfs * width
+    transitions, language_model = np.split(weights[gmm + 1 :], [hmm.silence_index + 1])
+    written, bonus = hmm.tokens_written(), _BONUS_STEP * error_score
+    terms = [
+        Term.of(weights[gmm : gmm + 1], gmm),
+        Term.of(transitions, gmm + 1),
+        Term.of(_LANGUAGE_MODEL_STEP * language_model, gmm + 1 + len(transitions)),
+        Term.of(bonus * hmm.insertion_weights(), gmm + 1),
+    ]
+    if not words:
+        return terms
+    if len(hmm.tokens) <= _MOST_BONUSES:
+        terms += [Term.of(bonus * (written == token), gmm + 1) for token in range(len(hmm.tokens))]
+    # The last feature of a frame is a constant.
+    bias = _BIAS_STEP / model.fourier(np.zeros((1, model.lda.shape[1]), np.float32))[0, -1:]
+    return terms + [Term.of(bias, (pdf + 1) * width - 1) for pdf in range(hmm.num_pdfs)]
 
-    loss = defaults.RECOGNIZER_LOSSES.resolve(options.loss)
-    data = SpeechStructure.of(first.model, first.examples, loss)
-    for_scoring = replace(data, loss=held_out_loss(options))
-    if options.shards is None or not later:
-        refit = sum(len(example.frames) for example in first.examples) < defaults.SMALL_CORPUS
-        return InMemory(data, first.warm_start, defaults.BATCH_SIZE, refit, for_scoring)
-    return ShardedSpeech(first, data, for_scoring, align_later, options.shards)
 
-
-def _deal_shards(setup: Setup, excerpts: list[Recording], seed: int) -> list[list[Recording]]:
+def _deal_shards(setup: Setup, excerpts: list[Recording]) -> list[list[Recording]]:
     """Deal whole speakers at random into parts of about _SHARD_SECONDS."""
-    rng, extract = np.random.default_rng(seed), setup.front_end.extract
+    rng = np.random.default_rng(setup.options.seed)
     sample = [excerpts[index] for index in rng.permutation(len(excerpts))[:16]]
-    found = try_each(lambda r: extract(r, AS_RECORDED, False), sample, setup.jobs, lambda _: None)
+    read = partial(setup.front_end.extract, speed=AS_RECORDED, fine=False)
+    found = try_each(read, sample, setup.options.jobs, lambda _: None)
     typical = sum(features.duration for features in found) / max(len(found), 1)
     groups = group_by_speaker(excerpts, [typical] * len(excerpts), _SHARD_SECONDS, rng)
     return [[excerpts[index] for index in group] for group in groups] or [[]]

@@ -3,7 +3,7 @@
 The weights are a row for each pdf, then the weight of the GMMs' score, then the graph weights.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,8 +17,8 @@ from structlat.search import paths
 from structlat.search.k_best import Example, Judge, KBestLists
 from structlat.search.singles import SingleAnswer, Singles
 from structlat.search.structure import Noise, perturbed
-from structlat.speech.acoustic.hmm import Hmm, HmmGraph
-from structlat.speech.acoustic.model import AcousticModel, FrameFeatures
+from structlat.speech.acoustic.hmm import HmmGraph
+from structlat.speech.acoustic.model import AcousticModel
 
 _SEARCH_BUDGET = 20_000  # nodes, for a loss between whole strings
 _NEGLIGIBLE = 1e-4  # differences of posteriors below this give no gradient
@@ -29,10 +29,9 @@ SpeechLoss = SequenceLoss | Function | LabelLoss
 
 class SpeechExample(NamedTuple):
     frames: Floats  # after LDA
-    tokens: Ints  # one that the model lacks is len(hmm.tokens)
+    tokens: Sequence[str]
     phones: Ints | None = None  # of each frame in a first alignment, for a `LabelLoss`
     name: str = ""  # of its recording
-    written: Sequence[str] = ()  # the tokens as strings, for a `Function`
 
 
 class _Counts(NamedTuple):
@@ -44,17 +43,13 @@ class _Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class SpeechStructure:
-    hmm: Hmm
-    frame_features: Callable[[Floats], FrameFeatures]
-    dimension: int
+    model: AcousticModel  # whose own weights are not used
     examples: Sequence[SpeechExample]
     loss: SpeechLoss
 
-    @classmethod
-    def of(
-        cls, model: AcousticModel, examples: Sequence[SpeechExample], loss: SpeechLoss
-    ) -> "SpeechStructure":
-        return cls(model.hmm, model.frame_features, model.dimension, examples, loss)
+    @property
+    def dimension(self) -> int:
+        return self.model.dimension
 
     @property
     def size(self) -> int:
@@ -64,13 +59,13 @@ class SpeechStructure:
     def pdf_costs(self) -> Floats:
         """The cost of a frame, as an array (phone that it should have, pdf that it has)."""
         assert isinstance(self.loss, LabelLoss)
-        return self.loss.matrix(self.hmm.phones).repeat(self.hmm.substates, 1)
+        return self.loss.matrix(self.model.hmm.phones).repeat(self.model.hmm.substates, 1)
 
     @cached_property
     def judge(self) -> Judge:
         assert isinstance(self.loss, Function)
-        examples = [Example(e.name, [list(e.written)]) for e in self.examples]
-        return Judge(self.loss.function, self.loss.k, self.hmm.tokens, examples).calibrated()
+        examples = [Example(e.name, [list(e.tokens)]) for e in self.examples]
+        return Judge(self.loss.function, self.loss.k, self.model.hmm.tokens, examples).calibrated()
 
     def loss_limits(self) -> Ints:
         return np.array([max(len(example.tokens), 1) for example in self.examples])
@@ -79,7 +74,7 @@ class SpeechStructure:
         zeros = np.zeros(self.dimension, np.float32)
         norms, log_sizes = [], []
         for index, example in enumerate(self.examples):
-            expanded, gmm_scores = self.frame_features(example.frames)
+            expanded, gmm_scores = self.model.frame_features(example.frames)
             # Each arc has at most three graph weights, and the end has one.
             by_frame = np.linalg.norm(expanded, axis=1) + np.abs(gmm_scores).max(1) + 3
             norms.append(by_frame.sum() + 1)
@@ -95,23 +90,25 @@ class SpeechStructure:
 class ScoredUtterance:
     def __init__(self, data: SpeechStructure, index: int, weights: Floats) -> None:
         self._data, self._index, self._example = data, index, data.examples[index]
-        self._features = data.frame_features(self._example.frames)
+        self._hmm = data.model.hmm
+        self._tokens = self._hmm.number_tokens(self._example.tokens)
+        self._features = data.model.frame_features(self._example.frames)
         self._emission = self._features.emission(weights)
-        self._graph_weights = weights[-data.hmm.num_graph_weights :].copy()
+        self._graph_weights = weights[-self._hmm.num_graph_weights :].copy()
 
     def _trellis(self, graph: HmmGraph, extra: Floats | float = 0.0) -> Trellis:
         return graph.weighted(self._graph_weights).trellis(self._emission + extra)
 
     def _constrained(self) -> tuple[HmmGraph, Trellis]:
         """Return the paths that have no loss."""
-        hmm, tokens, phones = self._data.hmm, self._example.tokens, self._example.phones
+        hmm, tokens, phones = self._hmm, self._tokens, self._example.phones
         if isinstance(self._data.loss, LabelLoss):
             assert phones is not None
             is_right = np.arange(hmm.num_pdfs) // hmm.substates == phones[:, None]
             graph = hmm.decoding_graph
             return graph, self._trellis(graph, np.where(is_right, 0, -np.inf))
-        if (tokens < len(hmm.tokens)).all():
-            graph = hmm.reference_graph(tokens.tolist())
+        if len(hmm.tokens) not in tokens:
+            graph = hmm.reference_graph(tokens)
             return graph, self._trellis(graph)
         graph = hmm.reference_graph([])  # no path writes a token that the model lacks
         trellis = self._trellis(graph)
@@ -133,11 +130,11 @@ class ScoredUtterance:
         return np.bincount(indices + 1, amounts, len(self._graph_weights) + 1)[1:]
 
     def best(self, scale: float) -> SingleAnswer:
-        graph, task_loss = self._data.hmm.decoding_graph, self._data.loss
+        graph, task_loss = self._hmm.decoding_graph, self._data.loss
         if isinstance(task_loss, Function):
             return self._best_of_list(scale)
         if isinstance(task_loss, SequenceLoss):
-            reference = paths.terminated(Ragged.of([self._example.tokens]))
+            reference = paths.terminated(Ragged.of([self._tokens]))
             found = task_loss._search(self._trellis(graph), reference, scale, _SEARCH_BUDGET)
             gap = 0.0 if found.gaps is None else found.gaps[0]
             return self._answer(graph, found.parts, found.scores[0], found.losses[0], gap)
@@ -148,13 +145,13 @@ class ScoredUtterance:
 
     @cached_property
     def _k_best_list(self) -> KBestLists:
-        trellis = self._trellis(self._data.hmm.decoding_graph)
+        trellis = self._trellis(self._hmm.decoding_graph)
         return KBestLists(self._data.judge, trellis, np.array([self._index]))
 
     def _best_of_list(self, scale: float) -> SingleAnswer:
         [score], [loss], arcs, gaps, ratios = self._k_best_list.best(scale)
         assert gaps is not None and ratios is not None
-        found = self._answer(self._data.hmm.decoding_graph, arcs, score, loss)
+        found = self._answer(self._hmm.decoding_graph, arcs, score, loss)
         if scale < 0 and (given := self.best_given()).score > score + scale * loss:
             found = given
         return found._replace(gap=gaps[0], reported=ratios[0, 0])
@@ -165,7 +162,7 @@ class ScoredUtterance:
         return self._answer(graph, arcs, score, 0.0)
 
     def total(self, given: bool) -> SingleAnswer:
-        graph = self._data.hmm.decoding_graph
+        graph = self._hmm.decoding_graph
         graph, trellis = self._constrained() if given else (graph, self._trellis(graph))
         marginals = paths.marginals(trellis)
         counts = self._count_weights(

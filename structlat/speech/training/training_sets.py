@@ -1,11 +1,13 @@
 """A recogniser's aligned recordings as examples: in memory, in folds, or as shards on disk."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
+from structlat.io.speech.recordings import Recording
 from structlat.io.spool import Spool
 from structlat.io.text import PathLike
 from structlat.learn.folds import group_neighbours
@@ -17,7 +19,9 @@ from structlat.speech import defaults
 from structlat.speech.acoustic.model import AcousticModel
 from structlat.speech.align.search import PAUSE
 from structlat.speech.align.utterance import Utterance
-from structlat.speech.training.first_alignment import path_of, refit_gmm
+from structlat.speech.model import SpeechModel
+from structlat.speech.training.corpus import NothingUsable, Setup
+from structlat.speech.training.first_alignment import align_first, path_of, refit_gmm
 from structlat.speech.training.structure import SpeechExample, SpeechLoss, SpeechStructure
 from structlat.speech.training.warm_start import fit_warm_weights
 
@@ -27,15 +31,16 @@ _FEWEST_SPEAKERS = 4  # to make folds of
 
 @dataclass
 class AlignedSpeech:
+    setup: Setup
     model: AcousticModel
     utterances: list[Utterance]
-    words: bool  # False if the tokens are phones
-    is_new: bool  # False if the model has weights to go on from
-    seed: int
-    jobs: int
+    loss: SpeechLoss
+    scoring_loss: SpeechLoss  # for held-out examples
 
     def __post_init__(self) -> None:
-        self._origins, self.examples = make_examples(self.model, self.utterances)
+        self._origins, self.examples = _make_examples(self.model, self.utterances)
+        self.data = SpeechStructure(self.model, self.examples, self.loss)
+        self.for_scoring = replace(self.data, loss=self.scoring_loss)
 
     @property
     def groups(self) -> list[Hashable]:
@@ -52,14 +57,14 @@ class AlignedSpeech:
         """Return weights that were found from these examples alone."""
         return self._warm_weights(self.model, self._utterances_of(examples))
 
-    def fold(self, loss: SpeechLoss, scoring_loss: SpeechLoss, held_out: Ints, kept: Ints) -> Split:
+    def fold(self, held_out: Ints, kept: Ints) -> Split:
         """Make a fold for stacking. Not even the GMMs see the held-out examples."""
         # Without the perturbed copies, a fold's model costs a third as much.
         chosen = [u for u in self._utterances_of(kept) if u.features.speed == 1]
-        model = refit_gmm(self.model, chosen) if self.is_new else self.model
+        model = self.model if self.setup.start else refit_gmm(self.model, chosen)
         return Split(
-            Subset(SpeechStructure.of(model, self.examples, loss), kept),
-            Subset(SpeechStructure.of(model, self.examples, scoring_loss), held_out),
+            Subset(replace(self.data, model=model), kept),
+            Subset(replace(self.for_scoring, model=model), held_out),
             self._warm_weights(model, chosen),
             defaults.BATCH_SIZE,
         )
@@ -69,42 +74,44 @@ class AlignedSpeech:
         return [utterance for utterance in self.utterances if utterance.origin in origins]
 
     def _warm_weights(self, model: AcousticModel, utterances: list[Utterance]) -> Floats:
-        if not self.is_new:
-            return model.weights
-        return fit_warm_weights(model, utterances, self.words, self.seed, self.jobs)
+        return (
+            model.weights if self.setup.start else fit_warm_weights(model, utterances, self.setup)
+        )
 
 
 @dataclass(frozen=True)
 class ShardedSpeech:
     """The `TrainingSet` of a corpus on disk. Only its first shard has examples to hold out."""
 
-    aligned: AlignedSpeech  # the first shard
-    first_shard: SpeechStructure
-    for_scoring: SpeechStructure
-    align_later_shards: Callable[[Floats], Iterable[list[SpeechExample]]]  # under given weights
+    first: AlignedSpeech
+    later: list[list[Recording]]  # which a warm start on the first shard aligns
+    model: SpeechModel
     folder: PathLike
 
     refit = False
 
     @property
     def size(self) -> int:
-        return self.first_shard.size
+        return self.first.data.size
 
     def split(self, held_out: Ints, kept: Ints) -> Split:
-        stored, size = Spool[Shard](self.folder), len(kept)
-        stored.append(Shard({"examples": self.first_shard.examples}, kept))
-        weights = self.aligned.warm_start(kept)
-        self.aligned.utterances.clear()  # makes room for the other shards
-        for examples in self.align_later_shards(weights):
-            stored.append(Shard({"examples": examples}, np.arange(len(examples))))
-            size += len(examples)
-        shards = Shards(replace(self.first_shard, examples=[]), stored, size)
-        dev_examples = [self.for_scoring.examples[index] for index in held_out]
-        dev = replace(self.for_scoring, examples=dev_examples) if dev_examples else None
+        first, stored, size = self.first, Spool[Shard](self.folder), len(kept)
+        stored.append(Shard({"examples": first.examples}, kept))
+        weights = first.warm_start(kept)
+        first.utterances.clear()  # makes room for the other shards
+        warm = first.setup._replace(start=self.model.with_weights(weights))
+        for recordings in self.later:
+            with suppress(NothingUsable):
+                _, examples = _make_examples(*align_first(warm, recordings))
+                stored.append(Shard({"examples": examples}, np.arange(len(examples))))
+                size += len(examples)
+        shards = Shards(replace(first.data, examples=[]), stored, size)
+        dev_examples = [first.examples[index] for index in held_out]
+        dev = replace(first.for_scoring, examples=dev_examples) if dev_examples else None
         return Split(shards, dev, weights, defaults.BATCH_SIZE)
 
 
-def make_examples(
+def _make_examples(
     model: AcousticModel, utterances: Sequence[Utterance]
 ) -> tuple[Ints, list[SpeechExample]]:
     """Return each example's origin, and the examples. Perturbed copies are for the warm start."""
@@ -120,19 +127,14 @@ def make_examples(
 def _cut_into_pieces(model: AcousticModel, utterance: Utterance) -> list[SpeechExample]:
     """Cut the utterance where tokens start, since edit distance costs frames times tokens."""
     frames, path = utterance.projected, path_of(utterance)
-    name, written = utterance.features.recording.name, path.entries()
-    tokens, phones = (
-        np.array(model.hmm.number_tokens(written), int),
-        path.pdfs // model.hmm.substates,
-    )
+    name, tokens = utterance.features.recording.name, path.entries()
+    phones = path.pdfs // model.hmm.substates
     opens_token = (np.diff(path.word_of_phone, prepend=PAUSE) != 0) & (path.word_of_phone != PAUSE)
     cuts = [(0, 0)]  # each is (token, frame)
     for token, frame in enumerate(path.starts[opens_token].tolist()):
         if frame - cuts[-1][1] > _PIECE and len(frames) - frame > _PIECE // 4:
             cuts.append((token, frame))
     return [
-        SpeechExample(
-            frames[start:end], tokens[first:last], phones[start:end], name, written[first:last]
-        )
+        SpeechExample(frames[start:end], tokens[first:last], phones[start:end], name)
         for (first, start), (last, end) in pairwise([*cuts, (len(tokens), len(frames))])
     ]

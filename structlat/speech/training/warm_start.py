@@ -11,6 +11,7 @@ from structlat.ragged import Floats, Ints
 from structlat.speech.acoustic.model import GMM_SCALE, AcousticModel
 from structlat.speech.acoustic.transforms import softmax_rows
 from structlat.speech.align.utterance import Utterance, sample_aligned_frames
+from structlat.speech.training.corpus import Setup
 from structlat.speech.training.first_alignment import path_of
 from structlat.speech.training.gmm import fit_transitions
 
@@ -24,18 +25,16 @@ _EPOCHS = 6
 _JITTER = 0.1  # noise on the inputs, as a share of their deviation
 
 
-def fit_warm_weights(
-    model: AcousticModel, utterances: Sequence[Utterance], words: bool, seed: int, jobs: int
-) -> Floats:
+def fit_warm_weights(model: AcousticModel, utterances: Sequence[Utterance], setup: Setup) -> Floats:
     """Return the weights of a frame classifier over its priors, of the GMMs, and of bigrams."""
     note("Training the frame classifier.")
-    hmm, rng = model.hmm, np.random.default_rng(seed)
+    hmm, rng = model.hmm, np.random.default_rng(setup.options.seed)
     frames, pdfs = sample_aligned_frames(utterances, most=None)
-    rows = _fit_classifier(model.fourier, frames, pdfs, hmm.num_pdfs, rng, jobs)
+    rows = _fit_classifier(model.fourier, frames, pdfs, hmm.num_pdfs, rng, setup.options.jobs)
     log_priors = np.log((np.bincount(pdfs, minlength=hmm.num_pdfs) + 10) / len(pdfs))
     rows[:, -1] -= log_priors / model.fourier(frames[:1])[0, -1]  # the last feature is a constant
 
-    weight, bonus = _WORD_LANGUAGE_MODEL if words else _PHONE_LANGUAGE_MODEL
+    weight, bonus = _WORD_LANGUAGE_MODEL if setup.reader.takes_words else _PHONE_LANGUAGE_MODEL
     said = (path_of(u).entries() for u in utterances if u.features.speed == 1)
     bigrams = hmm.language_model_weights(list(map(hmm.number_tokens, said)))
     language_model = weight * bigrams + bonus * hmm.insertion_weights()
