@@ -13,7 +13,6 @@ from structlat.speech.align.pipeline import align_each
 from structlat.speech.inputs import RecordingsLike, TranscriptsLike
 from structlat.speech.model import SpeechModel
 from structlat.speech.options import SpeechOptions, make_reader
-from structlat.speech.recognition import transcribe_each
 
 
 @dataclass(kw_only=True, eq=False)
@@ -92,7 +91,7 @@ class SpeechEstimator(SpeechOptions, Estimator[SpeechModel]):
             pair for each of its segments.
         """
         given = self._model.gather(recordings, None, words=None, on_error=on_error)
-        return transcribe_each(self._model, given, executor or self._executor, on_error)
+        return self._model.transcribe(given, executor or self._executor, on_error)
 
     def _saved_params(self) -> dict[str, object]:
         """Leave out paths, and name the front end and the language that training really used."""

@@ -1,20 +1,27 @@
 """A trained recogniser or aligner."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
+import numpy as np
+
+from structlat.executor import Executor
 from structlat.io.lexicons.lexicon import Lexicon, WeightedLexicon, probabilities_of
 from structlat.io.models.model_file import Contents, all_of, require
 from structlat.io.speech.recordings import OnError, Recording
 from structlat.ragged import Floats, Seconds
+from structlat.search.long_paths import best_path
 from structlat.speech.acoustic.model import AcousticModel
 from structlat.speech.audio.cmvn import apply_cmvn
 from structlat.speech.audio.front_ends import AS_RECORDED, AudioFeatures, FrontEnd, make_front_end
-from structlat.speech.batches import try_each
+from structlat.speech.batches import map_speakers, try_each
 from structlat.speech.boundaries.medians import MedianRefiner
 from structlat.speech.boundaries.refiner import Refiner
 from structlat.speech.boundaries.segmental import SegmentalRefiner
-from structlat.speech.inputs import RecordingsLike, TranscriptsLike, gather_recordings
+from structlat.speech.inputs import RecordingsLike, TranscriptsLike, cut_at_turns, gather_recordings
+from structlat.speech.text.reader import Reader
 
 REFINERS = {kind.name: kind for kind in (Refiner, MedianRefiner, SegmentalRefiner)}
 
@@ -66,6 +73,39 @@ class SpeechModel:
         extracted = try_each(self.extract, recordings, jobs, on_error)
         return apply_cmvn(extracted, self.acoustic.global_stats)[0]
 
+    def transcribe(
+        self, recordings: list[Recording], executor: Executor, on_error: OnError
+    ) -> Iterator[tuple[str, list[str]]]:
+        """Yield each recording's id and tokens in order, by the decoding graph's best path."""
+        acoustic = self.acoustic
+        graph = acoustic.hmm.decoding_graph.weighted(acoustic.graph_weights)
+
+        def decode(features: AudioFeatures) -> list[str]:
+            path = best_path(graph, acoustic.emission(features.frames))
+            symbols = graph.symbol[path.arcs].tolist() if path.score > -np.inf else []
+            return [acoustic.hmm.tokens[symbol] for symbol in symbols if symbol >= 0]
+
+        def decode_group(
+            group: list[Recording], jobs: int, on_error: OnError
+        ) -> list[tuple[str, list[str]] | None]:
+            cuts = [_cut_by_channel(recording, key) for key, recording in enumerate(group)]
+            normalised = self.extract_normalised(list(chain(*cuts)), jobs, on_error)
+            keys = [id(features.recording) for features in normalised]
+            heard = dict(zip(keys, try_each(decode, normalised, jobs, None), strict=True))
+            return [
+                (recording.id, [token for part in parts for token in heard[id(part)]])
+                if all(id(part) in heard for part in parts)
+                else None
+                for recording, parts in zip(group, cuts, strict=True)
+            ]
+
+        return map_speakers(decode_group, recordings, executor, on_error)
+
+    def read_references(self, recordings: Iterable[Recording]) -> list[list[str]]:
+        """Return the transcripts as the model would write them. An unknown word stays as it is."""
+        reader = Reader(self.lexicon, language=self.language, for_recognition=True)
+        return [reader.read(r.name, r.tokens or []).usual_entries() for r in recordings]
+
     def to_contents(self) -> Contents:
         header, arrays = self.acoustic.to_contents()
         summary = {
@@ -109,3 +149,10 @@ class SpeechModel:
             bool(header["adapts"]),
             bool(header["cmvn_per_recording"]),
         )
+
+
+def _cut_by_channel(recording: Recording, key: object) -> Sequence[Recording]:
+    """Return the turns if they are on channels of their own, and otherwise the whole."""
+    excerpts = [excerpt for _, excerpt in cut_at_turns(recording, False, key)]
+    is_parted = recording.turns and any(excerpt.channel is not None for excerpt in excerpts)
+    return excerpts if is_parted else [recording]

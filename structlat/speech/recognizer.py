@@ -13,7 +13,6 @@ from structlat.speech.base import SpeechEstimator
 from structlat.speech.inputs import RecordingsLike, TranscriptsLike
 from structlat.speech.model import SpeechModel
 from structlat.speech.options import RecognizerOptions
-from structlat.speech.recognition import read_references
 from structlat.values.options import RUN_OPTIONS
 from structlat.values.predictions import Predictions
 
@@ -87,7 +86,7 @@ class Recognizer(RecognizerOptions, SpeechEstimator):
             The tokens of each, spelled as in the model's lexicon and without punctuation. A token
             such as `$5` gives the words of its usual reading.
         """
-        return read_references(self._model, recordings)
+        return self._model.read_references(recordings)
 
     def evaluate(
         self,

@@ -16,7 +16,7 @@ from structlat.speech import inputs
 from structlat.speech.align.quality import judge_fit
 from structlat.speech.align.search import ANY_GAPS, TranscriptSearch
 from structlat.speech.align.speakers import adapt_to_speakers
-from structlat.speech.align.tiers import AlignedTurn, join_turns, make_tiers
+from structlat.speech.align.tiers import join_turns, make_tiers
 from structlat.speech.align.utterance import Scorer, Utterance
 from structlat.speech.audio.cmvn import apply_cmvn
 from structlat.speech.audio.front_ends import AudioFeatures
@@ -64,8 +64,10 @@ def align_each(
             if os.getpid() == process:  # a forked worker has only a copy of the bar
                 bar.update(min(seconds, bar.total - bar.n))
 
-        numbers = PhoneNumbers(model.acoustic.hmm)
-        pipeline = _Pipeline(model, reader, numbers, advance if is_shown else None)
+        pipeline = _Pipeline(model, reader, PhoneNumbers(model.acoustic.hmm))
+        if is_shown:
+            share = model.front_end.frame_shift / (1 + model.adapts * _ADAPTATION_ROUNDS)
+            pipeline = replace(pipeline, on_searched=lambda frames: advance(frames * share))
         for alignment in map_speakers(pipeline.align, recordings, executor, on_error, groups):
             finished += seconds_of.get(alignment.recording.id, 0)
             advance(max(finished - bar.n, 0))
@@ -78,7 +80,7 @@ class _Pipeline:
     model: SpeechModel
     reader: Reader
     numbers: PhoneNumbers
-    advance: Callable[[Seconds], object] | None  # the progress bar, by so much audio
+    on_searched: Callable[[float], object] = lambda frames: None  # moves the progress bar
 
     def align(
         self, recordings: list[Recording], jobs: int, on_error: OnError
@@ -98,7 +100,7 @@ class _Pipeline:
                 else:
                     turns.append((speaker, outcome))
             if turns:
-                duration = self._measure(recording, cut[0][1], [turn for _, turn in turns])
+                duration = self._measure(recording, [turn for _, turn in turns])
                 alignments.append(join_turns(recording, duration, turns, failures, words))
             else:
                 report_or_raise(InputError(recording.name, failures[0][1].cause), on_error)
@@ -107,7 +109,7 @@ class _Pipeline:
 
     def _align_excerpts(
         self, excerpts: Sequence[Recording], mapper: Map
-    ) -> list[AlignedTurn | InputError]:
+    ) -> list[Alignment | InputError]:
         acoustic, adapts = self.model.acoustic, self.model.adapts
         outcomes = list(mapper(partial(attempt, self._read), excerpts))
         read = [outcome for outcome in outcomes if not isinstance(outcome, InputError)]
@@ -115,7 +117,7 @@ class _Pipeline:
         utterances = [
             Utterance(
                 features,
-                TranscriptSearch(self.numbers, transcript, ANY_GAPS, adapts, self._count_searched),
+                TranscriptSearch(self.numbers, transcript, ANY_GAPS, adapts, self.on_searched),
                 projected=acoustic.project(features.frames),
             )
             for features, (_, transcript) in zip(normalised, read, strict=True)
@@ -134,12 +136,7 @@ class _Pipeline:
             raise features.too_short()  # before its graph is built
         return features, transcript
 
-    def _count_searched(self, frames: float) -> None:
-        if self.advance:
-            passes = 1 + self.model.adapts * _ADAPTATION_ROUNDS
-            self.advance(frames * self.model.front_end.frame_shift / passes)
-
-    def _finish(self, score: Scorer, utterance: Utterance) -> AlignedTurn | InputError:
+    def _finish(self, score: Scorer, utterance: Utterance) -> Alignment | InputError:
         """Search for the last time, judge the fit, and refine the boundaries."""
         acoustic, shift = self.model.acoustic, self.model.front_end.frame_shift
         scores, path = utterance.find_path(score, acoustic.graph_weights)
@@ -147,17 +144,17 @@ class _Pipeline:
             return utterance.features.too_short()
         quality = judge_fit(self.numbers, scores, path, shift)
         first = FirstPass(acoustic, shift, utterance, path, scores.emission)
-        start = _start_of(utterance.features.recording)
+        start = _start_of(excerpt := utterance.features.recording)
         tiers = make_tiers(first, (self.model.refiner.refine(first) + start).round(9).tolist())
         quality = quality._replace(worst_at=quality.worst_at + start)
-        return AlignedTurn(tiers, quality, path.exact, utterance.search.transcript.unknown)
+        unknown = utterance.search.transcript.unknown
+        return Alignment(excerpt, *tiers, path.exact, quality=quality, unknown_words=unknown)
 
-    def _measure(
-        self, recording: Recording, excerpt: Recording, turns: list[AlignedTurn]
-    ) -> Seconds:
+    def _measure(self, recording: Recording, turns: list[Alignment]) -> Seconds:
         """Return the duration of the whole recording."""
-        front_end, reached = self.model.front_end, max(turn.tiers.phones[-1].end for turn in turns)
-        duration = inputs.duration_of(recording, front_end) if span_of(excerpt) else reached
+        front_end, reached = self.model.front_end, max(turn.phones[-1].end for turn in turns)
+        is_cut = span_of(turns[0].recording) is not None
+        duration = inputs.duration_of(recording, front_end) if is_cut else reached
         # A compressed file's packets may understate what it decodes to.
         return round(reached if reached > duration + front_end.frame_shift else duration, 9)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +12,6 @@ from structlat.ragged import Seconds
 from structlat.speech.align.quality import combine_turns
 from structlat.speech.align.search import PAUSE
 from structlat.speech.boundaries.refiner import FirstPass
-
-
-class AlignedTurn(NamedTuple):
-    tiers: Tiers
-    quality: Quality
-    exact: bool
-    unknown_words: dict[str, list[list[str]]]
 
 
 def make_tiers(first: FirstPass, times: list[Seconds]) -> Tiers:
@@ -66,14 +58,14 @@ def _fill_gaps(parts: Sequence[list[Segment]], duration: Seconds) -> list[Segmen
 def join_turns(
     recording: Recording,
     duration: Seconds,
-    turns: Sequence[tuple[str | None, AlignedTurn]],
+    turns: Sequence[tuple[str | None, Alignment]],
     failures: Sequence[tuple[Seconds, InputError]],
     words: bool,
 ) -> Alignment:
     """Join the turns, given with their speakers. `failures` has the start of each other turn."""
-    by_speaker: dict[str | None, list[Tiers]] = {}
+    by_speaker: dict[str | None, list[Alignment]] = {}
     for speaker, turn in turns:
-        by_speaker.setdefault(speaker, []).append(turn.tiers)
+        by_speaker.setdefault(speaker, []).append(turn)
     tiers = {
         speaker: Tiers(
             _fill_gaps([part.phones for part in parts], duration),
@@ -96,5 +88,5 @@ def join_turns(
         exact=all(turn.exact for _, turn in turns),
         speakers=None if list(tiers) == [None] else {s or "speaker": t for s, t in tiers.items()},
         quality=combine_turns(qualities),
-        unknown_words={w: p for _, turn in turns for w, p in turn.unknown_words.items()},
+        unknown_words={w: p for _, turn in turns for w, p in (turn.unknown_words or {}).items()},
     )

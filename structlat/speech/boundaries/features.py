@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from structlat.io.models.model_file import require
 from structlat.ragged import Floats, Ints, Seconds
 from structlat.speech.audio.front_ends import FINE_SHIFT, AudioFeatures
 
@@ -99,12 +98,6 @@ def phone_features(
 class PhoneStatistics:
     classes: Ints  # broad classes, found by clustering the phones' mean spectra
     durations: Floats  # (phones, 2): the mean and deviation of the log
-
-    def check(self, phones: int) -> None:
-        require(self.classes.shape == (phones,) and self.durations.shape == (phones, 2), "phones")
-        require(self.classes.dtype.kind == "i", "phone classes")
-        require(0 <= self.classes.min() <= self.classes.max() < CLASSES, "phone classes")
-        require((self.durations[:, 1] > 0).all(), "durations")
 
     @property
     def block_count(self) -> int:

@@ -67,8 +67,12 @@ class SegmentalRefiner(Refiner):
     @classmethod
     def from_contents(cls, contents: Contents, model: AcousticModel) -> Self:
         arrays, network = contents.arrays, None
-        statistics = PhoneStatistics(arrays["classes"], arrays["durations"])
-        statistics.check(len(model.hmm.phones))
+        classes, durations, phones = arrays["classes"], arrays["durations"], len(model.hmm.phones)
+        require(classes.shape == (phones,) and durations.shape == (phones, 2), "phones")
+        require(classes.dtype.kind == "i", "phone classes")
+        require(0 <= classes.min() <= classes.max() < features.CLASSES, "phone classes")
+        require((durations[:, 1] > 0).all(), "durations")
+        statistics = PhoneStatistics(classes, durations)
         weights, blocks = arrays["boundary_weights"], statistics.block_count
         require(weights.ndim == 1 and len(weights) % blocks == 1, "weight count")
         if "network_inputs" in arrays:

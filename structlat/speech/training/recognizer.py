@@ -22,7 +22,6 @@ from structlat.speech.batches import group_by_speaker, try_each
 from structlat.speech.inputs import RecordingsLike, TranscriptsLike
 from structlat.speech.model import SpeechModel
 from structlat.speech.options import RecognizerOptions, make_reader
-from structlat.speech.recognition import read_references
 from structlat.speech.training.corpus import Setup, cut_keeping_times, set_up
 from structlat.speech.training.first_alignment import align_first
 from structlat.speech.training.idle_options import changed_stage_options, refuse_idle
@@ -116,7 +115,7 @@ def prepare_scoring(
     """Make examples of held-out recordings. A token that the model lacks stays, as an error."""
     given = model.gather(recordings, None, model.lexicon is not None, model.language, on_error)
     normalised, examples = model.extract_normalised(given, options.jobs, on_error), []
-    references = read_references(model, (features.recording for features in normalised))
+    references = model.read_references(features.recording for features in normalised)
     for features, tokens in zip(normalised, references, strict=True):
         frames, name = model.acoustic.project(features.frames), features.recording.name
         examples.append(SpeechExample(frames, tokens, name=name))

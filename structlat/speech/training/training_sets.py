@@ -83,8 +83,8 @@ class AlignedSpeech:
 class ShardedSpeech:
     """The `TrainingSet` of a corpus on disk. Only its first shard has examples to hold out."""
 
-    first: AlignedSpeech
-    later: list[list[Recording]]  # which a warm start on the first shard aligns
+    first: AlignedSpeech  # the model's transforms and the warm start come from this shard
+    later: list[list[Recording]]  # which that warm start aligns
     model: SpeechModel
     folder: PathLike
 
