@@ -244,11 +244,12 @@ class Estimator(TrainingOptions, Generic[ModelT]):
         }
         return Contents(about | header, arrays)
 
-    @classmethod
-    def _trained_from(cls, contents: Contents) -> Trained[Any]:
-        header, model = contents.header, cls._model_class.from_contents(contents)
+    def _restore(self, contents: Contents) -> Self:
+        """Take the trained model that `_contents` gave to a file or a pickle."""
+        header, model = contents.header, cast(ModelT, self._model_class.from_contents(contents))
         certificate = header["certificate"] and Certificate(**header["certificate"])
-        return Trained(model, header["history"], bool(header["interrupted"]), certificate)
+        self._trained = Trained(model, header["history"], bool(header["interrupted"]), certificate)
+        return self
 
     @classmethod
     def _from_contents(cls, contents: Contents) -> Self:
@@ -258,9 +259,7 @@ class Estimator(TrainingOptions, Generic[ModelT]):
         settings = contents.header.get("loss_settings")
         if settings is not None and params["loss"] in registry.LOSSES:
             params["loss"] = registry.resolve(registry.LOSSES[params["loss"]])(**settings)
-        estimator = cls(**params)
-        estimator._trained = cls._trained_from(contents)
-        return estimator
+        return cls(**params)._restore(contents)
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle holds the model as its file would, and so names none of the model's classes."""
@@ -283,7 +282,7 @@ class Estimator(TrainingOptions, Generic[ModelT]):
         vars(self).update(state["attributes"])
         if "header" in state:
             contents = upgrade(Contents(json.loads(state["header"]), dict(state["arrays"])))
-            self._trained = replace(self._trained_from(contents), sweep=state["sweep"])
+            self._trained = replace(self._restore(contents)._fitted(), sweep=state["sweep"])
 
 
 def _as_json(value: object) -> object:

@@ -1,24 +1,12 @@
 """From a user's function that lists every pair (y, z), to a structure."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from structlat.custom.problem import Input, Latent, Output, feature_vector, is_same
-from structlat.errors import StructlatError
+from structlat.custom.problem import Enumerator, Input, Output, feature_vector, is_same, list_pairs
 from structlat.limits import check_cells
 from structlat.search.enumerated import Enumerated
-
-Listed = tuple[Output, Latent, ArrayLike]  # with its features
-Enumerator = Callable[[Input], Iterable[Listed]]
-
-
-def list_pairs(enumerate_pairs: Enumerator, x: Input) -> list[Listed]:
-    pairs = list(enumerate_pairs(x))
-    if not pairs or any(len(pair) != 3 for pair in pairs):
-        raise StructlatError(f"the structure must give one or more (y, z, features) for {x!r:.60}")
-    return pairs
 
 
 def enumerate_examples(

@@ -7,9 +7,19 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from structlat.arguments import as_list
-from structlat.custom.enumerated import list_pairs
-from structlat.custom.options import CustomOptions, check_loss, check_structure, pair_up
-from structlat.custom.problem import Input, Latent, Output, Searcher, Weights, feature_vector
+from structlat.custom.problem import (
+    CustomOptions,
+    Input,
+    Latent,
+    Output,
+    Searcher,
+    Weights,
+    check_loss,
+    check_structure,
+    feature_vector,
+    list_pairs,
+    pair_up,
+)
 from structlat.errors import StructlatError
 from structlat.estimator import Estimator
 from structlat.io.text import PathLike

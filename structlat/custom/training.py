@@ -4,8 +4,15 @@ import numpy as np
 
 from structlat import registry
 from structlat.custom.enumerated import enumerate_examples
-from structlat.custom.options import CustomOptions, check_loss, check_structure
-from structlat.custom.problem import Input, Output, Searcher, Weights
+from structlat.custom.problem import (
+    CustomOptions,
+    Input,
+    Output,
+    Searcher,
+    Weights,
+    check_loss,
+    check_structure,
+)
 from structlat.custom.searched import Searched
 from structlat.errors import StructlatError
 from structlat.learn.certifying import Problem

@@ -25,7 +25,7 @@ from structlat.metrics.edits import compare_each, pronunciation_rates
 from structlat.values.predictions import Predictions
 
 if TYPE_CHECKING:
-    from structlat.g2p.problem import G2PProblem
+    from structlat.g2p.training import G2PProblem
 
 WordsLike = LexiconLike | Iterable[str]  # a lexicon, or words whose pronunciations come beside them
 
@@ -175,6 +175,6 @@ class G2P(G2POptions, Estimator[G2PModel]):
     def _problem(
         self, inputs: WordsLike, outputs: Iterable[Pronunciations] | None, model: G2PModel | None
     ) -> "G2PProblem":
-        from structlat.g2p.problem import describe_problem
+        from structlat.g2p.training import describe_problem
 
         return describe_problem(self, as_lexicon(inputs, outputs))

@@ -19,6 +19,7 @@ from structlat.g2p.inputs import (
     select_words,
 )
 from structlat.g2p.linear_training import train_linear
+from structlat.g2p.network import allowed_readings
 from structlat.g2p.options import G2POptions, decoding_for
 from structlat.g2p.probabilities import ListCalibration
 from structlat.g2p.pronouncing import G2PModel
@@ -71,7 +72,8 @@ def _train_rescorer(
     networks = train_networks(
         linear.transducer, paths, schedule, initial, options.seed, options.jobs, options.progress
     )
-    return Rescorer.of(networks, np.array(defaults.SHARES, np.float32), linear.transducer)
+    allowed = allowed_readings(linear.transducer.slots, len(linear.transducer.readings))
+    return Rescorer(networks, np.array(defaults.SHARES, np.float32), allowed)
 
 
 def _judge_folds(

@@ -28,7 +28,9 @@ def keep_learnable(lexicon: Lexicon) -> Lexicon:
     """Return the lexicon without its entries that have too many phones, which a warning lists."""
     entries = entries_of(lexicon)
     if not "".join(lexicon).isprintable():
-        entries = _without_invisibles(entries)
+        if changed := [word for word, _ in entries if without_invisibles(word) != word]:
+            warn(f"dropped invisible characters from {len(changed)} words, such as {changed[0]!r}")
+        entries = [(without_invisibles(word), phones) for word, phones in entries]
     unsplit = {phones[0] for _, phones in entries if len(phones) == 1 and len(phones[0]) > 3}
     if len(unsplit) > max(len(entries) / 2, 10):
         raise StructlatError(
@@ -45,12 +47,6 @@ def keep_learnable(lexicon: Lexicon) -> Lexicon:
     if not kept:
         raise StructlatError("no entry of the lexicon can be learned")
     return kept
-
-
-def _without_invisibles(entries: list[Entry]) -> list[Entry]:
-    if changed := [word for word, _ in entries if without_invisibles(word) != word]:
-        warn(f"dropped invisible characters from {len(changed)} words, such as {changed[0]!r}")
-    return [(without_invisibles(word), phones) for word, phones in entries]
 
 
 def report_skipped(entries: list[Entry], reason: str) -> None:

@@ -116,11 +116,10 @@ class G2PModel:
     def align(
         self, words: list[str], pronunciations: list[list[str]], how: Decoding
     ) -> list[AlignedWord | None]:
+        paths = self.reference_paths(words, pronunciations, how)
         return [
             self._split_by_character(word, path.readings[0]) if path.scores.size else None
-            for word, path in zip(
-                words, self.reference_paths(words, pronunciations, how), strict=True
-            )
+            for word, path in zip(words, paths, strict=True)
         ]
 
     def reference_paths(

@@ -21,12 +21,6 @@ class Rescorer:
     shares: Floats  # of the linear model, and then of each network
     allowed: Bools  # (letters, readings)
 
-    @classmethod
-    def of(
-        cls, networks: Sequence[ReadingNetwork], shares: Floats, model: TransducerModel
-    ) -> "Rescorer":
-        return cls(networks, shares, allowed_readings(model.slots, len(model.readings)))
-
     def features(self, lists: Sequence[CandidateList]) -> list[Floats]:
         """Return each model's score of each word's candidates, as (candidates, models)."""
         found = [np.outer(c.scores, np.eye(len(self.shares))[0]) for c in lists]
@@ -66,4 +60,4 @@ class Rescorer:
             networks.append(ReadingNetwork(weights, from_start))
         shares = np.array(header["shares"], np.float32)
         require(shares.shape == (1 + len(networks),) and np.isfinite(shares).all(), "shares")
-        return cls.of(networks, shares, model)
+        return cls(networks, shares, allowed_readings(model.slots, len(model.readings)))

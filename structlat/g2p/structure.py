@@ -255,17 +255,15 @@ class ScoredWords:
     def total(self, given: bool) -> Answer:
         marginals = paths.marginals(self.constrained_trellis if given else self.trellis)
         arcs = np.flatnonzero(marginals.arcs > _NEGLIGIBLE)
-        parts = LatticeArcs(self._steps_of(arcs), self._moves(arcs), marginals.arcs[arcs])
+        first_arcs = self.trellis.arc_start[self.trellis.layer_node[self._layers]]
+        steps = first_arcs.searchsorted(arcs, "right") - 1
+        parts = LatticeArcs(steps, self._moves(arcs), marginals.arcs[arcs])
         return Answer(marginals.log_totals, np.zeros(len(marginals.log_totals)), parts)
 
     @cached_property
     def _layers(self) -> Ints:
         """The layer before each step."""
         return np.arange(self.spans[-1]) + Ragged(self._letters, self.spans).row_indices()
-
-    def _steps_of(self, arcs: Ints) -> Ints:
-        first_arcs = self.trellis.arc_start[self.trellis.layer_node[self._layers]]
-        return first_arcs.searchsorted(arcs, "right") - 1
 
     def difference(self, up: Answer, down: Answer) -> Directions:
         plus, minus = up.parts, down.parts

@@ -1,7 +1,8 @@
-"""Training a model that comes with a certificate, for any task whose loss can be measured."""
+"""Training a model that comes with a PAC-Bayes certificate, for any task that has a `Problem`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -10,13 +11,13 @@ from structlat import bounds
 from structlat.arguments import check_choice, check_count
 from structlat.errors import StructlatError, note
 from structlat.learn import probit
-from structlat.learn.pac_bayes import certify_best
+from structlat.learn.loss_values import noisy_losses, surrogate_values
 from structlat.learn.trainer import Trainer
 from structlat.learn.training import Run
 from structlat.losses import ChunkF, Function
-from structlat.parallel import thread_map
 from structlat.ragged import Floats
 from structlat.search.structure import Measurable
+from structlat.values.certificate import Certificate
 from structlat.values.options import TrainingOptions
 from structlat.values.stage import Stage
 from structlat.values.trained import Model, Trained
@@ -26,6 +27,7 @@ Linear = TypeVar("Linear", bound=Model)
 
 _PRIOR_NOISE = 0.1  # the deviation that a trained prior gives to the margin of one error
 _TRAINED_PRIOR_SHARE = 0.6
+_MONTE_CARLO_SHARE = 0.2  # of delta
 
 
 @dataclass(frozen=True)
@@ -83,22 +85,20 @@ def certify(
     model = model.with_weights(posterior.weights)
 
     note("Measuring the noisy predictor.")
-    with thread_map(options.jobs) as mapper:
-        weights, certificate = certify_best(
-            candidates=[model.weights] if zero else [centre, model.weights],
-            data=problem.measurable(model, certifying, False),
-            with_references=with_references,
-            centre=centre,
-            sigma=sigma,
-            delta=delta,
-            draws=draws,
-            seed=options.seed,
-            mapper=mapper,
-            loss=problem.describe_loss(model),
-            examples=problem.example_name,
-            prior=prior,
-            prior_examples=len(for_prior),
-        )
+    make_certificate = partial(
+        Certificate,
+        loss=problem.describe_loss(model),
+        examples=problem.example_name,
+        prior=prior,
+        prior_examples=len(for_prior),
+    )
+    candidates = [model.weights] if zero else [centre, model.weights]
+    data = problem.measurable(model, certifying, False)
+    weights, certificate = _certify_best(
+        options, candidates, data, centre, sigma, delta, draws, make_certificate
+    )
+    if not centre.any():
+        certificate.others.update(_ramp_bounds(with_references, weights, data.loss_limits(), delta))
     history = posterior.history if zero else trained.history
     return Trained(model.with_weights(weights), history, certificate=certificate)
 
@@ -139,3 +139,74 @@ def _train_posterior(
     batch_size = int(np.clip(data.size // 100, 1, 32))
     trainer = Trainer(data, None, batch_size, options.seed, options.jobs, options.progress, centre)
     return Run(trainer.run_whole([stage], centre), trainer.history)
+
+
+def _certify_best(
+    options: TrainingOptions,
+    candidates: list[Floats],
+    data: Measurable,
+    centre: Floats,
+    sigma: float,
+    delta: float,
+    draws: int,
+    make_certificate: Callable[..., Certificate],
+) -> tuple[Floats, Certificate]:
+    """Return the candidate with the best bound. `centre` and `sigma` must not depend on the data.
+
+    A PAC-Bayes bound holds for all posteriors at once, so choosing one is free. Each Monte Carlo
+    estimate can fail on its own, so they share their part of delta.
+    """
+    n, limits = data.size, data.loss_limits()
+    passes, seed, jobs = -(-draws // n), options.seed, options.jobs
+    main_delta = delta * (1 - _MONTE_CARLO_SHARE)
+    estimate_delta = (delta - main_delta) / len(candidates)
+    divergences = [
+        float(np.square(weights - centre, dtype=np.float64).sum() / (2 * sigma**2))
+        for weights in candidates
+    ]
+    weights, best = centre, None
+    for index in np.argsort(divergences).tolist():
+        divergence = divergences[index]
+        if best and bounds.kl_bound(0.0, divergence, n, main_delta) >= best.bound:
+            break  # not even a loss of zero would make up for this divergence
+        losses = noisy_losses(data, candidates[index], sigma, passes, seed + index, jobs)
+        mean = float(np.minimum(losses / limits[:, None], 1).mean())
+        limit = bounds.monte_carlo_bound(mean, losses.size, estimate_delta)
+        catoni = bounds.theorem_2(limit, divergence, n, main_delta)
+        found = make_certificate(
+            bound=bounds.kl_bound(limit, divergence, n, main_delta),
+            delta=delta,
+            n=n,
+            sigma=sigma,
+            divergence=divergence,
+            empirical_loss=mean,
+            empirical_limit=limit,
+            draws=n * passes,
+            others={"theorem_2" if centre.any() else "corollary_1": catoni},
+        )
+        if best is None or found.bound < best.bound:
+            weights, best = candidates[index], found
+    assert best is not None
+    return weights, best
+
+
+def _ramp_bounds(
+    data: Measurable, weights: Floats, limits: Floats, delta: float
+) -> dict[str, float]:
+    """Return the bounds of Theorem 4 and (15), where the structure can bound |phi| and count S.
+
+    Dividing an example's features by their bound changes no prediction and gives |phi| <= 1.
+    Lemma 1 is concave in ln|S|, so the mean of that may stand for each example's own.
+    """
+    extents = data.extents()
+    if extents is None:
+        return {}
+    norms, log_size = np.maximum(extents[0], 1e-12), float(extents[1].mean())
+    ramps = np.fromiter(surrogate_values(data, weights, "ramp", norms / limits), float) / norms
+    ramp, norm = float(np.minimum(ramps, 1).mean()), float(np.linalg.norm(weights))
+    given = ramp, norm, log_size, data.size, delta
+    return {
+        "theorem_4": bounds.theorem_4(*given),
+        "theorem_4_sigma": bounds.best_sigma(*given),
+        "equation_15": bounds.equation_15(*given),
+    }

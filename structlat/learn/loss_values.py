@@ -6,7 +6,7 @@ import numpy as np
 
 from structlat.arguments import check_choice, check_count
 from structlat.learn.surrogates import surrogate_named
-from structlat.parallel import Map, index_blocks, thread_map
+from structlat.parallel import index_blocks, thread_map
 from structlat.ragged import Floats, Ints
 from structlat.search.structure import Measurable, Noise, Structure
 from structlat.values.options import TrainingOptions
@@ -16,7 +16,7 @@ _TIE = 1e-4  # scores closer than this for each error count as tied
 
 
 def noisy_losses(
-    data: Structure, weights: Floats, sigma: float, draws: int, seed: int, mapper: Map = map
+    data: Structure, weights: Floats, sigma: float, draws: int, seed: int, jobs: int = 1
 ) -> Floats:
     """Return the task loss under weights + sigma * noise, as (examples, draws).
 
@@ -35,7 +35,9 @@ def noisy_losses(
             noise.draws[used] = rng.standard_normal(len(used), np.float32)
         return found
 
-    return np.concatenate(list(mapper(losses, index_blocks(data.size, max(data.size // 8, 256)))))
+    blocks = index_blocks(data.size, max(data.size // 8, 256))
+    with thread_map(jobs) as mapper:
+        return np.concatenate(list(mapper(losses, blocks)))
 
 
 def surrogate_values(
@@ -65,8 +67,7 @@ def mean_losses(
     for name in names:
         check_choice("loss", name, _NAMES)
         if name == "probit":
-            with thread_map(options.jobs) as mapper:
-                drawn = noisy_losses(data, weights, float(sigma), draws, options.seed, mapper)
+            drawn = noisy_losses(data, weights, float(sigma), draws, options.seed, options.jobs)
             values = drawn.mean(1) * scales
         else:
             values = np.fromiter(surrogate_values(data, weights, name, scales), float)

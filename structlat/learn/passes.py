@@ -1,12 +1,15 @@
-"""One pass over some examples, in small batches, on one thread or several."""
+"""One pass over some examples, in small batches: on one thread, on several, or on a cluster."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
+from structlat.cluster import Cluster
 from structlat.learn import probit
-from structlat.learn.optimiser import Optimiser, WeightUpdates
+from structlat.learn.optimiser import Optimiser, Snapshot, Sparse, WeightUpdates
+from structlat.learn.shards import Shard
 from structlat.learn.surrogates import Step, surrogate_named
 from structlat.parallel import pipeline
 from structlat.ragged import Floats, Ints
@@ -80,3 +83,33 @@ class Pass:
             return surrogate.noisy_step(data, examples, weights, noise, loss_scale)
         frozen = None if self.frozen is None else data.score(examples, self.frozen)
         return surrogate.step(data.score(examples, weights), loss_scale, frozen)
+
+
+def _train_part(
+    template: Structure, start: tuple[Pass, Snapshot], part: Shard, rng: np.random.Generator
+) -> tuple[Sparse, Floats]:
+    plan, snapshot = start
+    optimiser = Optimiser.for_worker(snapshot, len(part.examples))
+    pool = plan.noise(template.dimension, rng)
+    totals = plan.run(part.structure(template), part.examples, optimiser, pool)
+    return optimiser.change_since(snapshot), totals
+
+
+class Mixer:
+    """Iterative parameter mixing (McDonald, Hall and Mann, 2010) on a cluster."""
+
+    def __init__(self, cluster: Cluster, template: Structure) -> None:
+        self._cluster, self._template = cluster, cluster.share(template)
+        self.workers = cluster.workers  # fixed, so that the model stays the same if one is lost
+
+    def round(
+        self, plan: Pass, parts: list[Shard], optimiser: Optimiser, rng: np.random.Generator
+    ) -> Floats:
+        """Train on each part from the same weights, and mix. Returns what `Pass.run` does."""
+        snapshot = optimiser.snapshot(sum(len(part.examples) for part in parts))
+        start = self._cluster.share((plan, snapshot))
+        rngs = rng.spawn(len(parts))
+        results = self._cluster.map(_train_part, repeat(self._template), repeat(start), parts, rngs)
+        changes, totals = zip(*results, strict=True)
+        optimiser.mix(snapshot, changes)
+        return np.sum(totals, 0)

@@ -33,7 +33,8 @@ def plan_stages(options: TrainingOptions, tuned: TunedStages, stacks: bool = Fal
         if surrogate_named(last.surrogate).l2_schedule is None:
             raise StructlatError("the theorems' schedules are for the ramp and probit losses")
     if options.optimiser and options.optimiser != last.optimiser and options.rate is None:
-        overrides["rate"] = _rate_for(options.optimiser, tuned, warm_started=bool(earlier))
+        rate = 0.1 * tuned.gradient_rate if options.optimiser == "sgd" else tuned.gradient_rate
+        overrides["rate"] = 0.2 * rate if earlier else rate  # smaller steps after a warm start
     overrides = {name: value for name, value in overrides.items() if value is not None}
     stages = [*earlier, replace(last, **overrides)]
     for stage in stages:
@@ -61,12 +62,6 @@ def stages_for(name: str | None, tuned: TunedStages) -> list[Stage]:
     if surrogate.needs_warm_start:
         return [tuned.warm, last]
     return [replace(last, epochs=tuned.warm.epochs + last.epochs)]
-
-
-def _rate_for(optimiser: str, tuned: TunedStages, warm_started: bool) -> float:
-    """Return the rate for an optimiser that the user chose in place of the tuned one."""
-    rate = 0.1 * tuned.gradient_rate if optimiser == "sgd" else tuned.gradient_rate
-    return 0.2 * rate if warm_started else rate
 
 
 def as_in_the_theorems(stage: Stage, examples: int) -> Stage:

@@ -28,10 +28,6 @@ class Shards:
     parts: Spool[Shard]
     size: int
 
-    @property
-    def dimension(self) -> int:
-        return self.template.dimension
-
 
 def expecting(data: Structure | Shards, loss: float) -> Structure | Shards:
     if not isinstance(data, Shards):
@@ -47,11 +43,6 @@ def template_of(data: Structure | Shards) -> Structure:
 def sample_of(data: Structure | Shards) -> Structure:
     """Return examples to estimate from: all of them, or the first shard."""
     return data.parts[0].structure(data.template) if isinstance(data, Shards) else data
-
-
-def fingerprint(data: Structure | Shards) -> object:
-    """Return what a checkpoint hashes to know its data."""
-    return (data.template, data.parts.checksum) if isinstance(data, Shards) else data
 
 
 def shuffled_parts(

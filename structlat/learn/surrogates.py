@@ -92,12 +92,8 @@ class Surrogate:
         factors = usable * np.float64(self.step_factor(down.losses, loss_scale))
         gap = np.subtract(down.scores, up.scores, out=np.zeros(len(usable)), where=usable)
         loss_terms = self.push_down.loss_sign * down.losses - self.pull_up.loss_sign * up.losses
-        return (
-            up,
-            down,
-            factors,
-            np.where(usable, factors * (gap + loss_scale * loss_terms), np.inf),
-        )
+        values = np.where(usable, factors * (gap + loss_scale * loss_terms), np.inf)
+        return up, down, factors, values
 
 
 PERCEPTRON = Surrogate(BEST, CONSTRAINED, has_margin=False, uses_task_loss=False)

@@ -13,9 +13,8 @@ import numpy as np
 from structlat.cluster import Cluster
 from structlat.learn import probit, shards
 from structlat.learn.checkpoint import Checkpoint, Progress
-from structlat.learn.mixing import Mixer
 from structlat.learn.optimiser import Optimiser
-from structlat.learn.passes import Pass
+from structlat.learn.passes import Mixer, Pass
 from structlat.learn.shards import Shards
 from structlat.learn.surrogates import surrogate_named
 from structlat.parallel import batched, index_blocks, thread_map
@@ -184,7 +183,7 @@ class Trainer:
         workers = mixer.workers if mixer else 1
         shuffled = shards.shuffled_parts(self.data, workers, rng)
         template = shards.template_of(self.data)
-        pool = None if mixer else plan.noise(self.data.dimension, rng)
+        pool = None if mixer else plan.noise(template.dimension, rng)
         totals = np.zeros(3)
         for parts in batched(shuffled, workers):
             if mixer:

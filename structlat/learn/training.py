@@ -12,7 +12,7 @@ from structlat.errors import StructlatError, note
 from structlat.io.outputs import checkpoint_outputs
 from structlat.learn.checkpoint import Checkpoint
 from structlat.learn.planning import as_in_the_theorems
-from structlat.learn.shards import Shards, fingerprint
+from structlat.learn.shards import Shards
 from structlat.learn.trainer import Trainer
 from structlat.learn.training_set import TrainingSet
 from structlat.ragged import Floats, Ints
@@ -57,7 +57,8 @@ def train(
         stages = [*stages[:-1], as_in_the_theorems(stages[-1], size)]
     checkpoints: Sequence[Checkpoint | None] = [None, None]
     if options.checkpoint:
-        digest = Checkpoint.digest(stages, initial, fingerprint(data), dev, batch_size, seed)
+        hashed = (data.template, data.parts.checksum) if isinstance(data, Shards) else data
+        digest = Checkpoint.digest(stages, initial, hashed, dev, batch_size, seed)
         checkpoints = [Checkpoint(p, digest) for p, _ in checkpoint_outputs(options.checkpoint)]
 
     with nullcontext() if scheduler is None else connected(scheduler) as cluster:
@@ -68,8 +69,10 @@ def train(
         run = Run(weights, trainer.history, trainer.interrupted, unseen)
         if examples.refit and len(held_out) and not run.interrupted:
             try:
-                weights = _refit(replace(trainer, checkpoint=checkpoints[1]), stages, examples)
-                run = replace(run, weights=weights)
+                note("Training again on all the examples.")
+                data, _, initial, _ = examples.split(np.arange(0), np.arange(examples.size))
+                again = replace(trainer, data=data, dev=None, checkpoint=checkpoints[1])
+                run = replace(run, weights=again.run_again(stages, run.history, initial))
             except KeyboardInterrupt:
                 run = replace(run, interrupted=True)
     if not np.isfinite(run.weights).all():
@@ -87,14 +90,6 @@ def _choose_held_out(
         count = min(size // (10 if examples.refit else 20), _MOST_HELD_OUT)
         note(f"Holding out {count:,} of {size:,} examples to choose when to stop.")
     return np.split(np.random.default_rng(seed).permutation(size), [count])
-
-
-def _refit(first: Trainer, stages: list[Stage], examples: TrainingSet) -> Floats:
-    """Run the epochs that the first run kept, on all the examples."""
-    note("Training again on all the examples.")
-    everything = examples.split(np.arange(0), np.arange(examples.size))
-    trainer = replace(first, data=everything.train, dev=None)
-    return trainer.run_again(stages, first.history, everything.initial_weights)
 
 
 def calibrate(run: Run, fit: Callable[[Run], Result]) -> tuple[Run, Result | None]:

@@ -158,18 +158,19 @@ class ChainSearch:
     def _best_by_chunks(self, loss: ChunkF, scale: float) -> Answer:
         data, reference = self._data, self._reference_chunks
         search, share, real = data.chunk_search, data.token_share, data.dtype
-        missed, spurious = (1 - share) * np.array(loss._chunk_costs(data.f_level))
+        miss_cost, spurious_cost = (1 - share) * np.array(loss._chunk_costs(data.f_level))
         token_costs = np.where(data.state_masks < 0, real(share), real(0))
         if scale:
             emission = self._emission + (real(scale) * token_costs).take(self._gold, 0)
             chain = emission, self.spans, self._transitions.scores
-            path, objectives = search.best(*chain, reference, scale * missed, scale * spurious)
+            costs = scale * miss_cost, scale * spurious_cost
+            path, objectives = search.best(*chain, reference, *costs)
         else:
             path, objectives = self._transitions.viterbi(self._emission, self.spans)
-        counts = search.count(path, self.spans, reference)
-        losses = missed * counts.missed + spurious * counts.spurious
+        found, missed, spurious = search.count(path, self.spans, reference)
+        losses = miss_cost * missed + spurious_cost * spurious
         losses += path_sums(token_costs, self._gold, path, self.spans)
-        ratios = np.column_stack(loss._ratio(*counts))
+        ratios = np.column_stack(loss._ratio(found, missed, spurious))
         return Answer(objectives - scale * losses, losses, path, ratios=ratios)
 
     def best_given(self) -> Answer:

@@ -6,7 +6,6 @@ That is tested token by token, which is a little more lenient for a set such as 
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,14 +16,6 @@ from structlat.ragged import Bools, Floats, Ints, Ragged
 from structlat.search.chain import END
 from structlat.tagging.label_states import LabelStates
 from structlat.tagging.partial_labels import Reference, allowed_by
-
-
-class SentenceCounts(NamedTuple):
-    """How many chunks of each kind each sentence has."""
-
-    found: Ints
-    missed: Ints
-    spurious: Ints
 
 
 class ChunkSearch:
@@ -81,14 +72,15 @@ class ChunkSearch:
             & (faults[lasts] == faults[firsts])
         )
 
-    def count(self, path: Ints, spans: Ints, reference: ReferenceChunks) -> SentenceCounts:
+    def count(self, path: Ints, spans: Ints, reference: ReferenceChunks) -> tuple[Ints, Ints, Ints]:
+        """Return each sentence's numbers of found, missed and spurious chunks."""
         chunks, is_right = self.judge(path, spans, reference)
         firsts, size = chunks[:, 0], len(spans) - 1
         sentence = spans.searchsorted(firsts, "right") - 1
         found = np.bincount(sentence[is_right & reference.must_open[firsts]], minlength=size)
         marked = Ragged(reference.must_open, spans).sums().astype(np.int64)
         spurious = np.bincount(sentence[~is_right], minlength=size)
-        return SentenceCounts(found, marked - found, spurious)
+        return found, marked - found, spurious
 
     def best(
         self,

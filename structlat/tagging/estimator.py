@@ -1,10 +1,10 @@
 """The estimator for tagging, which gives each token a label."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Self, TypeVar, cast
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from structlat.loading import initial_model
 from structlat.metrics.chunks import TaggingScores, tagging_scores
 from structlat.metrics.spans import span_scores
 from structlat.ragged import Ints
-from structlat.tagging import weight_lists
 from structlat.tagging.features.combined_encoder import find_features
 from structlat.tagging.features.gazetteers import GazetteerEncoder, SavedGazetteer
 from structlat.tagging.features.pretrained import PretrainedEncoder
@@ -43,7 +42,7 @@ from structlat.values.options import RUN_OPTIONS
 from structlat.values.predictions import Predictions
 
 if TYPE_CHECKING:
-    from structlat.tagging.training.problem import TaggingProblem
+    from structlat.tagging.training.fitting import TaggingProblem
 
 Result = TypeVar("Result")
 
@@ -263,7 +262,7 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
 
         Where a label has several states, as with `chunk_ends`, the weight is their mean.
         """
-        return weight_lists.list_transitions(self._model.chain)
+        return self._model.chain.list_transitions()
 
     @property
     def state_features_(self) -> dict[tuple[str, Label], float]:
@@ -271,7 +270,7 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
 
         `top_features` gives the weights of each state.
         """
-        return weight_lists.list_attributes(self._model.chain)
+        return self._model.chain.list_attributes()
 
     def top_features(
         self, count: int = 20, label: Label | None = None
@@ -285,7 +284,7 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
         Returns:
             Tuples (attribute, state, weight), largest first.
         """
-        return weight_lists.list_largest(self._model.chain, count, label)
+        return self._model.chain.list_largest(count, label)
 
     @property
     def _located_model(self) -> TaggerModel:
@@ -305,7 +304,7 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
     def _problem(
         self, inputs: SentencesLike, outputs: LabelsLike | None, model: TaggerModel | None
     ) -> "TaggingProblem":
-        from structlat.tagging.training.problem import describe_tagging
+        from structlat.tagging.training.fitting import describe_tagging
 
         return describe_tagging(self, inputs, outputs)
 
@@ -314,7 +313,7 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
         params, model = self.get_params(), self._located_model.chain
         if pretrained := find_features(model.encoder, PretrainedEncoder):
             params["encoder"] = pretrained.source.saved_name
-        if self.gazetteers:  # the model has the names, so `_restore_gazetteers` needs only a mark
+        if self.gazetteers:  # the model has the names, so `_restore` needs only a mark
             gazetteers = find_features(model.encoder, GazetteerEncoder)
             params["gazetteers"] = gazetteers and gazetteers.types
         if self.template is not None and not is_template_text(self.template):
@@ -324,17 +323,9 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
             )
         return params
 
-    def _restore_gazetteers(self) -> Self:
+    def _restore(self, contents: Contents) -> Self:
         """Let an opened tagger be trained again, with the names that its model holds."""
-        encoder = self._trained and self._model.chain.encoder
-        if self.gazetteers and encoder and (found := find_features(encoder, GazetteerEncoder)):
+        encoder = super()._restore(contents)._model.chain.encoder
+        if self.gazetteers and (found := find_features(encoder, GazetteerEncoder)):
             self.gazetteers = [SavedGazetteer(found)]
         return self
-
-    @classmethod
-    def _from_contents(cls, contents: Contents) -> Self:
-        return super()._from_contents(contents)._restore_gazetteers()
-
-    def __setstate__(self, state: Mapping[str, Any]) -> None:
-        super().__setstate__(state)
-        self._restore_gazetteers()

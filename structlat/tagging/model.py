@@ -1,7 +1,7 @@
 """A tagger's linear model: its attributes, its states, and a weight for the pairs that need one."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,22 +12,14 @@ from structlat.kernels.tagging import PADDING, Layout, Tokens
 from structlat.limits import check_cells
 from structlat.losses import Hamming
 from structlat.ragged import Floats, Ints, Ragged, offsets_of
-from structlat.search.chain import padded, padded_width
+from structlat.search.chain import START, padded, padded_width
 from structlat.tagging.chain_search import ChainLoss
 from structlat.tagging.features.encoders import NO_VECTORS, Encoder, dense_tokens, read_features
 from structlat.tagging.features.template_encoder import TemplateEncoder
 from structlat.tagging.inputs import LabelledSentences
-from structlat.tagging.label_states import LabelStates
-from structlat.tagging.partial_labels import Reference
+from structlat.tagging.label_states import EncodedLabels, LabelStates
+from structlat.tagging.partial_labels import Label
 from structlat.tagging.structure import ChainStructure, ScoredSentences, accumulate_emissions
-
-
-class EncodedSentences(NamedTuple):
-    """The fields of a `ChainStructure` that hold its examples."""
-
-    tokens: Tokens
-    gold: Ragged
-    other_references: tuple[Reference, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,18 +33,20 @@ class ChainModel:
     def structure_of(
         self, data: LabelledSentences, loss: ChainLoss, example_name: str = "sentence"
     ) -> ChainStructure:
-        gold = self.label_states.encode(data.labels)
-        encoded = EncodedSentences(self.encoder.encode(data.sentences), *gold)
-        return replace(self.structure(encoded, loss), example_name=example_name)
+        labels, tokens = self.label_states.encode(data.labels), self.encoder.encode(data.sentences)
+        return replace(self.structure(tokens, labels, loss), example_name=example_name)
 
-    def structure(self, data: EncodedSentences, loss: ChainLoss) -> ChainStructure:
+    def structure(self, tokens: Tokens, labels: EncodedLabels, loss: ChainLoss) -> ChainStructure:
+        gold, others = labels
         return ChainStructure(
             self.label_states,
-            loss=loss,
+            gold,
+            loss,
+            others,
             layout=self.layout,
             dimension=len(self.weights),
+            tokens=tokens,
             has_transitions=self.has_transitions,
-            **data._asdict(),
         )
 
     def score(self, sentences: Sentences) -> ScoredSentences:
@@ -65,7 +59,7 @@ class ChainModel:
             emission = self.encoder.emissions(sentences, self._emissions)
         else:
             tokens, emission = self.encoder.encode(sentences), None
-        data = self.structure(EncodedSentences(tokens, no_gold), Hamming())
+        data = self.structure(tokens, (no_gold, ()), Hamming())
         return ScoredSentences(data, np.arange(data.size), self.weights, None, emission)
 
     def _emissions(self, tokens: Tokens, so_far: Floats | None) -> Floats:
@@ -97,6 +91,39 @@ class ChainModel:
         pairs[is_partial] = self.partial_pairs()[pairs[is_partial] - in_full_rows]
         attributes, states = np.divmod(pairs, self.layout.states)
         return attributes, states, values
+
+    def list_transitions(self) -> dict[tuple[Label, Label], float]:
+        states, labels = self.label_states, self.label_states.labels
+        is_legal = states.constraints[:START] > -np.inf
+        is_of_label = np.eye(len(labels))[states.label_of]
+        sums = is_of_label.T @ (self.transitions[:START] * is_legal) @ is_of_label
+        counts = is_of_label.T @ is_legal @ is_of_label
+        return {
+            (labels[source], labels[target]): float(sums[source, target] / counts[source, target])
+            for source, target in np.argwhere(counts).tolist()
+        }
+
+    def list_attributes(self) -> dict[tuple[str, Label], float]:
+        label_of, labels = self.label_states.label_of, self.label_states.labels
+        numbers, states, weights = self.nonzero()
+        names = {number: self.encoder.name(number) for number in np.unique(numbers).tolist()}
+        shares = weights / np.bincount(label_of)[label_of[states]]
+        found: dict[tuple[str, Label], float] = {}
+        rows = zip(numbers.tolist(), label_of[states].tolist(), shares.tolist(), strict=True)
+        for number, label, share in rows:
+            key = names[number], labels[label]
+            found[key] = found.get(key, 0.0) + share
+        return found
+
+    def list_largest(self, count: int, label: Label | None) -> list[tuple[str, str, float]]:
+        label_states, (attributes, states, weights) = self.label_states, self.nonzero()
+        order = np.argsort(-weights, kind="stable")
+        if label is not None:
+            order = order[label_states.label_of[states[order]] == label_states.number_of(label)]
+        return [
+            (self.encoder.name(attributes[i]), label_states.names[states[i]], float(weights[i]))
+            for i in order[:count]
+        ]
 
     def to_contents(self) -> Contents:
         encoder_header, encoder_arrays = self.encoder.to_contents()

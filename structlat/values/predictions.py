@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from itertools import chain
-from typing import Any, TypeGuard, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -37,8 +37,6 @@ def _as_plain(value: object) -> object:
     """Replace Predictions by lists, in an argument or in a sequence such as `np.stack` takes."""
     if isinstance(value, Predictions):
         return list(value)
-    return list(map(_as_plain, value)) if _holds_predictions(value) else value
-
-
-def _holds_predictions(value: object) -> TypeGuard[list[object] | tuple[object, ...]]:
-    return isinstance(value, list | tuple) and any(isinstance(item, Predictions) for item in value)
+    if isinstance(value, list | tuple) and any(isinstance(item, Predictions) for item in value):
+        return list(map(_as_plain, value))
+    return value

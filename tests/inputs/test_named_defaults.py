@@ -7,7 +7,7 @@ import pytest
 
 from structlat import G2P, Stage, StructlatError, StructuredModel, Tagger
 from structlat.custom import training as custom
-from structlat.custom.options import pair_up
+from structlat.custom.problem import pair_up
 from structlat.g2p import defaults as g2p_defaults
 from structlat.learn.planning import stages_for
 from structlat.tagging import defaults as tag_defaults

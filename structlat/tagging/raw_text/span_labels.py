@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from structlat.errors import warn
 from structlat.io.spans.documents import Document, iob2_tags, spans_in
@@ -15,20 +14,19 @@ _OVERLAP = "spans overlap another that is as long or longer, and were left out"
 _BLANK = "spans hold only white space, and were left out"
 
 
-class TaggedSentences(NamedTuple):
-    sentences: list[list[str]]
-    labels: list[list[str]]
-    texts: list[int]  # for each sentence, a number that stands for its text and any copies
-
-
 def tokenizer_for(documents: Sequence[Document]) -> Tokenizer | None:
     """Fit a tokeniser to the raw texts. Return None if every document came as tokens."""
     raw = [document for document in documents if not document.tokens]
     return Tokenizer.for_spans(raw) if raw else None
 
 
-def tag_documents(documents: Sequence[Document], tokenizer: Tokenizer | None) -> TaggedSentences:
-    """Cut the texts into sentences. A warning names the spans that tags cannot give exactly."""
+def tag_documents(
+    documents: Sequence[Document], tokenizer: Tokenizer | None
+) -> tuple[list[list[str]], list[list[str]], list[int]]:
+    """Return the sentences, their tags, and for each a number for its text and any copies of it.
+
+    A warning names the spans that tags cannot give exactly.
+    """
     tokenizer = tokenizer or Tokenizer.for_spans([])
     faults: dict[str, list[str]] = {_CUT: [], _OVERLAP: [], _BLANK: []}
     sentences, labels, texts = [], [], []
@@ -43,7 +41,7 @@ def tag_documents(documents: Sequence[Document], tokenizer: Tokenizer | None) ->
             more = f"\n  and {len(named) - _MOST_NAMED:,} more" * (len(named) > _MOST_NAMED)
             listed = "".join(f"\n  {name}" for name in named[:_MOST_NAMED])
             warn(f"{len(named):,} of {total:,} {fault}:{listed}{more}")
-    return TaggedSentences(sentences, labels, texts)
+    return sentences, labels, texts
 
 
 def _tag_document(
@@ -55,10 +53,8 @@ def _tag_document(
     words, starts, ends, edges = tokenizer(document.text)
     tags = ["O"] * len(words)
     for span in sorted(spans_in(document), key=lambda span: span.start - span.end):
-        first, last = (
-            int(ends.searchsorted(span.start, "right")),
-            int(starts.searchsorted(span.end)),
-        )
+        first = int(ends.searchsorted(span.start, "right"))
+        last = int(starts.searchsorted(span.end))
         name = f"{document.name}: {span.label} {span.text!r:.60} at {span.start}-{span.end}"
         if first == last or set(tags[first:last]) != {"O"}:
             faults[_BLANK if first == last else _OVERLAP].append(name)

@@ -22,7 +22,7 @@ from structlat.tagging import defaults
 from structlat.tagging.chain_search import ChainLoss
 from structlat.tagging.inputs import LabelledSentences
 from structlat.tagging.label_states import EncodedLabels, LabelStates
-from structlat.tagging.model import ChainModel, EncodedSentences
+from structlat.tagging.model import ChainModel
 from structlat.tagging.options import TaggerOptions
 from structlat.tagging.partial_labels import Reference, allowed_by
 from structlat.tagging.structure import ChainStructure
@@ -94,12 +94,12 @@ class EncodedCorpus:
             rng, weights = np.random.default_rng(options.seed), self.model.weights
             weights[:] = 0.002 * rng.standard_normal(len(weights), np.float32)
 
-    def __iter__(self) -> Iterator[EncodedSentences]:
+    def __iter__(self) -> Iterator[tuple[Tokens, EncodedLabels]]:
         """Yield the shards. In memory this may be done only once, since it renumbers in place."""
         for tokens, gold in zip(self._tokens, self._gold, strict=True):
             with thread_map(self._jobs) as mapper:
                 renumber(tokens, self._new_numbers, mapper)
-            yield EncodedSentences(tokens, *gold)
+            yield tokens, gold
 
     def _new_list(self) -> PerShard[Item]:
         return [] if self.corpus.folder is None else Spool(self.corpus.folder)
@@ -108,8 +108,8 @@ class EncodedCorpus:
         """`model` is this corpus's own, perhaps tied. See `ChainStructure` for `token_share`."""
         if self.corpus.folder is not None:
             return _OnDisk(self, model, token_share)
-        [sentences] = self
-        data, tokens = model.structure(sentences, self.loss), len(sentences.gold.values)
+        [data] = (model.structure(*shard, self.loss) for shard in self)
+        tokens = len(data.gold.values)
         batch_size, refit = _choose_batch_size(data.size, tokens), tokens < defaults.SMALL_CORPUS
         for_training = replace(data, token_share=token_share)
         return InMemory(for_training, model.weights, batch_size, refit, for_scoring=data)
@@ -135,7 +135,8 @@ class _OnDisk:
         stored, dev_pairs, first = Spool[Shard](corpus.folder), [], 0
         for (sentences, labels), encoded in zip(corpus.shards, self.encoded, strict=True):
             here = np.isin(first + np.arange(len(sentences)), held_out)
-            fields = encoded._asdict() | {"first_example": first}
+            tokens, (gold, others) = encoded
+            fields = dict(tokens=tokens, gold=gold, other_references=others, first_example=first)
             first += len(sentences)
             dev_pairs += [(sentences[i], labels[i]) for i in np.flatnonzero(here).tolist()]
             if not here.all():
@@ -146,8 +147,8 @@ class _OnDisk:
         dev = model.structure_of(unseen, loss, "held-out sentence") if dev_pairs else None
         sample = sample_of(shards)
         assert isinstance(sample, ChainStructure)
-        tokens = shards.size * len(sample.gold.values) // sample.size
-        return Split(shards, dev, model.weights, _choose_batch_size(shards.size, tokens))
+        token_count = shards.size * len(sample.gold.values) // sample.size
+        return Split(shards, dev, model.weights, _choose_batch_size(shards.size, token_count))
 
 
 def _choose_batch_size(sentences: int, tokens: int) -> int:

@@ -1,4 +1,4 @@
-"""Training a tagger, from the arguments of `Tagger.fit` to a `TaggerModel`."""
+"""Training a tagger, from the arguments of `Tagger.fit` or `certify` to a `TaggerModel`."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,6 +7,8 @@ from structlat import losses
 from structlat.chunk_tags import scheme_of, tag_counts
 from structlat.errors import StructlatError, warn
 from structlat.io.spans.span_records import as_documents
+from structlat.io.tags.sentences import Token
+from structlat.learn.certifying import Problem, check_countable
 from structlat.learn.planning import plan_stages
 from structlat.learn.stacking import stack
 from structlat.learn.training import Run, calibrate, train
@@ -20,16 +22,21 @@ from structlat.tagging.inputs import CorpusLike, DevLike, LabelledSentences, Tar
 from structlat.tagging.labelling import TaggerModel
 from structlat.tagging.model import ChainModel
 from structlat.tagging.options import TaggerOptions
+from structlat.tagging.partial_labels import Reference, allowed_by
 from structlat.tagging.raw_text.span_labels import tag_documents, tokenizer_for
+from structlat.tagging.structure import ChainStructure
 from structlat.tagging.training.corpus import TaggedCorpus, read_corpus, read_dev
 from structlat.tagging.training.encoding import EncodedCorpus
 from structlat.tagging.training.feature_choice import Start, choose_start
 from structlat.tagging.training.stacking_terms import plan_stacking
 from structlat.tagging.training.tying import tie_weights, untie_weights
 from structlat.tagging.training.unmarked import fill_gaps
-from structlat.tagging.training.weight_choice import compact_chain
+from structlat.tagging.training.weight_choice import blank_chain, compact_chain
 from structlat.values.options import wants_stacking
 from structlat.values.trained import Trained
+
+LabelledSentence = tuple[list[Token], list[Reference]]
+TaggingProblem = Problem[LabelledSentence, TaggerModel]
 
 
 def train_tagger(
@@ -130,3 +137,43 @@ def _fit_confidences(jobs: int, run: Run) -> tuple[float, SpanCalibration | None
     unseen = run.folds or ([run.dev] if run.dev else [])
     temperature = fit_temperature(*run.dev) if run.dev else 1.0
     return temperature, SpanCalibration.fit(unseen, jobs) if unseen else None
+
+
+def describe_tagging(
+    options: TaggerOptions, sentences: CorpusLike, labels: TargetsLike
+) -> TaggingProblem:
+    if options.incomplete:
+        raise StructlatError("incomplete labels cannot measure a loss: give complete ones")
+    check_countable(loss := given_loss(options))
+    if as_documents(sentences, labels) is not None:
+        raise StructlatError(
+            "certificates and `losses` are over independent sentences: give tokens and tags"
+        )
+    data = LabelledSentences.of(sentences, labels, options.unknown_label)
+
+    def fit_prior(examples: list[LabelledSentence], zero: bool) -> Trained[TaggerModel]:
+        if zero:
+            corpus = TaggedCorpus.in_memory(LabelledSentences.of(examples, None))
+        else:
+            corpus = read_corpus(examples, None, None, options.shards)
+        start = choose_start(options, corpus, None, few_features=zero)
+        if isinstance(loss, losses.Costs):
+            # The costs declare these labels, so the prior may have them without having seen them.
+            written = {label for row in data.labels for x in row for label in allowed_by(x)}
+            start = start._replace(labels=frozenset(loss._named_among(written)))
+        if not zero:
+            return train_on_corpus(options, corpus, start, loss, None)
+        encoded = EncodedCorpus(replace(options, chunk_ends=False), corpus, start, loss)
+        return Trained(TaggerModel(blank_chain(encoded.model, encoded.saving_order)), [])
+
+    def measurable(model: TaggerModel, examples: list[LabelledSentence], _: bool) -> ChainStructure:
+        chain = model.with_network(options.encoder, options.encoder_cache).chain
+        return chain.structure_of(LabelledSentences.of(examples, None), loss)
+
+    def describe_loss(model: TaggerModel) -> str:
+        if isinstance(loss, losses.LabelLoss):
+            return loss._in_words(model.chain.label_states.labels)
+        assert isinstance(loss, losses.SequenceLoss)
+        return f"{loss._UNITS} over tokens"
+
+    return Problem(list(zip(*data, strict=True)), "sentence", fit_prior, measurable, describe_loss)

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structlat.kernels.tagging import PADDING, Layout
+from structlat.kernels.tagging import PADDING, Layout, Tokens
 from structlat.ragged import Floats, Ints
 from structlat.search.chain import padded_width
 from structlat.search.structure import Answer, Directions, Noise
 from structlat.tagging.chain_search import ChainLoss
-from structlat.tagging.model import ChainModel, EncodedSentences, count_weights
+from structlat.tagging.label_states import EncodedLabels
+from structlat.tagging.model import ChainModel, count_weights
 from structlat.tagging.structure import ChainStructure, ScoredSentences
 
 
@@ -32,8 +33,8 @@ class TiedModel(ChainModel):
 
     tying: Tying
 
-    def structure(self, data: EncodedSentences, loss: ChainLoss) -> "TiedStructure":
-        return TiedStructure(**vars(super().structure(data, loss)), tying=self.tying)
+    def structure(self, tokens: Tokens, labels: EncodedLabels, loss: ChainLoss) -> "TiedStructure":
+        return TiedStructure(**vars(super().structure(tokens, labels, loss)), tying=self.tying)
 
 
 def tie_weights(model: ChainModel) -> TiedModel:

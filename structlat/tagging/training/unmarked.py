@@ -8,7 +8,6 @@ more eager one would disagree with it, the label is left unknown.
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +30,8 @@ from structlat.tagging.training.stacking_terms import plan_stacking
 from structlat.values.stage import Stage
 
 _Rows = list[list[Reference]]
+# Some sentences, and a model of the others whose one coefficient is a bias for each chunk.
+_Fold = tuple[Ints, Adjustable]
 
 _ASSUMED_SHARE = 0.3
 _FOLDS, _ROUNDS = 5, 3
@@ -67,20 +68,12 @@ def _estimate_missed_share(given: bool | float, labels: _Rows, dev_labels: _Rows
     return share
 
 
-class _Fold(NamedTuple):
-    sentences: Ints
-    model: Adjustable  # trained on the other folds; its one coefficient is a bias for each chunk
-
-
 def fill_gaps(
     options: TaggerOptions, encoded: EncodedCorpus, dev: LabelledSentences | None
 ) -> TaggedCorpus:
     """Return the corpus, in which some O's have become chunk tags or UNKNOWN."""
-    [given], examples, seed = (
-        encoded.corpus.shards,
-        encoded.training_set(encoded.model),
-        options.seed,
-    )
+    [given], seed = encoded.corpus.shards, options.seed
+    examples = encoded.training_set(encoded.model)
     share = _estimate_missed_share(options.incomplete, given.labels, dev.labels if dev else [])
     assert isinstance(examples, InMemory) and isinstance(examples.data, ChainStructure)
     data, rng = replace(examples.data, loss=ChunkF()), np.random.default_rng(seed)
@@ -98,7 +91,7 @@ def fill_gaps(
     def fit(so_far: ChainStructure, held_out: Ints, kept: Ints) -> _Fold:
         train, _, initial, batch_size = replace(examples, data=so_far).split(held_out, kept)
         weights = Trainer(train, None, batch_size, seed, options.jobs).run_whole([_STAGE], initial)
-        return _Fold(held_out, Adjustable(weights, bias))
+        return held_out, Adjustable(weights, bias)
 
     for number in range(_ROUNDS):
         note(f"Looking for about {missing:,.0f} unmarked entities: round {number + 1}.")
