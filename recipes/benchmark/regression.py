@@ -1,7 +1,8 @@
 """structlat's side of every benchmark job, in this checkout and in another one. Linux only.
 
 Work for one core runs in both at once, a core each, so that the machine's drift hits them alike.
-Work for two cores takes turns. Each round swaps the cores and the order.
+Work for two cores takes turns. Each round swaps the cores and the order. The second ratio leaves
+start-up out of `train` and `predict`, taking it as the time to pronounce a word with a tiny model.
 """
 
 import argparse
@@ -13,12 +14,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from corpora import timit
 from recipes.benchmark import workloads
 from recipes.benchmark.measure import Run, run
 from recipes.crfpp import TEMPLATE
 
 MODEL = "{model}"  # stands for a file that each checkout has for itself
 _CALLS = Path(__file__).with_name("timed_calls.py")
+_TINY_MODEL = Path(__file__).parents[2] / "tests" / "fixtures" / "format1-g2p.model"
 
 
 class Measure(NamedTuple):
@@ -71,12 +74,26 @@ def measures(folder: Path) -> Iterator[Measure]:
     yield Measure("speech", "decoding", [_CALLS, "recognise", MODEL, speech.test], 2)
     yield Measure("speech", "aligning 10 minutes", [_CALLS, "align", MODEL, speech.test], 2)
 
+    with_words = Path(timit.sample()["test"][0].name).parents[1]
+    yield Measure("aligning", "`english`", [_CALLS, "english", with_words], 2)
+    yield Measure("spans", "tagging raw text", [_CALLS, "spans", tag.test], 2)
+
     yield Measure("scoring", "pairs of 20 words", [_CALLS, "score"])
     lines = ["-m", "structlat", "score", corpus, corpus, "--format", "lines"]
     yield Measure("growth", "`score` on a large file", lines, 2)
     for labels, sequences, steps in [(10, 1, 20), (50, 1, 1000), (300, 64, 100)]:
         size = f"{labels} labels, {sequences} × {steps}"
         yield Measure("viterbi", size, [_CALLS, "viterbi", labels, sequences, steps])
+    for frames, length in [(150, 40), (1000, 300)]:
+        yield Measure("ctc", f"aligning {frames} frames", [_CALLS, "ctc_align", frames, length], 2)
+    for frames, length in [(50, 10), (500, 150)]:
+        yield Measure(
+            "ctc", f"the loss on {frames} frames", [_CALLS, "ctc_loss", frames, length], 2
+        )
+    for width in (10, 100):
+        yield Measure("beam", f"width {width}", [_CALLS, "beam", width], 2)
+    for labels in (9, 50):
+        yield Measure("crf", f"{labels} tags", [_CALLS, "crf", labels], 2)
 
 
 def run_in(checkout: Path, measure: Measure, model: Path, cores: list[int]) -> Run:
@@ -110,14 +127,21 @@ def main() -> None:
     parser.add_argument("--skip", type=int, default=0, help="leave out the first so many rows")
     options = parser.parse_args()
     checkouts = [Path(__file__).parents[2], options.other.absolute()]
-    print("| job | measure | seconds here | there | ratio | MiB here | there |")
-    print("| --- | --- | --- | --- | --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as folder:
-        for measure in list(measures(Path(folder)))[options.skip :]:
-            here, there = compare(measure, checkouts, Path(folder))
+    print("| job | measure | seconds here | there | ratio | without start-up | MiB here | there |")
+    print("| --- | --- | --- | --- | --- | --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as name:
+        rows = list(measures(folder := Path(name)))[options.skip :]
+        one_word = ["-m", "structlat", "predict", _TINY_MODEL, folder / "word"]
+        starts = [run.seconds for run in compare(Measure("", "", one_word, 8), checkouts, folder)]
+        for measure in rows:
+            here, there = compare(measure, checkouts, folder)
+            has_start = (
+                measure.arguments[2:3] in (["train"], ["predict"]) and measure.job != "startup"
+            )
+            net = (here.seconds - has_start * starts[0]) / (there.seconds - has_start * starts[1])
             print(
                 f"| {measure.job} | {measure.what} | {here.seconds:.4g} | {there.seconds:.4g} "
-                f"| {here.seconds / there.seconds:.2f} | {here.mebibytes:.0f} "
+                f"| {here.seconds / there.seconds:.2f} | {net:.2f} | {here.mebibytes:.0f} "
                 f"| {there.mebibytes:.0f} |",
                 flush=True,
             )

@@ -56,6 +56,12 @@ def align(model: str, folder: str) -> float:
     return quickest(lambda: recognizer.align([audio], [phones]), 1)
 
 
+def english(folder: str) -> float:
+    aligner = structlat.load("english")
+    assert isinstance(aligner, structlat.Aligner)
+    return quickest(lambda: aligner.align(folder), 2)
+
+
 def score() -> float:
     rng = random.Random(0)
     references = [[f"word{rng.randrange(5000)}" for _ in range(20)] for _ in range(20_000)]
@@ -69,6 +75,46 @@ def viterbi(labels: str, sequences: str, steps: str) -> float:
     emissions = rng.standard_normal((int(sequences), int(steps), size), np.float32)
     transitions = rng.standard_normal((size, size), np.float32)
     return quickest(lambda: decode.viterbi(emissions, transitions), 2000 // int(sequences))
+
+
+def spans(data: str) -> float:
+    sentences, labels = structlat.read_columns(data)
+    words = [[token[0] for token in sentence] for sentence in sentences]
+    tagger = structlat.Tagger(epochs=1, loss="hamming").fit(words, labels)
+    texts = list(map(" ".join, words))
+    return quickest(lambda: tagger.predict_spans(texts), 10)
+
+
+def _log_probs(*shape: int) -> np.ndarray:
+    logits = 4 * np.random.default_rng(0).standard_normal(shape, np.float32)
+    return logits - np.logaddexp.reduce(logits, -1, keepdims=True)
+
+
+def ctc_align(frames: str, length: str) -> float:
+    scores, target = _log_probs(int(frames), 32), 1 + np.arange(int(length)) % 31
+    return quickest(lambda: decode.ctc_align(scores, target), 500_000 // int(frames))
+
+
+def beam(width: str) -> float:
+    scores = _log_probs(2000, 32)
+    return quickest(lambda: decode.ctc_beam_search(scores, beam=int(width)), 30)
+
+
+def ctc_loss(frames: str, length: str) -> float:
+    import torch
+
+    scores = torch.tensor(_log_probs(int(frames), 16, 32), requires_grad=True)
+    targets = 1 + torch.arange(int(length)).repeat(16, 1) % 31
+    given = scores, targets, [int(frames)] * 16, [int(length)] * 16
+    return quickest(lambda: structlat.torch.ctc_loss(*given).backward(), 100)
+
+
+def crf(labels: str) -> float:
+    import torch
+
+    scores = torch.tensor(_log_probs(100, 32, int(labels)), requires_grad=True)
+    layer, tags = structlat.torch.CRF(int(labels)), scores.argmax(2)
+    return quickest(lambda: layer(scores, tags).backward(), 200)
 
 
 if __name__ == "__main__":

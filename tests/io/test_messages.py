@@ -36,9 +36,8 @@ def test_a_command_names_the_flag_and_python_the_argument(tmp_path):
         structlat.read_lexicon(path)
 
 
-@pytest.mark.parametrize("folder", ["io", "metrics", "tagging"])
-def test_library_code_spells_no_flag_itself(folder):
-    for path in (ROOT / "structlat" / folder).rglob("*.py"):
+def test_library_code_spells_no_flag_itself():
+    for path in {*ROOT.glob("structlat/**/*.py")} - {*ROOT.glob("structlat/cli/*.py")}:
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 assert not re.search(r"(^|[ (])--[a-z]", re.sub("`.*`", "", node.value)), path
