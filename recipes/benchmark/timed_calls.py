@@ -4,6 +4,7 @@ import random
 import sys
 import time
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -79,7 +80,7 @@ def viterbi(labels: str, sequences: str, steps: str) -> float:
 
 def spans(data: str) -> float:
     sentences, labels = structlat.read_columns(data)
-    words = [[token[0] for token in sentence] for sentence in sentences]
+    words = [[cast(tuple[str, ...], token)[0] for token in sentence] for sentence in sentences]
     tagger = structlat.Tagger(epochs=1, loss="hamming").fit(words, labels)
     texts = list(map(" ".join, words))
     return quickest(lambda: tagger.predict_spans(texts), 10)
@@ -103,17 +104,21 @@ def beam(width: str) -> float:
 def ctc_loss(frames: str, length: str) -> float:
     import torch
 
+    from structlat import torch as layers
+
     scores = torch.tensor(_log_probs(int(frames), 16, 32), requires_grad=True)
     targets = 1 + torch.arange(int(length)).repeat(16, 1) % 31
     given = scores, targets, [int(frames)] * 16, [int(length)] * 16
-    return quickest(lambda: structlat.torch.ctc_loss(*given).backward(), 100)
+    return quickest(lambda: layers.ctc_loss(*given).backward(), 100)
 
 
 def crf(labels: str) -> float:
     import torch
 
+    from structlat import torch as layers
+
     scores = torch.tensor(_log_probs(100, 32, int(labels)), requires_grad=True)
-    layer, tags = structlat.torch.CRF(int(labels)), scores.argmax(2)
+    layer, tags = layers.CRF(int(labels)), scores.argmax(2)
     return quickest(lambda: layer(scores, tags).backward(), 200)
 
 
