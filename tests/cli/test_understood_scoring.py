@@ -1,9 +1,14 @@
 """What `check` is told of a lexicon, and of a file of utterances."""
 
+import json
+
 import pytest
 
-from structlat import InputError
-from structlat.cli import g2p, utterances
+from tests.conftest import cli
+
+
+def check(path, kind):
+    return json.loads(cli("check", path, "--as", kind, "--json").stdout)
 
 
 @pytest.mark.parametrize(
@@ -19,22 +24,19 @@ from structlat.cli import g2p, utterances
 )
 def test_utterances(tmp_path, format, text):
     (tmp_path / "data").write_text(text)
-    found = utterances.check(str(tmp_path / "data"))
-    assert found.format.startswith(format) and found.counts["utterances"] == 2
-    assert found.labels == {"red": 2, "fox": 1} and found.examples[0].endswith(": red fox")
+    found = check(tmp_path / "data", "score")
+    assert found["format"].startswith(format) and found["counts"]["utterances"] == 2
+    assert found["labels"] == {"red": 2, "fox": 1} and found["examples"][0].endswith(": red fox")
 
 
 def test_a_lexicon(tmp_path):
     (tmp_path / "data").write_text("a\tAH\na\tEY\nat\tAE T\ntea\tT IY\n")
-    found = g2p.check(str(tmp_path / "data"))
-    assert found.counts == {"words": 3, "pronunciations": 4, "phones": 5}
-    assert found.labels["T"] == 2 and found.examples == ["a: AH", "a: EY", "at: AE T"]
+    found = check(tmp_path / "data", "g2p")
+    assert found["counts"] == {"words": 3, "pronunciations": 4, "phones": 5}
+    assert found["labels"]["T"] == 2 and found["examples"] == ["a: AH", "a: EY", "at: AE T"]
 
 
-@pytest.mark.parametrize(
-    ("check", "cause"), [(g2p.check, "no phones"), (utterances.check, "no words")]
-)
-def test_the_errors_are_those_of_the_commands(tmp_path, check, cause):
+@pytest.mark.parametrize(("kind", "cause"), [("g2p", "no phones"), ("score", "no words")])
+def test_the_errors_are_those_of_the_commands(tmp_path, kind, cause):
     (tmp_path / "data").write_text("utt_1\nutt_2\n")
-    with pytest.raises(InputError, match=cause):
-        check(str(tmp_path / "data"))
+    assert cause in cli("check", tmp_path / "data", "--as", kind, ok=False).stderr
