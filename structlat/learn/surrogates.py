@@ -89,7 +89,7 @@ class Surrogate:
         down = self.push_down.answer(scored, loss_scale)
         up = self.pull_up.answer(frozen or scored, loss_scale)
         usable = np.isfinite(up.scores) & np.isfinite(down.scores)
-        factors = usable * np.asarray(self.step_factor(down.losses, loss_scale), np.float64)
+        factors = usable.astype(np.float64) * self.step_factor(down.losses, loss_scale)
         gap = np.subtract(down.scores, up.scores, out=np.zeros(len(usable)), where=usable)
         loss_terms = self.push_down.loss_sign * down.losses - self.pull_up.loss_sign * up.losses
         values = np.where(usable, factors * (gap + loss_scale * loss_terms), np.inf)
