@@ -2,7 +2,7 @@
 
 Work for one core runs in both at once, a core each, so that the machine's drift hits them alike.
 Work for two cores takes turns. Each round swaps the cores and the order. The second ratio leaves
-start-up out of `train` and `predict`, taking it as the time to pronounce a word with a tiny model.
+start-up out of `train` and `predict`, taking it as the time of the same command on a few lines.
 """
 
 import argparse
@@ -17,11 +17,12 @@ from typing import NamedTuple
 from corpora import timit
 from recipes.benchmark import workloads
 from recipes.benchmark.measure import Run, run
+from recipes.benchmark.startup import head
 from recipes.crfpp import TEMPLATE
 
 MODEL = "{model}"  # stands for a file that each checkout has for itself
+MODEL_OF_HEAD = "{model}.head"
 _CALLS = Path(__file__).with_name("timed_calls.py")
-_TINY_MODEL = Path(__file__).parents[2] / "tests" / "fixtures" / "format1-g2p.model"
 
 
 class Measure(NamedTuple):
@@ -100,10 +101,10 @@ def run_in(checkout: Path, measure: Measure, model: Path, cores: list[int]) -> R
     os.sched_setaffinity(0, cores)  # of this thread, and so of its child
     with tempfile.TemporaryDirectory() as empty:
         cache = [f"NUMBA_CACHE_DIR={empty}"] if measure.fresh_cache else []
-        arguments = [model if item == MODEL else item for item in measure.arguments]
+        arguments = [str(item).replace(MODEL, str(model)) for item in measure.arguments]
         command = ["env", f"PYTHONPATH={checkout}", *cache, sys.executable, "-P", *arguments]
         done = run(command, cores=len(cores))
-    return done._replace(seconds=float(done.output)) if arguments[0] == _CALLS else done
+    return done._replace(seconds=float(done.output)) if measure.arguments[0] == _CALLS else done
 
 
 def compare(measure: Measure, checkouts: list[Path], folder: Path) -> list[Run]:
@@ -121,24 +122,34 @@ def compare(measure: Measure, checkouts: list[Path], folder: Path) -> list[Run]:
     return [min(side) for side in runs]
 
 
+def start_up(measure: Measure, checkouts: list[Path], folder: Path) -> list[float]:
+    """Time a `train` or `predict` command on the first lines of its file. Others get 0."""
+    arguments = list(measure.arguments)
+    if arguments[2:3] not in (["train"], ["predict"]) or measure.job == "startup":
+        return [0.0, 0.0]
+    if (data := Path(str(arguments[4]))).is_dir():
+        return [0.0, 0.0]
+    arguments[4] = head(data, 30, folder / "head")
+    if arguments[2] == "train":
+        arguments[arguments.index(MODEL)] = MODEL_OF_HEAD
+    few = measure._replace(arguments=arguments, rounds=4)
+    return [run.seconds for run in compare(few, checkouts, folder)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path, help="a checkout whose kernels have been compiled")
     parser.add_argument("--skip", type=int, default=0, help="leave out the first so many rows")
+    parser.add_argument("--stop", type=int, help="stop after this row")
     options = parser.parse_args()
     checkouts = [Path(__file__).parents[2], options.other.absolute()]
     print("| job | measure | seconds here | there | ratio | without start-up | MiB here | there |")
     print("| --- | --- | --- | --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as name:
-        rows = list(measures(folder := Path(name)))[options.skip :]
-        one_word = ["-m", "structlat", "predict", _TINY_MODEL, folder / "word"]
-        starts = [run.seconds for run in compare(Measure("", "", one_word, 8), checkouts, folder)]
-        for measure in rows:
+        for measure in list(measures(folder := Path(name)))[options.skip : options.stop]:
             here, there = compare(measure, checkouts, folder)
-            has_start = (
-                measure.arguments[2:3] in (["train"], ["predict"]) and measure.job != "startup"
-            )
-            net = (here.seconds - has_start * starts[0]) / (there.seconds - has_start * starts[1])
+            starts = start_up(measure, checkouts, folder)
+            net = (here.seconds - starts[0]) / (there.seconds - starts[1])
             print(
                 f"| {measure.job} | {measure.what} | {here.seconds:.4g} | {there.seconds:.4g} "
                 f"| {here.seconds / there.seconds:.2f} | {net:.2f} | {here.mebibytes:.0f} "

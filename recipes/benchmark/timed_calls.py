@@ -54,7 +54,7 @@ def align(model: str, folder: str) -> float:
     assert isinstance(recognizer, structlat.Recognizer)
     audio = np.concatenate([soundfile.read(recording.source)[0] for recording in recordings])
     phones = [phone for recording in recordings for phone in recording.tokens or []]
-    return quickest(lambda: recognizer.align([audio], [phones]), 1)
+    return quickest(lambda: recognizer.align([audio], [phones]), 2)
 
 
 def english(folder: str) -> float:
