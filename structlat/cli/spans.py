@@ -17,7 +17,6 @@ from structlat.io.spans.span_keys import SpanOptions
 from structlat.io.spans.span_records import Record, texts_to_tag
 from structlat.io.text import read_blocks, read_text
 from structlat.metrics.spans import compare_spans, span_scores
-from structlat.tagging.raw_text.tokenizer import pieces
 
 if TYPE_CHECKING:
     from structlat.tagging.estimator import Tagger
@@ -80,6 +79,7 @@ def predict_least_sure(
 
 def predict_text(model: "Tagger", executor: Executor, source: str, encoding: str | None) -> None:
     """Print one line of JSON. The text goes out as it is tagged, while its spans wait on disk."""
+    from structlat.tagging.raw_text.tokenizer import pieces  # `--help` need not wait for it
 
     def tagged(piece: str) -> tuple[str, list[Span]]:
         return piece, model.predict_spans([piece])[0]

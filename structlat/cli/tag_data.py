@@ -18,7 +18,6 @@ from structlat.io.tags.sentences import Sentences
 from structlat.io.text import name_of
 from structlat.tagging.inputs import LabelledSentences
 from structlat.tagging.partial_labels import Label, unknown_marks
-from structlat.tagging.raw_text.span_labels import tag_documents, tokenizer_for
 
 _FOR_COLUMNS = "header", "comments", "columns"
 _FOR_SPANS = "tag_names", "text_key", "spans_key", "offsets"
@@ -65,6 +64,7 @@ def check(
     """Read DATA as `train tag` does, with its errors and warnings, and train nothing."""
     if kind := span_formats(as_spans, [data])[0]:
         # `predict` shares this module, and needs no training code.
+        from structlat.tagging.raw_text.span_labels import tag_documents, tokenizer_for
         from structlat.tagging.training.corpus import check_corpus
 
         annotations = read_reference(data, as_spans)
