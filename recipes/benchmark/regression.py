@@ -3,6 +3,7 @@
 Work for one core runs in both at once, a core each, so that the machine's drift hits them alike.
 Work for two cores takes turns. Each round swaps the cores and the order. The second ratio leaves
 start-up out of `train` and `predict`, taking it as the time of the same command on a few lines.
+The commands of speech read a folder, and both of their ratios include start-up.
 """
 
 import argparse
