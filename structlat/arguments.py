@@ -1,11 +1,12 @@
 """Checks on the arguments that callers pass."""
 
 import math
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import TypeVar
 
-from structlat.errors import StructlatError
+from structlat.errors import StructlatError, option
 
 Item = TypeVar("Item")
 
@@ -23,6 +24,15 @@ def check_finite(name: str, value: float, limit: float = math.inf) -> None:
         raise StructlatError(f"{name} must be finite, not {value!r:.60}")
     if abs(value) > limit:
         raise StructlatError(f"{name} must be from -{limit} to {limit}, not {value!r:.60}")
+
+
+def parse_size(name: str, value: object) -> int:
+    """Return a number of bytes, given as a number or as text such as "500kB" or "1.5 MB"."""
+    found = re.fullmatch(r"(\d+\.?\d*|\.\d+) *(?:([kmg])(i?))?b?", str(value).strip().lower())
+    power = " kmg".index(found[2] or " ") if found else 0
+    if not found or (size := round(float(found[1]) * (1024 if found[3] else 1000) ** power)) < 1:
+        raise StructlatError(f"{option(name)} takes a size such as 500kB or 2MB, not {value!r:.60}")
+    return size
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

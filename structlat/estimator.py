@@ -15,12 +15,12 @@ import numpy as np
 
 import structlat
 from structlat import losses, registry
-from structlat.arguments import check_choice
+from structlat.arguments import check_choice, parse_size
 from structlat.errors import NotFittedError, StructlatError, option
 from structlat.executor import Executor
 from structlat.guarantees.evidence import Evidence
 from structlat.guarantees.seen import check_unseen, make_sketch
-from structlat.io.models.model_file import FORMAT, Contents, write_model
+from structlat.io.models.model_file import FORMAT, Contents, file_size, packed, write_model
 from structlat.io.outputs import remove_checkpoints
 from structlat.io.text import PathLike
 from structlat.migrations.formats import upgrade
@@ -34,7 +34,10 @@ if TYPE_CHECKING:
     from sklearn.utils import Tags
 
     from structlat.guarantees.thresholds import ThresholdRow
+    from structlat.learn.budget import Budget
     from structlat.learn.certifying import Problem
+
+_ROOM_FOR_GUARANTEE = 600  # bytes, so that a model keeps to its size once it is given one
 
 
 @dataclass(kw_only=True, eq=False)
@@ -305,6 +308,10 @@ class Estimator(TrainingOptions, Generic[ModelT]):
                 "cannot certify with an initial model or a dev set: nothing shows that the "
                 "certifying examples did not shape it. Give certify all the data to split"
             )
+        if self.get_params().get("max_size") is not None:
+            raise StructlatError(
+                "a certificate's noise needs every weight, and so takes no max_size"
+            )
         problem = self._problem(inputs, outputs, None)
         self._keep(
             certify(problem, self, delta, prior, prior_share, draws), self._list_keys(inputs)
@@ -334,6 +341,11 @@ class Estimator(TrainingOptions, Generic[ModelT]):
         If writing fails, a file already at `path` stays whole. Once a finished model is saved, its
         checkpoints are deleted.
         """
+        write_model(path, self._file_contents())
+        if self.checkpoint and not self.interrupted_:
+            remove_checkpoints(self.checkpoint)
+
+    def _file_contents(self) -> Contents:
         header, arrays = self._contents()
         params = self._saved_params()
         header["params"] = _as_json({n: v for n, v in params.items() if n not in self._run_options})
@@ -341,9 +353,25 @@ class Estimator(TrainingOptions, Generic[ModelT]):
             header["loss_settings"] = _as_json(losses.settings_of(self.loss))
         # Without the times, the same seed gives the same bytes.
         header["history"] = [{k: v for k, v in r.items() if k != "seconds"} for r in self.history_]
-        write_model(path, Contents(header, arrays))
-        if self.checkpoint and not self.interrupted_:
-            remove_checkpoints(self.checkpoint)
+        contents = Contents(header, arrays)
+        return contents if params.get("max_size") is None else packed(contents)
+
+    def _budget(
+        self, keys: Iterable[str], start: "Estimator[ModelT] | None"
+    ) -> "Budget[ModelT] | None":
+        """Return what `max_size` allows. The arguments are those that `_keep` will have."""
+        from structlat.learn.budget import Budget
+
+        if (size := self.get_params().get("max_size")) is None:
+            return None
+        seen = make_sketch(keys, start._fitted().seen if start else ())
+
+        def measure(trained: Trained[ModelT]) -> int:
+            holder = replace(self)
+            holder._trained = replace(trained, seen=seen)
+            return file_size(holder._file_contents()) + _ROOM_FOR_GUARANTEE
+
+        return Budget(parse_size("max_size", size), measure)
 
     def _saved_params(self) -> dict[str, object]:
         """Return the parameters as a model file should hold them."""

@@ -56,6 +56,7 @@ ENCODERS = {
 FEATURES = {
     "gazetteers": "tagging.features.gazetteers:GazetteerEncoder",
     "pretrained": "tagging.features.pretrained:PretrainedEncoder",
+    "word-vectors": "tagging.features.word_vectors:WordVectorEncoder",
     "combined": "tagging.features.combined_encoder:CombinedEncoder",
 }
 

@@ -79,10 +79,12 @@ class EntityRecognizer:
                     entity = doc.char_span(
                         span.start, span.end, span.label, alignment_mode="expand"
                     )
-                    if entity and taken.isdisjoint(range(entity.start, entity.end)):
+                    if entity:
                         entity._.confidence = span.confidence
                         entities.append(entity)
-                doc.ents = [*earlier, *filter_spans(entities)]
+                free = [e for e in entities if taken.isdisjoint(range(e.start, e.end))]
+                doc.ents = [*earlier, *filter_spans(free)]
+                doc.spans["structlat"] = entities  # which may overlap, as `ents` may not
                 yield doc
 
     def score(self, examples: Iterable[Example], **settings: object) -> dict[str, object]:

@@ -48,6 +48,18 @@ def cli(*arguments, stdin="", ok=True, env=None):
     return done
 
 
+def cli_here(*arguments):
+    """Run a command in the working folder, whether or not it succeeds."""
+    done = subprocess.run(
+        [sys.executable, "-m", "structlat", *map(str, arguments)],
+        capture_output=True,
+        encoding="utf-8",
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
 def forks(*arguments, **options):
     """Whether `predict` shares its work among forks, to judge by what it imports."""
     done = cli("predict", *arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}, **options)

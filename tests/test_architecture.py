@@ -14,7 +14,7 @@ PACKAGE = ROOT / "structlat"
 DOMAINS = {"tagging", "g2p", "speech", "custom"}
 # A part may import only from the layers before its own. One that is not listed comes last.
 LAYERS = [
-    {"errors", "ragged", "registry"},
+    {"errors", "memory", "ragged", "registry"},
     {"arguments", "limits", "extras"},
     {"parallel", "bounds", "chunk_tags"},
     {"kernels"},

@@ -36,8 +36,9 @@ _noisy = click.option(
     metavar="SEED",
     help="Use the draw of the certified predictor that has this seed.",
 )
-_encoder = click.option(
-    "--encoder", metavar="NAME|DIR", help="The model's encoder, if it has moved."
+_encoder = options.combined(
+    click.option("--encoder", metavar="NAME|DIR", help="The model's encoder, if it has moved."),
+    options.device,
 )
 _threshold = click.option(
     "--threshold", type=float, metavar="P", help="Give every span with at least this confidence."

@@ -100,6 +100,10 @@ jobs = click.option(
 )
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 shards = click.option("--shards", metavar="DIR", help="Keep the encoded corpus in this folder.")
+device = click.option(
+    "--device", default="cpu", show_default=True, help="Where an encoder runs, such as cuda or mps."
+)
+max_size = click.option("--max-size", metavar="SIZE", help="Prune the model to fit, as in 500kB.")
 stacking = combined(
     click.option(
         "--stacking/--no-stacking",

@@ -26,7 +26,7 @@ if TYPE_CHECKING:  # the commands that write nothing need not wait for these imp
     from structlat.io.output_folder import OutputFolder
 
 # Every argument names something that its command reads, and so does an option with such a metavar.
-_INPUT_METAVARS = ("DATA", "FILE", "HYP", "MAP", "MODEL", "NAME|DIR")
+_INPUT_METAVARS = ("DATA", "FILE", "HYP", "MAP", "MODEL", "NAME|DIR", "NAME|DIR|FILE")
 _KALDI_FILES = ("wav.scp", "text", "segments", "utt2spk")
 _OVERWRITE = "structlat.overwrite"
 

@@ -52,6 +52,9 @@ _model_options = options.combined(
         "--encoder", metavar="NAME|DIR", help="A frozen transformer, from the hub or a folder."
     ),
     click.option("--encoder-cache", type=CACHE, help="Keeps its vectors from run to run."),
+    click.option("--int8/--no-int8", default=True, help="Run the encoder on 8-bit integers."),
+    options.device,
+    click.option("--vectors", metavar="NAME|DIR|FILE", help="Word vectors, which the model keeps."),
     click.option(
         "--substates", type=options.positive, default=1, help="Latent states for each label."
     ),
@@ -65,8 +68,14 @@ _model_options = options.combined(
     click.option(
         "--tied/--no-tied",
         default=None,
-        help="Share weights among chunk states in training.  [default: with an encoder]",
+        help="Share weights among chunk states in training.  [default: with vectors]",
     ),
+)
+_teaching_options = options.combined(
+    click.option(
+        "--teacher", metavar="NAME|DIR", help="An encoder, whose tagger teaches this one."
+    ),
+    click.option("--unlabelled", metavar="FILE", help="Texts for the teacher to label."),
 )
 _incomplete_options = options.combined(
     click.option("--incomplete", is_flag=True, help="An O may be an entity that nobody marked."),
@@ -89,6 +98,7 @@ def prepare(
     scheme: str,
     gazetteers: tuple[str, ...],
     missed_share: float | None = None,
+    unlabelled: str | None = None,
     **params: Any,
 ) -> Job:
     kinds = tag_data.span_formats(as_spans, [data, dev] if dev else [data])
@@ -106,6 +116,10 @@ def prepare(
     # A template or an initial model says which columns there are, and so does DATA for --dev.
     start = None if init is None else structlat.load(init)
     initial = initial_model(start, model)
+    if not (model.encoder or model.teacher):
+        options.refuse_flags(["int8"], "without --encoder or --teacher")
+        if not (isinstance(start, structlat.Tagger) and start.encoder):
+            options.refuse_flags(["device"], "without --encoder or --teacher")
     learned = initial.chain.label_states.labels if initial else []
     has_columns = bool(model.template) or bool(initial and initial.chain.encoder.columns != 1)
     file = LabelledFile(data, as_columns, field, unknown_marks(model.unknown_label), has_columns)
@@ -123,7 +137,29 @@ def prepare(
         dev_data = reference_documents(dev, as_spans)
     elif dev:
         dev_data = tag_data.read_training_columns(replace(file, path=dev), learned)[1:]
-    return Job(model, training_data, dev_data, start)
+    texts = None if unlabelled is None else _read_unlabelled(unlabelled, as_spans)
+    return Job(model, training_data, dev_data, start, {"unlabelled": texts})
+
+
+def _read_unlabelled(path: str, reading: SpanOptions) -> list[str | list[str]]:
+    """Read records as `predict` does, or else a text on each line."""
+    reading = SpanOptions(encoding=reading.encoding, text_key=reading.text_key)
+    is_records = span_format(path, None, reading.encoding)
+    blocks = (
+        spans.record_blocks(path, reading)
+        if is_records
+        else spans.line_blocks(path, reading.encoding)
+    )
+    texts = [text for block in blocks for _, text in block]
+    if not any(text.strip() if isinstance(text, str) else text for text in texts):
+        raise InputError(path, "it has no text for the teacher to label")
+    return texts
+
+
+def _place_encoder(model: "Tagger", encoder: str | None, device: str) -> None:
+    if not model.encoder:
+        options.refuse_flags(["device"], "to this model, which has no encoder")
+    model.set_params(encoder=encoder or model.encoder, device=device)
 
 
 def _columns_of(model: "Tagger") -> int:
@@ -187,10 +223,11 @@ def predict(
     least_sure: int | None,
     threshold: float | None,
     encoder: str | None,
+    device: str,
     as_columns: ColumnOptions,
     as_spans: SpanOptions,
 ) -> None:
-    model.set_params(encoder=encoder or model.encoder)
+    _place_encoder(model, encoder, device)
     if model.encoder:  # a network runs on its library's threads, which a fork does not keep
         executor = Executor(executor.jobs, executor.scheduler)
     encoding = as_spans.encoding
@@ -229,10 +266,11 @@ def evaluate(
     scheme: str | None,
     threshold: float | None,
     encoder: str | None,
+    device: str,
     as_columns: ColumnOptions,
     as_spans: SpanOptions,
 ) -> Outcome:
-    model.set_params(encoder=encoder or model.encoder)
+    _place_encoder(model, encoder, device)
     if tag_data.span_formats(as_spans, [data])[0]:
         documents = reference_documents(data, as_spans)
         found = model.predict_spans(
@@ -269,10 +307,11 @@ def read_held_out(
     data: str,
     *,
     encoder: str | None,
+    device: str,
     as_columns: ColumnOptions,
     as_spans: SpanOptions,
 ) -> HeldOut:
-    model.set_params(encoder=encoder or model.encoder)
+    _place_encoder(model, encoder, device)
     if tag_data.span_formats(as_spans, [data])[0]:
         return HeldOut(model, reference_documents(data, as_spans))
     sentences, written = _read_labelled(model, data, as_columns)
@@ -293,6 +332,8 @@ COMMANDS = TaskCommands(
         LOSSES.names,
         _model_options,
         _incomplete_options,
+        _teaching_options,
+        options.max_size,
         options.stacking,
         options.shards,
         help="Learn to tag from columns, with the label last, CoNLL-U, or texts with spans.",

@@ -69,10 +69,12 @@ def check(
 
         annotations = read_reference(data, as_spans)
         documents = annotations.documents
-        words, tags, _ = tag_documents(documents, tokenizer_for(documents))
+        words, (tags, *inner), _ = tag_documents(documents, tokenizer_for(documents))
         sentences = check_corpus(LabelledSentences.of(words, tags, unknown_label)).sentences
         types = Counter(span.label for document in documents for span in spans_in(document))
         counts = {"texts": len(documents), "spans": types.total()}
+        if inner:
+            counts["layers of nested spans"] = 1 + len(inner)
         if left_out := len(annotations.entries) - len(documents):
             counts["texts left out"] = left_out
         return Understood(

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, count
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -32,6 +32,7 @@ class Job(NamedTuple):
     data: tuple[object, ...]
     dev: object = None
     init: object = None
+    more: Mapping[str, object] = {}  # keywords that only this task's `fit` takes
 
 
 # Reads a task's files. It takes `data`, `dev`, `init`, `encoding` and the task's own flags, as
@@ -65,16 +66,16 @@ def train_command(
     @click.command(help=help)
     @options.combined(options.training(loss_names, default_loss), *flags, options.sweep)
     def train(sweep: dict[str, list[object]], **given: Any) -> None:
-        model, data, dev, init = _prepare_job(prepare, given)
+        model, data, dev, init, more = _prepare_job(prepare, given)
         with _until_ctrl_c(model):
             if sweep:
                 from structlat.sweeps import best_so_far, describe
 
-                model = best_so_far(model, sweep, *data, dev=dev, init=init)
+                model = best_so_far(model, sweep, *data, dev=dev, init=init, **more)
                 ranked = sorted(model.sweep_ or [], key=lambda result: result[1])
                 emit(f"{loss:.4f}\t{describe(setting)}" for setting, loss in ranked)
             else:
-                model.fit(*data, dev=dev, init=init)
+                model.fit(*data, dev=dev, init=init, **more)
         _write_results(model, given)
 
     return train
@@ -89,7 +90,7 @@ def certify_command(
         # `dev` and `init` go to `certify` unread, for it to refuse with its reason.
         names = "delta", "prior", "prior_share", "draws", "dev", "init"
         settings = {name: given.pop(name) for name in names}
-        model, data, _, _ = _prepare_job(prepare, given | {"dev": None, "init": None})
+        model, data, *_ = _prepare_job(prepare, given | {"dev": None, "init": None})
         with _until_ctrl_c(model):
             certificate = model.certify(*data, **settings)
         _write_results(model, given)

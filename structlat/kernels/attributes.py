@@ -115,6 +115,22 @@ def _template_keys(
                 row[i] = mix(row[i], values[i]) | 1 if (row[i] != 0) & (values[i] != 0) else 0
 
 
+@kernel
+def keys_of_origins(templates: TemplateArrays, hashes: Ints, origins: Ints, keys: Ints) -> None:
+    """Find keys as `_template_keys` does, from each one's template and the strings of its atoms.
+
+    `hashes` is (views, strings). An atom that has no string is taken to be one past the edge.
+    """
+    atoms, members, member_start, seeds = templates
+    for attribute in range(len(keys)):
+        template = origins[attribute, 0]
+        key, first = mix(1, seeds[template]) | 1, member_start[template]
+        for member in range(first, member_start[template + 1]):
+            atom, string = atoms[members[member]], origins[attribute, 1 + member - first]
+            key = mix(key, hashes[atom[0], string] if string >= 0 else 2 if atom[2] > 0 else -2) | 1
+        keys[attribute] = key
+
+
 @inline
 def _home(table: Ints, key: int) -> int:
     return key >> 21 & (len(table) - BUCKET)

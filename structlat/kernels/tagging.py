@@ -31,7 +31,8 @@ class Tokens(NamedTuple):
     offsets: Ints
     attributes: Ints
     values: Floats
-    vectors: Floats  # (tokens, D): the values of the attributes 0 to D - 1
+    # (tokens, D): the values of the attributes 0 to D - 1. Kernels take the rows of one batch.
+    vectors: Floats
 
 
 @inline
@@ -41,7 +42,7 @@ def _full_row(layout: Layout, attribute: int) -> int:
 
 @inline
 def _list_rows(
-    layout: Layout, tokens: Tokens, token: int, factor: float, rows: Ints, scales: Floats
+    layout: Layout, tokens: Tokens, token: int, step: int, factor: float, rows: Ints, scales: Floats
 ) -> tuple[int, int]:
     """List a token's full rows from the front of `rows`, and its other rows from the back.
 
@@ -59,7 +60,7 @@ def _list_rows(
         back -= attribute >= layout.full_rows
     for attribute in range(tokens.vectors.shape[1]):
         rows[front] = _full_row(layout, attribute)
-        scales[front] = factor * tokens.vectors[token, attribute]
+        scales[front] = factor * tokens.vectors[step, attribute]
         front += 1
     return front, back + 1
 
@@ -88,7 +89,7 @@ def add_emissions(
             later = tokens.offsets[positions[min(step + 6, len(positions) - 1)]]
             prefetch(tokens.attributes, later + 16)
             next_front, next_back = _list_rows(
-                layout, tokens, positions[step + 1], factor, ahead, scales[~step & 1]
+                layout, tokens, positions[step + 1], step + 1, factor, ahead, scales[~step & 1]
             )
             for entry in range(next_back, len(ahead)):
                 prefetch(layout.row_start, ahead[unsigned(entry)])
@@ -117,6 +118,7 @@ def _add_token_features(
     layout: Layout,
     tokens: Tokens,
     token: int,
+    step: int,
     state: int,
     amount: float,
     indices: Ints,
@@ -140,7 +142,7 @@ def _add_token_features(
             count += 1
     for attribute in range(tokens.vectors.shape[1]):
         indices[count] = _full_row(layout, attribute) + state
-        values[count] = amount * tokens.vectors[token, attribute]
+        values[count] = amount * tokens.vectors[step, attribute]
         count += 1
     return count
 
@@ -169,7 +171,7 @@ def path_difference(
                 state, amount = int64(paths[side, step]), 1.0 - 2 * side
                 if differs:
                     count = _add_token_features(
-                        layout, tokens, positions[step], state, amount, indices, values, count
+                        layout, tokens, positions[step], step, state, amount, indices, values, count
                     )
                 if has_transitions:
                     source = paths[side, step - 1] if step > first else states
@@ -201,7 +203,7 @@ def expected_features(
                 amount = state_counts[step, state]
                 if amount != 0:
                     count = _add_token_features(
-                        layout, tokens, positions[step], state, amount, indices, values, count
+                        layout, tokens, positions[step], step, state, amount, indices, values, count
                     )
         for index in range(transition_counts.shape[1]):
             if transition_counts[example, index] != 0:

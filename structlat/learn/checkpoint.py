@@ -56,7 +56,7 @@ class Checkpoint:
         except StructlatError as error:
             warn(f"starting afresh: {error}")
             return None
-        if header.get("run") != self._run:
+        if header.get("run") != self._run or arrays["state"].shape != optimiser.state.shape:
             warn(f"starting afresh: {self._path} is from other data or settings")
             return None
         optimiser.weights[:], optimiser.state[:] = arrays["weights"], arrays["state"]

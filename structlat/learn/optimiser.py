@@ -55,7 +55,7 @@ class Optimiser:
     def __init__(self, weights: Floats, examples: float, centre: Floats | None = None) -> None:
         """`centre` is the point that L2 pulls the weights toward. It is zero if None."""
         self.weights = weights.astype(np.float32)
-        self.state = np.zeros((len(weights), 3), np.float32)
+        self.state = np.zeros((len(weights), 2), np.float32)
         self.clock = 0.0  # epochs since the stage began
         self._tick = 1 / examples
         self._centre = np.zeros(0, np.float32) if centre is None else centre
@@ -74,6 +74,7 @@ class Optimiser:
         """Take a step that stands for `share` of a visit to each of its examples."""
         moved = np.empty_like(step.directions.indices)
         moved_to = np.empty_like(step.directions.values)
+        longest = int(np.diff(step.directions.offsets).max(initial=0))
         count = update.apply_steps(
             OPTIMISERS.index(stage.optimiser),
             float(stage.rate),
@@ -84,6 +85,7 @@ class Optimiser:
             step.margins,
             self.weights,
             self.state,
+            np.empty(max(4 << longest.bit_length(), 64), np.int32),
             moved,
             moved_to,
         )

@@ -17,6 +17,7 @@ from structlat.learn.optimiser import Optimiser
 from structlat.learn.passes import Mixer, Pass
 from structlat.learn.shards import Shards
 from structlat.learn.surrogates import surrogate_named
+from structlat.memory import return_free_memory
 from structlat.parallel import batched, index_blocks, thread_map
 from structlat.ragged import Floats, Ints
 from structlat.search.structure import Structure
@@ -52,9 +53,11 @@ class Trainer:
     expected_loss: float | None = None  # stands for the dev loss, where there is none
     history: list[EpochRecord] = field(default_factory=list)
     interrupted: bool = field(default=False, init=False)
+    _is_whole: bool = field(default=False, init=False)  # whether only a finished run is of use
 
     def run(self, stages: Sequence[Stage], weights: Floats) -> Floats:
         """Return the best weights of the last stage or, after Ctrl-C, the best so far."""
+        return_free_memory()
         optimiser = Optimiser(weights, self.data.size, self.centre)
         restored = self.checkpoint.restore(optimiser) if self.checkpoint else None
         progress = restored or Progress(weights)
@@ -74,6 +77,7 @@ class Trainer:
 
     def run_whole(self, stages: Sequence[Stage], weights: Floats) -> Floats:
         """Call `run`, and raise after Ctrl-C, for a caller with no use for part of a run."""
+        self._is_whole = True
         weights = self.run(stages, weights)
         if self.interrupted:
             raise KeyboardInterrupt
@@ -87,6 +91,11 @@ class Trainer:
         self.expected_loss = kept[len(stages) - 1]["dev_loss"]
         stages = [replace(stage, epochs=kept[n]["epoch"]) for n, stage in enumerate(stages)]
         return self.run_whole(stages, weights)
+
+    @property
+    def _keeps_epochs(self) -> bool:
+        """Whether an epoch before a stage's last could be the result."""
+        return self.dev is not None or not self._is_whole
 
     def _suit_costs_to_dev_loss(self) -> bool:
         """Take Dinkelbach's step for a metric that is a ratio. Say whether the costs changed."""
@@ -136,7 +145,8 @@ class Trainer:
                 if not self.history:  # no epoch has ended, so part of one is the best there is
                     progress.best = optimiser.current(stage)
                 return
-            weights = optimiser.current(stage, self.jobs)
+            is_needed = self._keeps_epochs or epoch == stage.epochs
+            weights = optimiser.current(stage, self.jobs) if is_needed else progress.best
             if self.dev is not None:
                 dev_loss = mean_loss(self.dev, weights, self.batch_size, self.jobs)
                 bar.set_postfix_str(f"dev loss {dev_loss:.4f}, {exact:.1%} exact steps")
@@ -159,6 +169,8 @@ class Trainer:
 
     def _begin_stage(self, stage: Stage, progress: Progress, optimiser: Optimiser) -> None:
         optimiser.restart(progress.best, self.jobs)
+        if not self._keeps_epochs:  # which saves the memory of one copy of the weights
+            progress.best = progress.best[:0].copy()
         progress.best_loss = progress.frozen = None
         progress.sigma = 0.0
         if surrogate_named(stage.surrogate).noisy_step is not None:

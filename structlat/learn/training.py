@@ -15,6 +15,7 @@ from structlat.learn.planning import as_in_the_theorems
 from structlat.learn.shards import Shards
 from structlat.learn.trainer import Trainer
 from structlat.learn.training_set import TrainingSet
+from structlat.memory import return_free_memory
 from structlat.ragged import Floats, Ints
 from structlat.search.structure import Structure
 from structlat.values.options import TrainingOptions
@@ -44,12 +45,18 @@ class Run:
     dev: Unseen | None = None  # the user's dev set, or else the examples that were held out
     folds: Sequence[Unseen] = ()  # those of a stacking stage that had no dev set
 
+    @property
+    def unseen(self) -> Sequence[Unseen]:
+        return self.folds or ([self.dev] if self.dev else [])
+
 
 def train(
     options: TrainingOptions, stages: list[Stage], examples: TrainingSet, dev: Structure | None
 ) -> Run:
     """Run the stages. Without `dev`, some examples are held out to choose when to stop."""
-    held_out, kept = _choose_held_out(stages, examples, dev, options.seed)
+    held_out, kept = choose_held_out(stages, examples, dev is not None, options.seed)
+    if len(held_out):
+        note(f"Holding out {len(held_out):,} of {examples.size:,} examples to choose when to stop.")
     data, held_out_data, initial, batch_size = examples.split(held_out, kept)
     dev, seed, scheduler = dev or held_out_data, options.seed, options.scheduler
     if options.l2 == "theorem":
@@ -80,20 +87,20 @@ def train(
     return run
 
 
-def _choose_held_out(
-    stages: list[Stage], examples: TrainingSet, dev: Structure | None, seed: int
+def choose_held_out(
+    stages: list[Stage], examples: TrainingSet, has_dev: bool, seed: int
 ) -> list[Ints]:
     """Return the indices of the examples to hold out, which may be none, and of the others."""
     count, size = 0, examples.size
     stops_early = any(stage.patience for stage in stages)
-    if dev is None and stops_early and size >= _FEWEST_TO_HOLD_OUT:
+    if not has_dev and stops_early and size >= _FEWEST_TO_HOLD_OUT:
         count = min(size // (10 if examples.refit else 20), _MOST_HELD_OUT)
-        note(f"Holding out {count:,} of {size:,} examples to choose when to stop.")
     return np.split(np.random.default_rng(seed).permutation(size), [count])
 
 
 def calibrate(run: Run, fit: Callable[[Run], Result]) -> tuple[Run, Result | None]:
     """Call `fit`, so that a first Ctrl-C costs only its result, and not the trained weights."""
+    return_free_memory()
     try:
         return run, fit(run)
     except KeyboardInterrupt:

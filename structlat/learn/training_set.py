@@ -38,14 +38,16 @@ class InMemory:
     batch_size: int
     refit: bool
     for_scoring: Structure | None = None  # the same examples, if held-out ones are scored otherwise
+    taught: int = 0  # the last examples, which a model labelled, and which are never held out
 
     @property
     def size(self) -> int:
-        return self.data.size
+        return self.data.size - self.taught
 
     def split(self, held_out: Ints, kept: Ints) -> Split:
         if not len(held_out):
-            return Split(self.data, None, self._weights(np.arange(self.size)), self.batch_size)
+            return Split(self.data, None, self._weights(np.arange(self.data.size)), self.batch_size)
+        kept = np.append(kept, np.arange(self.size, self.data.size))
         dev = Subset(self.for_scoring or self.data, held_out)
         return Split(Subset(self.data, kept), dev, self._weights(kept), self.batch_size)
 

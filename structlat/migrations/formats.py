@@ -5,13 +5,15 @@ Each of those formats only added keys to the one before, so one step serves for 
 
 from typing import Any
 
+import numpy as np
+
 from structlat.io.models.model_file import FORMAT, Contents
 
 _SPEECH_ARRAYS = {"typical": "global_stats", "axes": "pca", "projection": "lda", "mixtures": "gmm"}
 _MISSING_FROM_ENCODERS: dict[str, dict[str, object]] = {
     "tokens": {"identifiers": None, "tokenizer": None, "hashes_rare_attributes": False},
     "features": {"hashes_rare_attributes": False},
-    "pretrained": {"revision": None},
+    "pretrained": {"revision": None, "int8": False},
 }
 
 
@@ -51,6 +53,9 @@ def _upgrade_tagger(contents: Contents) -> None:
     header.setdefault("span_calibration", None)
     header.setdefault("tokenizer", None)
     encoders: list[dict[str, Any]] = header["encoder"].get("parts", [header["encoder"]])
+    for name in [name for name in contents.arrays if name.endswith("origins")]:
+        none = np.zeros(len(contents.arrays[name]), bool)
+        contents.arrays[name.replace("origins", "is_derived")] = np.packbits(none)
     for encoder in encoders:
         encoder |= _MISSING_FROM_ENCODERS.get(encoder["kind"], {}) | encoder
 

@@ -25,6 +25,7 @@ class NetworkSource(NamedTuple):
     progress: bool = False
     revision: str | None = None  # the hub's commit
     given_name: PathLike | None = None  # as the user wrote it, from the working folder of the time
+    device: str = "cpu"  # as torch names it
 
     @classmethod
     def of(cls, name: PathLike, cache: PathLike | None, progress: bool = False) -> Self:

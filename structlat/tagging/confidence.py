@@ -22,6 +22,10 @@ def _score_first(held_out: Structure, weights: Floats, most: int) -> ScoredSente
     return scored
 
 
+def score_held_out(folds: Sequence[tuple[Structure, Floats]]) -> list[ScoredSentences]:
+    return [_score_first(*fold, _MOST_SENTENCES) for fold in folds]
+
+
 def fit_temperature(held_out: Structure, weights: Floats) -> float:
     """Return the temperature at which marginals best predict the labels."""
     scored = _score_first(held_out, weights, 100)
@@ -62,7 +66,7 @@ class SpanCalibration(NamedTuple):
     @classmethod
     def fit(cls, folds: Sequence[tuple[Structure, Floats]], jobs: int) -> Self | None:
         """Fit on held-out sentences, each fold with its weights. With no chunks, give None."""
-        held_out = [_score_first(*fold, _MOST_SENTENCES) for fold in folds]
+        held_out = score_held_out(folds)
         judged = [(scored, *scored.judged_chunks()) for scored in held_out]
         is_right = np.concatenate([right for _, _, right in judged])
         if not len(is_right):

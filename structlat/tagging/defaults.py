@@ -31,3 +31,5 @@ TOKEN_SHARE = 0.5
 
 # Below this many tokens, the held-out sentences are trained on in a second run.
 SMALL_CORPUS = 300_000
+
+PRUNING_EPOCHS = 3  # before each round of pruning

@@ -1,9 +1,9 @@
 """The estimator for tagging, which gives each token a label."""
 
 import heapq
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
@@ -31,6 +31,7 @@ from structlat.tagging.features.gazetteers import GazetteerEncoder, SavedGazette
 from structlat.tagging.features.pretrained import PretrainedEncoder
 from structlat.tagging.features.template_encoder import TemplateEncoder
 from structlat.tagging.features.templates import is_template_text, write_templates
+from structlat.tagging.features.word_vectors import WordVectorEncoder
 from structlat.tagging.held_out import Asked, judge_documents, judge_sentences, list_keys
 from structlat.tagging.inputs import (
     CorpusLike,
@@ -51,6 +52,7 @@ from structlat.values.predictions import Predictions
 
 if TYPE_CHECKING:
     from structlat.tagging.training.fitting import TaggingProblem
+    from structlat.tagging.training.teaching import Unlabelled
 
 Result = TypeVar("Result")
 
@@ -80,13 +82,19 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
             for plain labels. A sequence that breaks the scheme is never predicted.
         chunk_ends: Whether to learn IOB2 tags as BIOES, which marks the last token of each chunk.
         tied: Whether chunk states share weights in training, by their type and by their role. By
-            default they do with an encoder, and with your own features on a small corpus.
+            default they do with vectors, an encoder, or your own features on a small corpus.
         shards: A folder for the encoded corpus, which then stays on disk.
         gazetteers: Lists of names, whose matches become features: files with one on each line, or
             mappings from a type to its names. The model keeps the names.
         encoder: A frozen transformer whose vectors become features: its name in the model hub, or
             its folder. It needs the `encoder` extra. If it moves, set this on the trained tagger.
         encoder_cache: A file that keeps the encoder's vectors from run to run.
+        int8: Whether the encoder runs on 8-bit integers, which on a CPU is several times as fast.
+        device: Where the encoder runs, as torch names it: "cpu", "cuda" or "mps".
+        vectors: Word vectors to add as features: a model's name in the hub, its folder, or a text
+            file of word2vec, GloVe or fastText. The tagger keeps them, and needs no torch.
+        teacher: An encoder, whose tagger labels the `unlabelled` text of `fit` for this one.
+        max_size: The most bytes that the model's file may have: a number, or text such as "500kB".
         conllu_field: The field of CoNLL-U that `structlat predict` fills. The default is UPOS.
 
     Example:
@@ -97,7 +105,7 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
 
     task = "tag"
     _model_class = TaggerModel
-    _run_options = (*RUN_OPTIONS, "shards", "encoder_cache")
+    _run_options = (*RUN_OPTIONS, "shards", "encoder_cache", "device")
 
     def fit(
         self,
@@ -106,6 +114,7 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
         *,
         dev: DevLike | None = None,
         init: "Tagger | PathLike | None" = None,
+        unlabelled: "Unlabelled | None" = None,
     ) -> Self:
         """Train on labelled sentences, or on raw texts with spans.
 
@@ -119,16 +128,17 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
                 confidences, and joins any stacking stage's folds. By default, part of the data is
                 held out.
             init: A Tagger or its path, to continue from. It is left as it is.
+            unlabelled: Raw texts, or sentences of tokens, for the `teacher` to label.
 
         Returns:
             This tagger.
         """
         from structlat.tagging.training.fitting import train_tagger
 
-        trained = train_tagger(
-            self, sentences, labels, dev, initial_model(init := open_initial(init), self)
-        )
-        held_out = dev[0] if isinstance(dev, tuple) and dev else dev
+        init, held_out = open_initial(init), dev[0] if isinstance(dev, tuple) and dev else dev
+        start = initial_model(init, self)
+        budget = self._budget(chain(list_keys(sentences), list_keys(held_out)), init)
+        trained = train_tagger(self, sentences, labels, dev, start, unlabelled, budget)
         return self._keep(trained, chain(list_keys(sentences), list_keys(held_out)), init)
 
     @property
@@ -233,10 +243,10 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
         Returns:
             For each sentence, its Spans, whose offsets count tokens.
         """
-        if not (model := self._model).finds_spans:
+        if not (model := self._located_model).finds_spans:
             raise StructlatError("this model finds no spans: its labels are not tags such as B-PER")
-        work = partial(model.list_chunks, self._choose_threshold(threshold))
-        return self._mark(list(chain(*self._decode(work, sentences, None))))
+        least = self._choose_threshold(threshold)
+        return self._mark(model.list_chunks(Sentences.of(sentences), least, self._executor))
 
     def accepts(self, inputs: SentencesLike | Iterable[str]) -> list[bool]:
         """Say of each sentence or raw text whether all its labels may go unchecked.
@@ -249,7 +259,7 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
         if given and isinstance(given[0], str):
             lowest = self._located_model.span_finder().lowest_confidences(given, self._executor)
         else:
-            lowest = list(chain(*self._decode(self._model.list_lowest, given, None)))
+            lowest = self._located_model.list_lowest(Sentences.of(given), self._executor)
         return [confidence >= acceptance.threshold for confidence in lowest]
 
     def _choose_threshold(self, threshold: float | None) -> float | None:
@@ -369,7 +379,7 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
 
     @property
     def _located_model(self) -> TaggerModel:
-        return self._model.with_network(self.encoder, self.encoder_cache)
+        return self._model.with_network(self)
 
     def _decode(
         self,
@@ -418,6 +428,11 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
         params, model = self.get_params(), self._located_model.chain
         if pretrained := find_features(model.encoder, PretrainedEncoder):
             params["encoder"] = pretrained.source.saved_name
+        if self.vectors is not None:
+            vectors = find_features(model.encoder, WordVectorEncoder)
+            params["vectors"] = vectors and vectors.table.name
+        if self.teacher is not None and os.path.isdir(os.path.expanduser(self.teacher)):
+            params["teacher"] = "a local encoder"
         if self.gazetteers:  # the model has the names, so `_restore` needs only a mark
             gazetteers = find_features(model.encoder, GazetteerEncoder)
             params["gazetteers"] = gazetteers and gazetteers.types
@@ -429,8 +444,10 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
         return params
 
     def _restore(self, contents: Contents) -> Self:
-        """Let an opened tagger be trained again, with the names that its model holds."""
+        """Let an opened tagger be trained again, with the names and vectors that it holds."""
         encoder = super()._restore(contents)._model.chain.encoder
         if self.gazetteers and (found := find_features(encoder, GazetteerEncoder)):
             self.gazetteers = [SavedGazetteer(found)]
+        if self.vectors and (vectors := find_features(encoder, WordVectorEncoder)):
+            self.vectors = vectors.table
         return self

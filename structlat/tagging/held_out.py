@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from structlat.tagging.labelling import TaggerModel
 from structlat.tagging.partial_labels import Label
 from structlat.tagging.structure import ScoredSentences
 from structlat.values.guarantee import LOWEST_THRESHOLD
-
-Result = TypeVar("Result")
 
 _SHORTEST_KEY = 30  # characters; a shorter text may well recur
 
@@ -127,24 +125,23 @@ def judge_documents(model: TaggerModel, documents: Sequence[Document], asked: As
 def judge_sentences(
     model: TaggerModel, sentences: Sentences, gold: list[list[Label]], asked: Asked
 ) -> Evidence:
-    def decode(work: Callable[[ScoredSentences], list[Result]]) -> list[Result]:
-        return list(chain(*model.decode_batches(work, sentences, None, asked.executor)))
-
-    predicted = decode(ScoredSentences.best_labellings)
+    decoded = model.decode_batches(ScoredSentences.best_labellings, sentences, None, asked.executor)
+    predicted, find_lowest = (
+        list(chain(*decoded)),
+        partial(model.list_lowest, sentences, asked.executor),
+    )
     by_token, written = (
         _measure_labels(asked.loss, gold, predicted),
         [list(map(str, own)) for own in gold],
     )
     if not model.finds_spans:
         is_right = [ours == theirs for ours, theirs in zip(predicted, gold, strict=True)]
-        return Evidence(
-            "sentence", by_token, Outputs.one_each("sentence", decode(model.list_lowest), is_right)
-        )
+        return Evidence("sentence", by_token, Outputs.one_each("sentence", find_lowest(), is_right))
     evidence = _judge_spans(
         "sentence",
         [[Span(start, end, kind) for kind, start, end in chunks_of(tags)] for tags in written],
-        lambda threshold: decode(partial(model.list_chunks, threshold)),
-        lambda: decode(model.list_lowest),
+        lambda threshold: model.list_chunks(sentences, threshold, asked.executor),
+        find_lowest,
         asked,
     )
     # By default, training takes Hamming loss where chunks cover most tokens, and otherwise F1.

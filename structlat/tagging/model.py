@@ -14,6 +14,7 @@ from structlat.losses import Hamming
 from structlat.ragged import Floats, Ints, Ragged, offsets_of
 from structlat.search.chain import START, padded, padded_width
 from structlat.tagging.chain_search import ChainLoss
+from structlat.tagging.features.combined_encoder import CombinedEncoder
 from structlat.tagging.features.encoders import NO_VECTORS, Encoder, dense_tokens, read_features
 from structlat.tagging.features.template_encoder import TemplateEncoder
 from structlat.tagging.inputs import LabelledSentences
@@ -49,25 +50,32 @@ class ChainModel:
             has_transitions=self.has_transitions,
         )
 
-    def score(self, sentences: Sentences) -> ScoredSentences:
-        """Score sentences to predict. They have no references, so their losses mean nothing."""
+    def score(
+        self, sentences: Sentences, embedded: dict[int, Tokens] | None = None
+    ) -> ScoredSentences:
+        """Score sentences to predict. They have no references, so their losses mean nothing.
+
+        Models with the same vectors may share an `embedded` for these sentences, empty at first.
+        """
         cells = int(sentences.spans[-1]) * padded_width(self.layout.states)
         check_cells(cells, "tokens times states")  # before the tokens are encoded
         no_gold = Ragged(np.zeros(sentences.spans[-1], np.int32), sentences.spans)
+        tokens = dense_tokens(NO_VECTORS)
         if isinstance(self.encoder, TemplateEncoder):
-            tokens = dense_tokens(NO_VECTORS)
             emission = self.encoder.emissions(sentences, self._emissions)
+        elif isinstance(self.encoder, CombinedEncoder):
+            known = {} if embedded is None else embedded
+            emission = self.encoder.emissions(sentences, self._emissions, self.dense_rows, known)
         else:
             tokens, emission = self.encoder.encode(sentences), None
         data = self.structure(tokens, (no_gold, ()), Hamming())
         return ScoredSentences(data, np.arange(data.size), self.weights, None, emission)
 
     def _emissions(self, tokens: Tokens, so_far: Floats | None) -> Floats:
-        """Add the scores of tokens that all have the same number of attributes."""
         count = len(tokens.offsets) - 1
         if so_far is None:
             so_far = padded(np.zeros((count, self.layout.states), np.float32))
-        most = len(tokens.attributes) // max(count, 1) + 2
+        most = int(np.diff(tokens.offsets).max(initial=0)) + 2
         accumulate_emissions(self.layout, tokens, np.arange(count), self.weights, 1.0, most, so_far)
         return so_far
 
@@ -77,20 +85,34 @@ class ChainModel:
         states = self.layout.states
         return self.weights[: (states + 2) * states].reshape(states + 2, states)
 
+    @property
+    def dense_rows(self) -> Floats:
+        """A view (attributes, states) of the weights of the tokens' vectors."""
+        shape = self.encoder.dense_size, self.layout.states
+        return self.weights[self.transitions.size :][: shape[0] * shape[1]].reshape(shape)
+
     def partial_pairs(self) -> Ints:
         """Return attribute * states + state for each weight that is not in a full row."""
-        rows = Ragged(self.layout.row_states, self.layout.row_start).row_indices()
-        return (self.layout.full_rows + rows) * self.layout.states + self.layout.row_states
+        pairs = Ragged(self.layout.row_states, self.layout.row_start).row_indices()
+        pairs += self.layout.full_rows
+        pairs *= self.layout.states
+        return np.add(pairs, self.layout.row_states, out=pairs)
+
+    def locate(self, places: Ints) -> tuple[Ints, Ints]:
+        """Return the attribute and state of each weight, counted from the first emission."""
+        states, full_rows, row_start, row_states = self.layout
+        attributes, its_states = np.divmod(places, states)
+        is_partial = attributes >= full_rows
+        within = places[is_partial] - full_rows * states
+        attributes[is_partial] = full_rows + row_start.searchsorted(within, "right") - 1
+        its_states[is_partial] = row_states[within]
+        return attributes, its_states
 
     def nonzero(self) -> tuple[Ints, Ints, Floats]:
         """Return the attribute, state and value of each emission weight that is not zero."""
         emissions = self.weights[self.transitions.size : -PADDING]
-        in_full_rows = self.layout.full_rows * self.layout.states
-        pairs = np.flatnonzero(emissions)
-        values, is_partial = emissions[pairs], pairs >= in_full_rows
-        pairs[is_partial] = self.partial_pairs()[pairs[is_partial] - in_full_rows]
-        attributes, states = np.divmod(pairs, self.layout.states)
-        return attributes, states, values
+        places = np.flatnonzero(emissions)
+        return *self.locate(places), emissions[places]
 
     def list_transitions(self) -> dict[tuple[Label, Label], float]:
         states, labels = self.label_states, self.label_states.labels
@@ -133,11 +155,13 @@ class ChainModel:
             "full_rows": self.layout.full_rows,
             "has_transitions": self.has_transitions,
         }
+        narrowest, weights = np.min_scalar_type(self.layout.states), self.weights[self.weights != 0]
+        halves = weights.clip(-6e4, 6e4).astype(np.float16)
         arrays = {
-            "row_lengths": np.diff(self.layout.row_start).astype(np.uint16),
-            "row_states": self.layout.row_states,
+            "row_lengths": np.diff(self.layout.row_start).astype(narrowest),
+            "row_states": self.layout.row_states.astype(narrowest),
             "nonzero": np.packbits(self.weights != 0),
-            "weights": self.weights[self.weights != 0],
+            "weights": halves if np.array_equal(halves, weights) else weights,
         }
         return Contents(header, encoder_arrays | arrays)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from structlat import losses
 from structlat.io.text import PathLike
 from structlat.tagging.features.gazetteers import Gazetteer
+from structlat.tagging.features.word_table import WordTable
 from structlat.tagging.partial_labels import Label
 from structlat.values.options import StackingOptions
 
@@ -24,4 +25,9 @@ class TaggerOptions(StackingOptions):
     gazetteers: Sequence[Gazetteer] | None = None
     encoder: PathLike | None = None
     encoder_cache: PathLike | None = None
+    int8: bool = True
+    device: str = "cpu"
+    vectors: PathLike | WordTable | None = None
+    teacher: PathLike | None = None
+    max_size: int | str | None = None
     conllu_field: str = ""

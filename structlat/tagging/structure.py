@@ -66,7 +66,7 @@ class ChainStructure(ChainReferences):
         # |phi| is at most the sum over tokens of their values and of one transition, plus the end.
         offsets, attributes, values, vectors = self.tokens
         sizes = Ragged((attributes >= 0) * (np.abs(values) if len(values) else 1), offsets).sums()
-        sizes += 1 + (np.linalg.norm(vectors, axis=1) if vectors.size else 0)
+        sizes += 1 + (np.linalg.norm(vectors[:], axis=1) if vectors.shape[1] else 0)
         norms = Ragged(sizes, self.gold.offsets).sums() + 1
         return norms, self.gold.lengths * np.log(self.layout.states)
 
@@ -104,6 +104,9 @@ class ScoredSentences(ChainSearch):
         super().__init__(data, examples)
         check_cells(len(self._gold) * padded_width(data.layout.states), "tokens times states")
         self._emission = data.zero_row.repeat(len(self._gold), 0) if emission is None else emission
+        self._tokens = data.tokens
+        if data.tokens.vectors.shape[1]:
+            self._tokens = data.tokens._replace(vectors=data.tokens.vectors[self._positions])
         scores = data.label_states.constraints
         terms = [(weights, 1.0)] if noise is None else [(weights, 1.0), (noise.draws, noise.sigma)]
         for vector, factor in terms:
@@ -117,10 +120,10 @@ class ScoredSentences(ChainSearch):
         self._add_to(self._emission, self._data.layout, weights, factor)
 
     def _add_to(self, emission: Floats, layout: Layout, weights: Floats, factor: float) -> None:
-        tokens, states = self._data.tokens, layout.states
+        tokens, states = self._tokens, layout.states
         if (width := tokens.vectors.shape[1]) >= _WIDE:
             rows = weights[(states + 2) * states :][: width * states].reshape(width, states)
-            emission[:, :states] += np.float32(factor) * (tokens.vectors[self._positions] @ rows)
+            emission[:, :states] += np.float32(factor) * (tokens.vectors @ rows)
             tokens = tokens._replace(vectors=NO_VECTORS)
         most = self._data.max_features
         accumulate_emissions(layout, tokens, self._positions, weights, factor, most, emission)
@@ -181,6 +184,12 @@ class ScoredSentences(ChainSearch):
         path, _ = self._transitions.viterbi(self._emission, self.spans)
         return self._data.label_states.chunks_in(path, self.spans)
 
+    def given_chunks(self) -> Ints:
+        """Return the references' chunks, but none for a sentence that the model cannot label so."""
+        given = self.best_given()
+        chunks = self._data.label_states.chunks_in(given.parts, self.spans)
+        return chunks[np.isfinite(given.scores)[self.spans.searchsorted(chunks[:, 0], "right") - 1]]
+
     def likely_chunks(self, temperature: float, least: float) -> Ints:
         """Return the predicted chunks, and the others that may have so much probability.
 
@@ -234,7 +243,7 @@ class ScoredSentences(ChainSearch):
         differing_tokens = int(np.count_nonzero(pair[0] != pair[1]))
         found = self._allocate(2 * differing_tokens * (self._data.max_features + 1))
         kernels.path_difference(
-            layout, self._data.tokens, self._positions, self.spans, pair, has_transitions, *found
+            layout, self._tokens, self._positions, self.spans, pair, has_transitions, *found
         )
         return _trim(found)
 
@@ -251,7 +260,7 @@ class ScoredSentences(ChainSearch):
         entries = np.count_nonzero(states) * data.max_features + np.count_nonzero(counts)
         found = self._allocate(int(entries))
         kernels.expected_features(
-            data.layout, data.tokens, self._positions, self.spans, states, counts, *found
+            data.layout, self._tokens, self._positions, self.spans, states, counts, *found
         )
         return _trim(found)
 

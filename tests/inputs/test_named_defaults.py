@@ -18,9 +18,10 @@ EVERY_TASK = {"l2": 0.0, "cccp": 0, "seed": 0, "jobs": 1, "progress": False}
 # These are off by default, and have no other name for that. The default's stages differ in length,
 # so no one number of epochs is the default.
 UNNAMED = {"scheduler", "checkpoint", "shards", "encoder", "encoder_cache", "template", "epochs"}
-UNNAMED |= {"unknown_label", "structure"}
+UNNAMED |= {"unknown_label", "structure", "vectors", "teacher", "max_size"}
 TAGGER = EVERY_TASK | {"surrogate": "probit", "optimiser": "arow", "incomplete": False}
 TAGGER |= {"substates": 1, "chunk_ends": True, "gazetteers": [], "conllu_field": "upos"}
+TAGGER |= {"int8": True, "device": "cpu"}
 CHUNKS = TAGGER | {"loss": "f1", "stacking": True, "folds": 3, "scheme": "iob2"}
 UNTIED = {"tied": False, "rate": 0.1, "stages": stages_for(None, tag_defaults.STAGES)}
 TIED = {"tied": True, "rate": 0.01, "stages": stages_for(None, tag_defaults.TIED_STAGES)}

@@ -58,10 +58,10 @@ def leaves(group=root, words=()):
 OUTPUTS = {"--output", "--curve", "--curve-plot", "--html", "--encoder-cache", "--plot"}
 INPUTS = {"--dev", "--init", "--lexicon", "--g2p", "--transcripts", "--costs", "--template"}
 INPUTS |= {"--gazetteer", "--encoder", "--fold", "--ref", "--against", "--utt2spk"}
-INPUTS |= {"--replacements"}
+INPUTS |= {"--replacements", "--vectors", "--teacher", "--unlabelled"}
 NEITHER = {"--encoding", "--scheduler", "--tier", "--language", "--unknown-label", "--sweep"}
 NEITHER |= {"--shards"}  # its files have no names
-NEITHER |= {"--ref-key", "--hyp-key", "--text-key", "--export"}
+NEITHER |= {"--ref-key", "--hyp-key", "--text-key", "--export", "--device", "--max-size"}
 COMMANDS = dict(leaves())
 
 

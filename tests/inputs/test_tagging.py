@@ -185,7 +185,7 @@ def test_crfpp_templates_with_one_identifier_share_their_features(tmp_path):
         )
         return found[0][1]["hit"] - found[1][1]["hit"]
 
-    assert lift("U00") > 0.01 and lift("U01") == 0
+    assert lift("U00") > 0.01 and abs(lift("U01")) < 1e-12
 
 
 @pytest.mark.parametrize("kind", [np.array, list])

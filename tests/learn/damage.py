@@ -11,13 +11,13 @@ from structlat import Stage
 from structlat.values.trained import Trained
 
 
-def damaged(model, *data, below=0.75, shrink=0.1):
+def damaged(model, *data, below=0.75, shrink=0.1, seed=0):
     """A copy with enough noise to score under `below`.
 
     Its weights are shrunk too, since the ramp losses ignore errors that have a wide margin.
     """
     weights = model._model.weights
-    noise = np.random.default_rng(0).standard_normal(len(weights), np.float32)
+    noise = np.random.default_rng(seed).standard_normal(len(weights), np.float32)
     for sigma in np.geomspace(0.1, 100, 80) * np.abs(weights[weights != 0]).mean():
         noisy = np.float32(shrink) * (weights + np.float32(sigma) * noise)
         broken = replace(model)._keep(Trained(model._model.with_weights(noisy), model.history_))

@@ -35,11 +35,11 @@ def f1(token=lambda word: word, **params):
     return model.evaluate(*test)["f1"]
 
 
-def tiny_encoder(path, seed):
+def tiny_encoder(path, seed, hidden_size=128):
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *"abcdefgh", *(f"##{c}" for c in "abcdefgh")]
     vocabulary = {piece: number for number, piece in enumerate([*pieces, *NAMES])}
     torch.manual_seed(seed)
-    sizes = {"hidden_size": 128, "intermediate_size": 16, "num_attention_heads": 2}
+    sizes = {"hidden_size": hidden_size, "intermediate_size": 16, "num_attention_heads": 2}
     config = transformers.BertConfig(
         vocab_size=len(vocabulary), num_hidden_layers=4, max_position_embeddings=36, **sizes
     )
@@ -134,7 +134,7 @@ def test_an_encoder_from_a_folder(encoder, folder):
 
 def test_a_corpus_is_encoded_once(encoder, monkeypatch):
     seen, vectors = [], network.Network._vectors
-    network.network_named(str(encoder), None, None)
+    network.network_named(str(encoder), None, None, "cpu", True)
     monkeypatch.setattr(network.Network, "_vectors", lambda n, s: seen.extend(s) or vectors(n, s))
     model = Tagger(encoder=encoder, encoder_cache="cache", incomplete=0.2, epochs=1)
     structlat.sweep(model, {"rate": [0.01, 0.1]}, *tagged(NAMES[:50]))
@@ -149,7 +149,7 @@ def test_a_long_sentence_is_windowed(encoder):
         assert [n for w in found for n in range(w.first_kept, w.last_kept)] == list(range(length))
         assert all(w.start <= w.first_kept < w.last_kept <= w.end <= w.start + 16 for w in found)
     odd = ["\0", "\ud83d", "[SEP]", "ab" * 500, ""]
-    long, start, end, strange = network.Network(str(encoder), None).vectors(
+    long, start, end, strange = network.Network(str(encoder), None, None, "cpu", False).vectors(
         [NAMES, NAMES[:32], NAMES[-32:], odd]
     )
     assert len(long) == len(NAMES) and len(strange) == len(odd) and np.isfinite(strange).all()

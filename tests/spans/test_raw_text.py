@@ -118,16 +118,14 @@ def test_every_way_of_giving_spans_trains_the_same_model(tagger):
 
 
 def test_spans_that_tags_cannot_give_are_named():
-    spans = [(0, 6, "NORP"), (12, 20, "LOC"), (16, 20, "CITY"), (7, 8, "GAP")]
+    spans = [(0, 6, "NORP"), (12, 20, "LOC"), (6, 7, "PLURAL"), (7, 8, "GAP")]
+    others = [Document("We saw New York", [(7, 15, "LOC")])] * 8
     with pytest.warns(StructlatWarning) as caught:
-        model = Tagger().fit([Document("Germans saw New York", spans, "a.jsonl:7")])
-    cut, overlap, blank = (str(warning.message) for warning in caught)
-    assert "1 of 4" in cut and "a.jsonl:7: NORP 'German' at 0-6, in 'Germans'" in cut
-    assert "CITY 'York'" in overlap and "GAP" in blank
-    assert [span.text for span in model.predict_spans(["Germans saw New York"])[0]] == [
-        "Germans",
-        "New York",
-    ]
+        model = Tagger().fit([Document("Germans saw New York", spans, "a.jsonl:7"), *others])
+    cut, shared, blank = (str(warning.message) for warning in caught)
+    assert "of 12" in cut and "a.jsonl:7: NORP 'German' at 0-6, in 'Germans'" in cut
+    assert "PLURAL 's'" in shared and "GAP" in blank
+    assert model.classes_ == ["B-LOC", "B-NORP", "I-LOC", "O"]
 
 
 def test_a_sentence_never_ends_inside_a_span():

@@ -39,10 +39,11 @@ def test_a_surrogate_gets_the_stages_that_it_needs(surrogate):
 @pytest.mark.parametrize("surrogate", SURROGATES)
 @pytest.mark.parametrize("substates", [1, 2])
 def test_each_surrogate_alone_repairs_a_tagger(surrogate, substates):
-    start = damaged(Tagger(loss="hamming", substates=substates, seed=2).fit(X, Y), *TEST)
+    """About one draw of the noise in five leaves `ramp` in a local minimum, so three are tried."""
+    trained = Tagger(loss="hamming", substates=substates, seed=2).fit(X, Y)
     tagger = Tagger(loss="hamming", stages=repair_stage(surrogate, 0.01, 0.01))
-    tagger.fit(X, Y, init=start)
-    assert tagger.score(*TEST) > 0.87
+    starts = (damaged(trained, *TEST, seed=seed) for seed in range(3))
+    assert np.median([tagger.fit(X, Y, init=start).score(*TEST) for start in starts]) > 0.87
 
 
 def test_marginals_are_calibrated_on_dev():

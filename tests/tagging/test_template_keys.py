@@ -49,7 +49,7 @@ def test_two_places_share_an_attribute_only_if_it_is_spelled_the_same(seed):
                 expected.append(
                     -1 if None in values else number_of.setdefault(name, len(number_of))
                 )
-    assert tokens.attributes.tolist() == expected
+    assert tokens.attributes.tolist() == [number for number in expected if number >= 0]
     assert encoder.encode(Sentences.of(sentences)).attributes.tolist() == expected
 
 

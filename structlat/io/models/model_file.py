@@ -18,6 +18,7 @@ from structlat.ragged import Array
 FORMAT = 7  # the one that is written; `migrations/formats.py` reads the older ones
 _LARGEST_METADATA = 1 << 25  # characters; safetensors refuses 100 MB, and escapes may double them
 _HEADER_ARRAY = "structlat.header"
+_PACKED_ARRAY = "structlat.packed"
 _KEY = "structlat"
 MODEL_MARK = f'{{"__metadata__":{{"{_KEY}"'.encode()  # follows the first 8 bytes
 
@@ -37,7 +38,8 @@ def _checksum(contents: Contents) -> int:
     return checksum
 
 
-def write_model(path: PathLike, contents: Contents, durable: bool = True) -> None:
+def _envelop(contents: Contents) -> tuple[dict[str, Array], dict[str, str]]:
+    """Return the arrays and the metadata that safetensors is to write."""
     # safetensors saves the memory of a strided array as if it were contiguous.
     arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
     text = json.dumps(contents.header)
@@ -47,10 +49,28 @@ def write_model(path: PathLike, contents: Contents, durable: bool = True) -> Non
         header = json.loads(text)
     checksum = _checksum(Contents(header, arrays))
     envelope = {"format": FORMAT, "checksum": checksum, "header": header}
+    return arrays, {_KEY: json.dumps(envelope)}
+
+
+def packed(contents: Contents) -> Contents:
+    """Return contents that make the smallest file, and that `read_model` unpacks."""
+    from structlat.io.models.packing import is_incompressible, pack
+
+    left = {name: array for name, array in contents.arrays.items() if is_incompressible(array)}
+    others = {name: array for name, array in contents.arrays.items() if name not in left}
+    return Contents({}, left | {_PACKED_ARRAY: pack(contents.header, others)})
+
+
+def file_size(contents: Contents) -> int:
+    return len(safetensors.numpy.save(*_envelop(contents)))
+
+
+def write_model(path: PathLike, contents: Contents, durable: bool = True) -> None:
+    arrays, metadata = _envelop(contents)
     remove_abandoned_drafts(path)
     with replacing(path, durable) as draft:
         try:
-            safetensors.numpy.save_file(arrays, draft, {_KEY: json.dumps(envelope)})
+            safetensors.numpy.save_file(arrays, draft, metadata)
         except safetensors.SafetensorError as error:
             raise OSError(str(error)) from None
 
@@ -82,12 +102,17 @@ def read_model(path: PathLike) -> Contents:
             contents = Contents(envelope["header"], {name: file.get_tensor(name) for name in names})
         if _checksum(contents) != envelope["checksum"]:
             raise damaged(path, "its checksum is wrong")
+        if _PACKED_ARRAY in contents.arrays:
+            from structlat.io.models.packing import unpack
+
+            header, arrays = unpack(contents.arrays.pop(_PACKED_ARRAY))
+            contents = Contents(header, contents.arrays | arrays)
         if _HEADER_ARRAY in contents.arrays:
             contents.header.update(json.loads(contents.arrays.pop(_HEADER_ARRAY).tobytes()))
         contents.header["format"] = envelope["format"]
     except InputError:
         raise
-    except (safetensors.SafetensorError, ValueError, KeyError, TypeError, OSError) as error:
+    except (safetensors.SafetensorError, ValueError, LookupError, TypeError, OSError) as error:
         raise damaged(path, error) from None
     return contents
 

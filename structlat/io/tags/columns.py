@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -222,7 +223,9 @@ class LabelledFile:
         columns = 1 if dialect.is_conllu else len(dialect.used_columns) - 1
         if columns > 0 and (table := dialect.table(block)):
             cells, spans = table
-            return Sentences(cells.first_columns(columns), spans), cells.column(-1)
+            return Sentences(cells.first_columns(columns), spans), list(
+                map(sys.intern, cells.column(-1))
+            )
         sentences, labels = [], []
         for sentence in file.sentences(block):
             if not columns:

@@ -20,6 +20,8 @@ from structlat.ragged import Ints, offsets_of
 # A word; a word with further columns; features as sklearn-crfsuite takes them; or a vector.
 Token = str | Sequence[str] | Mapping[str, object] | ArrayLike
 
+_UNPACKED_AT_A_TIME = 1024  # sentences
+
 
 def token_width(token: Token) -> int:
     """Return the number of strings in a token that is one string or several, or else 0."""
@@ -139,8 +141,10 @@ class Sentences(Sequence[list[Token]]):
         return len(self.spans) - 1
 
     def __iter__(self) -> Iterator[list[Token]]:
-        tokens = list(self.tokens)
-        return (tokens[start:end] for start, end in pairwise(self.spans.tolist()))
+        for first in range(0, len(self), _UNPACKED_AT_A_TIME):  # as objects, tokens are far larger
+            spans = self.spans[first : first + _UNPACKED_AT_A_TIME + 1]
+            tokens = list(self.tokens[spans[0] : spans[-1]])
+            yield from (tokens[start:end] for start, end in pairwise((spans - spans[0]).tolist()))
 
     def __getitem__(self, index: int | slice) -> Any:
         """Return a sentence, or consecutive ones as `Sentences`."""

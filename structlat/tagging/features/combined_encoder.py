@@ -1,6 +1,6 @@
 """Several encoders as one: the built-in features, the user's own, gazetteers and a network."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self, TypeVar
@@ -12,9 +12,10 @@ from structlat.io.models.model_file import Contents, require
 from structlat.io.tags.sentences import Sentences, Token, TokenColumns
 from structlat.io.text import PathLike
 from structlat.kernels.tagging import Tokens
-from structlat.ragged import Array, Ints, concatenated_ranges, offsets_of
-from structlat.tagging.features.encoders import Encoder, TokenFeatures, read_features
+from structlat.ragged import Array, Floats, Ints, concatenated_ranges, offsets_of
+from structlat.tagging.features.encoders import NO_VECTORS, Encoder, TokenFeatures, read_features
 from structlat.tagging.features.pretrained import PretrainedEncoder
+from structlat.tagging.features.template_encoder import TemplateEncoder
 
 Kind = TypeVar("Kind")
 
@@ -68,6 +69,37 @@ class CombinedEncoder:
         inputs = zip(self.parts, self._split_tokens(sentences), strict=True)
         return self._join([part.features.encode(given) for part, given in inputs])
 
+    def emissions(
+        self,
+        sentences: Sentences,
+        score: Callable[[Tokens, Floats | None], Floats],
+        dense_rows: Floats,
+        embedded: dict[int, Tokens],
+    ) -> Floats:
+        """Do as `TemplateEncoder.emissions` does, a part at a time, without joining them.
+
+        `dense_rows` has the weights of the vectors. `embedded` keeps each part's vectors for these
+        sentences, so that the layers of a nested model run a network only once.
+        """
+        inputs, renumbered = self._split_tokens(sentences), self._numbers_or_none
+
+        def scorer(index: int) -> Callable[[Tokens, Floats | None], Floats]:
+            return lambda tokens, so_far: score(
+                tokens._replace(attributes=renumbered[index].take(tokens.attributes)), so_far
+            )
+
+        words = next(n for n, part in enumerate(self.parts) if part.item == STRINGS)
+        assert isinstance(templates := self.parts[words].features, TemplateEncoder)
+        emission = templates.emissions(inputs[words], scorer(words))
+        for index, (features, _, numbers) in enumerate(self.parts):
+            if features.dense_size:
+                if index not in embedded:
+                    embedded[index] = features.encode(inputs[index])
+                emission[:, : dense_rows.shape[1]] += embedded[index].vectors @ dense_rows[numbers]
+            elif index != words:
+                emission = scorer(index)(features.encode(inputs[index]), emission)
+        return emission
+
     def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
         parts, encoded, size = [], [], self.size
         for part, given in zip(self.parts, self._split_tokens(sentences), strict=True):
@@ -96,7 +128,7 @@ class CombinedEncoder:
             if len(tokens.values):
                 values[places] = tokens.values
         dense = [tokens.vectors for tokens in encoded if tokens.vectors.shape[1]]
-        vectors = np.hstack(dense) if dense[1:] else dense[0] if dense else encoded[0].vectors
+        vectors = np.hstack([d[:] for d in dense]) if dense[1:] else [*dense, NO_VECTORS][0]
         return Tokens(offsets, attributes, values, vectors)
 
     def reorder(self, order: Ints) -> Self:
@@ -144,6 +176,8 @@ class CombinedEncoder:
         encoder = cls(parts, int(contents.header["strings"]), int(contents.header["items"]))
         items = STRINGS, WORD, *range(encoder.strings, encoder.items)
         require(encoder.strings > 0 and all(part.item in items for part in parts), "tokens")
+        kinds = [type(part.features) for part in parts if part.item == STRINGS]
+        require(kinds == [TemplateEncoder], "parts")
         require(all(part.numbers.min(initial=0) >= -1 for part in parts), "attributes")
         return encoder
 
@@ -155,12 +189,16 @@ def find_features(encoder: Encoder, kind: type[Kind]) -> Kind | None:
 
 
 def relocate_network(
-    encoder: Encoder, name: PathLike | None, cache: PathLike | None, progress: bool = False
+    encoder: Encoder,
+    name: PathLike | None,
+    cache: PathLike | None,
+    device: str,
+    progress: bool = False,
 ) -> Encoder:
     """Return an encoder that looks for its pretrained network, if it has one, under this name."""
     old = find_features(encoder, PretrainedEncoder)
     if not (old and isinstance(encoder, CombinedEncoder)):
         return encoder
-    new = replace(old, source=old.source.relocate(name, cache, progress))
+    new = replace(old, source=old.source.relocate(name, cache, progress)._replace(device=device))
     parts = [p._replace(features=new) if p.features is old else p for p in encoder.parts]
     return replace(encoder, parts=parts)

@@ -83,7 +83,7 @@ def sparse_tokens(offsets: ArrayLike, attributes: ArrayLike, values: ArrayLike =
 
 
 def dense_tokens(vectors: Floats) -> Tokens:
-    return sparse_tokens(np.zeros(len(vectors) + 1, np.int64), ())._replace(vectors=vectors)
+    return sparse_tokens(np.zeros(vectors.shape[0] + 1, np.int64), ())._replace(vectors=vectors)
 
 
 def _name_features(features: object, prefix: str = "") -> Iterator[tuple[str, float]]:
@@ -204,10 +204,17 @@ class NamedEncoder:
         """Return an encoder that may also save these attributes by name."""
         return replace(self, is_shared=merge_shared(self.is_shared, is_shared))
 
-    def to_contents(self) -> Contents:
+    def sorted_order(self) -> Ints:
+        return np.array(self._saved_names(), object).argsort()
+
+    def _saved_names(self) -> list[str]:
         names = self.names.copy()
         for rare in [] if self.is_shared is None else np.flatnonzero(~self.is_shared).tolist():
             names[rare] = names[rare] if names[rare].startswith(_RARE) else _hash_name(names[rare])
+        return names
+
+    def to_contents(self) -> Contents:
+        names = self._saved_names()
         text = "".join(names).encode("utf-8", "surrogatepass")
         lengths = np.array([len(name) for name in names], np.int32)
         arrays: dict[str, Array] = {"names": np.frombuffer(text, np.uint8), "name_lengths": lengths}

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from structlat.errors import InputError
+from structlat.errors import InputError, StructlatError, option
 from structlat.extras import optional
 from structlat.parallel import batched
 from structlat.pretrained.hub import keep_first_layers, loading
+from structlat.pretrained.int8 import quantise_linear_layers
 from structlat.pretrained.windows import Window, windows
 from structlat.ragged import Floats, offsets_of
 
@@ -24,18 +25,53 @@ Bands = tuple[tuple[int, ...], ...]  # layers, from 1; a word's vector joins the
 _BAND_EDGES = 1 / 3, 7 / 12, 5 / 6  # as shares of the depth: 5 to 7 and 8 to 10, of 12 layers
 _WINDOW = 256  # pieces, or fewer if the network takes fewer
 _MOST_PIECES = 12  # of one word; the rest of a URL says nothing more
-_BATCH = 1024  # pieces
+_BATCH = 256  # pieces for each thread, whose results then stay in its cache
+_LARGEST_BATCH, _DEVICE_BATCH = 1024, 8192
+_SAMPLE = "On 3 May 1999 , Dr. Ada King of the U.N. left London ; she did n't say why ."
+_LEAST_COSINE = 0.9  # between the vectors of a sound network on integers and on floats
 _SORTED_AT_A_TIME = 2048  # sentences
 
 
 class Network:
     """A loaded transformer. By default its depth decides the bands. Later layers are not run."""
 
-    def __init__(self, name: str, bands: Bands | None, revision: str | None = None) -> None:
+    def __init__(
+        self, name: str, bands: Bands | None, revision: str | None, device: str, int8: bool
+    ) -> None:
+        """`int8` applies only on the CPU. The probe is always found there, and on floats."""
         self._name, self._torch = name, optional("torch", "encoder")
+        self._check_device(device)
+        self._device, self._batch = (
+            "cpu",
+            min(_BATCH * self._torch.get_num_threads(), _LARGEST_BATCH),
+        )
         self._lock = threading.Lock()  # a tokenizer cannot be shared, and torch has its own threads
         with loading(name, "text"):
             self._load(name, bands, revision)
+        self.cache_key = self.probe.tobytes()
+        if self._torch.device(device).type != "cpu":
+            self._model.to(device)
+            self._device, self._batch = device, _DEVICE_BATCH
+        elif int8:
+            self._quantise()
+
+    def _check_device(self, device: str) -> None:
+        try:
+            self._torch.ones(1, device=device).cpu()
+        except Exception as error:  # each backend has its own
+            cause = f"{str(error).strip().partition(chr(10))[0]:.150}"
+            raise StructlatError(f"torch cannot use {option('device', device)} ({cause})") from None
+
+    def _quantise(self) -> None:
+        def run_sample() -> Floats:
+            return next(self.vectors([_SAMPLE.split()])).astype(np.float32).ravel()
+
+        exact = run_sample()
+        quantise_linear_layers(self._model, run_sample)
+        rounded, self.cache_key = run_sample(), self.cache_key + b"int8"
+        if exact @ rounded < _LEAST_COSINE * np.linalg.norm(exact) * np.linalg.norm(rounded):
+            cause = f"this encoder does not survive rounding: train with {option('int8', False)}"
+            raise InputError(self._name, cause)
 
     def _load(self, name: str, bands: Bands | None, revision: str | None) -> None:
         transformers = optional("transformers", "encoder")
@@ -86,7 +122,7 @@ class Network:
         every = chain(*(windows(n, len(row), self._window) for n, row in enumerate(ids)))
         kept: list[dict[int, Floats]] = [{} for _ in sentences]
         longest_first = sorted(every, key=lambda window: window.start - window.end)
-        for batch in _batches(longest_first, self._shortest_row):
+        for batch in _batches(longest_first, self._shortest_row, self._batch):
             hidden = self._hidden([ids[w.sequence][w.start : w.end] for w in batch])
             for w, rows in zip(batch, hidden, strict=True):
                 kept[w.sequence][w.start] = rows[w.first_kept - w.start : w.last_kept - w.start]
@@ -114,22 +150,25 @@ class Network:
         padding = [self._tokenizer.pad_token_id or 0] * longest
         ids = torch.tensor([row + padding[len(row) :] for row in rows])
         mask = torch.arange(longest) < torch.tensor(list(map(len, rows)))[:, None]
+        ids, mask = ids.to(self._device), mask.to(self._device)
         with torch.inference_mode():
             output = self._model(ids, attention_mask=mask.long(), output_hidden_states=True)
             means = [sum(output.hidden_states[n] for n in band) / len(band) for band in self.bands]
             hidden = torch.cat(means, 2)
             if hidden[mask].isnan().any():
                 raise InputError(self._name, _why_not_numbers(self._missing))
-            return hidden[:, len(self._before) :].clamp(-6e4, 6e4).half().numpy()
+            return hidden[:, len(self._before) :].clamp(-6e4, 6e4).half().cpu().numpy()
 
 
 @lru_cache(maxsize=2)
-def network_named(name: str, bands: Bands | None, revision: str | None) -> Network:
+def network_named(
+    name: str, bands: Bands | None, revision: str | None, device: str, int8: bool
+) -> Network:
     """Load a network. A mirror or a cache may lack the revision, yet hold the same weights."""
     if revision:
         with suppress(InputError):
-            return Network(name, bands, revision)
-    return Network(name, bands)
+            return Network(name, bands, revision, device, int8)
+    return Network(name, bands, None, device, int8)
 
 
 def _longest_input(config: "PretrainedConfig") -> int:
@@ -138,11 +177,11 @@ def _longest_input(config: "PretrainedConfig") -> int:
     return _WINDOW if positions < 0 else min(_WINDOW, positions - 2)
 
 
-def _batches(longest_first: list[Window], shortest_row: int) -> Iterator[list[Window]]:
+def _batches(longest_first: list[Window], shortest_row: int, pieces: int) -> Iterator[list[Window]]:
     first = 0
     while first < len(longest_first):
         row = max(longest_first[first].end - longest_first[first].start + 2, shortest_row)
-        count = max(_BATCH // row, 1)
+        count = max(pieces // row, 1)
         yield longest_first[first : first + count]
         first += count
 

@@ -27,8 +27,7 @@ def _through_cache(
     cache: VectorCache, network: Network, sentences: list[list[str]]
 ) -> list[Floats]:
     """Return each sentence's vectors. Only new sentences go through the network."""
-    network_key = network.probe.tobytes()
-    keys = [hashlib.sha256(network_key + ascii(s).encode()).digest() for s in sentences]
+    keys = [hashlib.sha256(network.cache_key + ascii(s).encode()).digest() for s in sentences]
     known = cache.find(keys)
     new = {key: words for key, words in zip(keys, sentences, strict=True) if key not in known}
     found = dict(zip(new, map(bytes, network.vectors(list(new.values()))), strict=True))
@@ -44,16 +43,17 @@ class PretrainedEncoder:
     source: NetworkSource
     bands: Bands
     probe: Floats  # the network's vector for one word, by which to know it again
+    int8: bool  # whether it runs on integers, where it can
     means: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
     scales: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
 
     kind: ClassVar[str] = "pretrained"
 
     @classmethod
-    def of(cls, source: NetworkSource) -> Self:
+    def of(cls, source: NetworkSource, int8: bool) -> Self:
         source = source._replace(revision=latest_revision(source.name, "text"))
-        network = network_named(source.name, None, source.revision)
-        return cls(source, network.bands, network.probe)
+        network = network_named(source.name, None, source.revision, source.device, int8)
+        return cls(source, network.bands, network.probe, int8)
 
     @property
     def size(self) -> int:
@@ -62,9 +62,10 @@ class PretrainedEncoder:
     dense_size = size
 
     def _open_network(self) -> Network:
-        network = network_named(self.source.name, None, self.source.revision)
+        how = self.source.revision, self.source.device, self.int8
+        network = network_named(self.source.name, None, *how)
         if network.bands != self.bands:
-            network = network_named(self.source.name, self.bands, self.source.revision)
+            network = network_named(self.source.name, self.bands, *how)
         check_probe(self.source.name, self.probe, network.probe)
         return network
 
@@ -117,7 +118,7 @@ class PretrainedEncoder:
     def to_contents(self) -> Contents:
         arrays = {"probe": self.probe, "means": self.means, "scales": self.scales}
         source = {"name": self.source.saved_name, "revision": self.source.revision}
-        return Contents({**source, "bands": self.bands}, arrays)
+        return Contents({**source, "bands": self.bands, "int8": self.int8}, arrays)
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
@@ -128,4 +129,4 @@ class PretrainedEncoder:
         source = NetworkSource(os.path.expanduser(header["name"]), revision=header["revision"])
         require(all_of(str, [source.name, source.revision or ""]), "encoder")
         require(probe.ndim == 1 and probe.shape == means.shape == scales.shape, "encoder")
-        return cls(source, bands, probe, means, scales)
+        return cls(source, bands, probe, bool(header["int8"]), means, scales)

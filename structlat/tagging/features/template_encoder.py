@@ -14,11 +14,12 @@ from structlat.kernels.attributes import TemplateArrays
 from structlat.kernels.layouts import LOWER, RAW, SHORT_SHAPE
 from structlat.kernels.tagging import Tokens
 from structlat.parallel import index_blocks
-from structlat.ragged import Bools, Floats, Ints
+from structlat.ragged import Bools, Floats, Ints, offsets_of
 from structlat.tagging.features.encoders import merge_shared, sparse_tokens
 from structlat.tagging.features.template_keys import (
     HashedTokens,
     View,
+    derive_keys,
     key_table,
     template_arrays,
     views_of,
@@ -128,25 +129,32 @@ class TemplateEncoder:
 
     def extend(self, sentences: Sentences) -> tuple[Self, Tokens]:
         hashed = self._hash(sentences)
-        numbers = np.empty((len(hashed.cells), len(self.templates)), np.int32)
+        size, width = len(hashed.cells), len(self.templates)
+        # Many templates give a token nothing. The array's untouched end takes no memory.
+        numbers, counts, filled = np.empty(size * width, np.int32), np.empty(size, np.int32), 0
         table, count = key_table(self.keys, self.size), self.size
         known_keys, first_seen = [self.keys], [np.zeros(0, np.int64)]
-        for tokens in index_blocks(len(numbers), _BLOCK):
+        for tokens in index_blocks(size, _BLOCK):
             keys = hashed.keys(self._every_template, tokens).ravel()  # numbered token by token
             if 3 * (count + len(keys)) > len(table):
+                del table  # before a larger one is made
                 table = key_table(np.concatenate(known_keys), count + len(keys))
-            first = tokens[0] * len(self.templates)
-            found = numbers.ravel()[first : first + len(keys)]
+            first, found = tokens[0] * width, np.empty(len(keys), np.int32)
             old_count, count = count, kernels.number_keys(table, count, keys, found)
             new = np.flatnonzero(found >= old_count)
             places = np.empty(count - old_count, np.int64)  # one where each new attribute occurs
             places[found[new] - old_count] = new
             known_keys.append(keys[places])
             first_seen.append(first + places)
+            counts[tokens] = np.count_nonzero(found.reshape(-1, width) >= 0, 1)
+            found = found[found >= 0]
+            numbers[filled : filled + len(found)], filled = found, filled + len(found)
         del table  # to keep the peak of memory down
-        origins, strings = self._find_origins(np.concatenate(first_seen), hashed)
-        encoder = replace(self, keys=np.concatenate(known_keys), origins=origins, strings=strings)
-        return encoder, _as_tokens(numbers)
+        keys, places = np.concatenate(known_keys), np.concatenate(first_seen)
+        del known_keys, first_seen
+        origins, strings = self._find_origins(places, hashed)
+        encoder = replace(self, keys=keys, origins=origins, strings=strings)
+        return encoder, sparse_tokens(offsets_of(counts), numbers[:filled])
 
     def _find_origins(self, places: Ints, hashed: HashedTokens) -> tuple[Ints, list[str]]:
         """Return `origins` and `strings`, with new attributes at token * templates + template."""
@@ -155,20 +163,25 @@ class TemplateEncoder:
             written = hashed.cells.take(examples).column(column)
             numbers = [index_of.setdefault(string, len(index_of)) for string in written]
             cell_strings.append(np.array(numbers, np.int32)[kind_of])
-        token, template = np.divmod(places, len(self.templates))
-        template, width = template.astype(np.int32), 1 + max(map(len, self.templates))
-        origins = np.full((self.size + len(places), width), -1, np.int32)
+        template = (places % len(self.templates)).astype(np.int32)
+        width = 1 + max(map(len, self.templates))
+        origins = np.full((self.size + len(places), width), -1, self._narrowest(len(index_of)))
         origins[: self.size, : self.origins.shape[1]] = self.origins
         new_origins = origins[self.size :]
         new_origins[:, 0] = template
         for index, atoms in enumerate(self.templates):
             rows = np.flatnonzero(template == index)
-            first, last = hashed.edges.take(token[rows], 1)
+            tokens = places[rows] // len(self.templates)
+            first, last = hashed.edges.take(tokens, 1)
             for position, atom in enumerate(atoms, 1):
-                source = hashed.anchors[atom.anchor][token[rows]] + atom.offset
+                source = hashed.anchors[atom.anchor][tokens] + atom.offset
                 inside = (first <= source) & (source <= last)
                 new_origins[rows[inside], position] = cell_strings[atom.column][source[inside]]
         return origins, list(index_of)
+
+    def _narrowest(self, strings: int) -> type[np.signedinteger]:
+        """Return the type for `origins`, which is most of an encoder's memory."""
+        return np.int16 if max(strings, len(self.templates)) < 1 << 15 else np.int32
 
     def reorder(self, order: Ints) -> Self:
         is_shared = None if self.is_shared is None else self.is_shared[order]
@@ -204,16 +217,25 @@ class TemplateEncoder:
         view_of = np.full((len(self.templates), self.origins.shape[1] - 1), -1)
         for row, atoms in zip(view_of, self.templates, strict=True):
             row[: len(atoms)] = [views.index(Atom(0, 0, atom.view, atom.size)) for atom in atoms]
-        origins, its_view = self.origins.copy(), view_of[self.origins[:, 0]]
-        cells = origins[:, 1:]
-        cells[~self.is_shared] = _RARE
-        cells[its_view < 0] = -1
-        is_named, count = cells >= 0, len(views)
-        seen = cells[is_named].astype(np.int64) * count + its_view[is_named]
-        pairs, which = np.unique(seen, return_inverse=True)
+        origins, count = self.origins.copy(), len(views)
+        origins[~self.is_shared, 1:] = _RARE
+        columns = []  # for each place in a template, the attributes that name a string, and as what
+        for cells, views_here in zip(origins.T[1:], view_of.astype(np.int16).T, strict=True):
+            its_view = views_here[origins[:, 0]]
+            cells[its_view < 0] = -1
+            columns.append(
+                (cells >= 0, cells[cells >= 0].astype(np.int64) * count + its_view[cells >= 0])
+            )
+        new_index = np.zeros(len(self.strings) * count, np.int32)
+        for _, seen in columns:
+            new_index[seen] = 1
+        pairs = np.flatnonzero(new_index)
         shown = [stand_in(self.strings[n // count], views[n % count]) for n in pairs.tolist()]
         index_of = {string: index for index, string in enumerate(sorted(set(shown)))}
-        cells[is_named] = np.array([index_of[string] for string in shown], np.int32)[which]
+        new_index[pairs] = [index_of[string] for string in shown]
+        origins = origins.astype(self._narrowest(len(index_of)), copy=False)
+        for place, (is_named, seen) in enumerate(columns, 1):
+            origins[is_named, place] = new_index[seen]
         return replace(self, origins=origins, strings=list(index_of))
 
     def to_contents(self) -> Contents:
@@ -226,7 +248,21 @@ class TemplateEncoder:
             "hashes_rare_attributes": self.is_shared is not None,
             "tokenizer": self.word_tokenizer and asdict(self.word_tokenizer),
         }
-        return Contents(header, {"keys": self.keys, "origins": saved.origins})
+        # A key is the larger part of an attribute, and most follow from the text that names them.
+        is_derived = saved._derive_keys() == self.keys
+        arrays = {
+            "keys": self.keys[~is_derived],
+            "is_derived": np.packbits(is_derived),
+            "origins": saved.origins,
+        }
+        return Contents(header, arrays)
+
+    def _derive_keys(self) -> Ints:
+        return derive_keys(self._every_template, self._views, self.origins, self.strings)
+
+    def sorted_order(self) -> Ints:
+        """List the attributes by template and then by text, which is the order that packs best."""
+        return np.lexsort([self.keys, *self._without_rare_text().origins.T[::-1]])
 
     @classmethod
     def from_contents(cls, contents: Contents) -> Self:
@@ -240,13 +276,23 @@ class TemplateEncoder:
             require(0 <= atom.size < 100 and abs(atom.offset) < 10_000, "templates")
             require(0 <= atom.anchor <= NEARBY, "templates")
         require(isinstance(columns, int) and keys.ndim == 1, "types")
-        require(templates and keys.shape == arrays["origins"].shape[:1], "attributes")
+        origins, strings = arrays["origins"], header["strings"]
+        is_derived = np.unpackbits(arrays["is_derived"], count=len(origins)).view(bool)
+        require(templates and len(keys) == np.count_nonzero(~is_derived), "attributes")
         if (identifiers := header["identifiers"]) is not None:
             require(all_of(int, identifiers) and len(identifiers) == len(templates), "templates")
-        is_shared = np.ones(len(keys), bool) if header["hashes_rare_attributes"] else None
+        is_shared = np.ones(len(origins), bool) if header["hashes_rare_attributes"] else None
         tokenizer = Tokenizer.from_patterns(**header["tokenizer"]) if header["tokenizer"] else None
-        names = arrays["origins"], header["strings"]
-        return cls(templates, columns, keys, *names, identifiers, is_shared, tokenizer)
+        encoder = cls(templates, columns, keys, origins, strings, identifiers, is_shared, tokenizer)
+        if not is_derived.any():
+            return encoder
+        require(origins.dtype in (np.int16, np.int32), "origins")
+        require(origins.ndim == 2 and origins.shape[1] > max(map(len, templates)), "origins")
+        require(0 <= origins[:, 0].min() <= origins[:, 0].max() < len(templates), "origins")
+        require(origins[:, 1:].max(initial=-1) < len(strings), "origins")
+        every_key = encoder._derive_keys()
+        every_key[~is_derived] = keys
+        return replace(encoder, keys=every_key)
 
 
 def _is_a_whole_word(atoms: Template) -> bool:

@@ -99,6 +99,19 @@ class HashedTokens:
         return numbers
 
 
+def derive_keys(
+    templates: TemplateArrays, views: list[View], origins: Ints, strings: list[str]
+) -> Ints:
+    """Return the keys that attributes have if their origins tell all. Some will be wrong."""
+    cells = TokenColumns.of(strings, 1)
+    cases, hashes = _cases(cells.points), np.empty((len(views), len(strings)), np.int64)
+    for row, (_, view, size) in zip(hashes, views, strict=True):
+        kernels.hash_views(cells.points, cells.starts[0], cells.ends[0], *cases, view, size, row)
+    keys = np.empty(len(origins), np.int64)
+    kernels.keys_of_origins(templates, hashes, origins, keys)
+    return keys
+
+
 def _allocate_work(templates: TemplateArrays) -> tuple[Ints, Ints]:
     """Allocate a block's rows, one for each atom and three for anchors and edges, and its keys."""
     keys = np.empty(_BLOCK * len(templates.seeds) + kernels.AHEAD, np.int64)

@@ -50,7 +50,7 @@ def judge_sentences(
     tokens = list(sentences)
     # F1's stacking stage would train folds within each fold, only to trade precision for recall.
     loss = "hamming" if options.loss is None and not options.incomplete else options.loss
-    options = replace(options, loss=loss, checkpoint=None, shards=None)
+    options = replace(options, loss=loss, checkpoint=None, shards=None, teacher=None)
 
     def judge(held_out: Ints, kept: Ints) -> Iterator[JudgedSentence]:
         rest = [tokens[n] for n in kept], [labels[n] for n in kept]
@@ -76,7 +76,9 @@ def _judges(options: TaggerOptions) -> list[TaggerOptions]:
     For entities, a CRF is sure of other wrong answers than the default model is, so the two
     together find more. Beside an encoder, or on many plain tags, it would take most of the time.
     """
-    is_default = not (options.surrogate or options.stages or options.tied or options.encoder)
+    is_default = not (
+        options.surrogate or options.stages or options.tied or options.encoder or options.vectors
+    )
     if options.scheme and is_default and options.loss == "hamming":
         return [options, replace(options, surrogate="log")]
     return [options]
@@ -91,7 +93,7 @@ def _tag(
         marginals = np.split(scored.label_marginals(model.temperature), scored.spans[1:-1])
         return list(zip(scored.best_labellings(), marginals, strict=True))
 
-    located = model.with_network(options.encoder, options.encoder_cache)
+    located = model.with_network(options)
     batches = located.decode_batches(
         decode, sentences, None, Executor(options.jobs, options.scheduler)
     )

@@ -38,7 +38,7 @@ def proofread(
     if (documents := as_documents(sentences, labels)) is None:
         return list(islice(_rank_annotations(options, sentences, labels, folds), count))
     tokenizer = tokenizer_for(documents)
-    words, tags, _ = tag_documents(documents, tokenizer)
+    words, [tags], _ = tag_documents(documents, tokenizer, most_layers=1)
     in_sentences = _rank_annotations(options, words, tags, folds)
     listed = islice(_in_documents(in_sentences, words, documents, tokenizer), count)
     positions = _positions_of(documents, cast(Sequence[object], sentences))

@@ -12,8 +12,7 @@ from structlat.executor import Executor
 from structlat.io.spans.documents import Span
 from structlat.io.tags.sentences import Sentences
 from structlat.ragged import Ints, offsets_of
-from structlat.tagging.confidence import SpanCalibration
-from structlat.tagging.model import ChainModel
+from structlat.tagging.chunk_finding import ChunkFinder
 from structlat.tagging.raw_text.tokenizer import (
     PARAGRAPH_BREAK,
     PIECE,
@@ -50,9 +49,8 @@ def _batch_pieces(texts: Iterable[TextOrTokens]) -> Iterator[list[TextPiece]]:
 
 @dataclass(frozen=True)
 class SpanFinder:
-    model: ChainModel
+    model: ChunkFinder
     tokenizer: Tokenizer
-    calibration: SpanCalibration
     threshold: float | None = None  # for every span with this confidence, on the best path or not
 
     def find_spans(self, texts: list[TextOrTokens], executor: Executor) -> list[list[Span]]:
@@ -85,9 +83,8 @@ class SpanFinder:
     def _spans_in(self, batch: list[TextPiece]) -> list[tuple[int, Span]]:
         """Return each span with the number of its text."""
         text, firsts, tokens = self._tokenise(batch)
-        scored = self.model.score(tokens.sentences)
-        chunks, found = self.calibration.find_chunks(scored, self.threshold)
-        names, confidences = self.model.label_states.chunk_types[0], found.tolist()
+        chunks, found = self.model.find_chunks(tokens.sentences, self.threshold)
+        names, confidences = self.model.types, found.tolist()
         starts, ends = tokens.starts[chunks[:, 0]], tokens.ends[chunks[:, 1] - 1]
         which = firsts.searchsorted(starts, "right") - 1
         shifts = (np.array([piece.offset for piece in batch]) - firsts[:-1])[which]
@@ -100,7 +97,6 @@ class SpanFinder:
     def _lowest_in(self, batch: list[TextPiece]) -> list[tuple[int, float]]:
         """Return the lowest confidence in each piece, with the number of its text."""
         _, firsts, tokens = self._tokenise(batch)
-        scored = self.model.score(tokens.sentences)
         lowest, which = np.ones(len(batch)), firsts.searchsorted(tokens.starts, "right") - 1
-        np.minimum.at(lowest, which, scored.label_marginals(self.calibration.temperature).max(1))
+        np.minimum.at(lowest, which, self.model.token_confidences(tokens.sentences))
         return list(zip((piece.number for piece in batch), lowest.round(4).tolist(), strict=True))

@@ -37,6 +37,7 @@ class TaggedCorpus(NamedTuple):
     bigrams: Bigrams  # of the labels, as `plain_bigrams` gives them
     folder: PathLike | None = None  # of the shards
     texts: list[int] | None = None  # a number for each sentence's raw text, if it was cut from one
+    taught: int = 0  # the number of its last sentences that a teacher labelled
 
     @classmethod
     def in_memory(cls, data: LabelledSentences) -> Self:
@@ -83,16 +84,21 @@ def read_dev(
     tokenizer: Tokenizer | None,
     unknown_label: Label | None,
     learned: Collection[Label],
-) -> LabelledSentences:
-    """Read documents, or a pair as `fit` takes its first two arguments."""
+    layers: int,
+) -> list[LabelledSentences]:
+    """Read documents, or a pair as `fit` takes its first two arguments, for each layer of spans."""
     given = as_list(dev, "dev documents, or a pair (sentences, labels)")
     documents = as_documents(*given) if len(given) == 2 else None
-    documents = documents or as_documents(given)
-    pair = given if documents is None else tag_documents(documents, tokenizer)[:2]
-    if len(pair) != 2:
+    documents, inner = documents or as_documents(given), list[list[list[str]]]()
+    if documents is not None:
+        words, (outer, *inner), _ = tag_documents(documents, tokenizer, layers, layers)
+        given = [words, outer]
+    if len(given) != 2:
         raise StructlatError("dev must be a list of documents, or a pair (sentences, labels)")
-    sentences, labels = cast(tuple[CorpusLike, TargetsLike], pair)
-    return check_corpus(LabelledSentences.of(sentences, labels, unknown_label), learned)
+    sentences, labels = cast(tuple[CorpusLike, TargetsLike], given)
+    data = check_corpus(LabelledSentences.of(sentences, labels, unknown_label), learned)
+    others = [LabelledSentences.of(data.sentences, own, unknown_label) for own in inner]
+    return [data, *(others or [data] * (layers - 1))]
 
 
 def check_corpus(data: LabelledSentences, learned: Collection[Label] = ()) -> LabelledSentences:

@@ -16,8 +16,8 @@ from structlat.learn.shards import Shard, Shards, sample_of
 from structlat.learn.training_set import InMemory, Split
 from structlat.limits import MAX_STATES
 from structlat.losses import ChunkF, LabelLoss
-from structlat.parallel import thread_map
-from structlat.ragged import Ints
+from structlat.parallel import slices, thread_map
+from structlat.ragged import Floats, Ints
 from structlat.tagging import defaults
 from structlat.tagging.chain_search import ChainLoss
 from structlat.tagging.inputs import LabelledSentences
@@ -89,17 +89,39 @@ class EncodedCorpus:
             self.model, self._new_numbers = allocate_chain(
                 start, states, use.counts, self._tokens, self._gold, mapper
             )
-        self.saving_order = use.order(self._new_numbers, encoder.dense_size)
-        if states.substates > 1 and not start.model:  # sub-states that start alike would stay alike
+        dense_size, is_new = encoder.dense_size, start.model is None
+        del encoder, start  # the model has its own copy, in another order
+        self.saving_order = use.order(self._new_numbers, dense_size)
+        if states.substates == 1 and is_new:  # zeros that take no memory
+            zeros = np.broadcast_to(np.float32(0), len(self.model.weights))
+            self.model = replace(self.model, weights=zeros)
+        elif is_new:  # sub-states that start alike would stay alike
             rng, weights = np.random.default_rng(options.seed), self.model.weights
             weights[:] = 0.002 * rng.standard_normal(len(weights), np.float32)
 
     def __iter__(self) -> Iterator[tuple[Tokens, EncodedLabels]]:
-        """Yield the shards. In memory this may be done only once, since it renumbers in place."""
+        """Yield the shards, with the model's numbers. In memory they are changed in place, once."""
         for tokens, gold in zip(self._tokens, self._gold, strict=True):
-            with thread_map(self._jobs) as mapper:
-                renumber(tokens, self._new_numbers, mapper)
+            if len(self._new_numbers):
+                with thread_map(self._jobs) as mapper:
+                    renumber(tokens, self._new_numbers, mapper)
+            if self.corpus.folder is None:
+                self._new_numbers = np.zeros(0, np.int32)
             yield tokens, gold
+
+    def measure_usage(self, power: float) -> Floats:
+        """Return each attribute's typical value, times its count to this power."""
+        counts, squares = np.ones(
+            (2, self.model.encoder.size + 1)
+        )  # an initial model's may not occur
+        for (_, attributes, values, _), _ in self:
+            for block in slices(len(attributes), 1 << 20):
+                places = attributes[block] + 1
+                counts += np.bincount(places, minlength=len(counts))
+                squares += np.bincount(
+                    places, values[block] ** 2 if len(values) else None, len(counts)
+                )
+        return (np.sqrt(squares / counts) * counts**power)[1:].astype(np.float32)
 
     def _new_list(self) -> PerShard[Item]:
         return [] if self.corpus.folder is None else Spool(self.corpus.folder)
@@ -112,7 +134,7 @@ class EncodedCorpus:
         tokens = len(data.gold.values)
         batch_size, refit = _choose_batch_size(data.size, tokens), tokens < defaults.SMALL_CORPUS
         for_training = replace(data, token_share=token_share)
-        return InMemory(for_training, model.weights, batch_size, refit, for_scoring=data)
+        return InMemory(for_training, model.weights, batch_size, refit, data, self.corpus.taught)
 
 
 @dataclass(frozen=True)

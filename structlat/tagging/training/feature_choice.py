@@ -4,6 +4,7 @@ import os
 from typing import NamedTuple
 
 from structlat import registry
+from structlat.arguments import parse_size
 from structlat.errors import StructlatError, warn
 from structlat.io.tags.sentences import Token, token_width
 from structlat.io.text import PathLike, read_lines
@@ -22,10 +23,12 @@ from structlat.tagging.features.gazetteers import GazetteerEncoder
 from structlat.tagging.features.pretrained import PretrainedEncoder
 from structlat.tagging.features.template_encoder import TemplateEncoder
 from structlat.tagging.features.templates import is_template_text, parse_templates
+from structlat.tagging.features.word_vectors import WordVectorEncoder
 from structlat.tagging.model import ChainModel
 from structlat.tagging.options import TaggerOptions
 from structlat.tagging.partial_labels import Label
 from structlat.tagging.training.corpus import TaggedCorpus
+from structlat.tagging.training.table_making import table_for
 
 
 class Start(NamedTuple):
@@ -49,26 +52,34 @@ def choose_start(
     cache = options.encoder_cache or TEMPORARY  # sweeps, folds and shards meet sentences again
     if init:
         lacks_network = options.encoder and not find_features(init.encoder, PretrainedEncoder)
-        if options.gazetteers or options.template or lacks_network:
-            warn("the initial model's features are used, and no new template, gazetteer or encoder")
-        encoder = relocate_network(init.encoder, options.encoder, cache, options.progress)
+        lacks_vectors = options.vectors and not find_features(init.encoder, WordVectorEncoder)
+        if options.gazetteers or options.template or lacks_network or lacks_vectors:
+            warn(
+                "the initial model's features are used, and no new template, gazetteer, vectors "
+                "or encoder"
+            )
+        where = options.encoder, cache, options.device
+        encoder = relocate_network(init.encoder, *where, options.progress)
         labels = frozenset(init.label_states.labels)
         return Start(encoder, init.has_transitions, init, labels)
 
     token = tokens[0]
     items = token if isinstance(token, tuple) else (token,)
     strings = next((n for n, item in enumerate(items) if not isinstance(item, str)), len(items))
-    if (options.gazetteers or options.encoder is not None) and not strings:
+    if (options.gazetteers or (options.encoder, options.vectors) != (None, None)) and not strings:
         raise StructlatError(
-            "gazetteers and an encoder need each token's word. Put it first in a tuple, as in "
-            '("Ada", {"your": "features"})'
+            "vectors, gazetteers and an encoder need each token's word. Put it first in a tuple, "
+            'as in ("Ada", {"your": "features"})'
         )
     of_words: list[TokenFeatures] = []
     if options.gazetteers:
         of_words.append(GazetteerEncoder.of(options.gazetteers))
     if options.encoder is not None:
         source = NetworkSource.of(options.encoder, cache, options.progress)
-        of_words.append(PretrainedEncoder.of(source))
+        of_words.append(PretrainedEncoder.of(source._replace(device=options.device), options.int8))
+    if options.vectors is not None:
+        budget = None if options.max_size is None else parse_size("max_size", options.max_size)
+        of_words.append(WordVectorEncoder(table_for(options.vectors, budget)))
     if not of_words and strings in (0, len(items)):
         return choose_plain_encoder(token, options.template, few_features)
     built_in = choose_plain_encoder(items[:strings], options.template, few_features)

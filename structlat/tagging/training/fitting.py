@@ -1,38 +1,37 @@
 """Training a tagger, from the arguments of `Tagger.fit` or `certify` to a `TaggerModel`."""
 
 from dataclasses import replace
-from functools import partial
 
 from structlat import losses
 from structlat.chunk_tags import scheme_of, tag_counts
-from structlat.errors import StructlatError, warn
+from structlat.errors import StructlatError, note, option
 from structlat.io.spans.span_records import as_documents
-from structlat.io.tags.sentences import Token
+from structlat.io.tags.sentences import Sentences, Token
+from structlat.learn.budget import Budget
 from structlat.learn.certifying import Problem, check_countable
-from structlat.learn.planning import plan_stages
-from structlat.learn.stacking import stack
-from structlat.learn.training import Run, calibrate, train
 from structlat.tagging import defaults
 from structlat.tagging.chain_search import ChainLoss
-from structlat.tagging.confidence import SpanCalibration, fit_temperature
-from structlat.tagging.features.combined_encoder import find_features
-from structlat.tagging.features.encoders import NamedEncoder
-from structlat.tagging.features.pretrained import PretrainedEncoder
 from structlat.tagging.inputs import CorpusLike, DevLike, LabelledSentences, TargetsLike
 from structlat.tagging.labelling import TaggerModel
 from structlat.tagging.model import ChainModel
 from structlat.tagging.options import TaggerOptions
 from structlat.tagging.partial_labels import Reference, allowed_by
 from structlat.tagging.raw_text.span_labels import tag_documents, tokenizer_for
+from structlat.tagging.raw_text.tokenizer import Tokenizer
 from structlat.tagging.structure import ChainStructure
+from structlat.tagging.training.chain_training import TrainedChain, train_chain
 from structlat.tagging.training.corpus import TaggedCorpus, read_corpus, read_dev
 from structlat.tagging.training.encoding import EncodedCorpus
-from structlat.tagging.training.feature_choice import Start, choose_start
-from structlat.tagging.training.stacking_terms import plan_stacking
-from structlat.tagging.training.tying import tie_weights, untie_weights
+from structlat.tagging.training.feature_choice import choose_start
+from structlat.tagging.training.nesting import find_overlaps, join_layers
+from structlat.tagging.training.teaching import (
+    Unlabelled,
+    add_taught,
+    label_sentences,
+    read_unlabelled,
+)
 from structlat.tagging.training.unmarked import fill_gaps
-from structlat.tagging.training.weight_choice import blank_chain, compact_chain
-from structlat.values.options import wants_stacking
+from structlat.tagging.training.weight_choice import blank_chain
 from structlat.values.trained import Trained
 
 LabelledSentence = tuple[list[Token], list[Reference]]
@@ -45,49 +44,114 @@ def train_tagger(
     labels: TargetsLike,
     dev: DevLike | None,
     init: TaggerModel | None,
+    unlabelled: Unlabelled | None = None,
+    budget: Budget[TaggerModel] | None = None,
 ) -> Trained[TaggerModel]:
-    if options.incomplete and options.shards is not None:
-        raise StructlatError("incomplete labels are filled in in memory, and so take no shards")
-    tokenizer, texts = init.tokenizer if init else None, None
+    _check_options(options, unlabelled)
+    tokenizer, texts, layers = init.tokenizer if init else None, None, list[list[list[str]]]()
+    starts: list[ChainModel | None] = [*init.layers] if init else [None]
     if (documents := as_documents(sentences, labels)) is not None:
         made = tokenizer_for(documents)
         tokenizer = init.text_tokenizer() if init and made else tokenizer or made
-        sentences, labels, sources = tag_documents(documents, tokenizer)
-        texts = sources if made else None  # a row of tokens is one sentence
-    chain, unknown = init.chain if init else None, options.unknown_label
-    learned = chain.label_states.labels if chain else []
-    dev_data = None if dev is None else read_dev(dev, tokenizer, unknown, learned)
-    corpus = read_corpus(sentences, labels, unknown, options.shards, learned)._replace(texts=texts)
-    loss = _default_loss(options, corpus, chain) if options.loss is None else given_loss(options)
-    trained = train_on_corpus(options, corpus, choose_start(options, corpus, chain), loss, dev_data)
-    return replace(trained, model=replace(trained.model, tokenizer=tokenizer))
+        sentences, layers, sources = tag_documents(documents, tokenizer, len(starts))
+        labels, texts = layers[0], sources if made else None  # a row of tokens is one sentence
+    elif len(starts) > 1:
+        raise StructlatError(
+            "the initial model finds nested spans: continue it on texts with spans"
+        )
+    count, unknown = len(layers) or 1, options.unknown_label
+    starts += starts[-1:] * (count - len(starts))
+    learned = init.chain.label_states.labels if init else []
+    devs = [None] * count if dev is None else read_dev(dev, tokenizer, unknown, learned, count)
+    corpora = [
+        read_corpus(sentences, own, unknown, options.shards, learned)._replace(texts=texts)
+        for own in [labels, *layers[1:]]
+    ]
+    raw = None if unlabelled is None else read_unlabelled(unlabelled, corpora[0], tokenizer)
+    loss = (
+        _default_loss(options, corpora[0], starts[0])
+        if options.loss is None
+        else given_loss(options)
+    )
+    if budget:
+        options, budget = _share_budget(options, budget, count, tokenizer)
+
+    chains: list[TrainedChain] = []
+    for number, (corpus, start, held_out) in enumerate(zip(corpora, starts, devs, strict=True)):
+        if count > 1:
+            note(f"Some spans overlap. Training layer {number + 1} of {count}.")
+        own = _options_of_inner_layer(options, start) if number else options
+        try:
+            chains.append(_train_layer(own, corpus, start, loss, held_out, raw, budget, count > 1))
+        except KeyboardInterrupt:
+            if not chains:
+                raise
+        if len(chains) == number or chains[-1].trained.interrupted:
+            outer = chains[0].trained
+            return replace(outer, model=replace(outer.model, tokenizer=tokenizer), interrupted=True)
+    model = chains[0].trained.model
+    if count > 1:
+        overlaps = find_overlaps(layers).union(
+            init.nesting.overlaps if init and init.nesting else ()
+        )
+        scored = [chain.held_out for chain in chains]
+        beta = loss.beta if isinstance(loss, losses.ChunkF) else 1.0
+        model = join_layers([chain.trained.model for chain in chains], scored, overlaps, beta)
+    return replace(chains[0].trained, model=replace(model, tokenizer=tokenizer))
 
 
-def train_on_corpus(
+def _check_options(options: TaggerOptions, unlabelled: Unlabelled | None) -> None:
+    if options.incomplete and options.shards is not None:
+        raise StructlatError("incomplete labels are filled in in memory, and so take no shards")
+    if (options.teacher is None) != (unlabelled is None):
+        raise StructlatError(f"{option('teacher')} and {option('unlabelled')} need each other")
+    if options.teacher is not None and (options.shards is not None or options.encoder):
+        raise StructlatError("a teacher is for a tagger that has no encoder, and takes no shards")
+
+
+def _options_of_inner_layer(options: TaggerOptions, init: ChainModel | None) -> TaggerOptions:
+    """A CRF errs elsewhere than the outer layer does, so the two are right more often together.
+
+    Log loss cannot tie weights, which matters more with vectors. A checkpoint holds only one run.
+    """
+    chosen = options.surrogate, options.stages, options.optimiser, options.rate, options.l2
+    others = options.loss, options.cccp, options.tied, options.vectors, options.encoder, init
+    is_default = not any([*chosen, *others, options.stacking is False])
+    return replace(options, checkpoint=None, surrogate="log" if is_default else options.surrogate)
+
+
+def _share_budget(
+    options: TaggerOptions, budget: Budget[TaggerModel], layers: int, tokenizer: Tokenizer | None
+) -> tuple[TaggerOptions, Budget[TaggerModel]]:
+    """Give each layer an equal share, in which the tokeniser must fit too."""
+
+    def measure(trained: Trained[TaggerModel]) -> int:
+        return budget.measure(replace(trained, model=replace(trained.model, tokenizer=tokenizer)))
+
+    return replace(options, max_size=budget.size // layers), Budget(budget.size // layers, measure)
+
+
+def _train_layer(
     options: TaggerOptions,
     corpus: TaggedCorpus,
-    start: Start,
+    init: ChainModel | None,
     loss: ChainLoss,
     dev: LabelledSentences | None,
-) -> Trained[TaggerModel]:
-    stacks = wants_stacking(options, isinstance(loss, losses.ChunkF | losses.Function))
-    is_tied = _ties_weights(options, corpus, start)
-    stages = plan_stages(options, defaults.TIED_STAGES if is_tied else defaults.STAGES, stacks)
+    unlabelled: tuple[Sentences, list[int]] | None,
+    budget: Budget[TaggerModel] | None,
+    is_nested: bool,
+) -> TrainedChain:
+    start = choose_start(options, corpus, init)
     if options.incomplete:
         corpus = fill_gaps(options, EncodedCorpus(options, corpus, start, loss), dev)
-    encoded = EncodedCorpus(options, corpus, start, loss)
-    model = tie_weights(encoded.model) if is_tied else encoded.model
-    examples = encoded.training_set(model, defaults.TOKEN_SHARE if stacks else 0.0)
-    dev_data = model.structure_of(dev, loss, "dev sentence") if dev and dev.labels else None
-
-    run = train(options, stages, examples, dev_data)
-    if stacks and start.has_transitions:
-        run = stack(options, plan_stacking(model.label_states), run, stages, examples, dev_data)
-    elif stacks and (options.loss is not None or wants_stacking(options, by_default=False)):
-        warn("left out the stacking stage, whose biases are transitions: add B to the template")
-    run, confidences = calibrate(run, partial(_fit_confidences, options.jobs))
-    chain = compact_chain(untie_weights(model, run.weights), encoded.saving_order)
-    return Trained(TaggerModel(chain, *confidences or ()), run.history, run.interrupted)
+    if unlabelled:
+        note("Training the teacher.")
+        slow = replace(options, encoder=options.teacher, vectors=None, checkpoint=None)
+        teacher = train_chain(slow, corpus, choose_start(slow, corpus, None), loss, dev).trained
+        sentences, texts = unlabelled
+        taught = label_sentences(teacher.whole_model(), sentences, options.jobs)
+        corpus = add_taught(corpus, sentences, taught, texts)
+    return train_chain(options, corpus, start, loss, dev, budget, is_nested)
 
 
 def given_loss(options: TaggerOptions) -> ChainLoss:
@@ -114,31 +178,6 @@ def _default_loss(
     return given_loss(options)
 
 
-def _ties_weights(options: TaggerOptions, corpus: TaggedCorpus, start: Start) -> bool:
-    """By default, weights are tied where that helped on dev data."""
-    is_small = len(corpus.shards[0].sentences.tokens) < defaults.FEW_TOKENS
-    has_network = find_features(start.encoder, PretrainedEncoder) is not None
-    helps = has_network or (is_small and isinstance(start.encoder, NamedEncoder))
-    if not (helps if options.tied is None else options.tied):
-        return False
-    names = [stage.surrogate for stage in options.stages or ()] or [options.surrogate or ""]
-    obstacle, old = None, start.model
-    if not (old.label_states.scheme if old else options.scheme and scheme_of(corpus.bigrams)):
-        obstacle = "needs chunk tags, such as B-PER, I-PER and O"
-    elif unfit := {"log", "probit-unbiased"}.intersection(names):
-        obstacle = f"is for the surrogates that compare two paths, and not for {min(unfit)}"
-    if options.tied and obstacle:
-        raise StructlatError(f"tying weights {obstacle}")
-    return not obstacle
-
-
-def _fit_confidences(jobs: int, run: Run) -> tuple[float, SpanCalibration | None]:
-    """Return the temperature for labels and the calibration for spans, from unseen sentences."""
-    unseen = run.folds or ([run.dev] if run.dev else [])
-    temperature = fit_temperature(*run.dev) if run.dev else 1.0
-    return temperature, SpanCalibration.fit(unseen, jobs) if unseen else None
-
-
 def describe_tagging(
     options: TaggerOptions, sentences: CorpusLike, labels: TargetsLike
 ) -> TaggingProblem:
@@ -162,12 +201,12 @@ def describe_tagging(
             written = {label for row in data.labels for x in row for label in allowed_by(x)}
             start = start._replace(labels=frozenset(loss._named_among(written)))
         if not zero:
-            return train_on_corpus(options, corpus, start, loss, None)
+            return train_chain(options, corpus, start, loss, None).trained
         encoded = EncodedCorpus(replace(options, chunk_ends=False), corpus, start, loss)
         return Trained(TaggerModel(blank_chain(encoded.model, encoded.saving_order)), [])
 
     def measurable(model: TaggerModel, examples: list[LabelledSentence], _: bool) -> ChainStructure:
-        chain = model.with_network(options.encoder, options.encoder_cache).chain
+        chain = model.with_network(options).chain
         return chain.structure_of(LabelledSentences.of(examples, None), loss)
 
     def describe_loss(model: TaggerModel) -> str:

@@ -69,7 +69,7 @@ class AttributeUse:
         kept = np.random.default_rng(seed).permutation(np.flatnonzero(new_numbers >= 0))
         counts = self.counts[kept].clip(max=np.iinfo(np.int16).max).astype(np.int16)
         order = new_numbers[kept[np.argsort(-counts, kind="stable")]]
-        return np.append(np.arange(dense_size), order[order >= dense_size])
+        return np.append(np.arange(dense_size), order[order >= dense_size]).astype(np.int32)
 
 
 def _mark(features: TokenFeatures, is_shared: Bools) -> TokenFeatures:
