@@ -2,7 +2,6 @@
 
 import argparse
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -82,14 +81,15 @@ def raw_text(corpus: str) -> None:
         print(f"  right at a confidence near 0.9, {name}: {share}")
 
 
-def encoder(corpus: str, name: str | None, cache: Path) -> None:
+def encoder(corpus: str, name: str | None, cache: Path, int8: bool) -> None:
     splits, name = words_only(corpus), name or ENCODERS[corpus]
     cache.parent.mkdir(parents=True, exist_ok=True)
-    started, tagger = time.perf_counter(), Tagger(encoder=name, encoder_cache=cache)
-    tagger.fit(*splits["train"], dev=splits["dev"])
-    seconds = time.perf_counter() - started
-    dev, test = (100 * tagger.evaluate(*splits[split])["f1"] for split in ("dev", "test"))
-    print(f"{corpus}, {name}: dev F1 {dev:.2f}, test F1 {test:.2f}, trained in {seconds:.0f} s")
+    taggers = (Tagger(encoder=name, encoder_cache=cache, int8=int8, seed=n) for n in range(SEEDS))
+    fitted = [tagger.fit(*splits["train"], dev=splits["dev"]) for tagger in taggers]
+    dev, test = (
+        100 * np.mean([t.evaluate(*splits[s])["f1"] for t in fitted]) for s in ("dev", "test")
+    )
+    print(f"{corpus}, {name}: dev F1 {dev:.2f}, test F1 {test:.2f}")
 
 
 def gazetteer(corpus: str) -> None:
@@ -153,6 +153,7 @@ def main() -> None:
     parser.add_argument("job", choices=["raw-text", "encoder", "gazetteer", "own-features"])
     parser.add_argument("--corpus", choices=list(CORPORA), nargs="+", default=list(CORPORA))
     parser.add_argument("--encoder", help="a name or a folder, in place of each corpus's own")
+    parser.add_argument("--floats", action="store_true", help="run the encoder without rounding")
     parser.add_argument("--cache", type=Path, default=Path("out", "vectors.sqlite"))
     parser.add_argument("--sentences", type=int, default=600, help="for own-features")
     options = parser.parse_args()
@@ -161,7 +162,7 @@ def main() -> None:
         return
     for corpus in options.corpus:
         if options.job == "encoder":
-            encoder(corpus, options.encoder, options.cache)
+            encoder(corpus, options.encoder, options.cache, not options.floats)
         else:
             (raw_text if options.job == "raw-text" else gazetteer)(corpus)
 

@@ -15,6 +15,7 @@ JOBS = (
     "tagging",
     "epochs",
     "spans",
+    "encoder",
     "speech",
     "aligning",
     "scoring",

@@ -1,15 +1,14 @@
 """Tagging raw text, beside spaCy's own entity recogniser. Both are trained on wikigold."""
 
-import cProfile
 import json
-import pstats
 import random
 from pathlib import Path
 
 import spacy
 from spacy.training import Example
 
-from recipes import spans
+from corpora import homographs
+from recipes import fast_taggers, spans
 from recipes.benchmark.measure import STRUCTLAT, heading, interleaved, row, run
 from structlat import Document, Tagger, metrics
 
@@ -52,13 +51,25 @@ def show_memory(tagger: Tagger, texts: list[str], folder: Path) -> None:
             print(f"{name}, {size / 1e6:.1f} MB: {done.seconds:.1f} s, {done.mebibytes:.0f} MiB")
 
 
-def show_share_of_encoder(documents: list[Document]) -> None:
-    tagger = Tagger(encoder=spans.ENCODERS["wikigold"]).fit(documents[:5])
-    with cProfile.Profile() as profile:
-        tagger.predict_spans(document.text for document in documents[5:20])
-    stats = pstats.Stats(profile).get_stats_profile()
-    share = stats.func_profiles["_hidden"].cumtime / stats.total_tt
-    print(f"With an encoder, {share:.1%} of the time is its forward pass.")
+def compare_vectors(
+    documents: dict[str, list[Document]], nlp: spacy.Language, folder: Path
+) -> None:
+    """The text is new to the tagger each time, since it remembers the pieces of recent words."""
+    tagger = Tagger(vectors=fast_taggers.VECTORS).fit(documents["train"], dev=documents["dev"])
+    tagger.save(folder / "vectors.model")
+    sentences = [example.sentence for example in homographs.examples("train")]
+    random.Random(0).shuffle(sentences)
+    texts = [" ".join(sentences[first : first + 10]) for first in range(0, 12_000, 10)]
+    parts = [texts[first::3] for first in range(3)]
+    words, for_us, for_peer = sum(len(text.split()) for text in texts) / 3, iter(parts), iter(parts)
+    ours, theirs = interleaved(
+        lambda: tagger.predict_spans(next(for_us)),
+        lambda: [doc.ents for doc in nlp.pipe(next(for_peer), batch_size=32)],
+    )
+    row("with word vectors, words a second", words / ours, words / theirs, "higher")
+    print(
+        f"\nWith word vectors, the model has {(folder / 'vectors.model').stat().st_size:,} bytes."
+    )
 
 
 def main(folder: Path) -> None:
@@ -75,6 +86,5 @@ def main(folder: Path) -> None:
     row("words a second", words / ours, words / theirs, "higher")
     test = documents["test"]
     row("test F1", 100 * tagger.evaluate(test)["f1"], peer_f1(nlp, test), None)
-    print()
+    compare_vectors(documents, nlp, folder)
     show_memory(tagger, texts, folder)
-    show_share_of_encoder(documents["train"])
