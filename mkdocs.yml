@@ -63,6 +63,7 @@ nav:
       - torch.md
   - Training:
       - training.md
+      - sizes.md
       - losses.md
       - choosing.md
       - scaling.md
