@@ -1,29 +1,49 @@
-"""Build the G2P model with which `english` pronounces the words that CMUdict lacks."""
+"""Build `english-g2p`: CMUdict, a pruned model for other words, and a tagger of homographs."""
 
-import re
-import zlib
+import argparse
+import logging
+import tempfile
+from dataclasses import replace
+from pathlib import Path
 
 import structlat
-from corpora import cmudict
+from builders import english_homographs
+from corpora import cmudict, homographs
 from structlat import registry
 
-_ONE_WORD_IN = 30  # a G2P's file grows with its lexicon, and the whole would take 22 MB
+_LARGEST = 5_000_000  # bytes
+_WITHOUT_HOMOGRAPHS = 4_700_000
+
+
+def build(dictionary: cmudict.Lexicon, path: Path) -> structlat.G2P:
+    model = structlat.G2P(max_size=_WITHOUT_HOMOGRAPHS).fit(dictionary)
+    readings = english_homographs.list_readings(dictionary)
+    tagger = english_homographs.train(readings, homographs.examples("train"))
+    model._trained = replace(model._fitted(), model=replace(model._model, homographs=tagger))
+    model.set_params(max_size="5MB").save(path)
+    print(f"{path.stat().st_size:,} bytes")
+    if path.stat().st_size > _LARGEST or not all(model.look_up(dictionary)):
+        raise SystemExit("The model is too large, or lacks part of the dictionary.")
+    english_homographs.report(model, readings)
+    return model
 
 
 def main() -> None:
-    words = {w: phones for w, phones in cmudict.whole().items() if re.fullmatch("[a-z']+", w)}
-    train, test = (
-        {w: phones for w, phones in words.items() if zlib.crc32(w.encode()) % _ONE_WORD_IN == part}
-        for part in (0, 1)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--held-out", action="store_true", help="score one word in 40, and ship nothing"
     )
-    model = structlat.G2P().fit(train)
-    model.save(registry.ENGLISH_G2P)
-    best = model.predict_nbest(list(test), 3)
-    for k in (1, 3):
-        right = sum(
-            any(p in test[w] for p, _ in own[:k]) for w, own in zip(test, best, strict=True)
-        )
-        print(f"G2P: {right / len(test):.1%} of unseen words are right, with stress, in {k} tries")
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    dictionary = cmudict.whole()
+    if not parser.parse_args().held_out:
+        build(dictionary, registry.READY_MODELS["english-g2p"])
+        return
+    test = {
+        word: dictionary.pop(word) for word in list(dictionary) if cmudict.part_of(word) == "dev"
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        model = build(dictionary, Path(folder, "model"))
+    print(f"{model.score(test):.2%} of {len(test):,} held-out words are right, with stress")
 
 
 if __name__ == "__main__":

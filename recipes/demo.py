@@ -21,7 +21,7 @@ def main() -> None:
         print(f"{word:16}{' '.join(cells)}")
     Path("out").mkdir(exist_ok=True)
     model.save("out/cmudict.model")
-    print("Try: echo tomato | .venv/bin/structlat predict out/cmudict.model - --nbest 3")
+    print("Try: echo probit | .venv/bin/structlat predict out/cmudict.model - --nbest 3")
 
 
 if __name__ == "__main__":

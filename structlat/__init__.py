@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from structlat.speech.recognizer import Recognizer as Recognizer
     from structlat.sweeps import sweep as sweep
     from structlat.tagging.estimator import Tagger as Tagger
+    from structlat.text.arpabet import arpabet_to_ipa as arpabet_to_ipa
     from structlat.values.certificate import Certificate as Certificate
     from structlat.values.doubted_annotation import DoubtedAnnotation as DoubtedAnnotation
     from structlat.values.guarantee import Guarantee as Guarantee
@@ -54,6 +55,7 @@ _MODULE_OF = {
     "StructuredModel": "custom.estimator",
     "Tagger": "tagging.estimator",
     "Turn": "io.transcription.turns",
+    "arpabet_to_ipa": "text.arpabet",
     "load": "loading",
     "read_columns": "io.tags.columns",
     "read_lexicon": "io.lexicons.lexicon",

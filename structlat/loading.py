@@ -28,7 +28,8 @@ def load(path: PathLike) -> "Estimator[Any]":
     Loading runs no code from the file.
 
     Args:
-        path: The model file, or "english" or "universal" for a ready aligner.
+        path: The model file, or a ready model's name: "english-g2p", or "english" or "universal"
+            for an aligner.
 
     Returns:
         A trained Tagger, G2P, Recognizer or Aligner. Its `task` says which.

@@ -68,8 +68,7 @@ FRONT_ENDS = {
 }
 
 _MODELS = Path(__file__).parent / "models"
-ENGLISH_G2P = _MODELS / "english-g2p.model"
-READY_MODELS = {name: _MODELS / f"{name}.model" for name in ("english", "universal")}
+READY_MODELS = {name: _MODELS / f"{name}.model" for name in ("english", "universal", "english-g2p")}
 
 
 @functools.cache

@@ -22,7 +22,7 @@ LAYERS = [
     {"executor", "metrics", "migrations", "pretrained", "search"},
     {"losses", "values"},
     {"loading"},
-    {"learn", "ctc", "guarantees"},
+    {"learn", "ctc", "guarantees", "text"},
     {"decode", "estimator"},
     {"sweeps"},
     DOMAINS,

@@ -25,7 +25,15 @@ def test_the_notice_has_an_entry_for_each_shipped_model():
 def test_the_notice_covers_each_corpus_that_the_builders_use():
     code = "".join(path.read_text("utf-8") for path in ROOT.glob("builders/**/*.py"))
     used = set(", ".join(re.findall(r"^from corpora import (.*)", code, re.M)).split(", "))
-    expected = {"an4", "asterisk", "cmudict", "excerpts80", "festvox_ru", "speechocean762"}
+    expected = {
+        "an4",
+        "asterisk",
+        "cmudict",
+        "excerpts80",
+        "festvox_ru",
+        "homographs",
+        "speechocean762",
+    }
     assert used == expected, (
         "the shipped models have other sources: bring NOTICE and this test up to date"
     )

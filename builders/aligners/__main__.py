@@ -10,8 +10,8 @@ from builders.aligners.batches import Batches
 from builders.aligners.network import Network, train
 from builders.aligners.speech import SILENCE, gather_speech
 from structlat import registry
-from structlat.speech.text import english
-from structlat.speech.text.phone_sets import as_ipa
+from structlat.speech.acoustic.phone_sets import as_ipa
+from structlat.text import english
 
 _FEWEST_TOKENS = 100  # of a phone, for `universal` to keep it
 

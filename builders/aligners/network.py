@@ -12,7 +12,7 @@ from builders.aligners.batches import SUBSTATES, Batches
 from structlat.ragged import Floats
 from structlat.speech.acoustic.network import CONTEXT, PhoneNetwork
 from structlat.speech.audio.front_ends import NETWORK_BANDS
-from structlat.speech.text import ipa
+from structlat.text import ipa
 
 _HIDDEN, _BOTTLENECK, _DILATIONS = 192, 48, (1, 2, 3)
 _REACH = CONTEXT + sum(_DILATIONS)

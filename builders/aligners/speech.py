@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from corpora import an4, asterisk, excerpts80, festvox_ru, speechocean762
 from structlat import Aligner, Recording
-from structlat.speech.text import ipa
-from structlat.speech.text.phone_sets import as_ipa, tie_stresses
+from structlat.speech.acoustic.phone_sets import as_ipa, tie_stresses
+from structlat.text import ipa
 
 SILENCE = ""
 _CLOSURE = 0.12  # seconds; a shorter pause beside a stop is part of that stop

@@ -12,13 +12,13 @@ from recipes.transcript_errors.spoiling import Spoiled
 from recipes.word_edges import english
 from structlat import InputError
 from structlat.io.transcription.typed import TypedText
+from structlat.speech.acoustic.phone_sets import PhoneNumbers
 from structlat.speech.align.graph import Latitude
 from structlat.speech.align.parts import PartAligner
 from structlat.speech.align.pipeline import cut_up
 from structlat.speech.align.speakers import Scorers
 from structlat.speech.align.utterance import Utterance
 from structlat.speech.options import make_reader
-from structlat.speech.text.phone_sets import PhoneNumbers
 
 _TOGETHER = 150  # recordings, of whole speakers
 

@@ -21,12 +21,21 @@ from structlat.cli.understood import EXAMPLES, Understood
 from structlat.errors import HeldWarning, InputError, StructlatError, collected_warnings, warn
 from structlat.executor import Executor
 from structlat.g2p.defaults import CERTIFIED_LOSSES, EFFORTS, LOSSES
-from structlat.io.lexicons.lexicon import LexiconOptions, entries_of, read_words
-from structlat.io.text import name_of
+from structlat.io.lexicons.lexicon import (
+    Lexicon,
+    LexiconOptions,
+    entries_of,
+    read_lexicon,
+    read_words,
+)
+from structlat.io.lexicons.lexicon_forms import CheckedLexicon, as_lexicon
+from structlat.io.text import name_of, read_blocks
 from structlat.limits import MAX_K_BEST
 from structlat.metrics.edits import compare_each, pronunciation_rates
 from structlat.metrics.figures import PRONUNCIATION_RATES
 from structlat.parallel import batched
+from structlat.text.arpabet import arpabet_to_ipa, check_arpabet
+from structlat.text.spelling_out import check_language
 
 if TYPE_CHECKING:
     from structlat.g2p.estimator import G2P
@@ -60,41 +69,79 @@ def _probability(value: float) -> str:
     return f"{min(max(value, 1e-4), 1 - 1e-4):.4f}"
 
 
+class Pronouncing(NamedTuple):
+    """The flags of `predict` that say what to print for a word or a line."""
+
+    nbest: int | None
+    probabilities: bool
+    text: bool
+    ipa: bool
+    language: str | None
+
+
+def _list_words(
+    model: "G2P", lexicon: Lexicon | None, wanted: Pronouncing, words: list[str]
+) -> list[str]:
+    write = arpabet_to_ipa if wanted.ipa else " ".join
+    if wanted.probabilities:
+        ranked = model.predict_nbest(words, wanted.nbest or 1, probabilities=True, lexicon=lexicon)
+        for word, results in zip(words, ranked, strict=True):
+            if not any(phones for phones, _ in results):
+                warn(f"left out {word!r}, for which the model has no phones")
+        return [
+            f"{word}\t{_probability(value)}\t{write(phones)}"
+            for word, results in zip(words, ranked, strict=True)
+            for phones, value in results
+            if phones
+        ]
+    if wanted.nbest is None:
+        columns: list[Iterable[str]] = [words, map(write, model.predict(words, lexicon=lexicon))]
+        if model.guarantee_ and model.guarantee_.acceptance:
+            columns.append(["accepted" if is_so else "check" for is_so in model.accepts(words)])
+        return list(map("\t".join, zip(*columns, strict=True)))
+    ranked = model.predict_nbest(words, wanted.nbest, lexicon=lexicon)
+    return [
+        f"{word}\t{write(phones)}\t{score:.4f}"
+        for word, results in zip(words, ranked, strict=True)
+        for phones, score in results
+    ]
+
+
+def _set_prediction(model: "G2P", search: str | None, known_words: bool | None) -> None:
+    known = model.known_words if known_words is None else known_words
+    model.set_params(search=search or model.search, known_words=known)
+
+
 def predict(
     model: "G2P",
     source: str,
     *,
     executor: Executor,
-    nbest: int | None,
-    probabilities: bool,
+    wanted: Pronouncing,
+    lexicon: str | None,
+    known_words: bool | None,
     search: str | None,
     encoding: str | None,
 ) -> None:
-    model.set_params(search=search or model.search)
+    _set_prediction(model, search, known_words)
+    if wanted.text:
+        options.refuse_flags(["nbest", "probabilities"], "with --text")
+    else:
+        options.refuse_flags(["language"], "without --text")
+    if wanted.ipa:
+        check_arpabet(model.phones_)
+    if wanted.language is not None:
+        check_language(wanted.language)
+    given = None
+    if lexicon is not None:
+        given = CheckedLexicon(as_lexicon(read_lexicon(lexicon, encoding=encoding)))
 
-    def lines_of(words: list[str]) -> list[str]:
-        if probabilities:
-            ranked = model.predict_nbest(words, nbest or 1, probabilities=True)
-            for word, results in zip(words, ranked, strict=True):
-                if not any(phones for phones, _ in results):
-                    warn(f"left out {word!r}, for which the model has no phones")
-            return [
-                f"{word}\t{_probability(value)}\t{' '.join(phones)}"
-                for word, results in zip(words, ranked, strict=True)
-                for phones, value in results
-                if phones
-            ]
-        if nbest is None:
-            pronunciations = map(" ".join, model.predict(words))
-            columns: list[Iterable[str]] = [words, pronunciations]
-            if model.guarantee_ and model.guarantee_.acceptance:
-                columns.append(["accepted" if is_so else "check" for is_so in model.accepts(words)])
-            return list(map("\t".join, zip(*columns, strict=True)))
-        return [
-            f"{word}\t{' '.join(phones)}\t{score:.4f}"
-            for word, results in zip(words, model.predict_nbest(words, nbest), strict=True)
-            for phones, score in results
-        ]
+    def lines_of(items: list[str]) -> list[str]:
+        if wanted.text:
+            return model.predict_text(
+                items, lexicon=given, language=wanted.language, ipa=wanted.ipa
+            )
+        return _list_words(model, given, wanted, items)
 
     def predict_batch(words: list[str]) -> list[_Predicted | InputError]:
         try:
@@ -106,12 +153,16 @@ def predict(
         # One word must not cost the others their output.
         return [result for word in words for result in predict_batch([word])]
 
-    if nbest is not None:
-        check_count("k", nbest, 1, MAX_K_BEST)
-    failures, done, reported = Failures("words"), 0, set[str]()
-    size = 16 if model.search == "exact" else max(1024 // (nbest or 1), 1)
-    blocks = read_words(source, encoding, failures)
-    batches = (batch for words in blocks for batch in batched(words, size))
+    if wanted.nbest is not None:
+        check_count("k", wanted.nbest, 1, MAX_K_BEST)
+    failures, done, reported = Failures("lines" if wanted.text else "words"), 0, set[str]()
+    size = 16 if model.search == "exact" else max(1024 // (wanted.nbest or 1), 1)
+    batches: Iterable[list[str]]
+    if wanted.text:
+        batches = ([line for _, line in block.lines()] for block in read_blocks(source, encoding))
+    else:
+        blocks = read_words(source, encoding, failures)
+        batches = (batch for words in blocks for batch in batched(words, size))
     for predicted in chain.from_iterable(executor.map(predict_batch, batches)):
         if isinstance(predicted, InputError):
             failures(predicted)
@@ -125,17 +176,30 @@ def predict(
     failures.finish(done)
 
 
-def evaluate(model: "G2P", data: str, *, search: str | None, reading: LexiconOptions) -> Outcome:
+def evaluate(
+    model: "G2P",
+    data: str,
+    *,
+    search: str | None,
+    known_words: bool | None,
+    reading: LexiconOptions,
+) -> Outcome:
+    _set_prediction(model, search, known_words)
     lexicon = reading.read(data)
-    predicted = model.set_params(search=search or model.search).predict(lexicon)
-    compared = list(compare_each(zip(lexicon.values(), predicted, strict=True)))
-    result = pronunciation_rates(compared)
+    compared = list(compare_each(zip(lexicon.values(), model.predict(lexicon), strict=True)))
+    known = sum(map(bool, model.look_up(lexicon)))
+    result = pronunciation_rates(compared) | {"known_words": known}
     words = f"WER {result['wer']:.2%} ({result['wrong_words']} of {result['words']} words)"
-    lines = [words, *error_lines(result, "PER")]
+    lines = [words, *error_lines(result, "PER"), f"known words: {known} of {len(lexicon)}"]
+    if known:
+        lines[-1] += ", which came from the model's own lexicon and do not test its guesses"
     return Outcome(result, lines, list(lexicon), compared, tested=PRONUNCIATION_RATES)
 
 
-def read_held_out(model: "G2P", data: str, *, reading: LexiconOptions) -> HeldOut:
+def read_held_out(
+    model: "G2P", data: str, *, known_words: bool | None = None, reading: LexiconOptions
+) -> HeldOut:
+    _set_prediction(model, None, known_words)
     return HeldOut(model, reading.read(data))
 
 
@@ -169,6 +233,12 @@ COMMANDS = TaskCommands(
         LOSSES.names,
         options.lexicon_reading,
         options.stacking,
+        options.max_size,
+        click.option(
+            "--known-words/--no-known-words",
+            default=True,
+            help="Keep the lexicon's own pronunciations in the model.",
+        ),
         click.option(
             "--effort",
             type=click.Choice(EFFORTS),

@@ -25,10 +25,17 @@ from structlat.extras import optional
 from structlat.io.models.model_file import damaged, read_model
 from structlat.loading import find_model_file, load
 
-_search = click.option(
-    "--search",
-    type=click.Choice(["beam", "exact"]),
-    help="How a G2P model searches.  [default: beam]",
+_search = options.combined(
+    click.option(
+        "--search",
+        type=click.Choice(["beam", "exact"]),
+        help="How a G2P model searches.  [default: beam]",
+    ),
+    click.option(
+        "--known-words/--no-known-words",
+        default=None,
+        help="Whether a G2P model gives its own lexicon's pronunciations.  [default: it does]",
+    ),
 )
 _noisy = click.option(
     "--noisy",
@@ -143,8 +150,13 @@ _certify.add_command(certify_model_command(partial(_run, "read_held_out"), _held
     "--probabilities", is_flag=True, help="For G2P, print a lexicon: word, probability, phones."
 )
 @click.option(
-    "--text", is_flag=True, help="Read INPUT as one raw text, and print its spans as JSON."
+    "--text",
+    is_flag=True,
+    help="INPUT is raw text. A tagger prints its spans as JSON, and G2P the phones of each line.",
 )
+@click.option("--ipa", is_flag=True, help="For G2P, write ARPAbet in IPA.")
+@click.option("--lexicon", metavar="FILE", help="For G2P, pronunciations that come first.")
+@click.option("--language", metavar="CODE", help="For G2P's --text, the language of its numbers.")
 @click.option(
     "--lines", is_flag=True, help="Read each line as a raw text, and print its spans as JSON."
 )
@@ -158,7 +170,10 @@ _certify.add_command(certify_model_command(partial(_run, "read_held_out"), _held
     _threshold, _encoder, _search, _noisy, options.file_format, options.text_key, _running
 )
 def predict(model: str, source: str, **flags: Any) -> None:
-    """Print a model's output for INPUT, which may be - for standard input."""
+    """Print a model's output for INPUT, which may be - for standard input.
+
+    MODEL may be `english-g2p`, which pronounces English and needs no training.
+    """
     _run("predict", model, source, flags)
 
 

@@ -29,7 +29,7 @@ def modifiers_of(phone: str) -> str:
     return "".join(c for c in parts if unicodedata.category(c) not in ("Ll", "Lu", "Lo"))
 
 
-def _lower(letter: str) -> str:
+def lower_letter(letter: str) -> str:
     return letter.lower()[0]
 
 
@@ -66,13 +66,13 @@ class Alphabet:
         if not self.phones:
             self.cased = any(map(str.isupper, written)) and any(map(str.islower, written))
             self.mark = _find_word_mark(pronunciations)
-        self.letters += sorted(set(map(_lower, written)) - set(self.letters))
+        self.letters += sorted(set(map(lower_letter, written)) - set(self.letters))
         phone_of = {letters_of(p): p for p in sorted({p for ps in pronunciations for p in ps})}
         self.phones += [
             phone_of[p] for p in sorted(set(phone_of) - set(map(letters_of, self.phones)))
         ]
 
-        spelled, count = self._encode_letters(words)[0], len(self.letters)
+        spelled, count = self.encode_letters(words)[0], len(self.letters)
         classes = clusters.classes(spelled, count, _CLASSES)
         facts = np.stack([classes, clusters.vowels(spelled, count)], 1)
         facts[EDGE] = _CLASSES, 2
@@ -102,7 +102,7 @@ class Alphabet:
         """Return a reading with its base letters taken out: vowel or not, and the modifiers."""
         return tuple((int(self.phone_facts[p, 0]), modifiers_of(self.phones[p])) for p in reading)
 
-    def _encode_letters(self, words: Sequence[str]) -> tuple[Ragged, Bools, dict[str, str]]:
+    def encode_letters(self, words: Sequence[str]) -> tuple[Ragged, Bools, dict[str, str]]:
         """Return the known letters, last first; which of them are capitals; and the unknown."""
         spelled = words if "".join(words).isascii() else list(map(letters_of, words))
         backward = code_points("".join(reversed(spelled)))[::-1]
@@ -110,7 +110,7 @@ class Alphabet:
         where = (np.cumsum(seen > 0) - 1)[backward]
         written = [chr(point) for point in points]
         number = {letter: i for i, letter in enumerate(self.letters)}
-        numbers = np.array([number.get(_lower(c), -1) for c in written], np.int32)
+        numbers = np.array([number.get(lower_letter(c), -1) for c in written], np.int32)
         capital = np.array([self.cased and c.isupper() for c in written], bool)[where]
         rows = Ragged(numbers[where], offsets_of(list(map(len, spelled))))
         known = rows.values >= 0
@@ -125,10 +125,10 @@ class Alphabet:
         return Ragged(rows.values[known], offsets_of(known)[rows.offsets]), capital[known], unseen
 
     def knows(self, letter: str) -> bool:
-        return _lower(letter) in self.letters
+        return lower_letter(letter) in self.letters
 
     def encode_words(self, words: Sequence[str]) -> Spellings:
-        rows, capital, unseen = self._encode_letters(words)
+        rows, capital, unseen = self.encode_letters(words)
         ends = rows.offsets[1:]
         rows = Ragged(np.insert(rows.values, ends, EDGE), rows.offsets + np.arange(len(words) + 1))
         letters, word_index, place = rows.values, rows.row_indices(), np.arange(len(rows.values))

@@ -26,17 +26,35 @@ class Tuning(NamedTuple):
     training_beam: Beam
     prediction_margin: float  # times the loss's scale
     negligible: float  # a model drops the weights below this share of their mean size
+    pruning: Stage  # before each round of pruning to a size, and after the last
+    pruned: TunedStages  # and then these
 
 
 _WARM = Stage("hinge", 1, "arow", 0.12, tolerance=0.03)
 _FINAL = Stage("probit", 3, "arow", 0.12, loss_scale=1.15, noise=0.25, tolerance=0.03)
-LARGE = Tuning(TunedStages(_WARM, _FINAL, gradient_rate=0.1), Beam(1.0, 5), 0.8, 0.5)
+# A pruned model cannot fit its lexicon, and does better by AdaGrad than by AROW's full steps.
+_PRUNED = Stage("ramp-both", 3, "adagrad", 0.07, tolerance=0.03)
+LARGE = Tuning(
+    TunedStages(_WARM, _FINAL, gradient_rate=0.1),
+    training_beam=Beam(1.0, 5),
+    prediction_margin=0.8,
+    negligible=0.5,
+    pruning=replace(_WARM, rate=0.3),
+    pruned=TunedStages(None, _PRUNED, gradient_rate=0.1),
+)
 
 # Below this many letters, training can afford more and smaller steps, and a second run.
 SMALL_LEXICON = 200_000
 _SMALL_WARM = replace(_WARM, epochs=5, rate=0.05)
 _SMALL_FINAL = replace(_FINAL, epochs=6, rate=0.05, loss_scale=1.0)
-SMALL = Tuning(TunedStages(_SMALL_WARM, _SMALL_FINAL, gradient_rate=0.1), Beam(1.5, 5), 2.0, 0.1)
+SMALL = Tuning(
+    TunedStages(_SMALL_WARM, _SMALL_FINAL, gradient_rate=0.1),
+    training_beam=Beam(1.5, 5),
+    prediction_margin=2.0,
+    negligible=0.1,
+    pruning=replace(_SMALL_WARM, epochs=3),
+    pruned=TunedStages(None, _SMALL_FINAL, gradient_rate=0.1),
+)
 
 STACKING = TunedStacking(
     Stage("ramp-both", 3, "adagrad", 0.05, loss_scale=0.5), folds=3, enough=2000
@@ -52,7 +70,7 @@ PROOFREADING_FOLDS = 4
 
 EXACT = Beam(np.inf, 1)
 REFERENCES_ONLY = Beam(-1.0, 1)
-WIDE_TRAINING_BEAM = Beam(8.0, 16)
+WIDE_TRAINING_BEAM, WIDE_PREDICTION_MARGIN = Beam(8.0, 16), 10.0
 PREDICTION_WIDTH = 32
 
 

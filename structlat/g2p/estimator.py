@@ -11,6 +11,7 @@ from structlat.arguments import as_list, check_count
 from structlat.errors import StructlatError
 from structlat.estimator import Estimator
 from structlat.g2p.options import G2POptions, decoding_for
+from structlat.g2p.pronouncer import Pronouncer
 from structlat.g2p.pronouncing import AlignedWord, G2PModel, JudgedEntry
 from structlat.guarantees.evidence import Evidence, Measure, Outputs
 from structlat.io.lexicons.lexicon import entries_of
@@ -48,6 +49,9 @@ class G2P(G2POptions, Estimator[G2PModel]):
         effort: "normal"; or "high", to have two small networks rescore the best candidates. That
             is more accurate and far slower, and training it needs the `torch` extra.
         search: "beam", or "exact" for the lattice of all paths.
+        known_words: Whether the model keeps its lexicon's own pronunciations, and gives them for
+            those words. Set it to False on a trained model to see what the weights alone say.
+        max_size: The most bytes that the model's file may have: a number, or text such as "2MB".
 
     It also takes the options of every task, which docs/training.md lists.
 
@@ -84,22 +88,87 @@ class G2P(G2POptions, Estimator[G2PModel]):
 
         lexicon = as_lexicon(words, pronunciations)
         dev_lexicon = None if dev is None else as_lexicon(dev)
-        trained = train_g2p(
-            self, lexicon, dev_lexicon, initial_model(init := open_initial(init), self)
-        )
-        return self._keep(trained, [*lexicon, *(dev_lexicon or ())], init)
+        init, keys = open_initial(init), [*lexicon, *(dev_lexicon or ())]
+        start = initial_model(init, self)
+        trained = train_g2p(self, lexicon, dev_lexicon, start, self._budget(keys, init))
+        return self._keep(trained, keys, init)
 
-    def predict(self, words: Iterable[str]) -> list[list[str]]:
+    def _pronouncer(self, lexicon: LexiconLike | None = None) -> Pronouncer:
+        given = {} if lexicon is None else as_lexicon(lexicon)
+        return Pronouncer(self._model, decoding_for(self), given, self.known_words)
+
+    @property
+    def phones_(self) -> list[str]:
+        """The phones that the model knows."""
+        return list(self._model.transducer.alphabet.phones)
+
+    def predict(
+        self, words: Iterable[str], *, lexicon: LexiconLike | None = None
+    ) -> list[list[str]]:
         """Return the best pronunciation of each word, as a list of phones.
 
         Args:
             words: A list of words. A letter that training never saw gives no phones, and is named
                 in a warning.
+            lexicon: Pronunciations of your own, as `fit` takes them. They come first, then those of
+                the model's own lexicon, and then its guesses.
         """
-        return Predictions(self._model.predict(as_words(words), decoding_for(self)))
+        return Predictions(self._pronouncer(lexicon).predict(as_words(words)))
+
+    def look_up(self, words: Iterable[str]) -> list[list[list[str]]]:
+        """Return each word's pronunciations in the model's own lexicon. Other words have none.
+
+        A model with a tight `max_size` keeps only the words that its weights get wrong.
+        """
+        return list(map(self._pronouncer().look_up, as_words(words)))
+
+    def predict_text(
+        self,
+        texts: Iterable[str],
+        *,
+        lexicon: LexiconLike | None = None,
+        language: str | None = None,
+        ipa: bool = False,
+    ) -> list[str]:
+        """Pronounce running text, and keep its punctuation.
+
+        Args:
+            texts: A list of texts, such as sentences or paragraphs.
+            lexicon: As for `predict`.
+            language: The language in which to read numbers, such as "de". The default is English
+                for a model of English, and otherwise numbers are not read.
+            ipa: Whether to write the ARPAbet phones in IPA.
+
+        Returns:
+            A line for each text, with " | " between its words and marks. In IPA, the line is
+            spaced as the text is.
+
+        Example:
+            >>> import structlat
+            >>> structlat.load("english-g2p").predict_text(["I read it for $5."], ipa=True)
+            ['ˈaɪ ˈɹɛd ˈɪt ˈfɔɹ ˈfaɪv ˈdɑlɚz.']
+        """
+        from structlat.g2p.running_text import TextPronouncer
+        from structlat.text.arpabet import check_arpabet
+        from structlat.text.spelling_out import check_language
+
+        given = as_list(texts, "texts")
+        if odd := [text for text in given if not isinstance(text, str)]:
+            raise StructlatError(f"a text must be a string, not {odd[0]!r:.60}")
+        if ipa:
+            check_arpabet(self.phones_)
+        if language is not None:
+            check_language(language)
+        pronouncer = self._pronouncer(lexicon)
+        return TextPronouncer(pronouncer, language or self._model.language, ipa).pronounce(given)
 
     def predict_nbest(
-        self, words: Iterable[str], k: int, *, probabilities: bool = False
+        self,
+        words: Iterable[str],
+        k: int,
+        *,
+        probabilities: bool = False,
+        lexicon: LexiconLike | None = None,
     ) -> list[list[tuple[list[str], float]]]:
         """Return the k best distinct pronunciations of each word.
 
@@ -107,14 +176,16 @@ class G2P(G2POptions, Estimator[G2PModel]):
             words: A list of words.
             k: The most pronunciations to give for a word.
             probabilities: Whether to give the probability that each is right, in place of its
-                score. The probabilities of one word add up to less than 1, since every candidate
-                may be wrong.
+                score. The probabilities of a word's guesses add up to less than 1, since every
+                candidate may be wrong. A listed word has only its entries, with equal shares.
+            lexicon: As for `predict`.
 
         Returns:
-            For each word, pairs (phones, score), best first. A score is not a log probability.
+            For each word, pairs (phones, score), best first. A score is not a log probability. A
+            word's listed pronunciations come first, with the score of the best guess.
         """
         check_count("k", k, 1, MAX_K_BEST)
-        return self._model.predict_nbest(as_words(words), k, probabilities, decoding_for(self))
+        return self._pronouncer(lexicon).predict_nbest(as_words(words), k, probabilities)
 
     def accepts(self, words: Iterable[str]) -> list[bool]:
         """Say of each word whether its predicted pronunciation may go unchecked.
@@ -129,8 +200,11 @@ class G2P(G2POptions, Estimator[G2PModel]):
     def _predict_with_confidences(self, words: list[str]) -> tuple[list[list[str]], list[float]]:
         """A wider beam lists the rivals. If it finds a better first, the prediction gets 0."""
         predicted, ranked = self.predict(words), self.predict_nbest(words, 1, probabilities=True)
-        pairs = zip(predicted, ranked, strict=True)
-        return predicted, [best[0][1] if best and best[0][0] == own else 0.0 for own, best in pairs]
+        rows = zip(predicted, ranked, self.look_up(words), strict=True)
+        return predicted, [
+            1.0 if listed else best[0][1] if best and best[0][0] == own else 0.0
+            for own, best, listed in rows
+        ]
 
     def least_likely(self, lexicon: LexiconLike, count: int) -> list[JudgedEntry]:
         """Find the new entries that are most worth checking for typing errors.
@@ -184,11 +258,13 @@ class G2P(G2POptions, Estimator[G2PModel]):
         Returns:
             `wer` and `per` as fractions; the counts `words` and `wrong_words`; and, of phones,
             `errors`, `substitutions`, `deletions`, `insertions` and `reference_length`. Each word
-            is compared with the closest of its pronunciations.
+            is compared with the closest of its pronunciations. `known_words` counts those that
+            came from the model's own lexicon.
         """
         lexicon = as_lexicon(words, pronunciations)
         rows = zip(lexicon.values(), self.predict(lexicon), strict=True)
-        return pronunciation_rates(compare_each(rows))
+        known = sum(map(bool, self.look_up(lexicon)))
+        return pronunciation_rates(compare_each(rows)) | {"known_words": known}
 
     def score(
         self, words: WordsLike, pronunciations: Iterable[Pronunciations] | None = None

@@ -1,5 +1,6 @@
 """Training G2P's linear model, and calibrating its probabilities."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -9,12 +10,15 @@ import numpy as np
 from structlat import losses
 from structlat.errors import note
 from structlat.g2p import defaults
+from structlat.g2p.alphabet import Spellings, modifiers_of
 from structlat.g2p.defaults import LIST_SIZE, PREDICTION_WIDTH, Beam, beam_for_k_best
 from structlat.g2p.inputs import is_small, report_skipped, scoring_loss, structure_of
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.options import G2POptions, decoding_for
 from structlat.g2p.probabilities import ListCalibration
 from structlat.g2p.pronouncing import G2PModel
+from structlat.g2p.pruning import PrunableG2P, with_shared_weights_for
+from structlat.g2p.sizing import Sizing
 from structlat.g2p.structure import ScoredWords, Transducer, with_beam
 from structlat.g2p.templates import letter_templates, template_array
 from structlat.g2p.weight_choice import compact_model, extend_model, find_ngram_paths
@@ -22,7 +26,7 @@ from structlat.io.lexicons.lexicon import Lexicon, entries_of
 from structlat.learn.folds import sample_examples
 from structlat.learn.planning import plan_stages
 from structlat.learn.surrogates import surrogate_named
-from structlat.learn.training import Run, calibrate, train
+from structlat.learn.training import Run, calibrate, train, train_for_pruning
 from structlat.learn.training_set import InMemory
 from structlat.parallel import index_blocks, thread_map
 from structlat.ragged import Bools, Floats, Ints
@@ -33,31 +37,102 @@ from structlat.values.trained import Trained
 def train_linear(
     options: G2POptions, lexicon: Lexicon, dev: Lexicon | None, start: G2PModel | None
 ) -> Trained[G2PModel]:
-    loss, small = defaults.LOSSES.resolve(options.loss), is_small(lexicon)
-    tuned, how = defaults.SMALL if small else defaults.LARGE, decoding_for(options)
+    tuned = _tuning_for(lexicon)
     stages = plan_stages(options, tuned.stages, stacks=options.effort == "high")
-    training_beam, margin = _choose_beams(stages, tuned)
-
-    model = start.transducer if start else TransducerModel(template_array(letter_templates(small)))
-    model, alignment = _extend(model, lexicon, options.jobs)
-    data = structure_of(model, lexicon, loss, how.unless_exact(training_beam))
-    prediction_beam = how.unless_exact(Beam(margin, PREDICTION_WIDTH))
-    for_scoring = replace(data, beam=prediction_beam, keep_references=False)
-    if isinstance(loss, losses.Hamming):
-        for_scoring = replace(for_scoring, loss=losses.Edit())
-        data = replace(data, alignment=np.maximum(alignment, 0))
-    batch_size = int(np.clip(data.size // 100, 1, 128))
-    examples = InMemory(data, model.weights, batch_size, small, for_scoring)
-    dev_data = held_out_structure(options, model, dev, margin) if dev else None
-    run = train(options, stages, examples, dev_data)
-    run, calibration = calibrate(run, partial(_fit_calibration, options))
-
-    paths, entries = None, entries_of(lexicon)
-    if not small and start is None:  # where the n-grams are many, and all of this lexicon
+    initial = start.transducer if start else _blank_model(lexicon)
+    training = _LinearTraining(options, lexicon, dev, initial, stages, _keeps_scale(stages))
+    trained, model, paths = training.train(training.blank), training.blank.transducer, None
+    if not is_small(lexicon) and start is None:  # the n-grams are many, and all of this lexicon
         with thread_map(options.jobs) as mapper:
-            paths = find_ngram_paths(model, [word for word, _ in entries], alignment, mapper)
-    model = compact_model(model, run.weights, tuned.negligible, paths)
-    return Trained(G2PModel(model, margin, len(entries), calibration), run.history, run.interrupted)
+            paths = find_ngram_paths(model, training.spellings, training.alignment, mapper)
+    model = compact_model(model, trained.model.weights, tuned.negligible, paths)
+    return replace(trained, model=replace(trained.model, transducer=model))
+
+
+def train_to_size(
+    options: G2POptions,
+    lexicon: Lexicon,
+    dev: Lexicon | None,
+    start: G2PModel | None,
+    plan_sizing: Callable[[G2PModel], Sizing],
+    size: int,
+) -> Trained[G2PModel]:
+    """`plan_sizing` takes the model before it is trained."""
+    tuned = _tuning_for(lexicon)
+    # AdaGrad's first steps would be too large without the counts that this stage gathers.
+    stages = [*([] if options.stages else [tuned.pruning]), *plan_stages(options, tuned.pruned)]
+    initial = with_shared_weights_for(start.transducer if start else _blank_model(lexicon), size)
+    keeps_scale = all(surrogate_named(stage.surrogate).has_margin for stage in stages)
+    training = _LinearTraining(options, lexicon, dev, initial, stages, keeps_scale)
+    sizing = plan_sizing(training.blank)
+    with thread_map(options.jobs) as mapper:
+        whole = PrunableG2P.of(sizing.blank, training.spellings, training.alignment, mapper)
+    pruned = sizing.prune(training.retrain(training.retrain(whole)), training.retrain)
+    trained = training.train(pruned.g2p)
+    return sizing.finish(replace(pruned, g2p=trained.model), trained)
+
+
+def _tuning_for(lexicon: Lexicon) -> defaults.Tuning:
+    return defaults.SMALL if is_small(lexicon) else defaults.LARGE
+
+
+def _blank_model(lexicon: Lexicon) -> TransducerModel:
+    phones = set(chain.from_iterable(chain.from_iterable(lexicon.values())))
+    templates = letter_templates(is_small(lexicon), any(map(modifiers_of, phones)))
+    return TransducerModel(template_array(templates))
+
+
+class _LinearTraining:
+    """An aligned lexicon, and the plan for training any model that has its readings."""
+
+    def __init__(
+        self,
+        options: G2POptions,
+        lexicon: Lexicon,
+        dev: Lexicon | None,
+        start: TransducerModel,
+        stages: list[Stage],
+        keeps_scale: bool,
+    ) -> None:
+        """If the stages do not keep the scores to the scale of the loss, the beams must be wide."""
+        self._options, self._dev, self._stages = options, dev, stages
+        self._is_small, self._tuned = is_small(lexicon), _tuning_for(lexicon)
+        self._beam, margin = defaults.WIDE_TRAINING_BEAM, defaults.WIDE_PREDICTION_MARGIN
+        if keeps_scale:
+            self._beam = self._tuned.training_beam
+            margin = self._tuned.prediction_margin * max(stage.loss_scale for stage in stages)
+        loss = defaults.LOSSES.resolve(options.loss)
+        model, self.spellings, self.alignment = _extend(start, lexicon, options.jobs)
+        self.blank = G2PModel(model, margin, len(self.spellings.spans) - 1)
+        self._data = structure_of(model, lexicon, loss, self._beam)
+
+    def _examples(self, g2p: G2PModel, beam: Beam) -> InMemory:
+        model, how = g2p.transducer, decoding_for(self._options)
+        data = replace(self._data, machine=model.machine, dimension=len(model.weights))
+        data = replace(data, beam=how.unless_exact(beam))
+        prediction_beam = how.unless_exact(Beam(g2p.beam_margin, PREDICTION_WIDTH))
+        for_scoring = replace(data, beam=prediction_beam, keep_references=False)
+        if isinstance(data.loss, losses.Hamming):
+            for_scoring = replace(for_scoring, loss=losses.Edit())
+            data = replace(data, alignment=np.maximum(self.alignment, 0))
+        batch_size = int(np.clip(data.size // 100, 1, 128))
+        return InMemory(data, model.weights, batch_size, self._is_small, for_scoring)
+
+    def retrain(self, candidate: PrunableG2P) -> PrunableG2P:
+        examples, stage = (
+            self._examples(candidate.g2p, self._tuned.training_beam),
+            self._tuned.pruning,
+        )
+        weights = train_for_pruning(self._options, self._stages, examples, bool(self._dev), stage)
+        return candidate.with_weights(weights)
+
+    def train(self, g2p: G2PModel) -> Trained[G2PModel]:
+        options, model, dev = self._options, g2p.transducer, self._dev
+        dev_data = held_out_structure(options, model, dev, g2p.beam_margin) if dev else None
+        run = train(options, self._stages, self._examples(g2p, self._beam), dev_data)
+        run, calibration = calibrate(run, partial(_fit_calibration, options))
+        g2p = replace(g2p, transducer=replace(model, weights=run.weights), calibration=calibration)
+        return Trained(g2p, run.history, run.interrupted)
 
 
 def held_out_structure(
@@ -69,27 +144,24 @@ def held_out_structure(
     return replace(data, keep_references=False)
 
 
-def _choose_beams(stages: list[Stage], tuned: defaults.Tuning) -> tuple[Beam, float]:
-    """Return the beam for training, and the margin of the beam for prediction."""
-    # AROW holds scores to the scale of the loss, and tiny steps keep them there. Other
-    # optimisers spread them wider.
-    if all(s.optimiser == "arow" or surrogate_named(s.surrogate).high_variance for s in stages):
-        return tuned.training_beam, tuned.prediction_margin * max(s.loss_scale for s in stages)
-    return defaults.WIDE_TRAINING_BEAM, 10.0
+def _keeps_scale(stages: list[Stage]) -> bool:
+    """AROW holds scores to the scale of the loss, and tiny steps keep them there."""
+    return all(s.optimiser == "arow" or surrogate_named(s.surrogate).high_variance for s in stages)
 
 
-def _extend(start: TransducerModel, lexicon: Lexicon, jobs: int) -> tuple[TransducerModel, Ints]:
+def _extend(
+    start: TransducerModel, lexicon: Lexicon, jobs: int
+) -> tuple[TransducerModel, Spellings, Ints]:
     """Call `extend_model`, and warn of the entries that found no room."""
     note(f"Aligning {len(lexicon):,} words.")
     entries = entries_of(lexicon)
     words, pronunciations = zip(*entries, strict=True)
     with thread_map(jobs) as mapper:
-        model, alignment = extend_model(start, words, pronunciations, mapper)
+        model, spellings, alignment = extend_model(start, words, pronunciations, mapper)
     if alignment.min() < 0:
-        entry_of_letter = model.alphabet.encode_words(words).letters.row_indices()
-        lost = [entries[i] for i in np.unique(entry_of_letter[alignment < 0])]
+        lost = [entries[i] for i in np.unique(spellings.letters.row_indices()[alignment < 0])]
         report_skipped(lost, "a letter of theirs has too many readings")
-    return model, alignment
+    return model, spellings, alignment
 
 
 def _fit_calibration(options: G2POptions, run: Run) -> ListCalibration | None:

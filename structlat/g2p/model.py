@@ -1,7 +1,7 @@
 """What G2P learns from a lexicon: its alphabet, candidate readings, features and weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -54,6 +54,10 @@ class TransducerModel:
             longest_order=int(self.templates[:, ORDER].max()),
             sounds_seen=sounds,
         )
+
+    def without_weights(self) -> "TransducerModel":
+        blank = TransducerModel(self.templates)
+        return replace(self, table=blank.table, weights=np.zeros(self.shared_size, np.float32))
 
     def references(self, pronunciations: Sequence[Sequence[Sequence[str]]]) -> Ragged:
         """Return each word's pronunciations in the form that the edit kernels take."""

@@ -15,6 +15,8 @@ class G2POptions(StackingOptions):
     loss: str | losses.Loss[Hashable] | losses.LossFunction | None = None
     effort: str = "normal"
     search: str = "beam"
+    known_words: bool = True
+    max_size: int | str | None = None
 
 
 def decoding_for(options: G2POptions) -> Decoding:

@@ -1,9 +1,10 @@
 """A trained G2P model: it predicts, aligns, judges a lexicon's entries, and is saved."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from structlat.g2p.defaults import (
     Beam,
     beam_for_k_best,
 )
+from structlat.g2p.homographs import Homographs
+from structlat.g2p.known_words import KnownWords
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.probabilities import ListCalibration
 from structlat.g2p.rescoring import Rescorer
@@ -27,6 +30,9 @@ from structlat.io.lexicons.lexicon import Entry
 from structlat.io.models.model_file import Contents, require
 from structlat.parallel import index_blocks, slices
 from structlat.ragged import Floats, Ints, Ragged
+
+if TYPE_CHECKING:
+    from structlat.g2p.running_text import Reading
 
 Result = TypeVar("Result")
 AlignedWord = list[tuple[str, list[str]]]  # each character with its phones
@@ -53,6 +59,14 @@ class G2PModel:
     entry_count: int  # of its training lexicon
     calibration: ListCalibration | None = None
     rescorer: Rescorer | None = None  # at high effort
+    known: KnownWords | None = None  # which the methods here never consult
+    language: str | None = None  # in which running text's numbers are read
+    homographs: Homographs | None = None
+
+    @cached_property
+    def recent_text(self) -> "dict[Hashable, dict[str, Reading]]":
+        """What running text has read of late, for each way of reading it."""
+        return {}
 
     @property
     def weights(self) -> Floats:
@@ -216,6 +230,15 @@ class G2PModel:
         rescorer, networks = self.rescorer.to_contents() if self.rescorer else (None, {})
         header |= {"summary": summary, "margin": self.beam_margin}
         header |= {"calibration": self.calibration, "rescorer": rescorer}
+        header["language"], summary["known_words"] = (
+            self.language,
+            self.known.word_count if self.known else 0,
+        )
+        if self.known:
+            header["known"], own = self.known.to_contents()
+            arrays |= own
+        if self.homographs:
+            header["homographs"] = vars(self.homographs)
         return Contents(header, arrays | networks)
 
     @classmethod
@@ -229,4 +252,10 @@ class G2PModel:
             own = Contents(header["rescorer"], contents.arrays)
             rescorer = Rescorer.from_contents(own, transducer)
         margin, entries = abs(float(header["margin"])), header["summary"]["entries"]
-        return cls(transducer, margin, entries, calibration, rescorer)
+        known = homographs = None
+        if "known" in header:
+            known = KnownWords.from_contents(Contents(header["known"], contents.arrays), transducer)
+        if "homographs" in header:
+            homographs = Homographs.from_dict(header["homographs"])
+        language = header.get("language") and str(header["language"])
+        return cls(transducer, margin, entries, calibration, rescorer, known, language, homographs)

@@ -41,6 +41,7 @@ from structlat.search.k_best import Judge, KBestLists, or_reference
 from structlat.search.structure import Answer, Directions, Noise, Structure, Subset
 
 _SEARCH_BUDGET = 4000  # nodes, for a loss between whole strings
+_MOST_CACHED, _SHORTEST_PERIOD = 1 << 21, 1 << 15  # draws of noise
 _NEGLIGIBLE = 1e-5  # marginals below this give no gradient
 
 
@@ -74,6 +75,11 @@ class Transducer:
     @property
     def size(self) -> int:
         return len(self.spellings.spans) - 1
+
+    @property
+    def noise_period(self) -> int:
+        is_large = self.dimension > _MOST_CACHED and self.machine.shared_size >= _SHORTEST_PERIOD
+        return self.machine.shared_size if is_large else self.dimension
 
     def loss_limits(self) -> Ints:
         """Return the length of each word's shortest reference."""

@@ -44,25 +44,30 @@ def _shared(
 BARE_LETTER = _row(LETTER, 0, 0)
 
 
-def letter_templates(small: bool) -> list[LetterTemplate]:
+def letter_templates(small: bool, has_modifiers: bool = True) -> list[LetterTemplate]:
     """Return the default templates. Only a small lexicon gains from wide windows and classes.
 
-    It does have the words to show how their ends decide which vowels are stressed.
+    It does have the words to show how their ends decide which vowels are stressed. A large
+    lexicon without stress, tone or length gains nothing from what predicts those.
     """
-    windows = [(low, high) for low in range(-4, 1) for high in range(5) if high - low <= 5]
+    reach = 5 if small else 4
+    windows = [(low, high) for low in range(-4, 1) for high in range(5) if high - low <= reach]
     widest = [(0, 5), (-1, 5), (-2, 4), (-3, 3)] if small else []
     of_classes = [(-1, 0), (0, 1), (-1, 1), (-2, 2)] if small else []
     with_last_vowel = [LETTER] if small else [LETTER, ENDING, BEGINNING]
     neighbours = [(-1, -1), (1, 1), (-2, -1), (1, 2)]
+    of_modifiers = [
+        *(_shared(MODIFIERS, LETTER, *span) for span in neighbours),
+        _shared(MODIFIERS, VOWEL, -2, 2),
+        _shared(MODIFIERS, SYLLABLE, 0, 0),
+    ]
     return [
         *(_row(LETTER, *span) for span in windows + widest),
         *(_row(STEM, low, low) for low in (0, -1, -2, -3)),
         *(_row(CLASS, *span) for span in of_classes),
         *(_row(VOWEL, *span) for span in [(-1, 1), (-2, 2), (-3, 0), (0, 3), (-4, 1), (-1, 4)]),
         *(_row(view, 0, 0) for view in (CASE, ENDING, BEGINNING, SYLLABLE, NEXT_VOWEL)),
-        *(_shared(MODIFIERS, LETTER, *span) for span in neighbours),
-        _shared(MODIFIERS, VOWEL, -2, 2),
-        _shared(MODIFIERS, SYLLABLE, 0, 0),
+        *(of_modifiers if small or has_modifiers else ()),
         _shared(LAST, LETTER, 1, 1),
         _shared(FIRST, LETTER, -1, -1),
         _shared(FIRST, NEXT_VOWEL, 0, 0),

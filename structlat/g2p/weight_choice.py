@@ -28,11 +28,11 @@ def extend_model(
     words: Sequence[str],
     pronunciations: Sequence[Sequence[str]],
     mapper: Map = map,
-) -> tuple[TransducerModel, Ints]:
+) -> tuple[TransducerModel, Spellings, Ints]:
     """Return a model that keeps the weights of `start` and has room for the given entries.
 
-    Also return a first alignment: a slot for each letter of `encode_words(words)`, or -1 for
-    a reading that its letter had no slot left for.
+    Also return the encoded words, and a first alignment: a slot for each of their letters, or -1
+    for a reading that its letter had no slot left for.
     """
     old = start.alphabet
     alphabet = replace(old, letters=list(old.letters), phones=list(old.phones))
@@ -63,7 +63,7 @@ def extend_model(
         found, letters = found[found >= 0], letters[found >= 0]
         shares = np.bincount(found)[found] / np.bincount(letters)[letters]
         weights[shared + found] = _INITIAL_SCALE * np.log(shares)
-    return replace(model, table=table, weights=weights), alignment
+    return replace(model, table=table, weights=weights), spellings, alignment
 
 
 def _add_readings(
@@ -122,14 +122,28 @@ def _hash_rows(
 
 
 def find_ngram_paths(
-    model: TransducerModel, words: Sequence[str], alignment: Ints, mapper: Map = map
+    model: TransducerModel, spellings: Spellings, alignment: Ints, mapper: Map = map
 ) -> Ints:
     """Return the row weight of each n-gram of the aligned words, or -1, as (orders, letters)."""
     ngrams, slots = np.flatnonzero(model.templates[:, ORDER]), np.maximum(alignment, 0)
-    keys = _hash_rows(model, model.alphabet.encode_words(words), slots, ngrams, mapper)
+    keys = _hash_rows(model, spellings, slots, ngrams, mapper)
     found = np.empty(keys.shape, np.int64)
     list(mapper(lambda row, places: locate(model.table, row, slots, places), keys, found))
     return found
+
+
+def count_row_uses(
+    model: TransducerModel, spellings: Spellings, alignment: Ints, mapper: Map = map
+) -> Ints:
+    """Return how often the aligned words take some weight of each row."""
+    templates, slots = np.flatnonzero(model.templates[:, TRAIT] < 0), np.maximum(alignment, 0)
+    rows = Rows.of(model.table)
+    row_of, counts = rows.row_of_weights(), np.zeros(len(rows.keys), np.int64)
+    found = np.empty(len(slots), np.int64)
+    for keys in _hash_rows(model, spellings, slots, templates, mapper):
+        locate(model.table, keys, slots, found)
+        counts += np.bincount(row_of[found[found >= 0]], minlength=len(counts))
+    return counts
 
 
 def compact_model(

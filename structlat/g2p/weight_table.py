@@ -76,12 +76,15 @@ class Rows(NamedTuple):
     def _sizes(self) -> Ints:
         return np.bitwise_count(self.masks & (MORE - 1))
 
+    def row_of_weights(self) -> Ints:
+        return np.arange(len(self.keys), dtype=np.int32).repeat(self._sizes())
+
     def prefixes(self, keep: Bools, ngram_paths: Ints) -> Bools:
         """Return the weights to `keep`, and those of the n-grams that lead to their rows.
 
         The one at ngram_paths[order, letter] is led to by ngram_paths[order - 1, letter - 1].
         """
-        keep, row_of = keep.copy(), np.arange(len(self.keys), dtype=np.int32).repeat(self._sizes())
+        keep, row_of = keep.copy(), self.row_of_weights()
         for longer, shorter in pairwise(ngram_paths[::-1]):
             is_needed = np.zeros(len(self.keys), bool)
             is_needed[row_of[keep]] = True

@@ -54,17 +54,18 @@ def expand_add(
     place: int,
     mask: int,
     weights: Floats,
-    noise: Floats,
     start: int,
+    noise: Floats,
+    first_draw: int,
     sigma: np.float32,
 ) -> None:
-    """Add weights + sigma * noise, from `start` on, to the masked of LANES scores from `place`.
+    """Add weights + sigma * noise, each from its start, to the masked of LANES scores from `place`.
 
     Whatever the mask, compiled code may read LANES weights.
     """
     lanes = np.flatnonzero(mask >> np.arange(LANES) & 1)
-    used = slice(start, start + len(lanes))
-    scores.ravel()[place + lanes] += weights[used] + sigma * noise[used]
+    draws = noise[first_draw : first_draw + len(lanes)]
+    scores.ravel()[place + lanes] += weights[start : start + len(lanes)] + sigma * draws
 
 
 def add_rows_scaled(

@@ -190,20 +190,21 @@ def _expand_add(
     place: Value,
     mask: Value,
     weights: Cells,
-    noise: Cells,
     start: Value,
+    noise: Cells,
+    first_draw: Value,
     sigma: Value,
 ) -> None:
     table = _declare_ranks(builder.module)
     for lane in map(_INDEX, range(0, LANES, 8)):
         byte = builder.and_(builder.lshr(mask, lane), _INDEX(255))
         ranks = builder.load(builder.gep(table, [byte]))
-        draws = builder.fmul(_load(builder, noise, start, 8), _splat(builder, sigma, 8))
+        draws = builder.fmul(_load(builder, noise, first_draw, 8), _splat(builder, sigma, 8))
         packed = builder.fadd(_load(builder, weights, start, 8), draws)
         at = builder.add(place, lane)
         total = builder.fadd(_load(builder, scores, at, 8), _pick(builder, packed, ranks))
         _store(builder, scores, at, total)
-        start = builder.add(start, builder.ctpop(byte))
+        start, first_draw = (builder.add(own, builder.ctpop(byte)) for own in (start, first_draw))
 
 
 @_replaces(intrinsics.add_rows_scaled)

@@ -15,7 +15,14 @@ from structlat.kernels.intrinsics import (
 from structlat.kernels.jit import inline, inner, int64, kernel, mix, unsigned
 from structlat.kernels.layouts import ORDER, SLOT_BITS, SOUNDS, TRAIT
 from structlat.kernels.rows import FOUND, PAGE, add_rows, fetch_row, row_key
-from structlat.kernels.transducer import SILENT, Machine, shared_index, sounds_after, stateful_key
+from structlat.kernels.transducer import (
+    SILENT,
+    Machine,
+    shared_index,
+    sounds_after,
+    split_off_rows,
+    stateful_key,
+)
 from structlat.ragged import Bools, Floats, Ints
 
 MAX_REFERENCES = 32  # one bit each, below the count of phones matched, in a state's `gold`
@@ -66,7 +73,7 @@ def _allowed_slots(block: int, count: int, pinned: int) -> int:
 
 
 @inline
-def _match_reading(machine: Machine, reading: int, reference: Ints, position: int) -> int:
+def match_reading(machine: Machine, reading: int, reference: Ints, position: int) -> int:
     """Return the position after a reading that matches the reference from `position`, or -1."""
     for place in range(machine.reading_start[reading], machine.reading_start[reading + 1]):
         if reference[position] != machine.reading_phones[place]:
@@ -96,7 +103,7 @@ def _mark_completable(
                     reading = machine.slot_reading[first + block + lowest_bit(slots)]
                     slots &= slots - 1
                     j = end - (machine.reading_start[reading + 1] - machine.reading_start[reading])
-                    if j >= 0 and _match_reading(machine, reading, reference, j) == end:
+                    if j >= 0 and match_reading(machine, reading, reference, j) == end:
                         completable[t * width + j] = True
 
 
@@ -107,9 +114,7 @@ def _advance_references(
     """Advance (phones matched, references still possible); 0 once no reference is."""
     matched, waiting, alive = gold >> MAX_REFERENCES, gold & _EVERY_REFERENCE, 0
     while waiting:
-        end = _match_reading(
-            machine, reading, reference, work.starts[lowest_bit(waiting)] + matched
-        )
+        end = match_reading(machine, reading, reference, work.starts[lowest_bit(waiting)] + matched)
         if end >= 0 and work.completable[layer * len(reference) + end]:
             alive |= waiting & -waiting
         waiting &= waiting - 1
@@ -208,7 +213,7 @@ def grow_lattice(
     """
     states, forward, scores = lattice.states, work.forward, work.scores
     groups, templates = machine.groups, machine.templates
-    row_weights, row_noise = weights[machine.shared_size :], noise[machine.shared_size :]
+    row_weights, row_noise = split_off_rows(machine, weights, noise)
     width = scores.shape[1]
     state_count = arc_count = 0
     cells = scores.reshape(-1)

@@ -28,7 +28,7 @@ BUCKET, CELLS = 16, 5
 START, MASK = CELLS, 2 * CELLS  # how far each lies from its key
 SPILL = 256  # buckets past the last home, so that probing never wraps
 FOUND = 4  # the lines of `lookups` before those of the rows found
-_AHEAD = 12  # rows between asking for memory and using it
+_AHEAD = 96  # rows between asking for memory and using it
 
 
 @inline
@@ -87,10 +87,11 @@ def add_rows(
 
     Returns how many pages were read, and leaves their rows in `lookups[FOUND + page]`. Rows of one
     weight, which most are, are added without vectors, which would fetch a second cache line. So are
-    the last few, where a vector would pass the end of the weights.
+    the last few, where a vector would pass the end of the weights or the noise, which may repeat.
     """
     keys, places, by_scalar, by_vector = lookups[0], lookups[1], lookups[2], lookups[3]
     spread, pages = np.float32(sigma), len(lookups) - FOUND
+    wrap = -1 if len(noise) == len(weights) else len(noise) - 1
     for page in range(pages):
         rows, more, scalars, vectors = lookups[FOUND + page], 0, 0, 0
         for index in range(min(_AHEAD, count)):
@@ -102,20 +103,20 @@ def add_rows(
             last = (row >> 32) + (min(size, 16) + 15) * (size > 1)
             prefetch(weights, row >> 32)
             prefetch(weights, last)
-            prefetch(noise, row >> 32)
-            prefetch(noise, last)
+            prefetch(noise, row >> 32 & wrap)
             by_scalar[unsigned(scalars)] = by_vector[unsigned(vectors)] = index
             as_vector = (size > 1) & ((row >> 32) + LANES <= len(weights))
+            as_vector &= (row >> 32 & wrap) + LANES <= len(noise)
             scalars, vectors = scalars + (size > 0) - as_vector, vectors + as_vector
         for entry in range(vectors):
             row, place = rows[unsigned(by_vector[entry])], places[unsigned(by_vector[entry])]
             place, mask = place + page * PAGE, row & (MORE - 1)
-            expand_add(scores, place, mask, weights, noise, row >> 32, spread)
+            expand_add(scores, place, mask, weights, row >> 32, noise, row >> 32 & wrap, spread)
         for entry in range(scalars):
             row, place = rows[unsigned(by_scalar[entry])], places[unsigned(by_scalar[entry])]
             place, mask, at = place + page * PAGE, row & (MORE - 1), row >> 32
             while mask:
-                weight = weights[unsigned(at)] + spread * noise[unsigned(at)]
+                weight = weights[unsigned(at)] + spread * noise[unsigned(at & wrap)]
                 scores[unsigned(place + lowest_bit(mask))] += weight
                 mask, at = mask & (mask - 1), at + 1
         if not more & MORE:

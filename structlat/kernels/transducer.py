@@ -112,6 +112,13 @@ def shared_index(machine: Machine, context: int, trait: int, slot: int) -> int:
 
 
 @inline
+def split_off_rows(machine: Machine, weights: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """Return the rows' weights and noise. Noise as short as the shared weights repeats."""
+    skipped = machine.shared_size
+    return weights[skipped:], noise[skipped * (len(noise) == len(weights)) :]
+
+
+@inline
 def sounds_after(machine: Machine, sounds: int, reading: int) -> int:
     for place in range(machine.reading_start[reading], machine.reading_start[reading + 1]):
         phone = machine.reading_phones[place]
@@ -155,7 +162,7 @@ def fill_emissions(
 ) -> None:
     """`emission[step, slot]` is -inf. Give each slot the score of the static templates."""
     groups, width = machine.groups, emission.shape[1]
-    row_weights, row_noise = weights[machine.shared_size :], noise[machine.shared_size :]
+    row_weights, row_noise = split_off_rows(machine, weights, noise)
     for block in range(0, len(letters), STEPS_AT_ONCE):
         count = 0
         for step in range(block, min(block + STEPS_AT_ONCE, len(letters))):

@@ -42,6 +42,7 @@ Candidate = TypeVar("Candidate", bound=Prunable)
 class Budget(Generic[ModelT]):
     size: int  # in bytes
     measure: Callable[[Trained[ModelT]], int]  # the size of a model's file
+    reserved: int = 0  # bytes, for something that the caller will add
 
     def prune(
         self, model: Candidate, retrain: Callable[[Candidate], Candidate]
@@ -51,10 +52,8 @@ class Budget(Generic[ModelT]):
         It prunes in rounds, so that the weights that are left can take over from those that went.
         """
         importance = model.importance()
-        count, target = (
-            int(np.count_nonzero(importance)),
-            self._count_fitting(model, importance, []),
-        )
+        count = int(np.count_nonzero(importance))
+        target = self._count_fitting(model, importance, [])
         if count == target:
             return None
         for rounds_left in range(math.ceil(math.log(count / max(target, 1), _STEP)), 1, -1):
@@ -83,9 +82,8 @@ class Budget(Generic[ModelT]):
         """Find how many weights fit, by false position. The count that it returns was measured."""
 
         def size_of(count: int) -> int:
-            return self.measure(
-                Trained(model.pruned(_keep_best(importance, count)).packed(), history)
-            )
+            packed = model.pruned(_keep_best(importance, count)).packed()
+            return self.measure(Trained(packed, history)) + self.reserved
 
         available = int(np.count_nonzero(importance))
         low, low_size, high, high_size = 0, size_of(0), math.inf, math.inf
@@ -112,8 +110,12 @@ class Budget(Generic[ModelT]):
 
 
 def _keep_best(importance: Floats, count: int) -> Bools:
-    keep = np.zeros(len(importance), bool)
-    keep[np.argsort(-importance, kind="stable")[:count]] = True
+    """Of equal weights, the earlier are kept."""
+    if not 0 < count < len(importance):
+        return (importance > 0) & (count > 0)
+    least = np.partition(importance, -count)[-count]
+    keep = importance > least
+    keep[np.flatnonzero(importance == least)[: count - np.count_nonzero(keep)]] = True
     return keep & (importance > 0)
 
 

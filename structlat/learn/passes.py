@@ -13,7 +13,7 @@ from structlat.learn.shards import Shard
 from structlat.learn.surrogates import Step, surrogate_named
 from structlat.parallel import pipeline
 from structlat.ragged import Floats, Ints
-from structlat.search.structure import Noise, Structure
+from structlat.search.structure import Noise, Structure, noise_period
 from structlat.values.stage import Stage
 
 
@@ -32,8 +32,8 @@ class Pass:
     sigma: float  # probit's noise, or 0
     frozen: Floats | None  # CCCP's weights
 
-    def noise(self, dimension: int, rng: np.random.Generator) -> probit.NoisePool | None:
-        return probit.NoisePool(dimension, rng, self.jobs) if self.sigma else None
+    def noise(self, data: Structure, rng: np.random.Generator) -> probit.NoisePool | None:
+        return probit.NoisePool(noise_period(data), rng, self.jobs) if self.sigma else None
 
     def run(
         self,
@@ -90,7 +90,7 @@ def _train_part(
 ) -> tuple[Sparse, Floats]:
     plan, snapshot = start
     optimiser = Optimiser.for_worker(snapshot, len(part.examples))
-    pool = plan.noise(template.dimension, rng)
+    pool = plan.noise(template, rng)
     totals = plan.run(part.structure(template), part.examples, optimiser, pool)
     return optimiser.change_since(snapshot), totals
 

@@ -66,7 +66,7 @@ def direct_step(
     """Take the two-sided direct-loss step at noisy weights. It is steady, but biased."""
     step = RAMP_BOTH.step(structure.score(examples, weights, noise), loss_scale)
     offsets, indices, values = step.directions
-    from_noise = noise.sigma * Ragged(noise.draws[indices] * values, offsets).sums()
+    from_noise = noise.sigma * Ragged(noise.of_weights(indices) * values, offsets).sums()
     return step._replace(
         factors=step.factors / (2 * loss_scale),
         margins=step.margins - from_noise,
@@ -87,7 +87,7 @@ def unbiased_step(
         [scored.touched() for scored in pair], structure.dimension
     )
     return Step(
-        Directions(offsets, indices, noise.draws[indices]),
+        Directions(offsets, indices, noise.of_weights(indices)),
         factors=(minus - plus) / (2 * noise.sigma),
         margins=np.zeros(len(examples)),
         values=(plus + minus) / 2,

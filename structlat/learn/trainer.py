@@ -195,7 +195,7 @@ class Trainer:
         workers = mixer.workers if mixer else 1
         shuffled = shards.shuffled_parts(self.data, workers, rng)
         template = shards.template_of(self.data)
-        pool = None if mixer else plan.noise(template.dimension, rng)
+        pool = None if mixer else plan.noise(template, rng)
         totals = np.zeros(3)
         for parts in batched(shuffled, workers):
             if mixer:

@@ -87,6 +87,20 @@ def train(
     return run
 
 
+def train_for_pruning(
+    options: TrainingOptions,
+    stages: list[Stage],
+    examples: TrainingSet,
+    has_dev: bool,
+    stage: Stage,
+) -> Floats:
+    """Run one stage, without the examples that `train` will hold out from `stages`."""
+    parts = choose_held_out(stages, examples, has_dev, options.seed)
+    data, _, weights, batch_size = examples.split(*parts)
+    trainer = Trainer(data, None, batch_size, options.seed, options.jobs, options.progress)
+    return trainer.run_whole([stage], weights)
+
+
 def choose_held_out(
     stages: list[Stage], examples: TrainingSet, has_dev: bool, seed: int
 ) -> list[Ints]:

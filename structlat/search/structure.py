@@ -27,10 +27,17 @@ class Directions(NamedTuple):
 
 
 class Noise(NamedTuple):
-    """Score with `weights + sigma * draws`, reading only the draws that are needed."""
+    """Score with `weights + sigma * draws`, reading only the draws that are needed.
+
+    There is a draw for each weight, or else `noise_period` of them, which repeat.
+    """
 
     draws: Floats
     sigma: float
+
+    def of_weights(self, indices: Ints) -> Floats:
+        count = len(self.draws)
+        return self.draws[indices if count & (count - 1) else indices & (count - 1)]
 
 
 class Scored(Protocol):
@@ -103,6 +110,17 @@ class HasRatioLoss(Protocol):
 def expecting(data: Structure, loss: float) -> Structure:
     """Return the structure with the costs that suit a model whose metric is now `loss`."""
     return data.expecting(loss) if isinstance(data, HasRatioLoss) else data
+
+
+def noise_period(data: Structure) -> int:
+    """Return how many draws of noise training needs: one for each weight, or a power of two.
+
+    A structure with millions of weights may ask for fewer, which then stay in the cache. An example
+    uses a few hundred weights, so hardly any two of them share a draw.
+    """
+    if isinstance(data, Subset):
+        return noise_period(data.whole)
+    return getattr(data, "noise_period", data.dimension)
 
 
 def perturbed(weights: Floats, noise: Noise | None) -> Floats:

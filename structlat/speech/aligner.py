@@ -17,7 +17,7 @@ from structlat.speech.boundaries.segmental import SegmentalRefiner
 from structlat.speech.held_out import judge_alignment, list_keys
 from structlat.speech.inputs import RecordingsLike, TranscriptsLike, keep_timed
 from structlat.speech.options import AlignerOptions
-from structlat.speech.text.reader import Reader
+from structlat.text.reader import Reader
 
 
 @dataclass(kw_only=True, eq=False)

@@ -17,6 +17,7 @@ from structlat.ragged import Floats, Seconds
 from structlat.search.long_paths import best_path
 from structlat.speech.acoustic.lending import lend_phones
 from structlat.speech.acoustic.model import AcousticModel
+from structlat.speech.acoustic.phone_sets import name_models
 from structlat.speech.audio.cmvn import apply_cmvn
 from structlat.speech.audio.encoder import EncoderFrames
 from structlat.speech.audio.front_ends import AS_RECORDED, AudioFeatures, FrontEnd, make_front_end
@@ -26,8 +27,7 @@ from structlat.speech.boundaries.medians import DurationRefiner, MedianRefiner
 from structlat.speech.boundaries.refiner import Refiner
 from structlat.speech.boundaries.segmental import SegmentalRefiner
 from structlat.speech.inputs import RecordingsLike, TranscriptsLike, cut_at_turns, gather_recordings
-from structlat.speech.text.phone_sets import name_models
-from structlat.speech.text.reader import Reader
+from structlat.text.reader import Reader
 
 REFINERS = {
     kind.name: kind

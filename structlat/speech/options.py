@@ -13,8 +13,8 @@ from structlat.io.text import PathLike
 from structlat.loading import load
 from structlat.ragged import Seconds
 from structlat.speech.model import SpeechModel
-from structlat.speech.text.reader import Reader
-from structlat.speech.text.spelling_out import check_language
+from structlat.text.reader import Reader
+from structlat.text.spelling_out import check_language
 from structlat.values.options import StackingOptions, TrainingOptions
 
 
@@ -77,4 +77,4 @@ def make_reader(options: SpeechOptions, model: SpeechModel | None, **settings: b
         lexicon = lexicon or {}
     if model:
         settings |= {"takes_ipa": model.takes_ipa, "spells": model.spells}
-    return Reader(lexicon, g2p.predict if g2p else None, language, **settings)
+    return Reader(lexicon, g2p.predict if g2p else None, language, dictionary=None, **settings)

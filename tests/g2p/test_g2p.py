@@ -105,13 +105,13 @@ def test_variants_spaces_scripts_and_long_readings():
         "#_": [["#", ":", "_", "}"]],
     }
     trained = G2P().fit(entries)
-    assert trained.evaluate(entries)["wer"] == 0
+    assert trained.set_params(known_words=False).evaluate(entries)["wer"] == 0
     assert trained.predict([unicodedata.normalize("NFD", "ai cập")]) == entries["ai cập"]
 
 
 def test_capitals_can_tell_words_apart():
     entries = {"US": "Y UW EH S", "us": "AH S", "sun": "S AH N"}
-    assert G2P(epochs=20).fit(entries).score(entries) == 1
+    assert G2P(epochs=20, known_words=False).fit(entries).score(entries) == 1
 
 
 def test_a_large_lexicon_learns_what_a_far_ending_does_to_a_vowel(monkeypatch):
@@ -130,10 +130,10 @@ def test_a_large_lexicon_learns_what_a_far_ending_does_to_a_vowel(monkeypatch):
 def test_dropping_idle_ngrams_changes_no_score():
     words, phones = list(TRAIN), [spelled[0] for spelled in as_lexicon(TRAIN).values()]
     empty = TransducerModel(template_array(letter_templates(small=False)))
-    whole, alignment = extend_model(empty, words, phones)
+    whole, spellings, alignment = extend_model(empty, words, phones)
     rng = np.random.default_rng(0)
     weights = rng.normal(size=len(whole.weights)) * (rng.random(len(whole.weights)) < 0.1)
-    pruned = compact_model(whole, weights, 0, find_ngram_paths(whole, words, alignment))
+    pruned = compact_model(whole, weights, 0, find_ngram_paths(whole, spellings, alignment))
     unpruned = compact_model(whole, weights, 0)
     scores = [
         structure_of(model, as_lexicon(TRAIN), Edit(), REFERENCES_ONLY)
@@ -159,19 +159,20 @@ def test_a_large_lexicon_drops_ngrams_unless_some_are_of_another_model(monkeypat
 def test_a_letter_with_more_readings_than_a_page():
     entries = {f"{chr(0x4E00 + i)}a": [["x", f"p{i}"]] for i in range(70)}
     entries |= {chr(0x4E00 + i): [["x"]] for i in range(70)}
-    assert G2P().fit(entries, dev=entries).score(entries) == 1
+    assert G2P(known_words=False).fit(entries, dev=entries).score(entries) == 1
 
 
 def test_an_entry_past_the_limit_is_listed_and_still_scored():
     entries = {"ta": "T A", "at": "A T", "t": "A " * 13}
     with pytest.warns(StructlatWarning, match="skipped 1 .*\n  t\tA A"):
         trained = G2P().fit(entries)
-    assert trained.evaluate(entries)["wer"] == 1 / 3
+    assert trained.score(entries) == 1
+    assert trained.set_params(known_words=False).evaluate(entries)["wer"] == 1 / 3
 
 
 def test_continued_training_keeps_the_old_and_learns_the_new(model):
     new = {"zazo": "Z A Z O", "tiz": "T I Z"}
-    continued = G2P().fit(new, init=model)
+    continued = G2P(known_words=False).fit(new, init=model)
     assert continued.score(new) == 1 and continued.score(TEST) >= 0.95
     assert "z" not in model._model.transducer.alphabet.letters
 

@@ -195,6 +195,7 @@ def test_continuing_keeps_what_the_networks_knew(model):
 
 def test_a_function_as_the_loss():
     trained = G2P(effort="high", epochs=2, loss=lambda a, b: 100.0 * (a != b)).fit(SMALL)
+    trained.set_params(known_words=False)
     assert trained.score(SMALL) > 0.9 and trained.history_[-1]["dev_loss"] < 1
 
 
@@ -207,7 +208,8 @@ def test_ctrl_c_in_the_networks_keeps_the_linear_model(monkeypatch, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         stopped.fit(SMALL)
     stopped.save(tmp_path / "model")
-    assert stopped.interrupted_ and structlat.load(tmp_path / "model").score(SMALL) > 0.9
+    opened = structlat.load(tmp_path / "model").set_params(known_words=False)
+    assert stopped.interrupted_ and opened.score(SMALL) > 0.9
 
 
 def test_what_high_effort_refuses(model):

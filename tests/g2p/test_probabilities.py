@@ -59,7 +59,7 @@ def test_ctrl_c_in_calibration_keeps_the_model(monkeypatch):
     model = G2P(epochs=2)
     with pytest.raises(KeyboardInterrupt):
         model.fit(CLEAN)
-    assert model.interrupted_ and model.score(CLEAN) > 0.9
+    assert model.interrupted_ and model.set_params(known_words=False).score(CLEAN) > 0.9
 
 
 def test_a_model_without_held_out_words_says_so():
@@ -68,7 +68,7 @@ def test_a_model_without_held_out_words_says_so():
 
 
 def test_the_printed_probabilities_are_a_lexicon(tmp_path):
-    model = G2P().fit(with_free_variation(300, 0))
+    model = G2P(known_words=False).fit(with_free_variation(300, 0))
     model.save(tmp_path / "model")
     flags = "--nbest", 9, "--probabilities"
     done = cli("predict", tmp_path / "model", "-", *flags, stdin="tama\n7\ne\ncicici\n")

@@ -54,6 +54,7 @@ def custom_defaults():
 
 G2P_DEFAULTS = EVERY_TASK | {"surrogate": "probit", "optimiser": "arow", "rate": 0.05}
 G2P_DEFAULTS |= {"loss": "edit", "effort": "normal", "search": "beam", "stacking": False}
+G2P_DEFAULTS |= {"known_words": True}
 G2P_DEFAULTS |= {"stages": stages_for(None, g2p_defaults.SMALL.stages)}
 PLAIN = TAGGER | UNTIED | {"loss": "hamming", "stacking": False, "scheme": None}
 CASES = {

@@ -76,7 +76,7 @@ def test_reaching(callable_from_python):
 
 
 def test_expanding_add(callable_from_python):
-    add = callable_from_python(intrinsics.expand_add, 7)
+    add = callable_from_python(intrinsics.expand_add, 8)
     for share in (0, 0.1, 0.5, 0.9, 1) * 20:
         scores, chosen = RNG.standard_normal(50, np.float32), RNG.random(LANES) < share
         weights, noise = np.full((2, 80), np.nan, np.float32)  # what is read and not used
@@ -84,7 +84,7 @@ def test_expanding_add(callable_from_python):
         weights[used], noise[used] = RNG.standard_normal((2, chosen.sum()), np.float32)
         expected = scores.copy()
         expected[3 : 3 + LANES][chosen] += weights[used] + np.float32(0.5) * noise[used]
-        add(scores, 3, as_bits(chosen), weights, noise, 7, np.float32(0.5))
+        add(scores, 3, as_bits(chosen), weights, 7, noise[2:], 5, np.float32(0.5))
         assert scores.tolist() == expected.tolist()
 
 

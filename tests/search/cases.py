@@ -48,7 +48,7 @@ def transducer(rng, hamming=False, function=False):
     model = TransducerModel(
         templates=layout.template_array(templates), shared_size=64, weights=np.zeros(64, np.float32)
     )
-    model, _ = extend_model(model, words, sounds)
+    model, *_ = extend_model(model, words, sounds)
     # Seen and unseen words, an empty one, several references, and ones that no path spells.
     inputs = [words[0][:3], words[1][:3], "", "".join(text("abc", 1, 3))]
     references = [[sounds[0]], [sounds[1], sounds[2]], [sounds[3]], [["unknown", "P"]]]

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import structlat
 from structlat.speech.acoustic.lending import lend_phones
-from structlat.speech.text import ipa, orthography
-from structlat.speech.text.phone_sets import PhoneNumbers, as_ipa, name_models
+from structlat.speech.acoustic.phone_sets import PhoneNumbers, as_ipa, name_models
+from structlat.text import ipa, orthography
 
 CHART = "pbtdʈɖcɟkɡqɢʔmɱnɳɲŋɴʙrʀⱱɾɽɸβfvθðszʃʒʂʐçʝxɣχʁħʕhɦɬɮʋɹɻjɰlɭʎʟʘǀǃǂǁɓɗʄɠʛʍwɥʜʢʡɕʑɺɧ"
 VOWELS = "iyɨʉɯuɪʏʊeøɘɵɤoəɛœɜɞʌɔæɐaɶɑɒ"

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from structlat.speech.text.reader import Reader
+from structlat.text.reader import Reader
 
 
 def transcript_of(text, lexicon=None, language="en"):

@@ -8,6 +8,7 @@ import pytest
 from structlat.kernels.omissions import score_omissions
 from structlat.speech.acoustic.gmm import apply_fmllr, fit_fmllr
 from structlat.speech.acoustic.lending import make_phone_loop
+from structlat.speech.acoustic.phone_sets import PhoneNumbers
 from structlat.speech.align.frame_scores import FrameScores
 from structlat.speech.align.graph import Latitude
 from structlat.speech.align.search import TranscriptSearch
@@ -15,9 +16,8 @@ from structlat.speech.align.utterance import MarkedToken, Utterance
 from structlat.speech.audio.front_ends import AudioFeatures
 from structlat.speech.boundaries import medians
 from structlat.speech.boundaries.segmental import BoundaryNetwork
-from structlat.speech.text.phone_sets import PhoneNumbers
-from structlat.speech.text.reader import Reader
 from structlat.speech.training.boundary_network import find_gradients
+from structlat.text.reader import Reader
 
 SILENCE, NOISE = 2, 3  # after the phones a and b
 

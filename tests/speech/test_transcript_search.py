@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from structlat.speech.acoustic.lending import make_phone_loop
+from structlat.speech.acoustic.phone_sets import PhoneNumbers
 from structlat.speech.align import search as searching
 from structlat.speech.align.costs import Costs, SpeakerCosts
 from structlat.speech.align.frame_scores import FrameScores
 from structlat.speech.align.graph import Latitude
 from structlat.speech.align.paths import PAUSE, StatePath
-from structlat.speech.text.phone_sets import PhoneNumbers
-from structlat.speech.text.transcript import Transcript, Variant
+from structlat.text.transcript import Transcript, Variant
 
 SILENCE, NOISE, MARGIN = 2, 3, 1.5  # the first two follow the phones a and b
 FILLER = [1, 0]

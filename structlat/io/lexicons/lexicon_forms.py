@@ -23,6 +23,10 @@ Pronunciations = Pronunciation | Sequence[Sequence[str]]  # one, or a list of li
 LexiconLike = PathLike | Mapping[str, Pronunciations] | Iterable[tuple[str, Pronunciations]]
 
 
+class CheckedLexicon(dict[str, list[list[str]]]):
+    """What `as_lexicon` gave, for a command that passes it on with each batch of words."""
+
+
 def _as_word(word: object) -> str:
     if not isinstance(word, str):
         raise StructlatError(f"a word must be a string, not {word!r:.60}")
@@ -56,6 +60,8 @@ def as_lexicon(
     words: LexiconLike | Iterable[str], pronunciations: Iterable[Pronunciations] | None = None
 ) -> Lexicon:
     """Make a lexicon in NFC from a path, a mapping, pairs, or words and their pronunciations."""
+    if type(words) is CheckedLexicon and pronunciations is None:
+        return words
     lexicon: Lexicon = {}
     for entry in _entries(words, pronunciations):
         if not isinstance(entry, tuple | list) or len(entry) != 2:

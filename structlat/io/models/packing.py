@@ -34,7 +34,7 @@ def _encode(values: Array) -> tuple[str, list[Array]]:
     ways = [("plain", [values])]
     if values.dtype.kind in "iu" and values.itemsize > 1:
         ways.append(("differences", [np.diff(values, prepend=np.zeros(1, values.dtype))]))
-    if values.dtype.kind == "f" and len(values):
+    if values.dtype.kind in "fu" and values.itemsize > 1 and len(values):
         bits = values.view(f"u{values.itemsize}")
         distinct, which, counts = np.unique(bits, return_inverse=True, return_counts=True)
         order = np.argsort(-counts, kind="stable")

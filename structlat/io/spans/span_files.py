@@ -1,10 +1,8 @@
 """Files of texts with spans: JSON lines, one JSON array, spaCy's DocBin, or brat's."""
 
-import gc
 import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import chain, zip_longest
 
 from structlat.arguments import check_choice
@@ -17,6 +15,7 @@ from structlat.io.spans.span_format import span_format
 from structlat.io.spans.span_keys import SpanOptions
 from structlat.io.spans.span_records import AnnotatedText, Annotations, FileRecord, why_no_spans
 from structlat.io.text import Block, PathLike, name_of, read_blocks
+from structlat.memory import collector_paused
 from structlat.parallel import batched
 
 _ONE_ARRAY = re.compile(r"\s*\[(?=\s*(?:[][{]|$))")
@@ -104,19 +103,7 @@ def _spacy_rows(path: PathLike) -> Iterator[FileRecord]:
         )
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Pause the garbage collector, which would search a file's many records in vain."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def read_annotations(
     path: PathLike, options: SpanOptions, is_hypothesis: bool = False
 ) -> Annotations:
@@ -133,12 +120,12 @@ def read_reference(path: PathLike, options: SpanOptions) -> Annotations:
     return annotations
 
 
-@_collector_paused()  # until the records have been freed
+@collector_paused()  # until the records have been freed
 def reference_documents(path: PathLike, options: SpanOptions) -> list[Document]:
     return read_reference(path, options).documents
 
 
-@_collector_paused()
+@collector_paused()
 def read_spans(
     path: PathLike,
     *,

@@ -11,8 +11,8 @@ from structlat.ragged import Bools, Floats, Ints
 from structlat.speech.acoustic.gmm import Gmm
 from structlat.speech.acoustic.hmm import Hmm
 from structlat.speech.acoustic.model import AcousticModel
-from structlat.speech.text import ipa
-from structlat.speech.text.phone_sets import as_ipa
+from structlat.speech.acoustic.phone_sets import as_ipa
+from structlat.text import ipa
 
 _SPREAD = 0.3  # a phone that is further than the nearest by this share lends 1 / e as much
 _RIDGE = 1.0

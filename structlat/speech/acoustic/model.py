@@ -13,9 +13,9 @@ from structlat.ragged import Floats
 from structlat.speech.acoustic.gmm import Gmm
 from structlat.speech.acoustic.hmm import Hmm
 from structlat.speech.acoustic.network import PhoneNetwork
+from structlat.speech.acoustic.phone_sets import as_ipa
 from structlat.speech.acoustic.transforms import FourierMap, splice
-from structlat.speech.text import ipa
-from structlat.speech.text.phone_sets import as_ipa
+from structlat.text import ipa
 
 # The GMMs' scores are scaled to the size of the other features, so one step size suits all.
 GMM_SCALE = 0.02

@@ -15,10 +15,10 @@ import numpy as np
 from structlat.kernels.hub_graph import Doors, HubGraph, Jumps
 from structlat.ragged import Floats, Ints
 from structlat.search.hub_graph import best_hub_path
+from structlat.speech.acoustic.phone_sets import PhoneNumbers
 from structlat.speech.align.frame_scores import FrameScores
 from structlat.speech.align.paths import PAUSE, StatePath
-from structlat.speech.text.phone_sets import PhoneNumbers
-from structlat.speech.text.transcript import Transcript, Variant
+from structlat.text.transcript import Transcript, Variant
 
 _PRONUNCIATION_WEIGHT = 0.5  # margins
 _SHORTEST_PAUSE = 4  # silences, for a model that would take a stop's closure for one

@@ -8,7 +8,7 @@ import numpy as np
 from structlat.io.transcription.sentences import split_sentences
 from structlat.io.transcription.typed import Offsets, TypedText
 from structlat.ragged import Ints
-from structlat.speech.text.transcript import Transcript
+from structlat.text.transcript import Transcript
 
 
 class TypedTokens(NamedTuple):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from structlat.errors import InputError
 from structlat.io.speech.recordings import Excerpt, span_of
 from structlat.parallel import Map
+from structlat.speech.acoustic.phone_sets import PhoneNumbers
 from structlat.speech.align.graph import Latitude
 from structlat.speech.align.judging import Judgement
 from structlat.speech.align.offsets import TypedTokens
@@ -22,9 +23,8 @@ from structlat.speech.audio.front_ends import AudioFeatures
 from structlat.speech.batches import attempt
 from structlat.speech.boundaries.refiner import FirstPass
 from structlat.speech.model import SpeechModel
-from structlat.speech.text.phone_sets import PhoneNumbers
-from structlat.speech.text.reader import Reader
-from structlat.speech.text.transcript import Transcript
+from structlat.text.reader import Reader
+from structlat.text.transcript import Transcript
 
 FOLDS = 4
 _FEWEST_FOUND = 4  # words of a text that is too long for its audio; fewer may fit by chance

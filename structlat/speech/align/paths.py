@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structlat.ragged import Bools, Ints
-from structlat.speech.text.transcript import Variant
+from structlat.text.transcript import Variant
 
 PAUSE = -1  # in place of a word's number
 

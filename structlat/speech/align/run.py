@@ -11,14 +11,14 @@ from structlat.io.speech.alignments import Alignment
 from structlat.io.speech.recordings import OnError, Recording
 from structlat.ragged import Seconds
 from structlat.speech import inputs
+from structlat.speech.acoustic.phone_sets import PhoneNumbers
 from structlat.speech.align.graph import Latitude
 from structlat.speech.align.parts import PartAligner, count_rounds
 from structlat.speech.align.pipeline import align_group
 from structlat.speech.batches import group_by_speaker, map_speakers, try_each
 from structlat.speech.model import SpeechModel
-from structlat.speech.text.phone_sets import PhoneNumbers
-from structlat.speech.text.reader import Reader, list_phones
-from structlat.speech.text.transcript import Transcript
+from structlat.text.reader import Reader, list_phones
+from structlat.text.transcript import Transcript
 
 _ADAPTED_TOGETHER = 3600.0  # seconds of audio, to which one set of GMMs is adapted
 _LONG_WAIT = 600.0  # seconds of audio, for which a progress bar is shown at once

@@ -8,13 +8,13 @@ import numpy as np
 
 from structlat.kernels.hub_graph import Jumps
 from structlat.ragged import Bools, Floats, Ints
+from structlat.speech.acoustic.phone_sets import PhoneNumbers
 from structlat.speech.align.anchors import RoughPath, locate_tokens
 from structlat.speech.align.costs import UNKNOWN_SPEAKER, Costs, learned_costs
 from structlat.speech.align.frame_scores import FrameScores
 from structlat.speech.align.graph import Latitude, MoveScores, TranscriptGraph
 from structlat.speech.align.paths import PAUSE, StatePath, concatenate_paths
-from structlat.speech.text.phone_sets import PhoneNumbers
-from structlat.speech.text.transcript import Transcript
+from structlat.text.transcript import Transcript
 
 _WINDOW = 1800  # frames
 _PINNED = 150  # the fewest frames between two cuts at known times

@@ -14,13 +14,13 @@ from structlat.io.models.model_file import Contents, require
 from structlat.ragged import Array, Floats, Ints
 from structlat.speech.acoustic.hmm import Hmm
 from structlat.speech.acoustic.model import AcousticModel
+from structlat.speech.acoustic.phone_sets import as_ipa
 from structlat.speech.audio.front_ends import FINE_SHIFT, FRAME_SHIFT
 from structlat.speech.boundaries.features import fine_frames, transition_features
 from structlat.speech.boundaries.medians import DurationRefiner, score_change
 from structlat.speech.boundaries.refiner import FirstPass, Refined
 from structlat.speech.boundaries.structure import Candidates, ScoredBoundaries
-from structlat.speech.text import ipa
-from structlat.speech.text.phone_sets import as_ipa
+from structlat.text import ipa
 
 _MANNERS = "vowel", "nasal", "closed", "friction", "sonorant"  # a phone's class is its first
 _CLASSES = len(_MANNERS) + 2  # with that of any other phone, and that of a pause

@@ -11,19 +11,19 @@ from structlat.io.speech.recordings import leave_out_of_training, timed_phones
 from structlat.io.speech.words_and_phones import read_words_and_phones
 from structlat.io.transcription.transcripts import TranscriptOptions
 from structlat.speech import defaults
+from structlat.speech.acoustic.phone_sets import without_case_or_stress
 from structlat.speech.inputs import RecordingsLike, TranscriptsLike, gather_recordings
 from structlat.speech.model import SpeechModel
 from structlat.speech.options import AlignerOptions, make_reader
-from structlat.speech.text import english
-from structlat.speech.text.phone_sets import without_case_or_stress
-from structlat.speech.text.reader import Reader
-from structlat.speech.text.spelling_out import is_english
 from structlat.speech.training.corpus import Setup, set_up
 from structlat.speech.training.corrected_aligner import train_on_corrections
 from structlat.speech.training.corrected_inputs import read_corrected
 from structlat.speech.training.idle_options import changed_stage_options, refuse_idle
 from structlat.speech.training.marked_aligner import train_on_marks
 from structlat.speech.training.word_aligner import train_on_words
+from structlat.text import english
+from structlat.text.reader import Reader
+from structlat.text.spelling_out import is_english
 from structlat.values.trained import Trained
 
 

@@ -14,6 +14,7 @@ from structlat.errors import InputError, StructlatError, note
 from structlat.io.speech.recordings import Recording, leave_out_of_training, span_of
 from structlat.io.transcription.turns import TIME_TOLERANCE
 from structlat.ragged import Floats, Seconds
+from structlat.speech.acoustic.phone_sets import PhoneNumbers
 from structlat.speech.align.graph import Latitude
 from structlat.speech.align.search import TranscriptSearch
 from structlat.speech.align.utterance import MarkedToken, Utterance
@@ -23,9 +24,8 @@ from structlat.speech.batches import try_each
 from structlat.speech.inputs import RecordingsLike, TranscriptsLike, cut_at_turns, gather_recordings
 from structlat.speech.model import SpeechModel
 from structlat.speech.options import SpeechOptions
-from structlat.speech.text.phone_sets import PhoneNumbers
-from structlat.speech.text.reader import Reader
-from structlat.speech.text.transcript import Transcript
+from structlat.text.reader import Reader
+from structlat.text.transcript import Transcript
 
 _PERTURBED_SPEEDS = (Fraction(9, 10), Fraction(11, 10))
 _PERTURB_BELOW = 3600.0  # seconds of audio

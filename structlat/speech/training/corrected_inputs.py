@@ -8,9 +8,7 @@ from structlat.io.lexicons.lexicon import Lexicon
 from structlat.io.speech.recordings import Recording
 from structlat.io.transcription.textgrid import Interval, Tier
 from structlat.io.transcription.transcripts import tiers_of
-from structlat.speech.text import ipa
-from structlat.speech.text.phone_sets import as_ipa, is_arpabet, is_pause_or_noise
-from structlat.speech.text.reader import Reader
+from structlat.speech.acoustic.phone_sets import as_ipa, is_pause_or_noise
 from structlat.speech.training.corrections import (
     TOLERANCE,
     Corrections,
@@ -18,6 +16,9 @@ from structlat.speech.training.corrections import (
     phones_within,
 )
 from structlat.speech.training.vocabulary import SILENCES
+from structlat.text import ipa
+from structlat.text.arpabet import is_arpabet
+from structlat.text.reader import Reader
 
 _LEAST_PHONES = 0.6  # of the labels, for timed tokens to be phones
 _MOST_IN_A_RUN = 12  # phones that are taken as one word, where no words are given

@@ -10,12 +10,12 @@ from structlat.io.speech.recordings import Recording
 from structlat.parallel import Map, thread_map
 from structlat.ragged import Floats
 from structlat.speech.acoustic.model import AcousticModel
+from structlat.speech.acoustic.phone_sets import PhoneNumbers
 from structlat.speech.acoustic.transforms import splice
 from structlat.speech.align.graph import Latitude
 from structlat.speech.align.paths import StatePath
 from structlat.speech.align.utterance import Utterance, realign
 from structlat.speech.batches import try_each
-from structlat.speech.text.phone_sets import PhoneNumbers
 from structlat.speech.training import projections, vocabulary
 from structlat.speech.training.corpus import Setup
 from structlat.speech.training.gmm import FLAT_START_ROUNDS, fit_gmm, train_by_viterbi

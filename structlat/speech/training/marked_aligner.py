@@ -17,6 +17,7 @@ from structlat.losses import BoundaryLoss
 from structlat.ragged import Floats, Ints, Seconds
 from structlat.speech import defaults
 from structlat.speech.acoustic.model import AcousticModel
+from structlat.speech.acoustic.phone_sets import PhoneNumbers
 from structlat.speech.align.graph import Latitude
 from structlat.speech.align.search import TranscriptSearch
 from structlat.speech.align.utterance import Utterance
@@ -29,12 +30,11 @@ from structlat.speech.boundaries.structure import BoundaryStructure, Candidates
 from structlat.speech.inputs import RecordingsLike, TranscriptsLike, keep_timed
 from structlat.speech.model import SpeechModel
 from structlat.speech.options import AlignerOptions
-from structlat.speech.text.phone_sets import PhoneNumbers
-from structlat.speech.text.reader import Reader
 from structlat.speech.training.boundary_network import fit_networks
 from structlat.speech.training.corpus import Setup
 from structlat.speech.training.first_alignment import align_first, path_of, refit_gmm
 from structlat.speech.training.warm_start import fit_warm_weights
+from structlat.text.reader import Reader
 from structlat.values.trained import Trained
 
 _FEWEST_TO_HALVE = 6  # speakers, or else recordings

@@ -10,7 +10,7 @@ from structlat.io.lexicons.lexicon import Lexicon
 from structlat.io.lexicons.lexicon_forms import overlay_lexicons
 from structlat.limits import MAX_PHONES
 from structlat.speech.acoustic.hmm import Hmm
-from structlat.speech.text.transcript import Reading, Transcript
+from structlat.text.transcript import Reading, Transcript
 
 SILENCES = ("sil", "h#", "pau", "sp", "<sil>", "silence", "_", "#", "<p:>", "[sil]", "!sil")
 _WHOLE_LEXICON = 1000  # up to this size, words that no transcript has can be recognised too

@@ -10,20 +10,21 @@ from structlat.loading import load
 from structlat.parallel import Map, thread_map
 from structlat.speech.acoustic.lending import lend_phones, make_phone_loop
 from structlat.speech.acoustic.model import AcousticModel
+from structlat.speech.acoustic.phone_sets import PhoneNumbers, name_models
 from structlat.speech.align.graph import Latitude
 from structlat.speech.align.utterance import Utterance
 from structlat.speech.audio.front_ends import FlooredFbank, FlooredMfcc, Mfcc
 from structlat.speech.boundaries.medians import DurationRefiner
 from structlat.speech.model import SpeechModel
-from structlat.speech.text import english
-from structlat.speech.text.phone_sets import PhoneNumbers, is_arpabet, name_models
-from structlat.speech.text.reader import Reader, list_phones, list_unpronounced
-from structlat.speech.text.spelling_out import is_english
 from structlat.speech.training import borrowing
 from structlat.speech.training.borrowing import CannotBorrow
 from structlat.speech.training.corpus import NothingUsable, Setup, SpeechCorpus, cut_keeping_times
 from structlat.speech.training.flat_start import make_untrained, train_from_flat_start
 from structlat.speech.training.projections import fit_compact_pca
+from structlat.text import english
+from structlat.text.arpabet import is_arpabet
+from structlat.text.reader import Reader, list_phones, list_unpronounced
+from structlat.text.spelling_out import is_english
 
 
 class Borrowed(NamedTuple):

@@ -12,8 +12,7 @@ from structlat.errors import StructlatError, warn
 from structlat.learn.budget import Budget
 from structlat.learn.planning import plan_stages
 from structlat.learn.stacking import stack
-from structlat.learn.trainer import Trainer
-from structlat.learn.training import Run, calibrate, choose_held_out, train
+from structlat.learn.training import Run, calibrate, train, train_for_pruning
 from structlat.learn.training_set import TrainingSet
 from structlat.tagging import defaults
 from structlat.tagging.chain_search import ChainLoss
@@ -89,13 +88,10 @@ class _ChainTraining:
         return model, self.encoded.training_set(model, defaults.TOKEN_SHARE * self._stacks)
 
     def retrain(self, candidate: PrunableTagger) -> PrunableTagger:
-        """The examples that `train` will hold out have no say in which weights stay."""
-        (model, examples), options = self._prepare(candidate.chain), self._options
-        parts = choose_held_out(self._stages, examples, self._dev is not None, options.seed)
-        data, _, weights, batch_size = examples.split(*parts)
-        trainer = Trainer(data, None, batch_size, options.seed, options.jobs, options.progress)
+        (model, examples), has_dev = self._prepare(candidate.chain), self._dev is not None
         stage = replace(self._tuned.warm or self._tuned.final, epochs=defaults.PRUNING_EPOCHS)
-        return candidate.with_chain(untie_weights(model, trainer.run_whole([stage], weights)))
+        weights = train_for_pruning(self._options, self._stages, examples, has_dev, stage)
+        return candidate.with_chain(untie_weights(model, weights))
 
     def train(self, chain: ChainModel, scores_held_out: bool) -> TrainedChain:
         (model, examples), options, stages = self._prepare(chain), self._options, self._stages

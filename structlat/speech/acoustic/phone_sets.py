@@ -2,28 +2,24 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from structlat.errors import InputError, warn
 from structlat.speech.acoustic.hmm import Hmm
-from structlat.speech.text import english, ipa
-from structlat.speech.text.transcript import NOISE, Reading, Transcript, Variant, Word
+from structlat.text import arpabet, english, ipa
+from structlat.text.arpabet import is_arpabet
+from structlat.text.transcript import NOISE, Reading, Transcript, Variant, Word
 
 _NOISES, _SILENCES = (NOISE, "nsn"), ("sil", "sp")
 _FILLER = "AH", "M"
 _STEPS = 3  # at which two phones are compared
 _FURTHEST = 2.5  # from a phone, for another to stand for it
+# As they sound, where that differs from how dictionaries write them.
 _IPA_OF_ARPABET = {
-    **{"AA": "ɑ", "AE": "æ", "AH": "ʌ", "AH0": "ə", "AO": "ɔ", "AW": "aʊ", "AY": "aɪ", "EH": "ɛ"},
-    **{"ER": "ə˞", "EY": "eɪ", "IH": "ɪ", "IH0": "ɨ", "IY": "i", "OW": "oʊ", "OY": "ɔɪ"},
-    **{"UH": "ʊ", "UW": "u", "CH": "tʃ", "DH": "ð", "G": "ɡ", "HH": "h", "JH": "dʒ", "K": "kʰ"},
-    **{"NG": "ŋ", "P": "pʰ", "R": "ɹ", "SH": "ʃ", "T": "tʰ", "TH": "θ", "Y": "j", "ZH": "ʒ"},
-    **{phone: phone.lower() for phone in "BDFLMNSVWZ"},
-    # The rest are in TIMIT and in older dictionaries.
-    **{"AX": "ə", "AXR": "ə˞", "IX": "ɨ", "UX": "ʉ", "DX": "ɾ", "HV": "ɦ", "WH": "w"},
-    **{"EL": "l", "EM": "m", "EN": "n", "NX": "n", "ENG": "ŋ"},
+    **arpabet.IPA,
+    **{"ER": "ə˞", "ER0": "ə˞", "AXR": "ə˞", "IH0": "ɨ", "K": "kʰ", "P": "pʰ", "T": "tʰ"},
 }
 
 
@@ -37,7 +33,7 @@ def is_pause_or_noise(phone: str) -> bool:
 
 def tie_stresses(phone: str) -> str:
     """Return the phone that is trained for this one. The stresses of a vowel share one model."""
-    is_stressed = phone[:-1] in english.VOWELS and phone[-1] in "012"
+    is_stressed = phone[:-1] in arpabet.VOWELS and phone[-1] in "012"
     return phone[:-1] if is_stressed and phone not in english.REDUCED_VOWELS else phone
 
 
@@ -48,13 +44,6 @@ def _from_arpabet(phone: str) -> str | None:
 
 def _from_ipa(phone: str) -> str | None:
     return None if ipa.describe(phone, 1) is None else ipa.plain_form(phone)
-
-
-def is_arpabet(phones: Collection[str]) -> bool:
-    """ARPAbet spells each vowel with two letters."""
-    names = {without_case_or_stress(phone).upper() for phone in phones}
-    vowels = set() if len(names & set("AEIOU")) > 2 else names & set(english.VOWELS)
-    return len(vowels) >= 3 or bool(vowels and all(p.isupper() for p in phones if p))
 
 
 def as_ipa(phones: Sequence[str]) -> list[str | None]:

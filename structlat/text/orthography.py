@@ -5,7 +5,7 @@ import unicodedata
 from itertools import islice, product
 
 from structlat.extras import optional
-from structlat.speech.text import ipa
+from structlat.text import ipa
 
 _MOST_GUESSES = 12  # among which the audio chooses
 _LONGEST = 60  # letters

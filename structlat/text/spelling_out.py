@@ -5,10 +5,10 @@ A typed token may have several *readings*, and the audio chooses among them.
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import product
 
 from structlat.errors import StructlatError
-from structlat.extras import optional
 
 _NUMBER = r"(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+"
 _MOST_DIGITS = 15  # a longer number is read digit by digit
@@ -69,10 +69,11 @@ def is_english(language: str) -> bool:
 
 
 def check_language(language: str) -> None:
-    known = optional("num2words", "speech").CONVERTER_CLASSES
-    if language not in known:
+    from num2words import CONVERTER_CLASSES
+
+    if language not in CONVERTER_CLASSES:
         raise StructlatError(
-            f"language must be one of {', '.join(sorted(known))}, not {language!r}"
+            f"language must be one of {', '.join(sorted(CONVERTER_CLASSES))}, not {language!r}"
         )
 
 
@@ -87,10 +88,12 @@ def spell_out(text: str, language: str) -> list[list[str]]:
     return [re.findall(r"[^\s,-]+", reading) for reading in dict.fromkeys(readings) if reading]
 
 
+@lru_cache(maxsize=4096)
 def _in_words(number: int, language: str = "en", form: str = "cardinal") -> str:
-    library = optional("num2words", "speech")
+    from num2words import num2words  # which imports every language
+
     try:
-        return library.num2words(number, lang=language, to=form)
+        return num2words(number, lang=language, to=form)
     except Exception:  # each language has its own way to fail on a form or a size that it lacks
         return ""
 
@@ -120,7 +123,7 @@ def _read_whole(number: int, form: str = "cardinal") -> list[str]:
     return readings + [f"a {r[4:]}" for r in readings if r.startswith("one ")]
 
 
-def _read_number(text: str) -> list[str]:
+def _read_number(text: str, may_be_year: bool = True) -> list[str]:
     whole, _, fraction = text.replace(",", "").partition(".")
     if len(whole) > _MOST_DIGITS or (len(whole) > 1 and whole[0] == "0"):
         readings = _read_digits(whole)
@@ -131,7 +134,8 @@ def _read_number(text: str) -> list[str]:
             readings if int(whole[-9:] or 0) else ["zero", ""], ["point"], _read_digits(fraction)
         )
     if len(whole) in (3, 4) and whole[0] != "0":
-        readings.append(_in_words(int(whole), form="year"))
+        is_year = may_be_year and re.fullmatch(r"1[1-9]\d\d|20[1-9]\d", text)
+        readings.insert(0 if is_year else len(readings), _in_words(int(whole), form="year"))
     return readings + (_read_digits(whole) if len(whole) > 2 and "," not in text else [])
 
 
@@ -139,11 +143,15 @@ def _read_money(sign: str, amount: str, scale: str | None) -> list[str]:
     unit, small_unit = _CURRENCIES[sign]
     units = [_plural(unit), unit]  # the second as in "a five dollar bill"
     if scale:
-        return _combine(_read_number(amount), [_SCALES.get(scale.lower(), scale)], units)
+        return _combine(_read_number(amount, False), [_SCALES.get(scale.lower(), scale)], units)
     whole, _, cents = amount.partition(".")
+    if whole == "1" and len(cents) in (0, 2):
+        units.reverse()
     if len(cents) != 2:
-        return _combine(_read_number(amount), units) + ([f"a {unit}"] if amount == "1" else [])
-    large, small = _read_number(whole or "0"), [_in_words(int(cents))]
+        return _combine(_read_number(amount, False), units) + (
+            [f"a {unit}"] if amount == "1" else []
+        )
+    large, small = _read_number(whole or "0", False), [_in_words(int(cents))]
     if not int(cents):
         return _combine(large, units)
     change = _combine(small, [small_unit if int(cents) == 1 else _plural(small_unit)])
@@ -173,5 +181,6 @@ def _read_english(text: str) -> list[str]:
         fraction = _combine(["one", "a"], [part]) if above == 1 else []
         return fraction or _combine([_in_words(above)], [_plural(part), _in_words(below)])
     if match := re.fullmatch(r"(\d{1,4})[-–](\d{1,4})", text):
-        return _combine(_read_number(match[1])[-4:], ["to", ""], _read_number(match[2])[-4:])
+        first, last = (_read_number(side, False)[-4:] for side in match.groups())
+        return _combine(first, ["to", ""], last)
     return []

@@ -1,1 +1,0 @@
-"""From a transcript as it was typed to words and phones."""

@@ -1,0 +1,1 @@
+"""Reading typed text aloud, for aligners, recognisers and G2P alike."""
