@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 import structlat
-from corpora import nltk_corpora
+from corpora import cmudict, nltk_corpora
 from recipes.intervals import Counts, chunk_counts, paired_interval, rate, shown
 
 SURROGATES = "hinge", "log", "ramp-both", "probit"
@@ -49,6 +49,20 @@ def conll2000() -> Task:
     return Task(train, ("30kB", "15kB", "100kB", "500kB"), (0.01, 0.03, 0.1, 0.3))
 
 
+def pronunciations() -> Task:
+    """The error is the WER on CMUdict. Each model also keeps the words that it gets wrong."""
+    train_words, dev, test = map(structlat.read_lexicon, cmudict.files().values())
+
+    def train(surrogate: str, step: float, size: str) -> Outcome:
+        model = structlat.G2P(surrogate=surrogate, rate=step, max_size=size)
+        model.fit(train_words, dev=dev)
+        pairs = zip(model.predict(test), test.values(), strict=True)
+        counts = np.array([(phones not in references, 1) for phones, references in pairs], float)
+        return Outcome(100 * model.evaluate(dev)["wer"], counts, file_size(model))
+
+    return Task(train, ("500kB", "250kB", "2MB"), (0.035, 0.07, 0.14))
+
+
 def compare(task: Task) -> None:
     outcomes: dict[str, dict[str, Outcome]] = {size: {} for size in task.sizes}
     for surrogate in SURROGATES:
@@ -81,7 +95,7 @@ def compare(task: Task) -> None:
 
 
 def main() -> None:
-    tasks = {"conll2000": conll2000}
+    tasks = {"conll2000": conll2000, "cmudict": pronunciations}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=list(tasks))
     compare(tasks[parser.parse_args().task]())

@@ -12,6 +12,7 @@ from recipes.benchmark.measure import ONE_THREAD
 
 JOBS = (
     "g2p",
+    "running_text",
     "tagging",
     "epochs",
     "spans",

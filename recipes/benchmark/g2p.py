@@ -28,14 +28,19 @@ def main(folder: Path) -> None:
 
     heading("G2P, CMUdict", "Phonetisaurus")
     row("training, seconds", trained.seconds, peer_trained.seconds)
+    (folder / "few.dict").write_text("cat K AE T\ntack T AE K\nact AE K T\n")
+    few = [*STRUCTLAT, "train", "g2p", folder / "few.dict", "-o", folder / "few.model"]
+    [started] = quickest(few, rounds=3)
+    row("the same, without our start-up", trained.seconds - started.seconds, peer_trained.seconds)
     row("training, peak MiB", trained.mebibytes, peer_trained.mebibytes)
     row("model, MB", ours.stat().st_size / 1e6, theirs.stat().st_size / 1e6)
     speeds = len(test) / predicted.seconds, len(test) / peer_predicted.seconds
     row("words a second, with start-up", *speeds, better="higher")
     many = list(structlat.read_lexicon(files["train"]))
-    seconds = [run(command, "\n".join(many)).seconds for command in commands]
+    guessing = [*commands[0], "--no-known-words"], commands[1]
+    seconds = [run(command, "\n".join(many)).seconds for command in guessing]
     speeds = len(many) / seconds[0], len(many) / seconds[1]
-    row(f"the same, of the {len(many):,} training words", *speeds, better="higher")
+    row(f"the same, guessing the {len(many):,} training words", *speeds, better="higher")
     row(
         "test WER",
         word_error(predicted.output, test),
