@@ -45,6 +45,7 @@ nav:
   - Home: index.md
   - install.md
   - Text:
+      - pronouncing.md
       - g2p.md
       - tagging.md
       - entities.md
