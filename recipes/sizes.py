@@ -60,13 +60,23 @@ def pronunciations() -> Task:
         counts = np.array([(phones not in references, 1) for phones, references in pairs], float)
         return Outcome(100 * model.evaluate(dev)["wer"], counts, file_size(model))
 
-    return Task(train, ("500kB", "250kB", "2MB"), (0.035, 0.07, 0.14))
+    return Task(train, ("500kB", "250kB", "2MB"), (0.009, 0.018, 0.035, 0.07, 0.14, 0.28, 0.56))
+
+
+def climb(task: Task, surrogate: str) -> dict[float, Outcome]:
+    """Try the middle rate, and then each untried neighbour of the best so far."""
+    tried: dict[float, Outcome] = {}
+    best = len(task.rates) // 2
+    while untried := [r for r in task.rates[max(best - 1, 0) : best + 2] if r not in tried]:
+        tried |= {step: task.train(surrogate, step, task.sizes[0]) for step in untried}
+        best = task.rates.index(min(tried, key=lambda step: tried[step].dev))
+    return tried
 
 
 def compare(task: Task) -> None:
     outcomes: dict[str, dict[str, Outcome]] = {size: {} for size in task.sizes}
     for surrogate in SURROGATES:
-        tried = {step: task.train(surrogate, step, task.sizes[0]) for step in task.rates}
+        tried = climb(task, surrogate)
         best = min(tried, key=lambda step: tried[step].dev)
         print(
             f"{surrogate}: dev errors by rate",
@@ -77,6 +87,7 @@ def compare(task: Task) -> None:
             row[surrogate] = (
                 tried[best] if size == task.sizes[0] else task.train(surrogate, best, size)
             )
+        print("  dev errors by size", {s: round(r[surrogate].dev, 2) for s, r in outcomes.items()})
     print(
         "| size | largest file |",
         " | ".join(SURROGATES),

@@ -123,6 +123,48 @@ def _advance_references(
 
 
 @inline
+def _fitting_slots(machine: Machine, gold: int, slot: int, reference: Ints, starts: Ints) -> int:
+    """Return a bit for each of the next LANES slots that may go on with some reference."""
+    fitting, waiting = 0, gold & _EVERY_REFERENCE
+    while waiting:
+        phone = int64(reference[starts[lowest_bit(waiting)] + (gold >> MAX_REFERENCES)])
+        fitting |= _slots_with_phone(machine, 0, slot, phone)
+        waiting &= waiting - 1
+    return fitting
+
+
+@inner
+def _best_of_references(
+    machine: Machine,
+    letter: int,
+    pinned: int,
+    states: Ints,
+    forward: Floats,
+    reference: Ints,
+    work: LatticeWork,
+    layer: int,
+) -> np.float32:
+    """Return the best score of leaving these states on a path that spells a reference."""
+    best, first = np.float32(-np.inf), machine.slot_start[letter]
+    count = machine.slot_start[letter + 1] - first
+    for state in range(len(forward)):
+        gold = states[state, 2]
+        for block in range(0, count if gold else 0, LANES):
+            slots = _fitting_slots(machine, gold, first + block, reference, work.starts)
+            slots &= _allowed_slots(block, count, pinned)
+            while slots:
+                slot = block + lowest_bit(slots)
+                slots &= slots - 1
+                total = forward[state] + work.scores[state, unsigned(slot)]
+                reading = machine.slot_reading[unsigned(first + slot)]
+                if total > best and _advance_references(
+                    machine, gold, reading, reference, work, layer
+                ):
+                    best = total
+    return best
+
+
+@inline
 def _ask_for_rows(
     machine: Machine, contexts: Ints, state: int, history: int, sounds: int, work: LatticeWork
 ) -> None:
@@ -209,7 +251,8 @@ def grow_lattice(
     """Expand each word from left to right. Returns the state count, or which buffer is short.
 
     With an infinite beam the lattice holds every path; with a negative one, only those that spell
-    a reference. Those are never pruned, and have states of their own, marked by a non-zero `gold`.
+    a reference. Those have states of their own, marked by a non-zero `gold`. A beam measures them
+    against the best of their own kind, so that one always reaches the end.
     """
     states, forward, scores = lattice.states, work.forward, work.scores
     groups, templates = machine.groups, machine.templates
@@ -250,7 +293,11 @@ def grow_lattice(
                 machine.table, asked, row_weights, row_noise, sigma, work.lookups, cells
             )
             floor, room = np.float32(-np.inf if beam >= 0 else np.inf), size * slot_count
+            gold_floor, ahead = np.float32(-np.inf), step - first + 1
             if 0 <= beam < np.inf:
+                gold_floor = _best_of_references(
+                    machine, letters[step], pinned[step], here, reached, reference, work, ahead
+                ) - np.float32(beam)
                 floor = _beam_threshold(reached, scores, beam, work.peaks, work.leaders)
                 room = len(work.leaders)  # bounds the ties at the floor
             buckets = 16
@@ -267,12 +314,12 @@ def grow_lattice(
                     order, seen = templates[index, ORDER], templates[index, SOUNDS]
                     work.bases[index] = stateful_key(order, seen, contexts[index], history, sounds)
                 for block in range(0, slot_count, LANES):
-                    fitting, waiting = 0, was_gold & _EVERY_REFERENCE
-                    while waiting:
-                        j = work.starts[lowest_bit(waiting)] + (was_gold >> MAX_REFERENCES)
-                        phone = int64(reference[j])
-                        fitting |= _slots_with_phone(machine, 0, first_slot + block, phone)
-                        waiting &= waiting - 1
+                    fitting = _fitting_slots(
+                        machine, was_gold, first_slot + block, reference, work.starts
+                    )
+                    fitting &= reaching(
+                        scores, state * width + block, reached[state], min(floor, gold_floor)
+                    )
                     fitting &= _allowed_slots(block, slot_count, pinned[step])
                     slots = reaching(scores, state * width + block, reached[state], floor)
                     slots = slots & _allowed_slots(block, slot_count, -1) | fitting
@@ -281,7 +328,6 @@ def grow_lattice(
                         slots, slot = slots & (slots - 1), block + lane
                         reading = machine.slot_reading[unsigned(first_slot + slot)]
                         if fitting >> lane & 1:
-                            ahead = step - first + 1
                             gold = _advance_references(
                                 machine, was_gold, reading, reference, work, ahead
                             )
