@@ -60,7 +60,7 @@ def pronunciations() -> Task:
         counts = np.array([(phones not in references, 1) for phones, references in pairs], float)
         return Outcome(100 * model.evaluate(dev)["wer"], counts, file_size(model))
 
-    return Task(train, ("500kB", "250kB", "2MB"), (0.009, 0.018, 0.035, 0.07, 0.14, 0.28, 0.56))
+    return Task(train, ("500kB", "250kB", "2MB"), (0.018, 0.035, 0.07, 0.14, 0.28, 0.56, 1.1))
 
 
 def climb(task: Task, surrogate: str) -> dict[float, Outcome]:

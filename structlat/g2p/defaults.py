@@ -32,15 +32,16 @@ class Tuning(NamedTuple):
 
 _WARM = Stage("hinge", 1, "arow", 0.12, tolerance=0.03)
 _FINAL = Stage("probit", 3, "arow", 0.12, loss_scale=1.15, noise=0.25, tolerance=0.03)
-# A pruned model cannot fit its lexicon, and does better by AdaGrad than by AROW's full steps.
-_PRUNED = Stage("ramp-both", 3, "adagrad", 0.07, tolerance=0.03)
+# A pruned model cannot fit its lexicon, and does better by AdaGrad than by AROW's full steps. This
+# rate is for the surrogates that have a margin.
+_PRUNED = Stage("log", 3, "adagrad", 0.07, tolerance=0.03)
 LARGE = Tuning(
     TunedStages(_WARM, _FINAL, gradient_rate=0.1),
     training_beam=Beam(1.0, 5),
     prediction_margin=0.8,
     negligible=0.5,
     pruning=replace(_WARM, rate=0.3),
-    pruned=TunedStages(None, _PRUNED, gradient_rate=0.1),
+    pruned=TunedStages(None, _PRUNED, gradient_rate=0.56),
 )
 
 # Below this many letters, training can afford more and smaller steps, and a second run.
@@ -71,6 +72,8 @@ PROOFREADING_FOLDS = 4
 EXACT = Beam(np.inf, 1)
 REFERENCES_ONLY = Beam(-1.0, 1)
 WIDE_TRAINING_BEAM, WIDE_PREDICTION_MARGIN = Beam(8.0, 16), 10.0
+# A large lexicon's pruned model has many rivals near the top. Log loss spreads them twice as wide.
+PRUNED_TRAINING_BEAM, PRUNED_PREDICTION_MARGIN = Beam(5.0, 8), 2.0
 PREDICTION_WIDTH = 32
 
 

@@ -33,6 +33,8 @@ from structlat.ragged import Bools, Floats, Ints
 from structlat.values.stage import Stage
 from structlat.values.trained import Trained
 
+_Beams = tuple[Beam, float]  # that of training, and the margin of that of prediction
+
 
 def train_linear(
     options: G2POptions, lexicon: Lexicon, dev: Lexicon | None, start: G2PModel | None
@@ -40,7 +42,7 @@ def train_linear(
     tuned = _tuning_for(lexicon)
     stages = plan_stages(options, tuned.stages, stacks=options.effort == "high")
     initial = start.transducer if start else _blank_model(lexicon)
-    training = _LinearTraining(options, lexicon, dev, initial, stages, _keeps_scale(stages))
+    training = _LinearTraining(options, lexicon, dev, initial, stages, _beams_for(tuned, stages))
     trained, model, paths = training.train(training.blank), training.blank.transducer, None
     if not is_small(lexicon) and start is None:  # the n-grams are many, and all of this lexicon
         with thread_map(options.jobs) as mapper:
@@ -62,8 +64,7 @@ def train_to_size(
     # AdaGrad's first steps would be too large without the counts that this stage gathers.
     stages = [*([] if options.stages else [tuned.pruning]), *plan_stages(options, tuned.pruned)]
     initial = with_shared_weights_for(start.transducer if start else _blank_model(lexicon), size)
-    keeps_scale = all(surrogate_named(stage.surrogate).has_margin for stage in stages)
-    training = _LinearTraining(options, lexicon, dev, initial, stages, keeps_scale)
+    training = _LinearTraining(options, lexicon, dev, initial, stages, _pruned_beams(tuned, stages))
     sizing = plan_sizing(training.blank)
     with thread_map(options.jobs) as mapper:
         whole = PrunableG2P.of(sizing.blank, training.spellings, training.alignment, mapper)
@@ -92,15 +93,11 @@ class _LinearTraining:
         dev: Lexicon | None,
         start: TransducerModel,
         stages: list[Stage],
-        keeps_scale: bool,
+        beams: _Beams,
     ) -> None:
-        """If the stages do not keep the scores to the scale of the loss, the beams must be wide."""
         self._options, self._dev, self._stages = options, dev, stages
         self._is_small, self._tuned = is_small(lexicon), _tuning_for(lexicon)
-        self._beam, margin = defaults.WIDE_TRAINING_BEAM, defaults.WIDE_PREDICTION_MARGIN
-        if keeps_scale:
-            self._beam = self._tuned.training_beam
-            margin = self._tuned.prediction_margin * max(stage.loss_scale for stage in stages)
+        self._beam, margin = beams
         loss = defaults.LOSSES.resolve(options.loss)
         model, self.spellings, self.alignment = _extend(start, lexicon, options.jobs)
         self.blank = G2PModel(model, margin, len(self.spellings.spans) - 1)
@@ -144,9 +141,19 @@ def held_out_structure(
     return replace(data, keep_references=False)
 
 
-def _keeps_scale(stages: list[Stage]) -> bool:
-    """AROW holds scores to the scale of the loss, and tiny steps keep them there."""
-    return all(s.optimiser == "arow" or surrogate_named(s.surrogate).high_variance for s in stages)
+def _beams_for(tuned: defaults.Tuning, stages: list[Stage]) -> _Beams:
+    """AROW holds scores to the scale of the loss, as tiny steps do. Others need wide beams."""
+    if all(s.optimiser == "arow" or surrogate_named(s.surrogate).high_variance for s in stages):
+        return tuned.training_beam, tuned.prediction_margin * max(s.loss_scale for s in stages)
+    return defaults.WIDE_TRAINING_BEAM, defaults.WIDE_PREDICTION_MARGIN
+
+
+def _pruned_beams(tuned: defaults.Tuning, stages: list[Stage]) -> _Beams:
+    if tuned is defaults.SMALL:
+        return _beams_for(tuned, stages)
+    last = stages[-1]
+    scale = last.loss_scale if surrogate_named(last.surrogate).has_margin else 2.0
+    return defaults.PRUNED_TRAINING_BEAM, defaults.PRUNED_PREDICTION_MARGIN * scale
 
 
 def _extend(
