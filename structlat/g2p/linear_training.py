@@ -112,7 +112,7 @@ class _LinearTraining:
         if isinstance(data.loss, losses.Hamming):
             for_scoring = replace(for_scoring, loss=losses.Edit())
             data = replace(data, alignment=np.maximum(self.alignment, 0))
-        batch_size = int(np.clip(data.size // 100, 1, 128))
+        batch_size = int(np.clip(data.size // 100, 1, 128 if self._is_small else 256))
         return InMemory(data, model.weights, batch_size, self._is_small, for_scoring)
 
     def retrain(self, candidate: PrunableG2P) -> PrunableG2P:

@@ -50,8 +50,7 @@ def letter_templates(small: bool, has_modifiers: bool = True) -> list[LetterTemp
     It does have the words to show how their ends decide which vowels are stressed. A large
     lexicon without stress, tone or length gains nothing from what predicts those.
     """
-    reach = 5 if small else 4
-    windows = [(low, high) for low in range(-4, 1) for high in range(5) if high - low <= reach]
+    windows = [(low, high) for low in range(-4, 1) for high in range(5) if high - low <= 5]
     widest = [(0, 5), (-1, 5), (-2, 4), (-3, 3)] if small else []
     of_classes = [(-1, 0), (0, 1), (-1, 1), (-2, 2)] if small else []
     with_last_vowel = [LETTER] if small else [LETTER, ENDING, BEGINNING]
