@@ -1,6 +1,5 @@
 """Letters and phones as integers, and the facts about them that templates read."""
 
-import functools
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -86,10 +85,11 @@ class Alphabet:
     def encode_phones(self, pronunciations: Iterable[Sequence[str]]) -> Ragged:
         """Number the phones, last phone first. An unknown one gets a number that no reading has."""
         known = {letters_of(phone): index for index, phone in enumerate(self.phones)}
-        number = functools.cache(lambda phone: known.get(letters_of(phone), len(known)))
         rows = list(pronunciations)
-        numbers = map(number, chain.from_iterable(map(reversed, rows)))
-        return Ragged(np.fromiter(numbers, np.int32), offsets_of(list(map(len, rows))))
+        phones = list(chain.from_iterable(reversed(rows)))
+        number = {phone: known.get(letters_of(phone), len(known)) for phone in set(phones)}
+        numbers = np.fromiter(map(number.__getitem__, reversed(phones)), np.int32, len(phones))
+        return Ragged(numbers, offsets_of(list(map(len, rows))))
 
     def respell(self, phones: Sequence[str]) -> list[str]:
         """Return the phones as the alphabet writes them, which may be in another Unicode form."""

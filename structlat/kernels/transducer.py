@@ -204,8 +204,16 @@ def list_features(
     for move in range(len(steps)):
         contexts, slot = keys[steps[move]], moves[move, 2]
         first_slot = machine.slot_start[letters[steps[move]]]
-        for index in range(groups[1] if amounts[move, 0] else 0):
-            fetch_row(machine.table, row_key(contexts[index], 0))
+        ahead = min(move + 1, len(steps) - 1)
+        if steps[ahead] != steps[move] and amounts[ahead, 0]:
+            for index in range(groups[1]):
+                fetch_row(machine.table, row_key(keys[steps[ahead], index], 0))
+        for index in range(groups[2], groups[3]):
+            order, seen = templates[index, ORDER], templates[index, SOUNDS]
+            key = stateful_key(
+                order, seen, keys[steps[ahead], index], moves[ahead, 0], moves[ahead, 1]
+            )
+            fetch_row(machine.table, row_key(key, int64(order > 0)))
         for index in range(0 if amounts[move, 0] else groups[2], groups[4]):
             key, order, trait = contexts[index], templates[index, ORDER], templates[index, TRAIT]
             amount = amounts[move, 1] if index >= groups[2] else amounts[move, 0]
