@@ -32,9 +32,8 @@ class Tuning(NamedTuple):
 
 _WARM = Stage("hinge", 1, "arow", 0.12, tolerance=0.03)
 _FINAL = Stage("probit", 3, "arow", 0.12, loss_scale=1.15, noise=0.25, tolerance=0.03)
-# A pruned model cannot fit its lexicon, and does better by AdaGrad than by AROW's full steps. This
-# rate is for the surrogates that have a margin.
-_PRUNED = Stage("log", 3, "adagrad", 0.07, tolerance=0.03)
+# A pruned model cannot fit its lexicon, and does better by AdaGrad than by AROW's full steps.
+_PRUNED = Stage("hinge", 3, "adagrad", 0.07, tolerance=0.03)
 LARGE = Tuning(
     TunedStages(_WARM, _FINAL, gradient_rate=0.1),
     training_beam=Beam(1.0, 5),
