@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from structlat import losses as losses
     from structlat import metrics as metrics
     from structlat.custom.estimator import StructuredModel as StructuredModel
+    from structlat.custom.linear_chain import LinearChain as LinearChain
+    from structlat.custom.monotonic_alignment import MonotonicAlignment as MonotonicAlignment
+    from structlat.custom.semi_markov import SemiMarkov as SemiMarkov
     from structlat.g2p.estimator import G2P as G2P
     from structlat.io.lexicons.lexicon import read_lexicon as read_lexicon
     from structlat.io.spans.documents import Document as Document
@@ -48,8 +51,11 @@ _MODULE_OF = {
     "DoubtedAnnotation": "values.doubted_annotation",
     "Document": "io.spans.documents",
     "Guarantee": "values.guarantee",
+    "LinearChain": "custom.linear_chain",
+    "MonotonicAlignment": "custom.monotonic_alignment",
     "Recognizer": "speech.recognizer",
     "Recording": "io.speech.recordings",
+    "SemiMarkov": "custom.semi_markov",
     "Span": "io.spans.documents",
     "Stage": "values.stage",
     "StructuredModel": "custom.estimator",

@@ -32,7 +32,8 @@ def load(path: PathLike) -> "Estimator[Any]":
             for an aligner.
 
     Returns:
-        A trained Tagger, G2P, Recognizer or Aligner. Its `task` says which.
+        A trained Tagger, G2P, Recognizer, Aligner or StructuredModel. Its `task` says which. A
+        StructuredModel needs its structure again, which `set_params` gives it.
 
     Raises:
         InputError: If the file is not a model, is damaged, or needs a newer structlat.
@@ -40,9 +41,10 @@ def load(path: PathLike) -> "Estimator[Any]":
     contents = read_model(find_model_file(path))
     try:
         task = contents.header["task"]
-        if task not in registry.TASKS:
+        estimators = {name: entry.estimator for name, entry in registry.TASKS.items()}
+        if (entry := (estimators | registry.PYTHON_TASKS).get(task)) is None:
             raise InputError(path, f"the model is for the unknown task {task!r}; upgrade structlat")
-        return registry.resolve(registry.TASKS[task].estimator)._from_contents(upgrade(contents))
+        return registry.resolve(entry)._from_contents(upgrade(contents))
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:

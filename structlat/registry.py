@@ -21,6 +21,9 @@ TASKS = {
     "aligner": Task("speech.aligner:Aligner", "cli.speech:ALIGNER_COMMANDS"),
 }
 
+# A model of these tasks needs its user's code, and so has no commands.
+PYTHON_TASKS = {"custom": "custom.estimator:StructuredModel"}
+
 LOSSES = {
     "hamming": "losses:Hamming",
     "costs": "losses:Costs",

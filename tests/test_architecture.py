@@ -11,7 +11,7 @@ import structlat
 from tests.conftest import ROOT
 
 PACKAGE = ROOT / "structlat"
-DOMAINS = {"tagging", "g2p", "speech", "custom"}
+DOMAINS = {"tagging", "g2p", "speech"}
 # A part may import only from the layers before its own. One that is not listed comes last.
 LAYERS = [
     {"errors", "memory", "ragged", "registry"},
@@ -26,7 +26,7 @@ LAYERS = [
     {"decode", "estimator"},
     {"sweeps"},
     DOMAINS,
-    {"nltk", "spacy", "torch", "cli"},
+    {"custom", "nltk", "spacy", "torch", "cli"},
 ]
 
 

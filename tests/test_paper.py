@@ -201,7 +201,7 @@ def test_no_bound_fails_more_often_than_delta(prior):
     for seed in range(trials):
         rng = np.random.default_rng(seed)
         inputs, outputs = points[rng.integers(32, size=50)], np.where(rng.random(50) < 0.15, -1, 1)
-        model = StructuredModel(binary, seed=seed, epochs=2)
+        model = StructuredModel(binary, seed=seed, epochs=2, stages=[Stage("hinge"), Stage("ramp")])
         found = model.certify(inputs, outputs, delta=delta, prior=prior, draws=100)
         every = {"kl": found.bound, **found.others}
         sigmas = {"theorem_4": every.pop("theorem_4_sigma", None)}

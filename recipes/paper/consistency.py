@@ -96,7 +96,7 @@ class Source:
         ]
         given = (
             min(self.mean(ramp, "ramp", inputs, outputs), 1),
-            float(np.linalg.norm(ramp.weights_)),
+            float(np.linalg.norm(np.asarray(ramp.weights_))),
             np.log(4 if self.latent else 2),
             n,
         )

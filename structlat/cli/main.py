@@ -54,6 +54,8 @@ _running = options.combined(options.encoding, options.jobs, options.scheduler)
 
 
 def _commands_of(task: str) -> TaskCommands:
+    if task in registry.PYTHON_TASKS:
+        raise StructlatError("this model needs your structure's code: open it by structlat.load")
     return registry.resolve(registry.TASKS[task].commands)
 
 

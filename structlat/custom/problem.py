@@ -1,53 +1,36 @@
-"""A user's problem: what its structure gives and takes, the checks of it, and its weights."""
+"""A user's problem: what its structure gives and takes, and the checks of it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from structlat import losses
 from structlat.arguments import as_list
-from structlat.errors import StructlatError
-from structlat.io.models.model_file import Contents
-from structlat.ragged import Floats
-from structlat.values.options import TrainingOptions
+from structlat.custom.features import Features
+from structlat.errors import StructlatError, option
 
 # The user chooses these, and structlat only passes them on.
 Input = Any
 Output = Any
 Latent = Any
+WeightsToRead = Any  # a vector, or a mapping from names, as the structure's features are
 
-Listed = tuple[Output, Latent, ArrayLike]  # with its features
+Pair = tuple[Output, Latent]
+Listed = tuple[Output, Latent, Features]
 Enumerator = Callable[[Input], Iterable[Listed]]
+LossFunction = Callable[[Output, Output], float]
+
+_NAMED_LOSSES = losses.AcceptedLosses("hamming", (losses.Loss,))
 
 
 @runtime_checkable
 class Searcher(Protocol):
-    """A structure that searches for itself. docs/custom.md lists its optional methods."""
+    """A structure that searches for itself. docs/custom.md lists its optional members."""
 
-    dimension: int
+    def features(self, x: Input, y: Output, z: Latent) -> Features: ...
 
-    def features(self, x: Input, y: Output, z: Latent) -> ArrayLike: ...
-
-    def best(self, weights: Floats, x: Input) -> tuple[Output, Latent]: ...
-
-
-def list_pairs(enumerate_pairs: Enumerator, x: Input) -> list[Listed]:
-    pairs = list(enumerate_pairs(x))
-    if not pairs or any(len(pair) != 3 for pair in pairs):
-        raise StructlatError(f"the structure must give one or more (y, z, features) for {x!r:.60}")
-    return pairs
-
-
-def feature_vector(features: ArrayLike, dimension: int) -> Floats:
-    try:
-        vector = np.asarray(features, np.float64)
-    except (TypeError, ValueError):
-        vector = np.zeros(())
-    if vector.shape != (dimension,) or not np.isfinite(vector).all():
-        raise StructlatError(f"features must be {dimension} finite numbers, not {features!r:.60}")
-    return vector
+    def best(self, weights: WeightsToRead, x: Input, /) -> Pair: ...
 
 
 def is_same(first: Output, second: Output) -> bool:
@@ -56,44 +39,18 @@ def is_same(first: Output, second: Output) -> bool:
     return bool(first == second)
 
 
-@dataclass(frozen=True)
-class Weights:
-    """All that is learned for such a structure."""
-
-    weights: Floats  # (features,)
-
-    def with_weights(self, weights: Floats) -> Self:
-        return type(self)(weights)
-
-    def to_contents(self) -> Contents:
-        return Contents({}, {"weights": self.weights})
-
-    @classmethod
-    def from_contents(cls, contents: Contents) -> Self:
-        return cls(contents.arrays["weights"])
-
-
-@dataclass(eq=False)
-class CustomOptions(TrainingOptions):
-    """The options of `StructuredModel`, which describes them."""
-
-    structure: Enumerator | Searcher | None = None
-
-
-def check_structure(structure: object) -> Enumerator | Searcher:
-    if isinstance(structure, Searcher):
-        return structure
-    if hasattr(structure, "best") or not callable(structure):
+def refuse_lost_function(loss: object) -> None:
+    if isinstance(loss, str) and loss == losses.Function.__name__:
         raise StructlatError(
-            "the structure must be a function that lists (y, z, features), "
-            "or have `dimension`, `features` and `best`"
+            f"a model file holds no code, so give the loss again, by set_params({option('loss')})"
         )
-    return structure
 
 
-def check_loss(given: object, bounded: bool) -> Callable[[Output, Output], float]:
+def check_loss(given: object, bounded: bool) -> LossFunction:
     """Return the loss as a function that refuses a value out of its range."""
-    if given is not None and not callable(given):
+    refuse_lost_function(given)
+    function = _NAMED_LOSSES.resolve(given) if isinstance(given, str) else given
+    if function is not None and not callable(function):
         raise StructlatError("the loss must be a function of (truth, prediction)")
     if bounded:
         largest, rule = 1.0, "a certificate needs a loss in [0, 1]"
@@ -101,12 +58,12 @@ def check_loss(given: object, bounded: bool) -> Callable[[Output, Output], float
         largest, rule = 1e30, "a loss must be finite and not negative"
 
     def loss(truth: Output, predicted: Output) -> float:
-        value = float(not is_same(truth, predicted) if given is None else given(truth, predicted))
+        value = function(truth, predicted) if function else not is_same(truth, predicted)
         if not 0 <= value <= largest:
             raise StructlatError(
                 f"{rule}, but it is {value} for {truth!r:.40} against {predicted!r:.40}"
             )
-        return value
+        return float(value)
 
     return loss
 

@@ -1,104 +1,111 @@
 """Training and certifying weights for a structure of the user's own."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from structlat import registry
-from structlat.custom.enumerated import enumerate_examples
-from structlat.custom.problem import (
-    CustomOptions,
-    Input,
-    Output,
-    Searcher,
-    Weights,
-    check_loss,
-    check_structure,
-)
+from structlat.custom.encoding import Examples, encode, encode_for_training, space_for
+from structlat.custom.lattices import Lattices
+from structlat.custom.options import CustomOptions
+from structlat.custom.problem import Input, Output
+from structlat.custom.ready import ReadyStructure
 from structlat.custom.searched import Searched
-from structlat.errors import StructlatError
-from structlat.learn.certifying import Problem
-from structlat.learn.planning import plan_stages
-from structlat.learn.surrogates import surrogate_named
+from structlat.custom.stage_choice import StageChoice, missing_methods, sigma_by_length
+from structlat.custom.weights import Weights, dimension_of
+from structlat.errors import StructlatError, note, warn
+from structlat.learn import probit
+from structlat.learn.certifying import Problem, check_countable
 from structlat.learn.training import train
 from structlat.learn.training_set import InMemory
-from structlat.ragged import Floats
+from structlat.learn.tuning import FEWEST_TO_TUNE, Tuner, best_of, make_folds
+from structlat.parallel import index_blocks
 from structlat.search.structure import Measurable
-from structlat.values.stage import Stage, TunedStages
 from structlat.values.trained import Trained
 
-Examples = list[tuple[Input, Output]]
 CustomProblem = Problem[tuple[Input, Output], Weights]
+
+_CELLS_IN_A_BATCH = 1 << 21
 
 
 def train_weights(
     options: CustomOptions, examples: Examples, dev: Examples | None, start: Weights | None
 ) -> Trained[Weights]:
-    data, structure = _build_structure(options, examples), options.structure
-    initial = start.weights if start else np.zeros(data.dimension)
-    dev_data = None if dev is None else _build_structure(options, dev)
-    stages = plan_stages(options, _choose_stages(structure, data))
-    for stage in stages:
-        if missing := _missing_methods(structure, stage.surrogate):
-            usable = (name for name in registry.SURROGATES if not _missing_methods(structure, name))
-            raise StructlatError(
-                f"{stage.surrogate} needs the structure's method `{missing[0]}`. "
-                f"Its methods allow: {', '.join(usable)}"
-            )
-    training_set = InMemory(data, initial, int(np.clip(data.size // 50, 1, 64)), refit=True)
-    run = train(options, stages, training_set, dev_data)
-    return Trained(Weights(run.weights), run.history, run.interrupted)
+    data, space = encode_for_training(options, examples, start.space if start else None)
+    if not space.rows:
+        raise StructlatError("the examples have no features")
+    initial = start.widened(space) if start else np.zeros(data.dimension, np.float32)
+    if start is None and isinstance(options.structure, ReadyStructure):
+        initial = options.structure._first_weights(data.dimension, options.seed)
+    dev_data = None if dev is None else encode(options, dev, space)
+    choice, batch_size = StageChoice(options, data), _batch_size(options, data)
+    stages, training_set = choice.untuned(), InMemory(data, initial, batch_size, refit=True)
+    _check_outputs_are_possible(options, data, batch_size)
+    if options.stages or options.l2 == "theorem" or not (dev or data.size >= FEWEST_TO_TUNE):
+        run = train(options, stages, training_set, dev_data)
+        return Trained(Weights(run.weights, space), run.history, run.interrupted)
+
+    tuner = Tuner(options, make_folds(data, dev_data, options.seed), initial, batch_size)
+    try:
+        chosen = choice.tune(tuner)
+        note(f"Training by {chosen.stages[-1].surrogate} on all the examples.")
+        if (run := train(options, chosen.stages, training_set, None)).interrupted:
+            raise KeyboardInterrupt
+    except KeyboardInterrupt:
+        if tuner.best_weights is None:
+            raise
+        history = best_of(tuner.trials.values()).history if tuner.trials else []
+        return Trained(Weights(tuner.best_weights, space), history, interrupted=True)
+    return Trained(Weights(run.weights, space), chosen.history, sweep=tuner.results)
+
+
+def _batch_size(options: CustomOptions, data: Measurable) -> int:
+    cells = data.largest_table if isinstance(data, Lattices) else 1
+    if isinstance(data, Searched) and missing_methods(options.structure, "probit"):
+        cells = data.space.width or 1  # the steps that it can take move every weight
+    return max(min(data.size // 50, 64, _CELLS_IN_A_BATCH // max(cells, 1)), 1)
+
+
+def _check_outputs_are_possible(options: CustomOptions, data: Measurable, block: int) -> None:
+    """With a loss of its own, a listing may well hold only outputs that are near the truth."""
+    is_ready = isinstance(options.structure, ReadyStructure)
+    if not is_ready and (isinstance(data, Searched) or options.loss is not None):
+        return
+    zeros = np.zeros(data.dimension, np.float32)
+    blocks = (data.score(part, zeros).best_given() for part in index_blocks(data.size, block))
+    lost = np.flatnonzero(np.concatenate([answer.scores for answer in blocks]) == -np.inf)
+    if len(lost) == data.size:
+        raise StructlatError("the structure cannot give the true output of any example")
+    if len(lost):
+        warn(
+            f"the structure cannot give the true output of {len(lost):,} of the {data.size:,} "
+            f"examples, so hinge and log loss pass over them. The first is example {lost[0]}"
+        )
 
 
 def describe_problem(options: CustomOptions, examples: Examples, bounded: bool) -> CustomProblem:
     """Describe the examples. With `bounded`, as for a certificate, each loss must be in [0, 1]."""
-    dimension = _build_structure(options, examples[:1], bounded).dimension
+    structure, blank = options.structure, space_for(options, examples[0][0])
+    text = "1 for a wrong output"
+    if options.loss is not None:
+        text = f"`{getattr(options.loss, '__name__', 'your own')}`"
+    if isinstance(structure, ReadyStructure):
+        check_countable(loss := structure._resolve_loss(options.loss))
+        if name := getattr(loss, "name", None):
+            text = f"its {name} loss, over its length times the largest cost, capped at 1"
 
-    def fit_prior(part: Examples, zero: bool) -> Trained[Weights]:
-        if zero:
-            return Trained(Weights(np.zeros(dimension, np.float32)), [])
-        return train_weights(options, part, None, None)
+    def fit_prior(part: list[tuple[Input, Output]], zero: bool) -> Trained[Weights]:
+        if not zero:
+            return replace(train_weights(options, part, None, None), sweep=None)
+        space = encode_for_training(options, part, None)[1] if blank.width is None else blank
+        return Trained(Weights(np.zeros(dimension_of(space), np.float32), space), [])
 
-    name = f"`{getattr(options.loss, '__name__', 'your own')}`"
     return Problem(
-        examples,
+        list(examples),
         "example",
         fit_prior,
-        measurable=lambda model, part, keep_references: _build_structure(options, part, bounded),
-        describe_loss=lambda model: "1 for a wrong output" if options.loss is None else name,
-        zero_prior_share=0.0,  # the features do not depend on the data
-        surrogate="probit-unbiased" if _missing_methods(options.structure, "probit") else "probit",
-        sigma_for=_sigma_for,
+        measurable=lambda model, part, keep_references: encode(options, part, model.space, bounded),
+        describe_loss=lambda model: text,
+        zero_prior_share=0.05 if blank.width is None else 0.0,  # only names depend on the data
+        surrogate="probit-unbiased" if missing_methods(structure, "probit") else "probit",
+        sigma_for=probit.sigma_for if isinstance(structure, ReadyStructure) else sigma_by_length,
     )
-
-
-def _build_structure(
-    options: CustomOptions, examples: Examples, bounded: bool = False
-) -> Measurable:
-    structure, loss = check_structure(options.structure), check_loss(options.loss, bounded)
-    if isinstance(structure, Searcher):
-        return Searched(structure, loss, examples)
-    return enumerate_examples(structure, loss, examples)
-
-
-def _missing_methods(structure: object, surrogate_name: str) -> list[str]:
-    if not isinstance(structure, Searcher):
-        return []
-    surrogate = surrogate_named(surrogate_name)
-    needed = (query.user_method for query in (surrogate.push_down, surrogate.pull_up))
-    return [method for method in needed if not hasattr(structure, method)]
-
-
-def _choose_stages(structure: object, data: Measurable) -> TunedStages:
-    """Return the best stages that the structure can answer, at a rate that suits its features."""
-    rate = _sigma_for(data, np.zeros(data.dimension), 1.0, 1.0)
-    convex = [n for n in ("hinge", "perceptron", "log") if not _missing_methods(structure, n)]
-    warm = Stage(convex[0], 10, rate=rate) if convex else None
-    last = "probit-unbiased" if _missing_methods(structure, "ramp-both") else "ramp-both"
-    final = Stage(last, 20, rate=rate, sigma=rate / 2, patience=5)
-    return TunedStages(warm, final, rate, high_variance_rate=rate / 10 if warm else rate)
-
-
-def _sigma_for(data: Measurable, weights: Floats, noise: float, loss_scale: float) -> float:
-    """Divide the noise by the usual length of the features, asking only for the best answers."""
-    best = data.score(np.arange(min(data.size, 50)), weights).best()
-    length = float(np.linalg.norm(np.array(best.parts), axis=1).mean())
-    return noise * loss_scale / (2 * length or 1.0)

@@ -25,17 +25,24 @@ from structlat.values.stage import Stage
 from structlat.values.trained import EpochRecord
 
 
-def mean_loss(structure: Structure, weights: Floats, block: int, jobs: int = 1) -> float:
-    """Return the task loss of the predictions: errors an example, or the metric's own ratio."""
+def prediction_losses(structure: Structure, weights: Floats, block: int, jobs: int = 1) -> Floats:
+    """Return (examples, 2): each prediction's errors and 1, or its terms of the metric's ratio."""
 
-    def totals(examples: Ints) -> Floats:
+    def measure(examples: Ints) -> Floats:
         found = structure.score(examples, weights).best()
         if found.ratios is None:
-            return np.array([found.losses.sum(), len(examples)])
-        return found.ratios.sum(0)
+            return np.column_stack([found.losses, np.ones(len(examples))])
+        return found.ratios
 
     with thread_map(jobs) as mapper:
-        errors, size = sum(mapper(totals, index_blocks(structure.size, block)), np.zeros(2))
+        return np.concatenate(
+            [np.zeros((0, 2)), *mapper(measure, index_blocks(structure.size, block))]
+        )
+
+
+def mean_loss(structure: Structure, weights: Floats, block: int, jobs: int = 1) -> float:
+    """Return the task loss of the predictions: errors an example, or the metric's own ratio."""
+    errors, size = prediction_losses(structure, weights, block, jobs).sum(0)
     return float(errors / size) if size else 0.0
 
 
@@ -55,10 +62,15 @@ class Trainer:
     interrupted: bool = field(default=False, init=False)
     _is_whole: bool = field(default=False, init=False)  # whether only a finished run is of use
 
-    def run(self, stages: Sequence[Stage], weights: Floats) -> Floats:
-        """Return the best weights of the last stage or, after Ctrl-C, the best so far."""
+    def run(
+        self, stages: Sequence[Stage], weights: Floats, optimiser: Optimiser | None = None
+    ) -> Floats:
+        """Return the best weights of the last stage or, after Ctrl-C, the best so far.
+
+        The `optimiser` of an earlier run brings its step sizes with it.
+        """
         return_free_memory()
-        optimiser = Optimiser(weights, self.data.size, self.centre)
+        optimiser = optimiser or Optimiser(weights, self.data.size, self.centre)
         restored = self.checkpoint.restore(optimiser) if self.checkpoint else None
         progress = restored or Progress(weights)
         self.history = progress.history

@@ -239,6 +239,10 @@ class ScoredSentences(ChainSearch):
         pair = np.array([up.parts, down.parts])
         return self._path_difference(self._data.layout, pair, self._data.has_transitions)
 
+    def features_of(self, answer: Answer) -> Directions:
+        """Return the expected features of an answer of `total`."""
+        return self._expected_features(answer.parts.states, answer.parts.transitions)
+
     def _path_difference(self, layout: Layout, pair: Ints, has_transitions: bool) -> Directions:
         differing_tokens = int(np.count_nonzero(pair[0] != pair[1]))
         found = self._allocate(2 * differing_tokens * (self._data.max_features + 1))

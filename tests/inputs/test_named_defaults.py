@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 from structlat import G2P, Stage, StructlatError, StructuredModel, Tagger
-from structlat.custom import training as custom
-from structlat.custom.problem import pair_up
 from structlat.g2p import defaults as g2p_defaults
 from structlat.learn.planning import stages_for
 from structlat.tagging import defaults as tag_defaults
@@ -46,10 +44,7 @@ def classifying(**named):
 
 
 def custom_defaults():
-    data = custom._build_structure(StructuredModel(runs.signs), pair_up(*runs.points(60, 0)))
-    stages = custom._choose_stages(runs.signs, data)
-    named = {"surrogate": "ramp-both", "optimiser": "adagrad", "loss": lambda y, guess: y != guess}
-    return EVERY_TASK | named | {"rate": stages.final.rate, "stages": stages_for(None, stages)}
+    return EVERY_TASK | {"loss": lambda y, guess: y != guess}
 
 
 G2P_DEFAULTS = EVERY_TASK | {"surrogate": "probit", "optimiser": "arow", "rate": 0.05}
@@ -73,7 +68,8 @@ def test_naming_a_default_gives_the_default_model(case):
     assert [name for name, value in named.items() if outcome(**{name: value}) != expected] == []
     # Only a stacking stage has folds.
     idle = set() if named.get("stacking") else {"folds"}
-    assert kind().get_params().keys() <= named.keys() | UNNAMED | idle
+    searched = {"surrogate", "optimiser", "rate", "stages"} if kind is StructuredModel else set()
+    assert kind().get_params().keys() <= named.keys() | UNNAMED | idle | searched
 
 
 def test_tying_is_an_option_of_its_own():

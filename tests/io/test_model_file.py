@@ -8,6 +8,7 @@ from structlat.io.models import model_file
 from structlat.migrations.formats import upgrade
 from tests import samples
 from tests.conftest import FIXTURES
+from tests.custom.test_ready_structures import made_up_task
 
 MODEL = FIXTURES / "format1-g2p.model"
 
@@ -55,6 +56,19 @@ def test_a_format_6_model_opens_whole():
     assert probability == pytest.approx(8.76e-08, rel=0.02)
 
 
+def test_format_7_models_open_whole():
+    g2p, tagger, custom = (
+        structlat.load(FIXTURES / f"format7-{task}.model") for task in ("g2p", "tag", "custom")
+    )
+    assert g2p.predict(["cice"]) == [["X"]]  # a known word
+    [[best]] = g2p.predict_nbest(["shaxo"], 1)
+    assert best == (["SH", "A", "K", "S", "O"], pytest.approx(1.0017, abs=1e-3))
+    [[best]] = tagger.predict_nbest([[("the", "DT"), ("Zoë", "NN"), ("purrs", "VB")]], 1)
+    assert best == (["B-NP", "I-NP", "B-VP"], pytest.approx(2.9554, abs=1e-3))
+    assert custom.weights_["letters:a", "A"] == pytest.approx(0.2944, abs=1e-3)
+    assert custom.set_params(structure=made_up_task("order")[0]).predict(["bbac"]) == [list("BAC")]
+
+
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.model")), ids=lambda path: path.stem)
 def test_every_model_is_written_in_the_one_format(path, tmp_path):
     assert model_file.read_model(path).header["format"] == int(path.name[len("format")])
@@ -79,12 +93,13 @@ def test_format_1_speech_models_open_whole():
 @pytest.mark.parametrize(
     ("kind", "starts"),
     [
-        ("word", [0, 0.34, 0.4696, 0.5804, 0.7084, 0.8404]),
-        ("marked", [0, 0.3487, 0.46, 0.58, 0.703, 0.8382]),
+        ("format5-word", [0, 0.34, 0.4696, 0.5804, 0.7084, 0.8404]),
+        ("format5-marked", [0, 0.3487, 0.46, 0.58, 0.703, 0.8382]),
+        ("format7-word", [0.0, 0.3401, 0.4645, 0.5779, 0.7, 0.8487]),
     ],
 )
-def test_format_5_aligners_open_whole(kind, starts):
-    aligner = structlat.load(FIXTURES / f"format5-{kind}-aligner.model")
+def test_aligners_open_whole(kind, starts):
+    aligner = structlat.load(FIXTURES / f"{kind}-aligner.model")
     [found] = aligner.align([samples.spoken(["MA", "SI"], seed=5)[0]], ["MA SI"])
     assert [phone.start for phone in found.phones] == pytest.approx(starts, abs=3e-4)
 

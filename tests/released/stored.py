@@ -139,7 +139,7 @@ KINDS = {
         lambda model: [model.predict(runs.points(9, 1)[0]), model.weights_.tolist()],
     ),
 }
-# The first has no model file, and tests/fixtures has files of the others.
+# The release could not save the first, and tests/fixtures has files of the others.
 ONLY_PICKLED = "custom", "g2p-high", "aligner-networks"
 
 

@@ -43,9 +43,10 @@ def assert_same(found, released):
 def test_a_released_pickle_opens_whole(name, tmp_path):
     model, predict = unpickled(name), RUNS[name][1]
     copies = [model, pickle.loads(pickle.dumps(model))]
-    if name != "custom":
-        model.save(tmp_path / "model")
-        copies.append(structlat.load(tmp_path / "model"))
+    model.save(tmp_path / "model")
+    copies.append(structlat.load(tmp_path / "model"))
+    if name == "custom":
+        copies[-1].set_params(structure=model.structure)
     for copy in copies:
         assert type(copy) is getattr(structlat, type(model).__name__)
         assert_same(predict(copy), RELEASED[name]["predictions"])

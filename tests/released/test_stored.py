@@ -25,9 +25,11 @@ def test_a_stored_model_predicts_as_it_did(name, tmp_path):
     if name not in ONLY_PICKLED:
         (tmp_path / "released").write_bytes(content_of(f"{name}.model"))
         models.append(structlat.load(tmp_path / "released"))
-    for model in models[:2] if name != "custom" else []:
+    for model in models[:2]:
         model.save(tmp_path / "again")
         models.append(structlat.load(tmp_path / "again"))
+        if name == "custom":
+            models[-1].set_params(structure=model.structure)
     for model in [*models, pickle.loads(pickle.dumps(models[0]))]:
         assert_same(KINDS[name][1](model), PREDICTIONS[name])
 

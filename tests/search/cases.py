@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from types import SimpleNamespace
 
@@ -26,6 +27,7 @@ from structlat.speech.training.structure import SpeechExample, SpeechStructure
 from structlat.tagging.given_scores import GivenChain
 from structlat.tagging.label_states import LabelStates
 from structlat.tagging.structure import ChainStructure
+from tests.custom.problems import PROBLEMS, as_structure
 from tests.oracle import Pair, chunk_errors, collapsed, levenshtein
 from tests.search.transducer_oracle import transducer_features
 
@@ -370,4 +372,5 @@ CASES = {
     "transducer-function": lambda rng: transducer(rng, function=True),
     "transducer": transducer,
     "transducer-hamming": lambda rng: transducer(rng, hamming=True),
+    **{name: partial(as_structure, make) for name, make in PROBLEMS.items()},
 }

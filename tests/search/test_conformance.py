@@ -140,7 +140,7 @@ def test_an_answer_does_not_depend_on_its_batch(problem):
 
 
 def test_extents_bound_the_features_and_count_the_pairs(problem):
-    if hasattr(problem.data, "extents"):
+    if hasattr(problem.data, "extents") and problem.data.extents():
         for pairs, norm, log_size in zip(problem.listing, *problem.data.extents(), strict=True):
             assert all(np.linalg.norm(list(p.features.values())) <= norm + 1e-6 for p in pairs)
             assert len(pairs) <= np.exp(log_size) + 1e-6
