@@ -1,15 +1,23 @@
 """The searches over one sequence's alignments. `frames` is always (steps, labels), in C order."""
 
-from typing import NamedTuple
+import math
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from structlat.kernels import ctc as kernels
+from structlat.kernels import ctc_graph
 from structlat.kernels.trellis import Trellis
 from structlat.limits import check_cells
-from structlat.ragged import Bools, Floats, Ints, concatenated_ranges, offsets_of
+from structlat.ragged import Bools, Floats, Ints, Ragged, concatenated_ranges, offsets_of
+
+if TYPE_CHECKING:
+    from structlat.ctc.word_graphs import TokenGraph
 
 _SMALLEST_BLOCK = 64  # frames
+_CELLS_AT_ONCE = 1 << 20  # a table up to this size is kept whole, and so is filled only once
+_CACHED_CELLS = 1 << 14  # the same, where the recurrence is so quick that the cache matters
+_LARGEST_UNSHIFTED = 20.0
 _LONGEST_IN_FLOAT32 = 10_000  # frames; over more, the sums grow too large for its precision
 
 
@@ -25,24 +33,50 @@ class ForcedAlignment(NamedTuple):
         return path
 
 
-def align_greedily(frames: Floats, blank: int) -> tuple[Ints, ForcedAlignment]:
-    """Return the label string of the best alignment, and that alignment."""
-    path = frames.argmax(1)
-    is_edge = np.ones(len(path) + 1, bool)
-    is_edge[1:-1] = path[1:] != path[:-1]
+def _read_runs(
+    frames: Floats, states: Ints, labels: Ints, blank: int
+) -> tuple[Ints, ForcedAlignment]:
+    """Given each frame's state and label, return the state of each segment, and the alignment."""
+    is_edge = np.ones(len(states) + 1, bool)
+    is_edge[1:-1] = states[1:] != states[:-1]
     [edges] = is_edge.nonzero()
-    runs = np.flatnonzero(path[edges[:-1]] != blank)
-    scores = frames[np.arange(len(path)), path].astype(np.float64)
+    runs = np.flatnonzero(labels[edges[:-1]] != blank)
+    scores = frames[np.arange(len(labels)), labels].astype(np.float64)
     starts, stops = edges[runs], edges[runs + 1]
     sums = np.add.reduceat(np.exp(np.minimum(scores, 0)), edges[:-1])
     confidences = sums[runs] / (stops - starts)
-    return path[starts], ForcedAlignment(float(scores.sum()), starts, stops, confidences)
+    return states[starts], ForcedAlignment(float(scores.sum()), starts, stops, confidences)
+
+
+def align_greedily(frames: Floats, blank: int) -> tuple[Ints, ForcedAlignment]:
+    """Return the label string of the best alignment, and that alignment."""
+    path = frames.argmax(1)
+    return _read_runs(frames, path, path, blank)
+
+
+def align_graph(frames: Floats, graph: "TokenGraph", blank: int) -> tuple[Ints, ForcedAlignment]:
+    """Return the tokens of the best alignment of any string of the graph, and that alignment."""
+    steps, count = len(frames), graph.tokens.shape[1]
+    size = count + graph.nodes + 1
+    block = max(min(steps, _CELLS_AT_ONCE // size), math.isqrt(2 * steps), 1)
+    check_cells(2 * block * size, "the checkpoints of the alignment")
+    states = np.empty(steps, np.int32)
+    score = ctc_graph.align_tokens(
+        *(frames, blank, graph.tokens, graph.ends),
+        *(np.empty((max(-(-steps // block), 1), size)), np.empty((2, size))),
+        *(np.empty((block, size), np.int32), np.empty((2, graph.nodes), np.int32), states),
+    )
+    if score == -np.inf:
+        return states[:0], ForcedAlignment(score, states[:0], states[:0], np.zeros(0))
+    labels = np.append(graph.tokens[ctc_graph.LABEL], blank)[np.minimum(states, count)]
+    return _read_runs(frames, states, labels, blank)
 
 
 def align(frames: Floats, target: Ints, blank: int) -> ForcedAlignment:
     """Return the target's best alignment, in memory that grows as (steps * its length)^(2/3)."""
     steps, size = len(frames), len(target)
     block = max(int((steps * size / 2) ** (1 / 3)), _SMALLEST_BLOCK)
+    block = max(steps, 1) if steps * size <= _CACHED_CELLS else block
     blocks = max(-(-steps // block), 1)
     check_cells(2 * blocks * size, "the checkpoints of the alignment")
     dtype = frames.dtype if steps <= _LONGEST_IN_FLOAT32 else np.float64
@@ -55,25 +89,51 @@ def align(frames: Floats, target: Ints, blank: int) -> ForcedAlignment:
     return ForcedAlignment(score, starts, stops, chances)
 
 
-def log_sum(
-    frames: Floats, target: Ints, blank: int, posteriors: Floats | None = None, factor: float = 1.0
-) -> float:
-    """Return the target's log probability. Add factor * P(label at frame | it) to `posteriors`."""
-    size, rows = 2 * len(target) + 1, 1 if posteriors is None else len(frames) + 1
-    check_cells(3 * rows * size, "frames times six times the target's length")
-    states, labels, columns = np.full((3, size), blank, np.int32)
-    states[1::2] = target
-    count = kernels.number_labels(states, np.zeros(frames.shape[1], np.int32), labels, columns)
-    shares = np.empty((rows, 3, size), frames.dtype)
-    scratch = np.empty((5, size + 2)), np.empty((5, size + 2), np.int64)
-    total = kernels.log_sum(frames, labels[:count], columns, *scratch, shares)
-    if posteriors is not None and total > -np.inf:
-        kernels.add_posteriors(states, shares, np.zeros((3, size + 2)), factor, posteriors)
-    return total
+def log_sums(
+    frames: Floats,
+    spans: Ints,
+    targets: Ragged,
+    blank: int,
+    posteriors: Floats | None = None,
+    factor: float = 1.0,
+) -> Floats:
+    """Return the log probability of each target, given the frames between two `spans`.
+
+    Add factor * P(label at frame | target) to `posteriors`.
+    """
+    sizes, totals = 2 * targets.lengths + 1, np.empty(targets.size)
+    rows = 1 if posteriors is None else spans[1:] - spans[:-1] + 1
+    cells, size = 3 * int((rows * sizes).max(initial=0)), int(sizes.max(initial=0))
+    check_cells(cells, "frames times six times the target's length")
+    kernels.log_sums(
+        *(frames, spans, *targets, blank, np.empty((4, max(size, frames.shape[1])), np.int32)),
+        *(
+            np.empty(5 * size + 10),
+            np.empty(5 * size + 10, np.int64),
+            np.empty(cells, frames.dtype),
+        ),
+        *(factor, np.empty((0, 0), frames.dtype) if posteriors is None else posteriors, totals),
+    )
+    return totals
 
 
-def softmax(frames: Floats) -> tuple[Floats, Floats]:
-    """Return each frame's probabilities, and the log of what they were divided by."""
+def log_sum(frames: Floats, target: Ints, blank: int, posteriors: Floats | None = None) -> float:
+    """Call `log_sums` for one sequence."""
+    targets = Ragged(target, np.array([0, len(target)]))
+    return log_sums(frames, np.array([0, len(frames)]), targets, blank, posteriors).item()
+
+
+def softmax(frames: Floats, largest: float = np.inf) -> tuple[Floats, Floats]:
+    """Return each frame's probabilities, and the log of what they were divided by.
+
+    If the `largest` score is known to be small, the frames are first tried without a shift.
+    """
+    if largest < _LARGEST_UNSHIFTED:
+        chances = np.exp(frames)
+        totals = np.einsum("tk->t", chances)  # `sum` is slow on short rows
+        if totals.min(initial=1) > math.exp(-_LARGEST_UNSHIFTED):
+            chances *= (1 / totals)[:, None]
+            return chances, np.log(totals, dtype=np.float64)
     tops = frames.max(1, keepdims=True, initial=np.finfo(frames.dtype).min)
     chances = frames - tops
     np.exp(chances, out=chances)

@@ -25,6 +25,7 @@ class LabelString(NamedTuple):
     score: float
     log_probability: float  # the score less the bonuses from words
     text: str | None
+    ended_words: Ints  # by label, and at the end: the word of the lexicon that ends before it
     exact: bool
 
 
@@ -92,6 +93,6 @@ class BeamSearch:
             labels, words = steps[:count][::-1].T.copy()
             labels, score = labels[:-1], log_scale + math.log(prefix["in_label"])
             text = self._vocabulary._text(labels, words) if self._vocabulary else None
-            string = LabelString(labels, score, score - float(prefix["bonus"]), text, exact)
+            string = LabelString(labels, score, score - float(prefix["bonus"]), text, words, exact)
             found.setdefault((labels.tobytes(), text), string)
         return list(found.values())

@@ -4,12 +4,13 @@ from numbers import Integral
 
 import numpy as np
 
-from structlat.ctc.alignments import log_softmax
+from structlat.ctc.alignments import ForcedAlignment, align, log_softmax
 from structlat.errors import StructlatError
-from structlat.kernels.ctc import sample_is_normalised
-from structlat.ragged import Bools, Floats, Ragged
-from structlat.search.scores import Steps, Unchecked, find_repeats
+from structlat.kernels.ctc import are_plain, sample_is_normalised
+from structlat.ragged import Bools, Floats, Ints, Ragged
+from structlat.search.scores import Steps, Unchecked, find_repeats, from_tensor
 
+_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 _ROUNDING = 1e-4  # of the sum of a frame's probabilities, in float32
 _HALF_ROUNDING = 0.02  # of that sum in half precision, or with each written to two decimals
 
@@ -19,6 +20,29 @@ def are_probabilities(frames: Floats) -> bool:
     if not frames.size or frames[0].min() < 0 or frames.min() < 0:  # the first is soon done
         return False
     return bool(abs(frames.sum(1).max() - 1) < _HALF_ROUNDING)
+
+
+def align_if_plain(
+    log_probs: Unchecked, target: Unchecked, blank: Unchecked
+) -> tuple[Floats, Ints, ForcedAlignment, int] | None:
+    """Align one array of log probabilities with one of labels, or else return None.
+
+    On a short sequence, the usual checks would take longer than the search.
+    """
+    frames, labels = from_tensor(log_probs), from_tensor(target)
+    if type(frames) is not np.ndarray or frames.ndim != 2 or frames.dtype not in _FLOATS:
+        return None
+    if type(labels) is list and {*map(type, labels)} == {int}:
+        labels = np.array(labels)
+    if type(labels) is not np.ndarray or labels.ndim != 1 or labels.dtype.kind != "i":
+        return None
+    if type(blank) is not int or not 0 <= blank < frames.shape[1]:
+        return None
+    frames, labels = np.ascontiguousarray(frames), np.ascontiguousarray(labels, np.int64)
+    if not are_plain(frames, labels, blank, _ROUNDING):
+        return None
+    found = align(frames, labels, blank)
+    return (frames, labels, found, blank) if found.score > -np.inf else None
 
 
 class CtcScores(Steps):
@@ -44,6 +68,16 @@ class CtcScores(Steps):
             with np.errstate(divide="ignore"):
                 frames = np.log(frames)
         return log_softmax(frames)
+
+    def read_texts(self, values: Unchecked) -> list[str] | None:
+        """Return a text for each sequence, or None if the targets are not texts."""
+        if isinstance(values, str):
+            if self.batched and self.size != 1:
+                raise StructlatError(f"the batch has {self.size} items: give a list of their texts")
+            return [values]
+        if not isinstance(values, list | tuple) or {type(value) for value in values} != {str}:
+            return None
+        return list(self.read_items(values, "the texts")) if self.batched else [" ".join(values)]
 
     def read_targets(self, values: Unchecked, lengths: Unchecked) -> Ragged:
         targets = self.read_references(values, "the target", stepwise=False, lengths=lengths)

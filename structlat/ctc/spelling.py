@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 
@@ -11,7 +11,7 @@ import numpy as np
 from structlat.ctc import pieces
 from structlat.io.lexicons.lexicon import Lexicon
 from structlat.kernels.ctc_beam import ALWAYS, BREAK, MAYBE, NEVER
-from structlat.ragged import Ints, Ragged
+from structlat.ragged import Ragged
 
 Spelling = tuple[int, ...]
 Recasing = Callable[[str], str]
@@ -56,7 +56,8 @@ class Speller:
         self._recased = str if is_closed else _shared_case("".join(alphabet), words)
         units = list(map(self._units, texts))
         self.symbols = {u: n for n, u in enumerate(dict.fromkeys(chain(*units)), BREAK + 1)}
-        self.label_spellings = Ragged.of([self.symbols[u] for u in row] for row in [*units, ()])
+        self._spellings = [[self.symbols[unit] for unit in row] for row in [*units, ()]]
+        self.label_spellings = Ragged.of(self._spellings)
 
     def _units(self, text: str) -> Sequence[str]:
         text = self._recased(text)
@@ -85,8 +86,11 @@ class Speller:
         spellings = dict.fromkeys(tuple(map(self.symbols.get, way)) for way in ways if way)
         return [spelling for spelling in spellings if None not in spelling]  # type: ignore[misc]
 
-    def text(self, labels: Ints) -> str:
-        text = "".join(map(self._written.__getitem__, labels.tolist()))
+    def spelling_of(self, labels: Iterable[int]) -> Spelling:
+        return tuple(chain.from_iterable(map(self._spellings.__getitem__, labels)))
+
+    def text(self, labels: Iterable[int]) -> str:
+        text = "".join(map(self._written.__getitem__, labels))
         if self._by_byte:
             text = pieces.as_bytes(text).decode(errors="replace")
         return " ".join(text.split())

@@ -7,7 +7,7 @@ import numpy as np
 
 from structlat.ctc import alignments
 from structlat.losses import Function, SequenceLoss
-from structlat.parallel import Map
+from structlat.parallel import Map, slices
 from structlat.ragged import Array, Floats, Ints, Ragged
 from structlat.search import paths
 from structlat.search.k_best import Example, Judge, KBestLists
@@ -49,17 +49,24 @@ class CtcStructure:
         frames = perturbed(weights, noise).reshape(-1, self.labels)
         return Singles([ScoredFrames(self, number, frames) for number in examples], self.mapper)
 
-    def log_loss(self, frames: Floats, with_gradient: bool) -> tuple[Floats, Floats]:
+    def log_loss(
+        self, frames: Floats, largest: float, with_gradient: bool, jobs: int
+    ) -> tuple[Floats, Floats]:
         """Return the log surrogate and its gradient, which is too dense for a `difference`."""
-        gradient, normalisers = alignments.softmax(frames)
+        gradient, normalisers = alignments.softmax(frames, largest)
+        posteriors, (labels, offsets) = gradient if with_gradient else None, self.targets
 
-        def given(number: int) -> float:
-            rows = slice(*self.spans[number : number + 2])
-            posteriors = gradient[rows] if with_gradient else None
-            target = self.targets.row(number)
-            return alignments.log_sum(frames[rows], target, self.blank, posteriors, -1.0)
+        def given(part: slice) -> Floats:
+            edges = slice(part.start, part.stop + 1)
+            targets = Ragged(labels, offsets[edges])
+            return alignments.log_sums(
+                frames, self.spans[edges], targets, self.blank, posteriors, -1.0
+            )
 
-        totals = np.fromiter(self.mapper(given, range(self.size)), float, self.size)
+        if jobs == 1:
+            totals = given(slice(0, self.size))
+        else:
+            totals = np.concatenate([np.zeros(0), *self.mapper(given, slices(self.size, 1))])
         free = Ragged(normalisers, self.spans).sums()
         values = np.subtract(free, totals, np.full(self.size, np.inf), where=totals > -np.inf)
         return values, gradient

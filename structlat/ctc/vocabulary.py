@@ -13,6 +13,7 @@ from structlat.ctc import pieces
 from structlat.ctc.automata import NO_AUTOMATON, NgramModel, Trie, hot_word_automaton
 from structlat.ctc.scores import CtcScores
 from structlat.ctc.spelling import AnyCase, Speller, Spelling
+from structlat.ctc.word_graphs import WordGraphs
 from structlat.errors import StructlatError, warn
 from structlat.io.lexicons.lexicon_forms import Pronunciations, as_lexicon
 from structlat.io.text import PathLike
@@ -27,8 +28,8 @@ _GIVEN = "labels", "_pronunciations", "_is_closed", "_model", "_words"  # all th
 class Vocabulary:
     """The text of a CTC model's labels, with any lexicon and language model.
 
-    Make it once, and pass it to every call of `ctc_beam_search`. The lexicon, the language model
-    and hot words need not be in the same case as the labels.
+    Make it once, and pass it to every call of a CTC decoder. The lexicon, the language model,
+    hot words and texts need not be in the same case as the labels.
 
     Args:
         labels: The text of each label, in order, or a mapping such as a tokenizer's `get_vocab()`.
@@ -77,6 +78,7 @@ class Vocabulary:
         self._speller = Speller(self.labels, self._words, self._is_closed, self._pronunciations)
         spellings = list(map(self._speller.spellings, self._words))
         self._tables = self._build_tables(spellings)
+        self._graphs: dict[tuple[int, int], WordGraphs] = {}
         self._blanks = pieces.blank_candidates(self.labels)
         return [word for word, ways in zip(self._words, spellings, strict=True) if not ways]
 
@@ -107,6 +109,11 @@ class Vocabulary:
                 f"is {self.labels[0]!r}. Say which it is with blank=, where -1 is the last"
             )
         return max(named, key=wins.__getitem__, default=0)
+
+    def _word_graphs(self, width: int, blank: int) -> WordGraphs:
+        if (width, blank) not in self._graphs:
+            self._graphs[width, blank] = WordGraphs(self._speller, width, blank)
+        return self._graphs[width, blank]
 
     def _tables_for(self, width: int) -> Words:
         """Return the tables with the end of the string just after the labels that have scores."""
@@ -197,7 +204,7 @@ class Vocabulary:
     def _text(self, labels: Ints, ended_words: Ints) -> str:
         if self._is_closed:
             return " ".join(self._words[word] for word in ended_words[ended_words != NO_WORD])
-        return self._speller.text(labels)
+        return self._speller.text(labels.tolist())
 
 
 def _check_phrase_size(phrase: str, symbols: float) -> None:

@@ -4,6 +4,7 @@ Each returns one result for one sequence and a list for a batch, and raises Stru
 sequence that has no legal path.
 """
 
+from structlat.ctc.timed_words import TimedWord
 from structlat.ctc.vocabulary import Vocabulary
 from structlat.decode.chain import (
     forced_alignment,
@@ -30,6 +31,7 @@ __all__ = [
     "Path",
     "Posterior",
     "Segmentation",
+    "TimedWord",
     "Vocabulary",
     "ctc_align",
     "ctc_beam_search",

@@ -20,7 +20,7 @@ from structlat.errors import StructlatError
 from structlat.limits import MAX_K_BEST
 from structlat.ragged import Floats, Ints, Ragged
 from structlat.search import paths
-from structlat.search.chain import END, START, narrow_viterbi, padded
+from structlat.search.chain import END, START, padded, viterbi_if_plain
 from structlat.search.graph import EPSILON, Graph
 from structlat.search.scores import ChainScores, find_repeats, read_scores
 
@@ -61,7 +61,7 @@ def viterbi(
         [0, 0]
     """
     is_plain = allowed is None and lengths is None and mask is None
-    if is_plain and (quick := narrow_viterbi(emissions, transitions, start, end)):
+    if is_plain and (quick := viterbi_if_plain(emissions, transitions, start, end)):
         path, totals = quick
         return Path(path, totals[0]) if path.ndim == 1 else list(map(Path, path, totals))
     given = ChainScores(emissions, transitions, start, end, allowed, lengths=lengths, mask=mask)

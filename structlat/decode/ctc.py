@@ -6,7 +6,9 @@ dropped.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -16,8 +18,9 @@ from structlat import losses
 from structlat.arguments import as_list, check_count, check_finite
 from structlat.ctc import alignments
 from structlat.ctc.beam_search import BeamSearch
-from structlat.ctc.scores import CtcScores
+from structlat.ctc.scores import CtcScores, align_if_plain
 from structlat.ctc.structure import CtcStructure
+from structlat.ctc.timed_words import TimedWord, WordTimer
 from structlat.ctc.vocabulary import Vocabulary
 from structlat.decode.results import CtcSegmentation, Hypothesis, Path
 from structlat.decode.signatures import Emissions, ctc_decoder
@@ -30,6 +33,8 @@ Result = TypeVar("Result")
 HotWords = Iterable[str] | Mapping[str, float]
 
 _HOT_WORD_BONUS = 1.5
+_MOST_LABELS_TO_KEEP, _SHORT = 128, 3000  # the second is in frames
+_NEEDS_VOCABULARY = "to know of words, the search needs vocabulary=decode.Vocabulary(labels)"
 
 
 def _search_each(
@@ -44,17 +49,68 @@ def _search_each(
 
 
 def _make_segmentation(
-    frames: Floats, labels: Ints, found: alignments.ForcedAlignment, blank: int
+    frames: Floats,
+    labels: Ints,
+    found: alignments.ForcedAlignment,
+    blank: int,
+    vocabulary: Vocabulary | None = None,
 ) -> CtcSegmentation:
     segments = zip(found.starts.tolist(), found.stops.tolist(), labels.tolist(), strict=True)
-    return CtcSegmentation(list(segments), found.score, found.confidences, len(frames), blank)
+    fields = list(segments), found.score, found.confidences, len(frames), blank
+    if vocabulary is None or found.score == -np.inf:
+        return CtcSegmentation(*fields)
+    words = WordTimer(vocabulary, frames.shape[1], blank).words_of_labels(labels, found)
+    return CtcSegmentation(*fields, words, vocabulary._speller.text(labels.tolist()))
+
+
+def _read_scores(
+    log_probs: Emissions, blank: int | None, vocabulary: object, **selection: ArrayLike | None
+) -> CtcScores:
+    """Check the scores against any vocabulary, in which a blank that is not given is found."""
+    given = CtcScores(log_probs, 0 if blank is None else blank, **selection)
+    if vocabulary is not None and not isinstance(vocabulary, Vocabulary):
+        raise StructlatError(_NEEDS_VOCABULARY)
+    if vocabulary and given.size:
+        vocabulary._check_width(given.labels)
+        given.blank = vocabulary._find_blank(given) if blank is None else given.blank
+    return given
+
+
+def _align_texts(
+    given: CtcScores, texts: Sequence[str], vocabulary: Vocabulary | None, jobs: int
+) -> CtcSegmentation | list[CtcSegmentation]:
+    if vocabulary is None:
+        raise StructlatError(_NEEDS_VOCABULARY)
+    timer = WordTimer(vocabulary, given.labels, given.blank)
+
+    def search(index: int, frames: Floats) -> CtcSegmentation:
+        name = given.name_part("the text", index)
+        labels, found, words = timer.align(frames, text := timer.read_text(texts[index], name))
+        if found.score == -np.inf:
+            raise StructlatError(
+                f"{name} does not fit: its {len(text.words):,} words need more than the "
+                f"{len(frames):,} frames, or a label that the scores forbid"
+            )
+        aligned = _make_segmentation(frames, labels, found, given.blank)
+        return replace(aligned, words=words, text=" ".join(texts[index].split()))
+
+    found = _search_each(given, search, jobs)
+    return found if given.batched else found[0]
+
+
+def _time_hypothesis(
+    vocabulary: Vocabulary, frames: Floats, blank: int, labels: Ints, ended_words: Ints
+) -> list[TimedWord]:
+    timer = WordTimer(vocabulary, frames.shape[1], blank)
+    return timer.align(frames, timer.read_hypothesis(labels, ended_words))[2]
 
 
 @ctc_decoder(CtcSegmentation)
 def ctc_best_path(
     log_probs: Emissions,
-    blank: int = 0,
+    blank: int | None = None,
     *,
+    vocabulary: Vocabulary | None = None,
     lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     jobs: int = 1,
@@ -65,7 +121,10 @@ def ctc_best_path(
         log_probs: The log probability of each of K labels at each of T frames, (T, K). A batch is
             (B, T, K), or a list of arrays (T, K). Tensors are converted to arrays. Logits and
             probabilities give the same results as the log probabilities that they stand for.
-        blank: The blank's label; -1 is the last.
+        blank: The blank's label; -1 is the last. By default it is the one that the vocabulary names
+            as such, for instance "<blank>", "[PAD]" or "", and otherwise 0.
+        vocabulary: The labels' text, with which the result has `words` and `text`. Its lexicon and
+            language model play no part here.
         lengths: The number of frames in each sequence of a padded batch, (B,).
         mask: (B, T). False leaves a frame out, and the results count only the frames that are kept.
         jobs: The number of threads among which a batch is shared.
@@ -77,11 +136,11 @@ def ctc_best_path(
         >>> ctc_best_path(np.log([[0.1, 0.9], [0.8, 0.2], [0.3, 0.7], [0.4, 0.6]])).segments
         [(0, 1, 1), (2, 4, 1)]
     """
-    given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
+    given = _read_scores(log_probs, blank, vocabulary, lengths=lengths, mask=mask)
 
     def search(_: int, frames: Floats) -> CtcSegmentation:
         labels, found = alignments.align_greedily(frames, given.blank)
-        return _make_segmentation(frames, labels, found, given.blank)
+        return _make_segmentation(frames, labels, found, given.blank, vocabulary)
 
     found = _search_each(given, search, jobs)
     return given.collect_results([item.score for item in found], found.__getitem__)
@@ -90,20 +149,23 @@ def ctc_best_path(
 @ctc_decoder(CtcSegmentation)
 def ctc_align(
     log_probs: Emissions,
-    targets: ArrayLike,
-    blank: int = 0,
+    targets: ArrayLike | str | Sequence[str],
+    blank: int | None = None,
     *,
+    vocabulary: Vocabulary | None = None,
     lengths: ArrayLike | None = None,
     target_lengths: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     jobs: int = 1,
 ) -> CtcSegmentation | list[CtcSegmentation]:
-    """Return the best alignment of a known label string. The search is exact at any length.
+    """Return the best alignment of a known text or label string. The search is exact at any length.
 
     The arguments that are not listed here are those of `ctc_best_path`.
 
     Args:
-        targets: Label numbers, or a list of them for a batch. -100 is skipped, as padding.
+        targets: A text, which needs a `vocabulary`, or label numbers; or a list of either for a
+            batch. A text is aligned by the best of all the label strings that spell its words.
+            Among numbers, -100 is skipped, as padding.
         target_lengths: The length of each target, (B,), if they are padded with anything else.
 
     Returns:
@@ -114,13 +176,18 @@ def ctc_align(
         >>> found.segments, found.confidences.round(2).tolist()
         ([(0, 1, 1), (2, 3, 1)], [0.9, 0.3])
     """
-    given = CtcScores(log_probs, blank, lengths=lengths, mask=mask)
+    is_plain = vocabulary is None and lengths is None and target_lengths is None and mask is None
+    if is_plain and (quick := align_if_plain(log_probs, targets, 0 if blank is None else blank)):
+        return _make_segmentation(*quick)
+    given = _read_scores(log_probs, blank, vocabulary, lengths=lengths, mask=mask)
+    if texts := given.read_texts(targets):
+        return _align_texts(given, texts, vocabulary, jobs)
     strings = given.read_targets(targets, target_lengths)
 
     def search(index: int, frames: Floats) -> CtcSegmentation:
         labels = strings.row(index)
         found = alignments.align(frames, labels, given.blank)
-        return _make_segmentation(frames, labels, found, given.blank)
+        return _make_segmentation(frames, labels, found, given.blank, vocabulary)
 
     found = _search_each(given, search, jobs)
     scores = [item.score for item in found]
@@ -142,7 +209,7 @@ def ctc_log_likelihood(
 ) -> float | list[float]:
     """Return the log probability of a label string, summed over all its alignments.
 
-    The arguments are those of `ctc_align`.
+    The arguments are those of `ctc_align`, but the targets must be label numbers.
 
     Returns:
         A float, or a list of them for a batch.
@@ -230,8 +297,6 @@ def ctc_beam_search(
 
     Args:
         k: The largest number of strings to return.
-        blank: The blank's label. By default it is the one that the vocabulary names as such, for
-            instance "<blank>", "[PAD]" or "", and otherwise 0.
         beam: The number of prefixes that are kept after each frame, or k if that is more. With
             k = 1, a beam that has been full also drops prefixes over 10 nats behind the best.
         vocabulary: The labels' text, with any lexicon and language model.
@@ -252,27 +317,29 @@ def ctc_beam_search(
     check_count("beam", beam, 1, MAX_BEAM)
     check_finite("lm_weight", lm_weight, MAX_LM_WEIGHT)
     check_finite("word_bonus", word_bonus, MAX_BONUS)
-    given = CtcScores(log_probs, 0 if blank is None else blank, lengths=lengths, mask=mask)
+    given = _read_scores(log_probs, blank, vocabulary, lengths=lengths, mask=mask)
     if not isinstance(hot_words, Mapping):
         hot_words = dict.fromkeys(as_list(hot_words, "hot words"), _HOT_WORD_BONUS)
-    if not isinstance(vocabulary, Vocabulary) and (
-        vocabulary is not None or hot_words or word_bonus
-    ):
-        raise StructlatError(
-            "to know of words, the search needs vocabulary=decode.Vocabulary(labels)"
-        )
+    if vocabulary is None and (hot_words or word_bonus):
+        raise StructlatError(_NEEDS_VOCABULARY)
     if not given.size:
         return []
-    if vocabulary:
-        vocabulary._check_width(given.labels)
-    blank = vocabulary._find_blank(given) if vocabulary and blank is None else given.blank
-    searcher = BeamSearch(given.labels, blank, vocabulary, hot_words, lm_weight, word_bonus)
+    searcher = BeamSearch(given.labels, given.blank, vocabulary, hot_words, lm_weight, word_bonus)
 
     def search(_: int, frames: Floats) -> list[Hypothesis]:
-        return [
-            Hypothesis(labels, score, 0.0, exact, 0.0 if exact else math.inf, acoustic, text)
-            for labels, score, acoustic, text, exact in searcher.search(frames, k, max(beam, k))
-        ]
+        strings, found = searcher.search(frames, k, max(beam, k)), []
+        # Timing words takes longer than the search, so it waits until they are asked for. But the
+        # scores of a short input to a model of many labels would take too much memory to keep.
+        is_timed_now = k == 1 and frames.shape[1] > _MOST_LABELS_TO_KEEP and len(frames) < _SHORT
+        frames = frames.copy() if vocabulary and not is_timed_now else frames
+        for labels, score, acoustic, text, ended, exact in strings:
+            timing: Callable[[], list[TimedWord]] | None = None
+            if vocabulary:
+                timing = partial(_time_hypothesis, vocabulary, frames, given.blank, labels, ended)
+                timing = timing().copy if is_timed_now else timing
+            gap = 0.0 if exact else math.inf
+            found.append(Hypothesis(labels, score, 0.0, exact, gap, acoustic, text, timing))
+        return found
 
     found = _search_each(given, search, jobs)
     return given.collect_results(

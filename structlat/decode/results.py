@@ -1,9 +1,12 @@
 """What the decoders return."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import InitVar, dataclass
+from functools import cached_property
 
 import numpy as np
 
+from structlat.ctc.timed_words import TimedWord
 from structlat.ragged import Floats, Ints
 
 
@@ -68,11 +71,15 @@ class CtcSegmentation(Segmentation):
         confidences: For each segment, the mean over its frames of its label's probability.
         frames: The number of frames, T.
         blank: The blank's label.
+        words: The words with their times, or None if the search had no vocabulary.
+        text: The text of those words.
     """
 
     confidences: Floats
     frames: int
     blank: int
+    words: list[TimedWord] | None = None
+    text: str | None = None
 
     @property
     def path(self) -> Ints:
@@ -100,3 +107,17 @@ class Hypothesis(Path):
 
     log_probability: float = 0.0
     text: str | None = None
+    _timing: InitVar[Callable[[], list[TimedWord]] | None] = None
+
+    def __post_init__(self, _timing: Callable[[], list[TimedWord]] | None) -> None:
+        vars(self)["_timing"] = _timing
+
+    @cached_property
+    def words(self) -> list[TimedWord] | None:
+        """The words, timed as `ctc_align` times `text`. None if the search had no vocabulary."""
+        timing = vars(self).get("_timing")
+        return timing and timing()
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle holds the words, and not the scores and the vocabulary that they come from."""
+        return {"words": self.words} | vars(self) | {"_timing": None}

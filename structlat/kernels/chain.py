@@ -43,8 +43,8 @@ def _best_source(before: Floats, arriving: Floats) -> int:
     return first_equal(before, largest(before))
 
 
-@kernel
-def viterbi(
+@inner
+def _viterbi(
     emission: Floats,
     spans: Ints,
     transitions: Floats,
@@ -103,6 +103,24 @@ def viterbi(
         scores[example] = total
 
 
+@kernel
+def viterbi(
+    emission: Floats,
+    spans: Ints,
+    by_source: Floats,
+    arriving: Floats,
+    values: Floats,
+    sources: Ints,
+    slack: Floats,
+    has_slack: Bools,
+    paths: Ints,
+    scores: Floats,
+) -> None:
+    """`by_source` has a row for each source, and then the start and the end."""
+    moves = by_source[:-2], arriving, by_source[-2], by_source[-1]
+    _viterbi(emission, spans, *moves, values, sources, slack, has_slack, paths, scores)
+
+
 @inner
 def _are_valid(emission: Floats, transitions: Floats, start: Floats, end: Floats) -> bool:
     is_valid = True
@@ -113,6 +131,46 @@ def _are_valid(emission: Floats, transitions: Floats, start: Floats, end: Floats
     for place in range(len(given)):
         is_valid &= given[place] < limit
     return is_valid
+
+
+@kernel
+def unpadded_viterbi(
+    emission: Floats,
+    transitions: Floats,
+    start: Floats,
+    end: Floats,
+    scratch: Floats,
+    numbers: Ints,
+    no_flags: Bools,
+    path: Ints,
+    score: Floats,
+) -> bool:
+    """Check and pad one sequence's scores, as a caller gave them, and call `_viterbi`.
+
+    An empty `start` or `end` is zeros. `scratch` has two padded rows for each step and each state,
+    and two more. `numbers` has room for the states and two more. Returns False as `narrow_viterbi`.
+    """
+    steps, states = emission.shape
+    if not _are_valid(emission, transitions, start, end):
+        return False
+    padded, by_source = scratch[:steps], scratch[steps : steps + states + 2]
+    arriving, values = scratch[steps + states + 2 : -steps], scratch[-steps:]
+    scratch[:-steps].reshape(-1)[:] = -np.inf
+    for step in range(steps):
+        for state in range(states):
+            padded[step, state] = emission[step, state]
+    for source in range(states):
+        for state in range(states):
+            by_source[source, state] = transitions[source, state]
+        for state in range(states):
+            arriving[source, state] = transitions[state, source]
+        by_source[states, source] = start[source] if len(start) else 0.0
+        by_source[states + 1, source] = end[source] if len(end) else 0.0
+    spans, sources = numbers[:2], numbers[2:]
+    spans[0], spans[1] = 0, steps
+    moves = by_source[:-2], arriving, by_source[-2], by_source[-1]
+    _viterbi(padded, spans, *moves, values, sources, scratch[:0], no_flags, path, score)
+    return score[0] > -np.inf
 
 
 @kernel

@@ -108,8 +108,8 @@ def align(
     return score
 
 
-@kernel
-def sample_is_normalised(frames: Floats, tolerance: float) -> bool:
+@inner
+def _sample_is_normalised(frames: Floats, tolerance: float) -> bool:
     """Return whether a few frames, including the first and the last, are log probabilities.
 
     To sum the probabilities of every frame would take longer than most searches do.
@@ -124,10 +124,36 @@ def sample_is_normalised(frames: Floats, tolerance: float) -> bool:
     return True
 
 
+@kernel
+def sample_is_normalised(frames: Floats, tolerance: float) -> bool:
+    return _sample_is_normalised(frames, tolerance)
+
+
+@kernel
+def are_plain(frames: Floats, target: Ints, blank: int, tolerance: float) -> bool:
+    """Return whether these are log probabilities, and a target that has only other labels."""
+    scores, limit, is_plain = frames.reshape(-1), frames.dtype.type(tolerance), True
+    for place in range(len(scores)):
+        is_plain &= scores[place] <= limit
+    for label in target:
+        is_plain &= 0 <= label < frames.shape[1] and label != blank
+    return is_plain and _sample_is_normalised(frames, tolerance)
+
+
 @inline
 def _power_of_two(exponent: int) -> float:
     """Return 2 ** exponent, for an exponent of at most 0. Below -100 a term is lost in rounding."""
     return np.int64((max(exponent, -100) + 1023) << 52).view(np.float64)
+
+
+@inline
+def _small_exp(x: float) -> float:
+    """Return exp(x) to 1e-14, for |x| up to ln 2 / 2, without the cost of a call."""
+    square = x * x
+    even, odd = 1 / 3628800, 1 / 39916800
+    for factorials in (40320, 362880), (720, 5040), (24, 120), (2, 6), (1, 1):
+        even, odd = even * square + 1 / factorials[0], odd * square + 1 / factorials[1]
+    return even + x * odd
 
 
 @inline
@@ -139,7 +165,7 @@ def _split(value: float) -> tuple[float, np.int64]:
 
 @inner
 def _step(before: Wide, chances: Wide, skips: Ints, after: Wide, shares: Floats) -> None:
-    """Advance `log_sum` by a frame. Rows of alpha start with two states that are never reached."""
+    """Advance `_log_sum` by a frame. Rows of alpha start with two states that are never reached."""
     (mantissas, exponents), (stays, moves, skipped) = before, (shares[0], shares[1], shares[2])
     for state in range(len(skips)):
         stay, move = exponents[state + 2], exponents[state + 1]
@@ -155,8 +181,8 @@ def _step(before: Wide, chances: Wide, skips: Ints, after: Wide, shares: Floats)
         after[1][state + 2] = max(top + carry + chances[1][state], _NEVER)
 
 
-@kernel
-def log_sum(
+@inner
+def _log_sum(
     frames: Floats, labels: Ints, columns: Ints, mantissas: Floats, exponents: Ints, shares: Floats
 ) -> float:
     """alpha[t, s] = P(label of s at t) * the sum of alpha[t - 1] at s, s - 1 and s - 2.
@@ -180,8 +206,8 @@ def log_sum(
         for column in range(len(labels)):
             score = float64(frames[step, labels[column]]) if step < steps else 0.0
             bits = min(max(score * _LOG2_E, _NEVER), -_NEVER)
-            by_label[1][column] = math.floor(bits)
-            by_label[0][column] = math.exp((bits - by_label[1][column]) / _LOG2_E)
+            whole = np.rint(bits)
+            by_label[0][column], by_label[1][column] = _small_exp((bits - whole) / _LOG2_E), whole
         for state in range(size):
             column = unsigned(columns[state])
             by_state[0][state], by_state[1][state] = by_label[0][column], by_label[1][column]
@@ -203,13 +229,13 @@ def _pass_back(shares: Floats, masses: Floats) -> None:
         here[state] = mass if mass > _NEGLIGIBLE else 0.0
 
 
-@kernel
-def add_posteriors(
+@inner
+def _add_posteriors(
     states: Ints, shares: Floats, masses: Floats, factor: float, sums: Floats
 ) -> None:
     """Add factor * P(label at frame | target) to `sums`. `states` holds each state's label.
 
-    Going backward, each state passes its posterior to its sources, by the shares that `log_sum`
+    Going backward, each state passes its posterior to its sources, by the shares that `_log_sum`
     kept. `masses` is three rows of zeros, each with two more cells than there are states.
     """
     size, here = len(states), masses[0]
@@ -223,8 +249,8 @@ def add_posteriors(
         row[states[0]] += factor * in_blanks
 
 
-@kernel
-def number_labels(states: Ints, places: Ints, labels: Ints, columns: Ints) -> int:
+@inner
+def _number_labels(states: Ints, places: Ints, labels: Ints, columns: Ints) -> int:
     """List the distinct labels, and each state's place among them. `places` starts as zeros."""
     count = 0
     for state in range(len(states)):
@@ -233,3 +259,42 @@ def number_labels(states: Ints, places: Ints, labels: Ints, columns: Ints) -> in
             places[states[state]] = count
         columns[state] = places[states[state]] - 1
     return count
+
+
+@kernel
+def log_sums(
+    frames: Floats,
+    spans: Ints,
+    targets: Ints,
+    offsets: Ints,
+    blank: int,
+    numbers: Ints,
+    floats: Floats,
+    exponents: Ints,
+    shares: Floats,
+    factor: float,
+    posteriors: Floats,
+    totals: Floats,
+) -> None:
+    """Find each sequence's log probability. Add factor * its posteriors, if there is room for them.
+
+    The scratch arrays `numbers` (4, widest), `floats`, `exponents` and `shares` are cut to size for
+    each sequence. The last three are flat.
+    """
+    for example in range(len(totals)):
+        first, last = spans[example], spans[example + 1]
+        size = 2 * (offsets[example + 1] - offsets[example]) + 1
+        states, labels, columns = numbers[0, :size], numbers[1, :size], numbers[2, :size]
+        states[:], numbers[3] = blank, 0
+        for place in range(size // 2):
+            states[2 * place + 1] = targets[offsets[example] + place]
+        count = _number_labels(states, numbers[3], labels, columns)
+        rows = last - first + 1 if len(posteriors) else 1
+        kept = shares[: rows * 3 * size].reshape((rows, 3, size))
+        mantissas = floats[: 5 * (size + 2)].reshape((5, size + 2))
+        powers = exponents[: 5 * (size + 2)].reshape((5, size + 2))
+        total = _log_sum(frames[first:last], labels[:count], columns, mantissas, powers, kept)
+        totals[example] = total
+        if len(posteriors) and total > -np.inf:
+            mantissas[:] = 0.0
+            _add_posteriors(states, kept, mantissas, factor, posteriors[first:last])

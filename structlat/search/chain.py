@@ -20,7 +20,9 @@ _LARGEST_TO_EXPONENTIATE = 100.0
 _LARGEST_PRECISE = 1e9  # past this, float64 loses the differences between paths' scores
 _WORTH_ALIGNING = 1500  # cells
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
-_NO_SCORES = np.zeros(0)
+_NO_SCORES = {dtype: np.zeros(0, dtype) for dtype in _FLOATS}
+_NO_FLAGS = np.zeros(0, bool)
+_FEW_STEPS, _MOST_UNPADDED = 100, 128  # beyond these, the search outweighs its preparation
 
 
 class ChainMarginals(NamedTuple):
@@ -50,10 +52,10 @@ def path_sums(table: Floats, rows: Ints, path: Ints, spans: Ints) -> Floats:
     return sums
 
 
-def narrow_viterbi(
+def viterbi_if_plain(
     emission: object, transitions: object, start: object, end: object
 ) -> tuple[Ints, list[float]] | None:
-    """Return the best path or paths and their scores, for a caller's arrays with few labels.
+    """Return the best path or paths and their scores, for a caller's few labels or one short array.
 
     On those, checking and padding would cost more than the search, so one kernel does all three.
     Returns None for any other input, and for a bad one.
@@ -61,35 +63,55 @@ def narrow_viterbi(
     if type(emission) is not np.ndarray or emission.dtype not in _FLOATS or not emission.size:
         return None
     batch = emission[None] if emission.ndim == 2 else emission
-    if batch.ndim != 3 or batch.shape[2] > NARROW:
+    if batch.ndim != 3:
         return None
     sequences, steps, states = batch.shape
-    between = (
-        np.zeros((states, states))
-        if transitions is None
-        else _as_float64(transitions, states, states)
-    )
-    first = _NO_SCORES if start is None else _as_float64(start, states)
-    last = _NO_SCORES if end is None else _as_float64(end, states)
-    if between is None or first is None or last is None:
+    if states > NARROW:
+        is_short = emission.ndim == 2 and steps <= _FEW_STEPS and states <= _MOST_UNPADDED
+        return _unpadded_viterbi(emission, transitions, start, end) if is_short else None
+    if (moves := _read_moves(transitions, start, end, states, _FLOATS[1])) is None:
         return None
     paths, batch = np.empty((sequences, steps), np.int32), np.ascontiguousarray(batch)
     if sequences >= 2 * NARROW and states <= _INTERLEAVED_STATES:
         scratch, scores = np.empty((3, states, NARROW)), np.empty(sequences)
         work = scratch, np.empty((steps, states, NARROW), np.uint8)
-        is_valid = kernels.interleaved_viterbi(batch, between, first, last, *work, paths, scores)
+        is_valid = kernels.interleaved_viterbi(batch, *moves, *work, paths, scores)
         return (paths, scores.tolist()) if is_valid else None
     scratch = np.empty((states + 1 + sequences, NARROW))
     pointers = np.empty((steps, NARROW), np.uint8)
-    if not kernels.narrow_viterbi(batch, between, first, last, scratch, pointers, paths):
+    if not kernels.narrow_viterbi(batch, *moves, scratch, pointers, paths):
         return None
     return paths[0] if emission.ndim == 2 else paths, scratch[states + 1 :, 0].tolist()
 
 
-def _as_float64(scores: object, *shape: int) -> Floats | None:
-    """Return the scores as float64, or None unless they are an array of floats with this shape."""
-    is_plain = type(scores) is np.ndarray and scores.shape == shape and scores.dtype in _FLOATS
-    return np.ascontiguousarray(scores, np.float64) if is_plain else None
+def _unpadded_viterbi(
+    emission: Floats, transitions: object, start: object, end: object
+) -> tuple[Ints, list[float]] | None:
+    (steps, states), dtype = emission.shape, emission.dtype
+    if (moves := _read_moves(transitions, start, end, states, dtype)) is None:
+        return None
+    shape = 2 * (steps + states + 1), padded_width(states, dtype.itemsize)
+    work = np.empty(shape, dtype), np.empty(states + 2, np.int64), _NO_FLAGS
+    path, score = np.empty(steps, np.int32), np.empty(1)
+    is_valid = kernels.unpadded_viterbi(np.ascontiguousarray(emission), *moves, *work, path, score)
+    return (path, score.tolist()) if is_valid else None
+
+
+def _read_moves(
+    transitions: object, start: object, end: object, states: int, dtype: np.dtype[np.floating]
+) -> tuple[Floats, Floats, Floats] | None:
+    """Return these scores in one dtype, or None unless each is None or a fitting array."""
+    moves = []
+    for scores, shape in (transitions, (states, states)), (start, (states,)), (end, (states,)):
+        if scores is None:
+            moves.append(np.zeros(shape, dtype) if len(shape) == 2 else _NO_SCORES[dtype])
+        elif type(scores) is np.ndarray and scores.shape == shape and scores.dtype in _FLOATS:
+            if scores.itemsize > dtype.itemsize and not scores.max() < kernels.LARGEST_SCORE:
+                return None
+            moves.append(np.ascontiguousarray(scores, dtype))
+        else:
+            return None
+    return moves[0], moves[1], moves[2]
 
 
 class Transitions:
@@ -115,10 +137,8 @@ class Transitions:
         kernels.viterbi(
             emission,
             spans,
-            self._by_source[:START],
+            self._by_source,
             self._by_target,
-            self._by_source[START],
-            self._by_source[END],
             np.empty((longest, emission.shape[1]), emission.dtype),
             np.empty(self.states, np.int64),
             # A row of slack costs as much as a step, so short inputs are better off without.

@@ -11,7 +11,7 @@ from structlat.arguments import IGNORE_INDEX, check_count
 from structlat.errors import StructlatError
 from structlat.kernels.chain import LARGEST_SCORE
 from structlat.limits import MAX_STATES, check_cells
-from structlat.ragged import Array, Bools, Floats, Ints, Ragged
+from structlat.ragged import Array, Bools, Floats, Ints, Ragged, offsets_of
 from structlat.search.chain import END, START, ChainMarginals, Transitions, padded, padded_width
 
 Result = TypeVar("Result")
@@ -191,7 +191,9 @@ class Steps:
 
     def read_lengths(self, values: Unchecked, name: str, limits: Sequence[int]) -> list[int]:
         """Check and return an argument that has a length for each sequence."""
-        counts = read_integers(np.asarray(from_tensor(values)).ravel(), name).tolist()
+        counts = values
+        if type(values) is not list or {*map(type, values)} != {int}:
+            counts = read_integers(np.asarray(from_tensor(values)).ravel(), name).tolist()
         if len(counts) != self.size:
             raise StructlatError(f"the batch has {self.size} items, but {name} has {len(counts)}")
         for index, (count, limit) in enumerate(zip(counts, limits, strict=True)):
@@ -214,17 +216,24 @@ class Steps:
     ) -> Ragged:
         """Return each sequence's labels but IGNORE_INDEX; if `stepwise`, only at kept steps."""
         items = self.read_items(values, name)
+        labels: Ints
+        offsets: Ints
         if stepwise and self._is_table(items, "iu"):
             labels = np.ravel(items).astype(np.int64, copy=False)
             labels, offsets = labels if self.kept is None else labels[self.kept], self.spans
+        elif (
+            not stepwise
+            and type(items) is np.ndarray
+            and items.ndim == 2
+            and items.dtype.kind == "i"
+        ):
+            counts = [items.shape[1]] * self.size
+            if lengths is not None:
+                counts = self.read_lengths(lengths, "target_lengths", counts)
+            is_kept = np.arange(items.shape[1]) < np.array(counts)[:, None]
+            labels, offsets = items[is_kept].astype(np.int64), offsets_of(counts)
         else:
-            if isinstance(items, np.ndarray) and items.ndim == 2 and items.dtype.kind == "i":
-                rows = list(items.astype(np.int64, copy=False))
-            else:
-                rows = [
-                    read_integers(row, self.name_part(name, index))
-                    for index, row in enumerate(items)
-                ]
+            rows = [read_integers(row, self.name_part(name, n)) for n, row in enumerate(items)]
             if stepwise:
                 rows = [self.at_kept_steps(row, index) for index, row in enumerate(rows)]
             if lengths is not None:

@@ -9,10 +9,10 @@ from torch.autograd.function import FunctionCtx, once_differentiable
 
 from structlat.arguments import check_finite
 from structlat.errors import StructlatError
-from structlat.learn.surrogates import Surrogate
+from structlat.learn.surrogates import Step, Surrogate
 from structlat.ragged import Floats
 from structlat.search.scores import Steps
-from structlat.search.structure import Noise, Structure
+from structlat.search.structure import Directions, Noise, Structure
 
 ITEM = "batch item"
 
@@ -59,7 +59,7 @@ def check_scores(name: str, scores: object, *dimensions: str) -> None:
     if torch.jit.is_tracing():
         raise StructlatError(
             "torch.jit.trace cannot record structlat's kernels, and would keep this one result for "
-            "every input. Trace only the network, and give its scores to structlat afterwards"
+            "every input. Use torch.export, or torch.onnx.export with dynamo=True"
         )
     if not isinstance(scores, torch.Tensor) or not scores.is_floating_point():
         kind = scores.dtype if isinstance(scores, torch.Tensor) else type(scores).__name__
@@ -69,29 +69,28 @@ def check_scores(name: str, scores: object, *dimensions: str) -> None:
         raise StructlatError(f"{name} must have the shape ({wanted}), not {tuple(scores.shape)}")
 
 
-def evaluate_surrogate(
-    surrogate: Surrogate, data: Structure, weights: Floats, loss_scale: float, noise: float
-) -> BatchLosses:
-    """Return a surrogate's values, with their gradient by the weights. PyTorch draws the noise."""
+def take_step(
+    surrogate: Surrogate,
+    data: Structure,
+    weights: Floats,
+    loss_scale: float,
+    noise: float,
+    draws: torch.Tensor | None = None,
+) -> Step:
+    """Return a surrogate's step for all the examples. PyTorch draws any noise that is not given."""
     for name, value in [("loss_scale", loss_scale), ("noise", noise)]:
         check_finite(name, value)
         if value <= 0:
             raise StructlatError(f"{name} must be positive, not {value}")
+    examples, none = np.arange(data.size), np.zeros(0)
     if not data.size:
-        return BatchLosses(np.zeros(0), lambda factors: [np.zeros(data.dimension)])
-    examples = np.arange(data.size)
-    if surrogate.noisy_step:
-        draws = torch.randn(data.dimension, dtype=torch.float32, device="cpu").numpy()
-        step = surrogate.noisy_step(data, examples, weights, Noise(draws, noise), loss_scale)
-    else:
-        step = surrogate.step(data.score(examples, weights), loss_scale)
-    offsets, indices, values = step.directions
-
-    def gradients(factors: Floats) -> list[Floats]:
-        downhill = values * (factors * step.factors).repeat(np.diff(offsets))
-        return [np.bincount(indices, -downhill, data.dimension).astype(np.float64, copy=False)]
-
-    return BatchLosses(step.values, gradients)
+        return Step(Directions(np.zeros(1, int), examples, none), none, none, none, none == 0)
+    if not surrogate.noisy_step:
+        return surrogate.step(data.score(examples, weights), loss_scale)
+    if draws is None:
+        draws = torch.randn(data.dimension, dtype=torch.float32, device="cpu")
+    drawn = Noise(draws[: data.dimension].numpy(), noise)
+    return surrogate.noisy_step(data, examples, weights, drawn, loss_scale)
 
 
 def spread_over_steps(rows: Floats, given: Steps, shape: Sequence[int]) -> Floats:

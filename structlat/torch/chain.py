@@ -1,31 +1,17 @@
 """A linear chain's surrogates, as a function of tensors."""
 
-from collections.abc import Hashable, Mapping, Sequence
-
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from structlat import losses
-from structlat.arguments import in_order_of_number
-from structlat.chunk_tags import are_chunk_tags
 from structlat.errors import StructlatError
-from structlat.learn.surrogates import LOG, surrogate_named
-from structlat.ragged import Floats, Ragged
+from structlat.ragged import Floats
 from structlat.search.chain import END, START
-from structlat.search.scores import ChainScores, from_tensor
-from structlat.tagging.chain_search import ChainLoss
-from structlat.tagging.defaults import LOSSES
-from structlat.tagging.given_scores import GivenChain
-from structlat.tagging.label_states import LabelStates
-from structlat.torch import autograd
+from structlat.torch import autograd, operators
 from structlat.torch.autograd import BatchLosses
-
-LossLike = str | losses.Loss[Hashable] | losses.LossFunction | losses.CostTable
-LabelNames = Sequence[str] | Mapping[str, int] | Mapping[int, str]
+from structlat.torch.chain_arrays import LabelNames, LossLike, Settings, evaluate_chain
 
 
-@torch.compiler.disable
 def chain_loss(
     emissions: torch.Tensor,
     transitions: torch.Tensor | None,
@@ -70,75 +56,68 @@ def chain_loss(
         tensor([2.])
     """
     autograd.check_scores("emissions", emissions, "batch", "steps", "tags")
-    inputs = [x if isinstance(x, torch.Tensor) else None for x in (transitions, start, end)]
-    method = surrogate_named(surrogate)
-    given = ChainScores(
-        emissions, transitions, start, end, mask=mask, tags=tags, item=autograd.ITEM
-    )
-    gold = given.read_references(tags, "the tags", stepwise=True)
-    given.check_one_for_each_step(gold, "the tags")
-    names = list(range(given.labels)) if labels is None else in_order_of_number(labels, "labels")
-    if len(names) != given.labels:
-        raise StructlatError(f"there are {len(names)} labels, but scores for {given.labels}")
-    task_loss = _resolve_loss(loss, names)
-    if method is LOG:
-        found = _log_loss(given, gold, autograd.needs_gradient(emissions, *inputs))
-    else:
-        settings = {
-            "f_level": f_level,
-            "example_name": autograd.ITEM,
-            "dtype": given.rows.dtype.type,
-        }
-        data = GivenChain(LabelStates(names), gold, task_loss, **settings)  # type: ignore[arg-type]
-        weights = np.concatenate([given.scores, given.rows]).ravel()
-        flat = autograd.evaluate_surrogate(method, data, weights, loss_scale, noise)
+    settings = Settings(surrogate, loss, labels, loss_scale, noise, f_level)
+    given = transitions, start, end, mask
+    if (
+        torch.compiler.is_compiling()
+        and isinstance(tags, torch.Tensor)
+        and all(x is None or isinstance(x, torch.Tensor) for x in given)
+        and isinstance(loss, str)
+        and isinstance(labels, list | tuple | None)
+    ):
+        return _record_operator(emissions, transitions, start, end, tags, mask, settings)
+    return _run_directly(emissions, transitions, start, end, tags, mask, settings)
 
-        def split(factors: Floats) -> list[Floats]:
-            [gradient] = flat.gradients(factors)
-            return np.split(gradient.reshape(-1, given.labels), [len(given.scores)])
 
-        found = BatchLosses(flat.values, split)
-    for index in np.flatnonzero(found.values == np.inf)[:1]:
+def _record_operator(
+    emissions: torch.Tensor,
+    transitions: torch.Tensor | None,
+    start: torch.Tensor | None,
+    end: torch.Tensor | None,
+    tags: torch.Tensor,
+    mask: torch.Tensor | None,
+    settings: Settings,
+) -> torch.Tensor:
+    (batch, steps, count), draws = emissions.shape, None
+    surrogate, loss, labels, *numbers = settings
+    if surrogate.startswith("probit"):  # drawn in the graph, which takes an operator to be pure
+        draws = torch.randn((batch * steps + count + 2) * count, dtype=torch.float32, device="cpu")
+    return operators.chain_loss(
+        emissions,
+        emissions.new_zeros(count, count) if transitions is None else transitions,
+        emissions.new_zeros(count) if start is None else start,
+        emissions.new_zeros(count) if end is None else end,
+        *(tags, mask, draws, surrogate, loss),
+        None if labels is None else operators.LABEL_SEPARATOR.join(map(str, labels)),
+        *numbers,
+    )[0]
+
+
+@torch.compiler.disable
+def _run_directly(
+    emissions: torch.Tensor,
+    transitions: torch.Tensor | None,
+    start: torch.Tensor | None,
+    end: torch.Tensor | None,
+    tags: torch.Tensor | ArrayLike,
+    mask: torch.Tensor | ArrayLike | None,
+    settings: Settings,
+) -> torch.Tensor:
+    """Go round the operator, which can take no function, and finds gradients that may be unused."""
+    if torch.compiler.is_exporting():
         raise StructlatError(
-            f"the tags of {given.name_sequence(index)} are forbidden, by a score of -inf or by "
-            f"the scheme: {[names[tag] for tag in gold.row(index)]!s:.200}. If a window may start "
-            "or end inside a chunk, give the scheme with open_ends=True"
+            "torch.export needs the tags and the mask as tensors, the loss by its name, and any "
+            "labels as a list"
         )
+    inputs = [x if isinstance(x, torch.Tensor) else None for x in (transitions, start, end)]
+    with_gradient = autograd.needs_gradient(emissions, *inputs)
+    found = evaluate_chain(
+        emissions, transitions, start, end, tags, mask, None, settings, with_gradient
+    )
 
     def gradients(factors: Floats) -> list[Floats]:
-        scores, rows = found.gradients(factors)
-        by_step = autograd.spread_over_steps(rows, given, emissions.shape)
-        return [by_step, scores[:START], scores[START], scores[END]]
+        by_step, by_move = found.gradients()
+        moves = np.tensordot(factors, by_move, 1)
+        return [by_step * factors[:, None, None], moves[:START], moves[START], moves[END]]
 
     return autograd.as_tensor(BatchLosses(found.values, gradients), emissions, *inputs)
-
-
-def _resolve_loss(loss: LossLike, names: Sequence[Hashable]) -> ChainLoss:
-    if not isinstance(loss, str) and not callable(loss):
-        loss = losses.Costs(from_tensor(loss))
-    resolved = LOSSES.resolve(loss)
-    if isinstance(resolved, losses.ChunkF) and not are_chunk_tags(names):
-        raise StructlatError(f"{resolved.name} needs `labels`, and they must be tags such as B-PER")
-    return resolved
-
-
-def _log_loss(given: ChainScores, gold: Ragged, with_gradient: bool) -> BatchLosses:
-    """Return the log surrogate, whose gradient is too dense to be worth a `difference`."""
-    tags, spans = gold.values, given.spans
-    totals, states, counts = given.marginals(transitions=with_gradient)
-    values = totals - given.transitions.path_scores(tags, given.emission, spans)
-
-    def gradients(factors: Floats) -> list[Floats]:
-        by_token, full = factors.repeat(gold.lengths), np.flatnonzero(gold.lengths)
-        rows = states.astype(given.rows.dtype)
-        rows[np.arange(len(tags)), tags] -= 1
-        rows *= by_token[:, None]
-        sources = np.roll(tags, 1)
-        sources[spans[full]] = given.labels  # the row START
-        scores = np.tensordot(factors, counts, 1)
-        taken = np.bincount(sources * given.labels + tags, by_token, scores.size)
-        scores -= taken.reshape(scores.shape)
-        scores[END] -= np.bincount(tags[spans[full + 1] - 1], factors[full], given.labels)
-        return [scores, rows]
-
-    return BatchLosses(values, gradients)

@@ -10,8 +10,9 @@ from structlat.arguments import IGNORE_INDEX, check_choice, check_count, in_orde
 from structlat.errors import StructlatError
 from structlat.limits import MAX_STATES
 from structlat.search.scores import ChainScores
-from structlat.torch import autograd
-from structlat.torch.chain import LabelNames, LossLike, chain_loss
+from structlat.torch import autograd, operators, portable
+from structlat.torch.chain import chain_loss
+from structlat.torch.chain_arrays import LabelNames, LossLike
 
 _FIRST_SCORES = -0.1, 0.1  # the range that they are drawn from
 
@@ -142,6 +143,17 @@ class CRF(torch.nn.Module):
             return each.sum() / kept.sum().clamp(min=1).to(each)
         return each if reduction == "none" else each.sum() if reduction == "sum" else each.mean()
 
+    def best_tags(self, emissions: torch.Tensor, mask: torch.Tensor | None = None) -> torch.Tensor:
+        """Return the tags of `decode` in the shape of `mask`, with -100 where that is false.
+
+        This form can be compiled, exported, and exported to ONNX.
+        """
+        emissions, mask = self._put_batch_first(emissions, mask=mask)
+        transitions, start, end = (scores.detach() for scores in self._constrain_scores())
+        search = portable.viterbi if torch.onnx.is_in_onnx_export() else operators.viterbi
+        tags = search(emissions.detach(), transitions, start, end, mask)
+        return tags if self.batch_first else tags.transpose(0, 1)
+
     @torch.compiler.disable
     def decode(self, emissions: torch.Tensor, mask: torch.Tensor | None = None) -> list[list[int]]:
         """Return the best tags of each sequence."""
@@ -183,9 +195,14 @@ class CRF(torch.nn.Module):
         scores = [self.transitions, self.start_transitions, self.end_transitions]
         if self._constraints is None:
             return scores
-        return [x + x.new_tensor(rule) for x, rule in zip(scores, self._constraints, strict=True)]
+        pairs = zip(scores, self._constraints, strict=True)
+        return [x + torch.as_tensor(rule).to(x) for x, rule in pairs]
 
     def _read_scores(self, emissions: torch.Tensor, mask: torch.Tensor | None) -> ChainScores:
+        if torch.compiler.is_exporting():
+            raise StructlatError(
+                "of the CRF's methods, only `forward` and `best_tags` can be exported"
+            )
         emissions, mask = self._put_batch_first(emissions, mask=mask)
         return ChainScores(emissions, *self._constrain_scores(), mask=mask, item=autograd.ITEM)
 

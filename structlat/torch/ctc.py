@@ -68,6 +68,8 @@ def ctc_loss(
         >>> ctc_loss(log_probs, torch.tensor([1]), 2, 1).neg().exp()
         tensor(0.6400)
     """
+    if torch.compiler.is_exporting():
+        raise StructlatError("ctc_loss cannot be exported: export the network alone")
     is_single = isinstance(log_probs, torch.Tensor) and log_probs.dim() == 2
     autograd.check_scores("log_probs", log_probs, "frames", *["batch"] * (not is_single), "labels")
     check_choice("reduction", reduction, ("none", "mean", "sum"))
@@ -87,30 +89,35 @@ def ctc_loss(
         shape = given.spans, given.labels, given.blank
         data = CtcStructure(*shape, strings, task_loss, mapper=mapper, example_name=autograd.ITEM)
         if method is LOG:
-            values, rows = data.log_loss(given.rows, autograd.needs_gradient(log_probs))
-            found = BatchLosses(
-                values, lambda factors: [rows * factors.repeat(np.diff(given.spans))[:, None]]
+            values, rows = data.log_loss(
+                given.rows, given.largest, autograd.needs_gradient(log_probs), jobs
             )
         else:
-            found = autograd.evaluate_surrogate(method, data, given.rows.ravel(), loss_scale, noise)
-    is_unusable = found.values == np.inf
-    if method is not LOG or is_unusable.any():
-        is_unusable |= given.find_too_short(strings, refuse=not zero_infinity)
+            step = autograd.take_step(method, data, given.rows.ravel(), loss_scale, noise)
+            offsets, indices, amounts = step.directions
+            downhill = amounts * step.factors.repeat(np.diff(offsets))
+            values = step.values
+            rows = np.bincount(indices, -downhill, data.dimension).astype(np.float64, copy=False)
+    # The reduction is done here, since each node of PyTorch's graph costs as much as a sequence.
+    shares = np.ones(given.size)
+    if reduction == "mean":
+        shares /= np.maximum(strings.lengths, 1) * given.size
+    if method is not LOG or np.inf in values.tolist():
+        is_unusable = (values == np.inf) | given.find_too_short(strings, refuse=not zero_infinity)
         if is_unusable.any() and not zero_infinity:
             name = given.name_sequence(int(is_unusable.argmax()))
             raise StructlatError(f"the target of {name} is forbidden by scores of -inf")
-    # The reduction is done here, since each node of PyTorch's graph costs as much as a sequence.
-    shares = ~is_unusable / (
-        np.maximum(strings.lengths, 1) * given.size if reduction == "mean" else 1
-    )
-    values = np.where(is_unusable, 0, found.values) * shares
+        values[is_unusable] = shares[is_unusable] = 0
 
     def gradients(factors: Floats) -> list[Floats]:
-        [rows] = found.gradients((factors * shares).astype(scores.dtype))
         every = autograd.spread_over_steps(rows.reshape(-1, given.labels), given, by_item.shape)
-        return [every[0] if is_single else every.swapaxes(0, 1)]
+        by_frame = np.empty((every.shape[1], *every.shape[::2]), scores.dtype)
+        np.multiply(
+            every.swapaxes(0, 1), (factors * shares).astype(scores.dtype)[:, None], by_frame
+        )
+        return [by_frame[:, 0] if is_single else by_frame]
 
-    reduced = values if reduction == "none" and not is_single else np.array(values.sum())
+    reduced = values if reduction == "none" and not is_single else np.array(values @ shares)
     return autograd.as_tensor(BatchLosses(reduced, gradients), log_probs)
 
 
