@@ -20,7 +20,7 @@ PATIENCE = 90  # seconds, after which a program is taken to hang; a first run co
 BUSY_PREDICT = """
 import os, time, structlat
 from structlat.__main__ import run
-def predict(self, words):
+def predict(self, words, lexicon):
     if words[0] != "first":
         os.write(2, b"busy\\n")
         time.sleep(600)

@@ -23,6 +23,7 @@ def callable_from_python(request):
             lambda a, b, c, d, e: intrinsic(a, b, c, d, e),
             lambda a, b, c, d, e, f: intrinsic(a, b, c, d, e, f),
             lambda a, b, c, d, e, f, g: intrinsic(a, b, c, d, e, f, g),
+            lambda a, b, c, d, e, f, g, h: intrinsic(a, b, c, d, e, f, g, h),
         ][arity - 1]
         return compiled(caller) if request.param == "compiled" else caller
 

@@ -167,7 +167,7 @@ def test_every_action_has_a_key(page):
     page.keyboard.press("Enter")
     assert read_start(page) == pytest.approx(7.8)
     page.keyboard.press("ArrowLeft")  # a seek lets it play on
-    page.evaluate("() => { document.querySelector('audio').play() }")
+    page.evaluate("() => { document.querySelector('audio').play().catch(() => {}) }")
     page.keyboard.press("Space")
     assert read_audio(page, "paused")
     seek(page, 1)
