@@ -25,6 +25,7 @@ JOBS = (
     "crf",
     "ctc",
     "beam",
+    "structures",
     "cores",
     "growth",
     "cluster",

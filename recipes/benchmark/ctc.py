@@ -25,9 +25,10 @@ assert len(decode.ctc_align(log_probs, rng.integers(1, 32, 54_000)).segments) ==
 """
 
 
-def train_step(loss: Callable[..., torch.Tensor], log_probs: torch.Tensor, size: int) -> None:
-    frames, batch, labels = log_probs.shape
-    targets = torch.randint(1, labels, (batch, size), generator=torch.manual_seed(0))
+def train_step(
+    loss: Callable[..., torch.Tensor], log_probs: torch.Tensor, targets: torch.Tensor
+) -> None:
+    frames, (batch, size) = len(log_probs), targets.shape
     log_probs.grad = None
     loss(log_probs, targets, [frames] * batch, [size] * batch).backward()
 
@@ -42,9 +43,11 @@ def compare_losses() -> None:
         (200, 5000, 30),
     ]:
         log_probs = torch.randn(frames, 16, labels).log_softmax(2).requires_grad_()
+        targets = torch.randint(1, labels, (16, size))
         functions = ctc_loss, torch.nn.functional.ctc_loss
         ours, theirs = interleaved(
-            *(partial(train_step, f, log_probs, size) for f in functions), rounds=9
+            *(partial(train_step, f, log_probs, targets) for f in functions),
+            rounds=30 if frames * labels < 10_000 else 9,
         )
         row(f"{frames} frames, {labels} labels, targets of {size}", 1e3 * ours, 1e3 * theirs)
 
