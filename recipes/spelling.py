@@ -10,7 +10,7 @@ Input = tuple[str, list[str]]  # a misspelling, and the words that it may stand 
 
 
 def edit_features(typo: str, word: str, move: str, i: int, j: int) -> list[object] | None:
-    if abs(i - j) > 2 + (move != "match"):
+    if not min(len(typo) - len(word), 0) - 2 <= i - j <= max(len(typo) - len(word), 0) + 2:
         return None  # so far from the diagonal, there is no need to look
     place = "first" if i == j == 0 else "last" if i >= len(typo) - 1 and j >= len(word) - 1 else ""
     if move == "match" and typo[i] == word[j]:
