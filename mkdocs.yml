@@ -71,6 +71,7 @@ nav:
       - guarantees.md
       - certificates.md
       - custom.md
+      - structures.md
   - Data and results:
       - scoring.md
       - limits.md
