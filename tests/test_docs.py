@@ -110,7 +110,8 @@ def test_a_wrong_example_is_noticed(block, tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=name_page)
 def test_every_flag_exists(page):
     text, flags = page.read_text("utf-8"), list_flags()
-    recipes = "".join(path.read_text("utf-8") for path in ROOT.glob("recipes/**/*.py"))
+    programs = [*ROOT.glob("recipes/**/*.py"), *ROOT.glob("builders/**/*.py")]
+    recipes = "".join(path.read_text("utf-8") for path in programs)
     of_recipes = re.findall(r'"(--[a-z0-9-]+)"', recipes) if "recipes" in text else []
     assert not set(FLAG.findall(text)) - FLAGS_OF_OTHER_PROGRAMS.union(of_recipes, *flags.values())
     for line in re.findall(r"\bstructlat [a-z][^\n`|#;&]*", text.replace("\\\n", "")):
