@@ -276,6 +276,14 @@ class ChunkF(Loss[Hashable]):
         errors = self.beta**2 * missed + spurious
         return errors, errors + (1 + self.beta**2) * found
 
+    @staticmethod
+    def _level_at(loss: float) -> float:
+        """Return the level for a model with this loss, which is never near 0.
+
+        There spurious chunks would be free, and a bias for chunks would run away.
+        """
+        return max(1 - loss, 0.1)
+
     def _chunk_costs(self, level: float) -> tuple[float, float]:
         """Return the costs of a missed and a spurious chunk, 2 in all, where F is `level`.
 

@@ -8,9 +8,9 @@ from structlat.ctc.alignments import ForcedAlignment, align, log_softmax
 from structlat.errors import StructlatError
 from structlat.kernels.ctc import are_plain, sample_is_normalised
 from structlat.ragged import Bools, Floats, Ints, Ragged
+from structlat.search.chain import FLOAT_TYPES
 from structlat.search.scores import Steps, Unchecked, find_repeats, from_tensor
 
-_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 _ROUNDING = 1e-4  # of the sum of a frame's probabilities, in float32
 _HALF_ROUNDING = 0.02  # of that sum in half precision, or with each written to two decimals
 
@@ -30,7 +30,7 @@ def align_if_plain(
     On a short sequence, the usual checks would take longer than the search.
     """
     frames, labels = from_tensor(log_probs), from_tensor(target)
-    if type(frames) is not np.ndarray or frames.ndim != 2 or frames.dtype not in _FLOATS:
+    if type(frames) is not np.ndarray or frames.ndim != 2 or frames.dtype not in FLOAT_TYPES:
         return None
     if type(labels) is list and {*map(type, labels)} == {int}:
         labels = np.array(labels)

@@ -29,8 +29,6 @@ from structlat.search.structure import Answer, Directions, Noise, perturbed
 
 NO_PART = -1
 
-_SEARCH_BUDGET = 20_000  # nodes, for a loss between whole strings
-
 
 class PartGraph(NamedTuple):
     """A graph whose arcs may each score one part more, which is the same at every step."""
@@ -285,7 +283,7 @@ class ScoredPaths(ScoredLattices):
             return _or_reference(found, self.best_given(), scale) if scale < 0 else found
         if isinstance(loss, StringLoss):
             references = paths.terminated(loss.references.take(self._examples))
-            found = loss.loss._search(self._free_trellis, references, scale, _SEARCH_BUDGET)
+            found = loss.loss._search(self._free_trellis, references, scale, paths.SEARCH_BUDGET)
             return found._replace(parts=self._parts_of(found.parts))
         emission = self._with_added(scale * loss.costs(self._parts)) if scale else self._emission
         objectives, _, used, *_ = self._best_in(emission)

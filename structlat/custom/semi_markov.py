@@ -36,7 +36,6 @@ SegmentLoss = LabelLoss | SequenceLoss | ChunkF | Function
 _LOSSES = AcceptedLosses("f1", (LabelLoss, SequenceLoss, ChunkF, Function))
 _ORDER_LOSSES = AcceptedLosses("edit", (SequenceLoss, Function))
 _START, _END = -1, -2  # the ends of a graph's links
-_LOWEST_LEVEL = 0.1  # of F; at 0, spurious segments would be free
 
 
 class SemiMarkov(ReadyStructure[PathLattices]):
@@ -278,7 +277,7 @@ class _SegmentF:
         return miss_cost * missed + spurious_cost * spurious, ratios
 
     def expecting(self, loss: float) -> Self:
-        return replace(self, level=max(1 - loss, _LOWEST_LEVEL))
+        return replace(self, level=self.loss._level_at(loss))
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,5 @@
 """Training and certifying weights for a structure of the user's own."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from structlat.custom.encoding import Examples, encode, encode_for_training, space_for
@@ -95,7 +93,7 @@ def describe_problem(options: CustomOptions, examples: Examples, bounded: bool) 
 
     def fit_prior(part: list[tuple[Input, Output]], zero: bool) -> Trained[Weights]:
         if not zero:
-            return replace(train_weights(options, part, None, None), sweep=None)
+            return train_weights(options, part, None, None)
         space = encode_for_training(options, part, None)[1] if blank.width is None else blank
         return Trained(Weights(np.zeros(dimension_of(space), np.float32), space), [])
 

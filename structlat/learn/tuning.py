@@ -23,20 +23,20 @@ _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 200, 1000
 _RATE_STEP, _MOST_RATE_STEPS = 4.0, 5
 
 
-class Fold(NamedTuple):
+class TuningFold(NamedTuple):
     train: Structure
     held_out: Structure
 
 
-def make_folds(data: Structure, dev: Structure | None, seed: int) -> list[Fold]:
+def make_folds(data: Structure, dev: Structure | None, seed: int) -> list[TuningFold]:
     """Hold out a fifth of the examples, and up to two more in turn while those are too few."""
     if dev is not None:
-        return [Fold(data, dev)]
+        return [TuningFold(data, dev)]
     order = np.random.default_rng(seed).permutation(data.size)
     size = min(data.size // _SHARE, _MOST_HELD_OUT)
     edges = np.arange(min(-(-_ENOUGH_HELD_OUT // size), _MOST_FOLDS) + 1) * size
     return [
-        Fold(Subset(data, np.delete(order, slice(*part))), Subset(data, order[slice(*part)]))
+        TuningFold(Subset(data, np.delete(order, slice(*part))), Subset(data, order[slice(*part)]))
         for part in pairwise(edges)
     ]
 
@@ -74,7 +74,7 @@ class _Reached(NamedTuple):
 @dataclass
 class Tuner:
     options: TrainingOptions
-    folds: list[Fold]
+    folds: list[TuningFold]
     initial: Floats
     batch_size: int
     trials: dict[Stage, Trial] = field(default_factory=dict)

@@ -19,8 +19,8 @@ _FEW_STATES = 64  # up to here, skipping sources saves less than it costs
 _LARGEST_TO_EXPONENTIATE = 100.0
 _LARGEST_PRECISE = 1e9  # past this, float64 loses the differences between paths' scores
 _WORTH_ALIGNING = 1500  # cells
-_FLOATS = np.dtype(np.float32), np.dtype(np.float64)
-_NO_SCORES = {dtype: np.zeros(0, dtype) for dtype in _FLOATS}
+FLOAT_TYPES = np.dtype(np.float32), np.dtype(np.float64)
+_NO_SCORES = {dtype: np.zeros(0, dtype) for dtype in FLOAT_TYPES}
 _NO_FLAGS = np.zeros(0, bool)
 _FEW_STEPS, _MOST_UNPADDED = 100, 128  # beyond these, the search outweighs its preparation
 
@@ -60,7 +60,7 @@ def viterbi_if_plain(
     On those, checking and padding would cost more than the search, so one kernel does all three.
     Returns None for any other input, and for a bad one.
     """
-    if type(emission) is not np.ndarray or emission.dtype not in _FLOATS or not emission.size:
+    if type(emission) is not np.ndarray or emission.dtype not in FLOAT_TYPES or not emission.size:
         return None
     batch = emission[None] if emission.ndim == 2 else emission
     if batch.ndim != 3:
@@ -69,7 +69,7 @@ def viterbi_if_plain(
     if states > NARROW:
         is_short = emission.ndim == 2 and steps <= _FEW_STEPS and states <= _MOST_UNPADDED
         return _unpadded_viterbi(emission, transitions, start, end) if is_short else None
-    if (moves := _read_moves(transitions, start, end, states, _FLOATS[1])) is None:
+    if (moves := _read_moves(transitions, start, end, states, FLOAT_TYPES[1])) is None:
         return None
     paths, batch = np.empty((sequences, steps), np.int32), np.ascontiguousarray(batch)
     if sequences >= 2 * NARROW and states <= _INTERLEAVED_STATES:
@@ -105,7 +105,7 @@ def _read_moves(
     for scores, shape in (transitions, (states, states)), (start, (states,)), (end, (states,)):
         if scores is None:
             moves.append(np.zeros(shape, dtype) if len(shape) == 2 else _NO_SCORES[dtype])
-        elif type(scores) is np.ndarray and scores.shape == shape and scores.dtype in _FLOATS:
+        elif type(scores) is np.ndarray and scores.shape == shape and scores.dtype in FLOAT_TYPES:
             if scores.itemsize > dtype.itemsize and not scores.max() < kernels.LARGEST_SCORE:
                 return None
             moves.append(np.ascontiguousarray(scores, dtype))

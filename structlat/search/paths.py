@@ -12,6 +12,7 @@ from structlat.ragged import Floats, Ints, Ragged
 from structlat.search.structure import Answer
 
 TERMINATOR = -1  # ends each reference of an example
+SEARCH_BUDGET = 20_000  # nodes, for a loss between whole strings
 
 
 class Marginals(NamedTuple):

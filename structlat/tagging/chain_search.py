@@ -19,8 +19,6 @@ from structlat.tagging.partial_labels import Reference, allowed_by, completed, i
 
 ChainLoss = LabelLoss | SequenceLoss | ChunkF | Function
 
-_SEARCH_BUDGET = 20_000  # nodes, for a loss between whole strings
-
 
 @dataclass(frozen=True)
 class ChainReferences:
@@ -136,7 +134,7 @@ class ChainSearch:
             return found
         if isinstance(loss, SequenceLoss):
             references = paths.terminated(Ragged(self._gold, self.spans))
-            found = loss._search(self.trellis, references, scale, _SEARCH_BUDGET)
+            found = loss._search(self.trellis, references, scale, paths.SEARCH_BUDGET)
             return found._replace(parts=self.trellis.column[found.parts])
         costs, emission = self._data.state_costs, self._emission
         if scale:

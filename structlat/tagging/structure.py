@@ -23,7 +23,6 @@ from structlat.tagging.chain_search import ChainReferences, ChainSearch
 from structlat.tagging.features.encoders import NO_VECTORS
 from structlat.tagging.partial_labels import UNKNOWN, Label, Reference, allowed_by
 
-_LOWEST_LEVEL = 0.1
 _WIDE = 256  # from here on, a matrix product is quicker than the kernel for vectors
 _NEGLIGIBLE = 1e-4  # differences of marginals below this give no gradient
 
@@ -54,8 +53,7 @@ class ChainStructure(ChainReferences):
     def expecting(self, loss: float) -> "ChainStructure":
         if not isinstance(self.loss, ChunkF):
             return self
-        # At a level of 0 spurious chunks would be free, and a bias for chunks would run away.
-        return replace(self, f_level=max(1 - loss, _LOWEST_LEVEL))
+        return replace(self, f_level=self.loss._level_at(loss))
 
     def loss_limits(self) -> Floats:
         labels = self.label_states.labels

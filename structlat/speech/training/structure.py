@@ -20,7 +20,6 @@ from structlat.search.structure import Noise, perturbed
 from structlat.speech.acoustic.hmm import HmmGraph
 from structlat.speech.acoustic.model import AcousticModel
 
-_SEARCH_BUDGET = 20_000  # nodes, for a loss between whole strings
 _NEGLIGIBLE = 1e-4  # differences of posteriors below this give no gradient
 
 # Between strings of tokens or, if a LabelLoss, between the phones of frames.
@@ -135,7 +134,7 @@ class ScoredUtterance:
             return self._best_of_list(scale)
         if isinstance(task_loss, SequenceLoss):
             reference = paths.terminated(Ragged.of([self._tokens]))
-            found = task_loss._search(self._trellis(graph), reference, scale, _SEARCH_BUDGET)
+            found = task_loss._search(self._trellis(graph), reference, scale, paths.SEARCH_BUDGET)
             gap = 0.0 if found.gaps is None else found.gaps[0]
             return self._answer(graph, found.parts, found.scores[0], found.losses[0], gap)
         costs = self._data.pdf_costs[self._example.phones]
