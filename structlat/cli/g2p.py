@@ -193,13 +193,13 @@ def evaluate(
     lines = [words, *error_lines(result, "PER"), f"known words: {known} of {len(lexicon)}"]
     if known:
         lines[-1] += ", which came from the model's own lexicon and do not test its guesses"
-    return Outcome(result, lines, list(lexicon), compared, tested=PRONUNCIATION_RATES)
+    held_out = HeldOut(model, lexicon)
+    return Outcome(
+        result, lines, list(lexicon), compared, tested=PRONUNCIATION_RATES, held_out=held_out
+    )
 
 
-def read_held_out(
-    model: "G2P", data: str, *, known_words: bool | None = None, reading: LexiconOptions
-) -> HeldOut:
-    _set_prediction(model, None, known_words)
+def read_held_out(model: "G2P", data: str, *, reading: LexiconOptions) -> HeldOut:
     return HeldOut(model, reading.read(data))
 
 

@@ -110,7 +110,7 @@ _certify = _ByTask("certify", help="Bound a trained model's loss, or train a tas
 cli.add_command(_certify)
 
 
-def _run(name: str, model_path: str, path: str, flags: dict[str, Any], refuses: bool = True) -> Any:
+def _run(name: str, model_path: str, path: str, flags: dict[str, Any]) -> Any:
     """Call the function of this name for the model's task. A flag that it lacks is an error."""
     from structlat.executor import Executor
 
@@ -128,7 +128,7 @@ def _run(name: str, model_path: str, path: str, flags: dict[str, Any], refuses: 
     arguments = options.take_arguments(command, flags)
     if "executor" not in arguments:
         model.set_params(jobs=executor.jobs, scheduler=executor.scheduler)
-    options.refuse_flags(flags if refuses else (), f"to this {model.task} model")
+    options.refuse_flags(flags, f"to this {model.task} model")
     return command(model, path, **arguments)
 
 
@@ -197,7 +197,9 @@ def evaluate(model: str, data: str, thresholds: bool, plot: str | None, **flags:
         optional("matplotlib", "plot")  # fails now, and not after the scoring
     outcome = _run("evaluate", model, data, dict(flags))
     if thresholds or plot:
-        held_out = _run("read_held_out", model, data, flags, refuses=False)
+        if (held_out := outcome.held_out) is None:
+            raise StructlatError("this model has no confidences to put a threshold on")
+        held_out.model.set_params(jobs=flags["jobs"], scheduler=flags["scheduler"])
         outcome = add_thresholds(outcome, held_out, accept, thresholds, plot)
     report(outcome, display)
 

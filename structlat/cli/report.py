@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from structlat.cli.span_page import STYLE, MarkedText, as_html, span_section
 from structlat.cli.summaries import tagging_lines
+from structlat.cli.task_commands import HeldOut
 from structlat.cli.terminal import emit_json, show, visible
 from structlat.errors import StructlatError, warn
 from structlat.io.atomic import write_atomically
@@ -59,6 +60,7 @@ class Outcome:
     texts: Iterable[MarkedText] = ()  # read once, and only for a page
     tested: Sequence[figures.Figure] = ()  # what is resampled, by default F1 or the error rate
     source: str = "the reference"  # for messages
+    held_out: HeldOut | None = None  # the model and the data that were scored, for `--thresholds`
 
 
 def tagging_outcome(

@@ -162,6 +162,14 @@ def predict(
     failures.finish(done)
 
 
+def _read_transcribed(
+    model: "SpeechEstimator", data: str, reading: TranscriptFlags, words: bool
+) -> list[Recording]:
+    recordings = _read(data, reading.options(words, model.language), model.frame_shift_)
+    check_transcript_flags(recordings)
+    return recordings
+
+
 def evaluate_recognizer(
     model: "Recognizer",
     data: str,
@@ -172,23 +180,22 @@ def evaluate_recognizer(
 ) -> Outcome:
     move_encoder(model, encoder)
     words = model.lexicon_ is not None
-    recordings = _read(data, reading.options(words, model.language), model.frame_shift_)
-    check_transcript_flags(recordings)
+    recordings = _read_transcribed(model, data, reading, words)
     references = ([tokens] for tokens in model.references(recordings))
     heard = (tokens for _, tokens in model.transcribe(recordings, executor=executor))
     compared = list(compare_each(zip(references, heard, strict=True), fold=fold))
     result = summarise(compared)
     lines = error_lines(result, "WER" if words else "PER")
-    return Outcome(result, lines, [recording.id for recording in recordings], compared)
+    ids = [recording.id for recording in recordings]
+    return Outcome(result, lines, ids, compared, held_out=HeldOut(model, recordings))
 
 
 def evaluate_aligner(
     model: "Aligner", data: str, executor: Executor, reading: TranscriptFlags
 ) -> Outcome:
-    chosen = reading.options(model.trained_on_words_, model.language)
-    check_transcript_flags(recordings := _read(data, chosen, model.frame_shift_))
+    recordings = _read_transcribed(model, data, reading, model.trained_on_words_)
     result = model.evaluate(recordings, executor=executor)
-    return Outcome(result, boundary_lines(result))
+    return Outcome(result, boundary_lines(result), held_out=HeldOut(model, recordings))
 
 
 def read_held_out(
@@ -196,9 +203,7 @@ def read_held_out(
 ) -> HeldOut:
     move_encoder(model, encoder)
     words = getattr(model, "trained_on_words_", model.lexicon_ is not None)
-    recordings = _read(data, reading.options(words, model.language), model.frame_shift_)
-    check_transcript_flags(recordings)
-    return HeldOut(model, recordings)
+    return HeldOut(model, _read_transcribed(model, data, reading, words))
 
 
 RECOGNIZER_COMMANDS = TaskCommands(

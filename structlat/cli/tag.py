@@ -276,7 +276,7 @@ def evaluate(
         found = model.predict_spans(
             (document.to_tag for document in documents), threshold=threshold
         )
-        return spans.span_outcome(documents, found)
+        return replace(spans.span_outcome(documents, found), held_out=HeldOut(model, documents))
     options.refuse_flags(["threshold"], "to columns: see --thresholds")
     sentences, written = _read_labelled(model, data, as_columns)
     unknown = unknown_marks(model.unknown_label)
@@ -287,7 +287,8 @@ def evaluate(
     predicted = Ragged(names[model.predict_indices(sentences)], sentences.spans).lists()
     scored = keep_known(written, predicted, model.unknown_label)
     outcome = tagging_outcome(tagging_scores(*scored, strict=strict, scheme=scheme), *scored)
-    return replace(outcome, texts=_mark_texts(sentences, written, predicted))
+    texts = _mark_texts(sentences, written, predicted)
+    return replace(outcome, texts=texts, held_out=_as_held_out(model, sentences, written))
 
 
 def _read_labelled(
@@ -314,8 +315,14 @@ def read_held_out(
     _place_encoder(model, encoder, device)
     if tag_data.span_formats(as_spans, [data])[0]:
         return HeldOut(model, reference_documents(data, as_spans))
-    sentences, written = _read_labelled(model, data, as_columns)
-    by_name = {str(label): label for label in model.classes_}  # which may be numbers
+    return _as_held_out(model, *_read_labelled(model, data, as_columns))
+
+
+def _as_held_out(model: "Tagger", sentences: Sentences, written: list[list[str]]) -> HeldOut:
+    """Turn the labels of a file into the model's own, which may be numbers."""
+    if all(isinstance(label, str) for label in model.classes_):
+        return HeldOut(model, sentences, written)
+    by_name = {str(label): label for label in model.classes_}
     return HeldOut(model, sentences, [[by_name.get(tag, tag) for tag in tags] for tags in written])
 
 

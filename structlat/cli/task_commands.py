@@ -31,4 +31,4 @@ class TaskCommands(NamedTuple):
     evaluate: Callable[..., "Outcome"]
     align: Callable[..., None] | None = None
     certify: click.Command | None = None
-    read_held_out: Callable[..., HeldOut] | None = None  # for guarantees and thresholds
+    read_held_out: Callable[..., HeldOut] | None = None  # for `certify model`

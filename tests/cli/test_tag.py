@@ -1,5 +1,6 @@
 import json
 
+from structlat import Tagger
 from tests import samples
 from tests.conftest import cli
 
@@ -20,6 +21,14 @@ def test_command_line_on_columns(tmp_path):
     assert cli("predict", saved, "-", "--nbest", 2, stdin="dog NN\n").stdout.count("# score") == 2
     assert "takes 2 columns" in cli("predict", saved, "-", stdin="dog\n", ok=False).stderr
     assert json.loads(cli("evaluate", saved, data, "--json").stdout)["f1"] == 1
+
+
+def test_thresholds_are_measured_on_data_from_a_pipe(tmp_path):
+    data, saved = tmp_path / "data", tmp_path / "model"
+    data.write_text(text := samples.columns_text(*samples.tagged(20, seed=1)), "utf-8")
+    Tagger(epochs=1).fit(X, Y).save(saved)
+    piped = cli("evaluate", saved, "-", "--thresholds", stdin=text).stdout
+    assert "threshold" in piped and piped == cli("evaluate", saved, data, "--thresholds").stdout
 
 
 def test_command_line_on_conllu(tmp_path):
