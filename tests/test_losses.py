@@ -1,7 +1,6 @@
 """The task losses: their values, and their way into every search that takes them."""
 
 import pickle
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -108,7 +107,6 @@ def test_the_decoder_maximises_score_plus_the_objects_value(loss, scale):
 
 
 def test_misuse_is_explained():
-    timed = [replace(recording, speaker=None) for recording in RECORDINGS]
     for call, message in [
         (lambda: losses.Hamming()("ab", "a"), "reference has 2 and the prediction has 1"),
         (lambda: losses.Costs({"a": 1}), "costs are"),
@@ -122,7 +120,7 @@ def test_misuse_is_explained():
         ),
         (lambda: Tagger(loss="costs").fit(*TAGS), "unknown loss"),
         (lambda: G2P(loss=Distance()).fit({"a": "A"}), "choose from edit, hamming$"),
-        (lambda: Aligner(loss=losses.TauAlignment(), tau=0.01).fit(timed), "by its name"),
+        (lambda: Aligner(loss=losses.TauAlignment(), tau=0.01).fit(RECORDINGS), "by its name"),
     ]:
         with pytest.raises(StructlatError, match=message):
             call()

@@ -15,7 +15,7 @@ from structlat.learn.trainer import Trainer
 from tests import samples
 from tests.conftest import ROOT, cli
 
-OFTEN = {"STRUCTLAT_CHECKPOINT_SECONDS": "0"}
+CHECKPOINT_SECONDS = "STRUCTLAT_CHECKPOINT_SECONDS"
 
 
 class Killed(BaseException):
@@ -42,7 +42,7 @@ def test_a_resumed_run_ends_with_the_same_model(make, data, epochs_done, tmp_pat
         return original(*arguments)
 
     monkeypatch.setattr(Trainer, "_epoch", counted)
-    monkeypatch.setenv(*next(iter(OFTEN.items())))
+    monkeypatch.setenv(CHECKPOINT_SECONDS, "0")
     make().fit(*data).save(tmp_path / "whole")
     total, fatal = len(calls), len(calls) + epochs_done
     with pytest.raises(Killed):
@@ -55,7 +55,7 @@ def test_a_resumed_run_ends_with_the_same_model(make, data, epochs_done, tmp_pat
 
 
 def test_a_checkpoint_of_other_data_is_not_used(tmp_path, monkeypatch):
-    monkeypatch.setenv(*next(iter(OFTEN.items())))
+    monkeypatch.setenv(CHECKPOINT_SECONDS, "0")
     sentences, tagger = [["a"], ["b"]], Tagger(checkpoint=tmp_path / "state")
     tagger.fit(sentences, [["x"], ["y"]])
     with pytest.warns(StructlatWarning, match="other data"):
@@ -68,7 +68,7 @@ def stopped_by(number, *arguments):
     process = subprocess.Popen(
         [sys.executable, "-m", "structlat", *map(str, arguments), "--quiet"],
         cwd=ROOT,
-        env=os.environ | OFTEN,
+        env=os.environ | {CHECKPOINT_SECONDS: "0"},
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
