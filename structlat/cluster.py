@@ -14,7 +14,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import structlat
 from structlat.errors import HeldWarning, StructlatError, collected_warnings, note, warn
@@ -23,9 +23,6 @@ from structlat.parallel import in_order
 
 if TYPE_CHECKING:
     from distributed import Client, Future
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
 _KEPT_BYTES = 1 << 25  # the size up to which glibc reuses memory when left to itself

@@ -110,7 +110,8 @@ class Estimator(TrainingOptions, Generic[ModelT]):
     ) -> Self:
         """End a `fit`. After Ctrl-C the estimator keeps the best model so far, and then raises.
 
-        `keys` stand for the examples that it met, beside those that the model `start` did.
+        `keys` are the training examples, as `_list_keys` gives them. They are added to the sketch
+        of what `start`, the initial model, had seen.
         """
         seen = make_sketch(keys, start._fitted().seen if start else trained.seen)
         self._trained = replace(trained, seen=seen)
@@ -142,7 +143,7 @@ class Estimator(TrainingOptions, Generic[ModelT]):
     # Guarantees.
 
     def _list_keys(self, inputs: Any) -> Iterable[str]:
-        """Return a text for each input that can be known again. An iterator is left unread."""
+        """Return a text by which to recognise each input later. An iterator is left unread."""
         return ()
 
     def _judge(self, inputs: Any, outputs: Any, accept: str | None, spans: bool) -> Evidence:
@@ -399,9 +400,13 @@ class Estimator(TrainingOptions, Generic[ModelT]):
         header, model = contents.header, cast(ModelT, self._model_class.from_contents(contents))
         certificate = header["certificate"] and Certificate(**header["certificate"])
         guarantee = Guarantee.from_dict(header["guarantee"]) if "guarantee" in header else None
-        trained = Trained(model, header["history"], bool(header["interrupted"]), certificate)
-        self._trained = replace(
-            trained, guarantee=guarantee, seen=sorted(map(int, header.get("seen", ())))
+        self._trained = Trained(
+            model,
+            header["history"],
+            bool(header["interrupted"]),
+            certificate,
+            guarantee=guarantee,
+            seen=sorted(map(int, header.get("seen", ()))),
         )
         return self
 

@@ -278,9 +278,10 @@ class ChunkF(Loss[Hashable]):
 
     @staticmethod
     def _level_at(loss: float) -> float:
-        """Return the level for a model with this loss, which is never near 0.
+        """Return the F of a model with this loss, as the `level` of `_chunk_costs`.
 
-        There spurious chunks would be free, and a bias for chunks would run away.
+        The level is kept away from 0, where spurious chunks would be free and a bias for chunks
+        would run away.
         """
         return max(1 - loss, 0.1)
 

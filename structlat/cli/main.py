@@ -60,7 +60,7 @@ def _commands_of(task: str) -> TaskCommands:
 
 
 class _ByTask(click.Group):
-    """Its subcommands are the tasks that have the command of its name. Each loads when named."""
+    """`train` or `certify`: a subcommand for each task that offers one, imported when named."""
 
     def list_commands(self, context: click.Context) -> list[str]:
         return sorted(
@@ -77,7 +77,7 @@ class _ByTask(click.Group):
 
 
 class _Commands(click.Group):
-    """The commands of this file need not wait for the others to load."""
+    """The top group. A command that has a module of its own is imported only when named."""
 
     _OTHERS = "check", "proofread", "score"  # each is in the module of its name
 
@@ -85,7 +85,7 @@ class _Commands(click.Group):
         return sorted({*self.commands, *self._OTHERS})
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        # A name that is none of them may be a slip, for which click suggests the nearest.
+        # An unknown name loads them all, so that click can suggest the nearest.
         wanted = [name] if name in self._OTHERS else [] if name in self.commands else self._OTHERS
         for other in wanted:
             self.add_command(registry.resolve(f"cli.{other}:{other}"))
@@ -111,7 +111,7 @@ cli.add_command(_certify)
 
 
 def _run(name: str, model_path: str, path: str, flags: dict[str, Any]) -> Any:
-    """Call the function of this name for the model's task. A flag that it lacks is an error."""
+    """Load the model, and call its task's function `name`. Any flag left over is refused."""
     from structlat.executor import Executor
 
     model = load(model_path)

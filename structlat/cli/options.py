@@ -49,9 +49,9 @@ def as_flag(name: str, value: object = None) -> str:
     return f"{flag} {','.join(map(str, value)) if isinstance(value, list) else value}"
 
 
-def is_given(name: str | None) -> bool:
+def is_given(name: str) -> bool:
     """Return whether the user named this parameter of the running command."""
-    source = click.get_current_context().get_parameter_source(str(name))
+    source = click.get_current_context().get_parameter_source(name)
     return source is ParameterSource.COMMANDLINE
 
 

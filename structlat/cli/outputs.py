@@ -1,4 +1,4 @@
-"""Puts every command's inputs and outputs before `io.outputs`, ahead of the command's work."""
+"""Has `io.outputs` check each command's outputs against its inputs, before the command runs."""
 
 import copy
 import os
@@ -45,7 +45,7 @@ def checkpoint_of(model: str) -> str:
 
 def _model_and_checkpoints(path: str) -> list[PlannedOutput]:
     model = PlannedOutput(path, unless_it_opens_with("a structlat model", MODEL_MARK))
-    # --overwrite does not reach a checkpoint's path, so the estimator makes any objection.
+    # --overwrite does not cover checkpoints, so the estimator checks what lies at their paths.
     checkpoints = checkpoint_outputs(checkpoint_of(path))
     return [model, *(PlannedOutput(checkpoint.path, lambda _: None) for checkpoint in checkpoints)]
 

@@ -12,7 +12,7 @@ from structlat.cli import options
 from structlat.cli.terminal import emit
 from structlat.errors import note
 from structlat.io.formats import COLUMN_FORMATS, SPAN_FORMATS
-from structlat.io.lexicons.lexicon import read_lexicon
+from structlat.io.lexicons.lexicon import LexiconOptions
 from structlat.io.separators import SEPARATORS
 from structlat.io.text import name_of
 from structlat.loading import load
@@ -21,20 +21,11 @@ _MEANINGS = {"tag": "a tagger's data", "g2p": "a lexicon"}
 
 
 def _proofread_lexicon(
-    data: str,
-    count: int,
-    g2p: str | None,
-    jobs: int,
-    format: str | None,
-    probabilities: bool | None,
-    header: bool | None,
-    encoding: str | None,
+    data: str, count: int, g2p: str | None, jobs: int, reading: LexiconOptions
 ) -> None:
-    if format not in (None, *SEPARATORS):
-        raise click.UsageError(f"--format {format} does not apply to a lexicon")
-    entries = read_lexicon(
-        data, format=format, probabilities=probabilities, header=header, encoding=encoding
-    )
+    if reading.format not in (None, *SEPARATORS):
+        raise click.UsageError(f"--format {reading.format} does not apply to a lexicon")
+    entries = reading.read(data)
     if g2p is None:
         judged = structlat.G2P(jobs=jobs).proofread(entries, count)
     elif isinstance(model := load(g2p), structlat.G2P):

@@ -63,27 +63,36 @@ def check(
 ) -> Understood:
     """Read DATA as `train tag` does, with its errors and warnings, and train nothing."""
     if kind := span_formats(as_spans, [data])[0]:
-        # `predict` shares this module, and needs no training code.
-        from structlat.tagging.raw_text.span_labels import tag_documents, tokenizer_for
-        from structlat.tagging.training.corpus import check_corpus
+        return _check_spans(data, kind, as_spans, unknown_label)
+    return _check_columns(LabelledFile(data, as_columns, field, unknown_marks(unknown_label)))
 
-        annotations = read_reference(data, as_spans)
-        documents = annotations.documents
-        words, (tags, *inner), _ = tag_documents(documents, tokenizer_for(documents))
-        sentences = check_corpus(LabelledSentences.of(words, tags, unknown_label)).sentences
-        types = Counter(span.label for document in documents for span in spans_in(document))
-        counts = {"texts": len(documents), "spans": types.total()}
-        if inner:
-            counts["layers of nested spans"] = 1 + len(inner)
-        if left_out := len(annotations.entries) - len(documents):
-            counts["texts left out"] = left_out
-        return Understood(
-            annotations.tool or _FORMAT_NAMES[kind],
-            {**counts, "sentences": len(sentences), "tokens": len(sentences.tokens)},
-            types,
-            [_mark_start(document) for document in documents if document.spans][:EXAMPLES],
-        )
-    file = LabelledFile(data, as_columns, field, unknown_marks(unknown_label))
+
+def _check_spans(
+    data: str, kind: str, reading: SpanOptions, unknown_label: str | None
+) -> Understood:
+    # `predict` shares this module, and needs no training code.
+    from structlat.tagging.raw_text.span_labels import tag_documents, tokenizer_for
+    from structlat.tagging.training.corpus import check_corpus
+
+    annotations = read_reference(data, reading)
+    documents = annotations.documents
+    words, (tags, *inner), _ = tag_documents(documents, tokenizer_for(documents))
+    sentences = check_corpus(LabelledSentences.of(words, tags, unknown_label)).sentences
+    types = Counter(span.label for document in documents for span in spans_in(document))
+    counts = {"texts": len(documents), "spans": types.total()}
+    if inner:
+        counts["layers of nested spans"] = 1 + len(inner)
+    if left_out := len(annotations.entries) - len(documents):
+        counts["texts left out"] = left_out
+    return Understood(
+        annotations.tool or _FORMAT_NAMES[kind],
+        {**counts, "sentences": len(sentences), "tokens": len(sentences.tokens)},
+        types,
+        [_mark_start(document) for document in documents if document.spans][:EXAMPLES],
+    )
+
+
+def _check_columns(file: LabelledFile) -> Understood:
     format, sentences, labels = read_training_columns(file)
     return Understood(
         "CoNLL-U" if format == "conllu" else f"columns ({format})",

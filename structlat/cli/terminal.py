@@ -1,4 +1,4 @@
-"""Standard output and error. Users' text stays text: a terminal would obey the escapes in it."""
+"""Standard output and error. Escapes in users' text are spelled out, or a terminal would obey."""
 
 import json
 import os

@@ -16,20 +16,20 @@ from structlat.values.trained import EpochRecord, Model, Trained
 
 ModelT = TypeVar("ModelT", bound=Model)
 
-_STEP = 3.0  # a round keeps at least one weight in so many
+_STEP = 3.0  # the largest factor by which one round cuts the number of weights
 _BYTES_A_WEIGHT = 3.0  # a first guess
-_CLOSE = 0.995  # of the budget, which ends the search
+_CLOSE = 0.995  # the search ends once a model fills this share of the budget
 _MOST_TRIES = 8
 
 
 class Prunable(Protocol[ModelT]):  # type: ignore[misc]
-    """A model, with what is known of how much its weights are used."""
+    """A model that can rank its weights, and drop some."""
 
     def importance(self) -> Floats:
-        """Return a value for each weight that may be dropped. One that is 0 always is."""
+        """Return the importance of each weight that may be dropped. At 0 it is always dropped."""
 
     def pruned(self, keep: Bools) -> Self:
-        """Return a model that has room for only these of those weights."""
+        """Return the model with only the kept weights. `keep` is indexed as `importance` is."""
 
     def packed(self) -> ModelT:
         """Return the model as its file should hold it."""
@@ -110,7 +110,7 @@ class Budget(Generic[ModelT]):
 
 
 def _keep_best(importance: Floats, count: int) -> Bools:
-    """Of equal weights, the earlier are kept."""
+    """Mark the `count` most important weights. A tie goes to the earlier weight."""
     if not 0 < count < len(importance):
         return (importance > 0) & (count > 0)
     least = np.partition(importance, -count)[-count]

@@ -36,10 +36,10 @@ class Problem(Generic[Example, Linear]):
 
     examples: list[Example]  # the units that are assumed to be independent
     example_name: str  # such as "sentence"
-    # Fixes the features from some examples and, unless the prior's mean is zero, trains weights.
+    # Takes (examples, zero). It fixes the features and, unless `zero`, trains the prior's weights.
     fit_prior: Callable[[list[Example], bool], Trained[Linear]]
-    # Its last argument keeps the references in any beam. Without it, the best answer is the
-    # model's own prediction.
+    # Takes (model, examples, keep_references). If the references are not kept in the beam, the
+    # best answer is the model's own prediction.
     measurable: Callable[[Linear, list[Example], bool], Measurable]
     describe_loss: Callable[[Linear], str]
     zero_prior_share: float = 0.05  # of the examples, to fix the features of a zero prior

@@ -20,7 +20,7 @@ _SECONDS = "STRUCTLAT_CHECKPOINT_SECONDS"
 
 @dataclass
 class Progress:
-    """With the optimiser, all that a run needs: each epoch's randomness comes from its number."""
+    """What a run needs to resume, besides the optimiser. Each epoch is seeded by its number."""
 
     best: Floats  # the weights kept so far
     frozen: Floats | None = None  # CCCP's weights

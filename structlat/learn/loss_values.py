@@ -16,7 +16,7 @@ _TIE = 1e-4  # scores closer than this for each error count as tied
 
 
 def noisy_losses(
-    data: Structure, weights: Floats, sigma: float, draws: int, seed: int, jobs: int = 1
+    data: Structure, weights: Floats, sigma: float, draws: int, seed: int, jobs: int
 ) -> Floats:
     """Return the task loss under weights + sigma * noise, as (examples, draws).
 
@@ -43,7 +43,10 @@ def noisy_losses(
 def surrogate_values(
     data: Structure, weights: Floats, name: str, scales: Floats
 ) -> Iterator[float]:
-    """Yield each example's value, with its loss times its scale. "task" takes a tie's worse."""
+    """Yield each example's value of the named loss, with its task loss multiplied by its scale.
+
+    Where outputs tie for the best score, "task" counts the worst of them.
+    """
     for example, scale in zip(index_blocks(data.size, 1), scales.tolist(), strict=True):
         scored = data.score(example, weights)
         if name == "task":

@@ -30,7 +30,7 @@ class WeightUpdates(NamedTuple):
 
 
 class Sparse(NamedTuple):
-    """Vectors at the places where any is not zero: few weights move, and networks are slow."""
+    """Vectors, kept only where one of them is not zero, so that less is sent to a cluster."""
 
     indices: Ints
     values: Floats  # (vectors, indices)

@@ -35,7 +35,7 @@ class StackingPlan(NamedTuple):
     terms: Callable[[Floats], Sequence[Term]]  # of a large model with these weights
     groups: Sequence[Hashable] | None = None  # of each example; a group stays in one fold
     split: Callable[[Ints, Ints], Split] | None = None  # in place of the training set's
-    # Fitted once more, on dev alone: the few that a small sample of new data can settle.
+    # The few terms that a small dev set can settle. They are fitted again, on dev alone.
     terms_for_dev: Sequence[Term] = ()
 
 

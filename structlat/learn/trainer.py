@@ -121,14 +121,14 @@ class Trainer:
     def _catching_interrupts(self) -> Iterator[None]:
         """Note the first Ctrl-C, to stop between batches. A second one is not caught."""
 
-        def note(*_: object) -> None:
+        def on_interrupt(*_: object) -> None:
             self.interrupted = True
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
         ours = threading.current_thread() is threading.main_thread()
         ours &= signal.getsignal(signal.SIGINT) is signal.default_int_handler
         if ours:
-            signal.signal(signal.SIGINT, note)
+            signal.signal(signal.SIGINT, on_interrupt)
         try:
             yield
         finally:

@@ -38,7 +38,7 @@ class InMemory:
     batch_size: int
     refit: bool
     for_scoring: Structure | None = None  # the same examples, if held-out ones are scored otherwise
-    taught: int = 0  # the last examples, which a model labelled, and which are never held out
+    taught: int = 0  # how many examples, at the end, a teacher labelled; they are never held out
 
     @property
     def size(self) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from structlat.ragged import Bools, Floats
 
-_PULL = 3.0  # toward the prior, which matters for a small dev set
+_PULL = 3.0  # the strength of L2 toward the prior, which matters for a small dev set
 
 
 def logistic(values: Floats) -> Floats:

@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 
 
 class Predictions(list[Item]):
-    """A list in all but this: `np.concatenate` takes it even if its items differ in length.
+    """A plain list, except that `np.concatenate` takes it even if its items differ in length.
 
     `cross_val_predict` joins the predictions of its folds with that function.
     """
