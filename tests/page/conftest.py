@@ -4,7 +4,6 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from structlat.io.exports.page import write_page
 from tests.conftest import need
 
 PATIENCE = 60_000  # milliseconds; tests wait for states, so only a failure takes this long
@@ -26,7 +25,7 @@ def show(browser, tmp_path):
     def show(alignment, **options):
         path = alignment if isinstance(alignment, os.PathLike) else tmp_path / "page.html"
         if path is not alignment:
-            write_page(alignment, path)
+            alignment.write_page(path)
         pages.append(page := browser.new_page(**options))
         page.set_default_timeout(PATIENCE)
         own = (path.as_uri(), "blob:", "data:")

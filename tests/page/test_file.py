@@ -13,7 +13,7 @@ import soundfile
 
 from structlat import Recording
 from structlat.errors import InputError
-from structlat.io.exports.page import soundtrack, write_page
+from structlat.io.exports.page import soundtrack
 from tests.inputs.media import encode
 from tests.page.samples import build_alignment, make_hum
 
@@ -21,7 +21,7 @@ LINES = [(0.1, None, "", "Hello there.")]
 
 
 def hear_page(source, folder, rate=16_000):
-    write_page(build_alignment(source, LINES, rate=rate), folder / "page.html")
+    build_alignment(source, LINES, rate=rate).write_page(folder / "page.html")
     parts = re.findall(rb'<script type="audio/mp4">(.*?)<', (folder / "page.html").read_bytes())
     with av.open(io.BytesIO(b"".join(map(base64.b64decode, parts)))) as container:
         return np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
@@ -62,7 +62,7 @@ def test_a_long_recording_is_never_held_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(soundtrack, "_BLOCK_SECONDS", 2)
     alignment = build_alignment(write_wav(tmp_path, samples := make_hum(120), 16_000), LINES)
     tracemalloc.start()
-    write_page(alignment, tmp_path / "page.html")
+    alignment.write_page(tmp_path / "page.html")
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < samples.nbytes / 2
@@ -75,7 +75,7 @@ def test_a_moment_of_silence_is_written(tmp_path):
 def test_no_folder_is_named(tmp_path):
     (folder := tmp_path / "private-folder").mkdir()
     alignment = build_alignment(write_wav(folder, make_hum(1), 16_000), LINES, id="")
-    write_page(alignment, folder / "out.html")
+    alignment.write_page(folder / "out.html")
     page = (folder / "out.html").read_bytes()
     audio = base64.b64decode(re.findall(rb'"audio/mp4">(.*?)<', page)[0])
     assert b'"title":"out"' in page and b"private-folder" not in page + audio
@@ -83,11 +83,11 @@ def test_no_folder_is_named(tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "cause"),
-    [(np.zeros((100, 39)), "only frames"), ("a.npy", "only frames"), ("gone.wav", "cannot read")],
+    [(np.zeros((100, 39)), "is frames"), ("a.npy", "is frames"), ("gone.wav", "cannot read")],
 )
 def test_without_audio_the_earlier_page_is_kept(source, cause, tmp_path):
     (path := tmp_path / "page.html").write_text("earlier")
     alignment = replace(build_alignment(None, LINES), recording=Recording(source, id="talk"))
     with pytest.raises(InputError, match=cause):
-        write_page(alignment, path)
+        alignment.write_page(path)
     assert list(tmp_path.iterdir()) == [path] and path.read_text() == "earlier"

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from structlat.io.exports.page import write_page
 from tests.conftest import cli
 from tests.page.samples import build_alignment, build_hour, build_interview, make_hum
 
@@ -36,7 +35,7 @@ NOTE_STARTS = """() => {
 def interview(tmp_path_factory):
     """The page is moved after it is written, as when it is mailed."""
     folder = tmp_path_factory.mktemp("written")
-    write_page(build_interview(), folder / "talk.html")
+    build_interview().write_page(folder / "talk.html")
     return Path(shutil.move(folder / "talk.html", tmp_path_factory.mktemp("moved") / "é #1.html"))
 
 

@@ -1,1 +1,1 @@
-"""What an alignment is exported as: subtitles, JSON, clips and a page to listen to."""
+"""What an alignment is exported as: subtitles, JSON, clips, a picture and a page to listen to."""

@@ -79,7 +79,7 @@ class ClipFolder:
         self._folder.write_text(_MANIFEST, "".join(f"{self._rows[name]}\n" for name in names))
 
     def _find_source(self, recording: Recording) -> PathLike:
-        """Arrays have no path, and often share an id, so a digest tells them apart."""
+        """Return the recording's path. An array has none, so its samples' digest stands in."""
         if isinstance(recording.source, np.ndarray):
             samples = np.ascontiguousarray(recording.source)
             return self.path / hashlib.sha256(samples.data).hexdigest()
@@ -119,7 +119,7 @@ def _escape(stem: str) -> str:
 
 
 def _find_channels(alignment: "Alignment") -> dict[int, int | None]:
-    """Return each sentence's channel by its number. Their times are truer than the transcript's."""
+    """Return each sentence's channel by its number, judged at the times that it was aligned to."""
     turns = {
         number: Turn(s.start, s.end, s.text, s.speaker)
         for number, s in enumerate(alignment.sentences, 1)
@@ -138,7 +138,10 @@ def _write_wav(samples: Floats, rate: int, path: Path) -> None:
 
 
 def _describe(name: str, clip: Clip, recording: Recording, duration: float) -> dict[str, object]:
-    """No value is null, and none is called `offset`, which NeMo would seek to within the clip."""
+    """Return the clip's row of the manifest.
+
+    No value is null, and no key is `offset`, which NeMo would seek to within the clip.
+    """
     return {
         "file_name": name,
         "audio_filepath": name,

@@ -39,7 +39,7 @@ class Subtitle(NamedTuple):
 
 
 def format_subtitles(
-    subtitles: Sequence[Subtitle], format: str, markup: str | None = None, header: str = ""
+    subtitles: Sequence[Subtitle], format: str, markup: str | None, header: str
 ) -> str:
     """Return a file's text. `markup` is the format that the subtitles came from, if any."""
     if markup != format:

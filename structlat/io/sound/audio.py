@@ -27,7 +27,7 @@ def rows_within(span: TimeSpan | None, rate: float, count: int) -> slice:
     return slice(first, end)
 
 
-def blocks_of(name: str, sound: Sound, rows: slice, size: int = _BLOCK) -> Iterator[Floats]:
+def blocks_of(name: str, sound: Sound, rows: slice, size: int) -> Iterator[Floats]:
     """Yield those rows as (samples, channels), so that a file is never held whole."""
     for first in range(rows.start, rows.stop, size):
         if not len(block := sound.read(first, min(size, rows.stop - first))):
@@ -86,7 +86,7 @@ def _note_opposite_phase(name: str) -> None:
 
 
 def _resampled_blocks(blocks: Iterable[Floats], ratio: Fraction) -> Iterator[Floats]:
-    """Resample a block at a time, with the same result as `resampled` gives for the whole."""
+    """Resample a block at a time, with the same result as `resample` gives for the whole."""
     if ratio == 1:
         yield from blocks
         return

@@ -7,25 +7,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from structlat.errors import InputError
-from structlat.extras import optional
-from structlat.io.atomic import write_atomically, write_figure
+from structlat.io.atomic import write_atomically
 from structlat.io.formats import MIN_CLIP_CONFIDENCE
 from structlat.io.outputs import Inputs, file_id
-from structlat.io.sound.audio import RATE, load_audio, load_frames
-from structlat.io.speech.fonts import families_for
 from structlat.io.speech.recordings import Recording
 from structlat.io.speech.timed_text import Doubt, Sentence
 from structlat.io.text import PathLike
 from structlat.io.transcription.textgrid import Interval, Tier, write_tiers
 from structlat.ragged import Seconds
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+# Rows of an array in a second. Frames come at up to 1,000, and samples at 2,000 or more.
+_FEWEST_SAMPLES = 1500
 
 
 class Segment(NamedTuple):
@@ -230,7 +227,7 @@ class Alignment:
         Raises:
             InputError: If the recording is frames and not audio.
         """
-        from structlat.io.exports.page import write_page
+        from structlat.io.exports.page.document import write_page
 
         self._check_audio("a page")
         write_page(self, path)
@@ -263,7 +260,7 @@ class Alignment:
     def _has_frames(self) -> bool:
         source = self.recording.source
         if isinstance(source, np.ndarray):
-            return source.shape[1:] > (16,)
+            return source.ndim == 2 and len(source) < _FEWEST_SAMPLES * self.duration
         return str(source).endswith(".npy")
 
     def ctm(self, words: bool = False) -> str:
@@ -290,43 +287,6 @@ class Alignment:
             path: The picture to write. Its suffix gives its format.
             seconds: How much of the recording to draw, from its start.
         """
-        end = min(self.duration, seconds)
-        figures = optional("matplotlib.figure", "plot")
-        figure = figures.Figure((max(6, 5 * end), 4), layout="constrained")
-        axes = figure.subplots()
-        self._draw_input(axes, end)
-        families, undrawable = families_for(s.label for s in [*self.phones, *self.words])
-        tiers = (self.phones, 1.02, 0.5, "x-small"), (self.words, 1.08, 1.4, "large")
-        for segments, height, line_width, size in tiers:
-            for segment in (s for s in segments if s.start < end):
-                axes.axvline(segment.start, color="tab:red", linewidth=line_width)
-                axes.text(
-                    (segment.start + min(segment.end, end)) / 2,
-                    height,
-                    "".join(f"U+{ord(c):04X}" if c in undrawable else c for c in segment.label),
-                    family=families,
-                    size=size,
-                    ha="center",
-                    transform=axes.get_xaxis_transform(),
-                    parse_math=False,
-                )
-        axes.set(xlim=(0, end), xlabel="seconds")
-        write_figure(path, figure)
+        from structlat.io.exports.picture import write_picture
 
-    def _draw_input(self, axes: "Axes", end: Seconds) -> None:
-        """Draw the user's own frames as they are, or else a wide-band spectrogram."""
-        name, source = self.recording.name, self.recording.source
-        if self._has_frames:
-            image = load_frames(name, source).T
-            extent = (0, self.duration, 0, len(image))
-            axes.imshow(image, "Greys", aspect="auto", origin="lower", extent=extent)
-            return
-        samples, _ = load_audio(name, source, self.recording.rate, (0, end))
-        emphasised = np.diff(samples[: int(end * RATE)])
-        with np.errstate(divide="ignore"):
-            power, *_, shown = axes.specgram(
-                emphasised, NFFT=96, pad_to=256, Fs=RATE, noverlap=64, cmap="Greys"
-            )
-        loudest = 10 * np.log10(power.max() + 1e-30)
-        shown.set_clim(loudest - 65, loudest)
-        axes.set_ylabel("Hz")
+        write_picture(self, path, min(self.duration, seconds), self._has_frames)

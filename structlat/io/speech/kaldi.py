@@ -97,7 +97,7 @@ def read_kaldi(
     transcripts, texts = text_file is not None, _table(text_file, encoding) if text_file else {}
     if not audio:
         raise InputError(folder / "wav.scp", "lists no recordings")
-    if transcripts and (unheard := sorted(texts.keys() - (segments or audio).keys())):
+    if unheard := sorted(texts.keys() - (segments or audio).keys()):
         listing = "segments" if segments else "wav.scp"
         where = f"{text_file}:{texts[unheard[0]][0]}"
         warn(f"{where}: {len(unheard):,} utterances are not in {listing}, first {unheard[0]!r}")

@@ -10,7 +10,8 @@ from pathlib import Path
 from structlat.errors import InputError, StructlatError, note, warn
 from structlat.io.folders import File, Folder, name_some
 from structlat.io.recording_ids import ids_of, make_distinct, printable
-from structlat.io.sound.audio import AUDIO_SUFFIXES, RATE, TimeSpan
+from structlat.io.sound.audio import AUDIO_SUFFIXES, TimeSpan
+from structlat.io.sound.sounds import RATE
 from structlat.io.speech import kaldi
 from structlat.io.speech.recording_files import TranscriptFinder, find_recordings
 from structlat.io.text import PathLike

@@ -10,7 +10,6 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from structlat.errors import InputError
 from structlat.extras import optional
 from structlat.io.sound.audio import load_audio
 from structlat.io.sound.sounds import RATE
@@ -75,8 +74,6 @@ def _encode_samples(spool: BinaryIO, gain: float, file: BinaryIO) -> None:
 def _read_blocks(recording: Recording) -> Iterator[Floats]:
     """Yield mono samples at RATE. Each block is read with margins, so that no seam is heard."""
     name, source = recording.name, recording.source
-    if name.endswith(".npy") or (isinstance(source, np.ndarray) and source.shape[1:] > (16,)):
-        raise InputError(name, "a page needs audio to play, and this recording has only frames")
     for start in itertools.count(0, _BLOCK_SECONDS):
         margin = min(start, 1)
         span = (start - margin, start + _BLOCK_SECONDS + 1)
