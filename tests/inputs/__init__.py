@@ -1,1 +1,1 @@
-"""Inputs as people have them. These tests use the public names and the command line alone."""
+"""Inputs as people have them, given mostly through the public names and the command line."""

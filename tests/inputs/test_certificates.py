@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from structlat import G2P, Recognizer, Tagger
+from structlat.losses import LabelLoss
 from tests import samples
 
 
@@ -84,8 +85,6 @@ def test_a_cost_matrix():
 
 
 def test_a_users_own_label_loss_with_labels_that_the_prior_never_saw():
-    from structlat.losses import LabelLoss
-
     class RareLabelsMatter(LabelLoss):
         def cost(self, reference, predicted):
             return 0.0 if reference == predicted else 0.02 if len(reference) == 1 else 0.04

@@ -1,4 +1,4 @@
-"""Raw text with a long run of one character, and cells that a spreadsheet would run."""
+"""A long run of one character, in raw text or in a cell, takes linear time."""
 
 import resource
 import subprocess
@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from structlat.io.separators import as_text_cell, from_text_cell
 from tests.conftest import ROOT
 
 
@@ -42,13 +41,3 @@ def test_a_long_formula_that_ends_in_a_line_break():
         "print(len(as_text_cell('=' + 'a' * 1_000_000 + '\\n')))"
     )
     assert printed_by(program) == "1000003"
-
-
-@pytest.mark.parametrize("cell", ["=1+1", "\t=1+1", "\r=1+1", " =A1", "=A1\n", "'@x", "＝SUM(A1)"])
-def test_a_formula_stays_text(cell):
-    assert as_text_cell(cell) == "'" + cell and from_text_cell("'" + cell) == cell
-
-
-@pytest.mark.parametrize("cell", ["-", "--", "+", "-1.5", "+44", "a=b", "'s", "=", "@"])
-def test_other_cells_are_left_alone(cell):
-    assert as_text_cell(cell) == from_text_cell(cell) == cell

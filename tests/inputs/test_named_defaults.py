@@ -43,28 +43,24 @@ def classifying(**named):
     return StructuredModel(runs.signs, epochs=2, **named).fit(*runs.points(60, 0)).weights_.tolist()
 
 
-def custom_defaults():
-    return EVERY_TASK | {"loss": lambda y, guess: y != guess}
-
-
 G2P_DEFAULTS = EVERY_TASK | {"surrogate": "probit", "optimiser": "arow", "rate": 0.05}
 G2P_DEFAULTS |= {"loss": "edit", "effort": "normal", "search": "beam", "stacking": False}
 G2P_DEFAULTS |= {"known_words": True}
 G2P_DEFAULTS |= {"stages": stages_for(None, g2p_defaults.SMALL.stages)}
 PLAIN = TAGGER | UNTIED | {"loss": "hamming", "stacking": False, "scheme": None}
 CASES = {
-    "chunks": (Tagger, tagging(WORDS, TAGS), lambda: CHUNKS | UNTIED),
-    "own features": (Tagger, tagging(runs.as_dicts(WORDS), TAGS), lambda: CHUNKS | TIED),
-    "plain labels": (Tagger, tagging(WORDS, PLAIN_TAGS), lambda: PLAIN),
-    "g2p": (G2P, pronouncing, lambda: G2P_DEFAULTS),
-    "custom": (StructuredModel, classifying, custom_defaults),
+    "chunks": (Tagger, tagging(WORDS, TAGS), CHUNKS | UNTIED),
+    "own features": (Tagger, tagging(runs.as_dicts(WORDS), TAGS), CHUNKS | TIED),
+    "plain labels": (Tagger, tagging(WORDS, PLAIN_TAGS), PLAIN),
+    "g2p": (G2P, pronouncing, G2P_DEFAULTS),
+    "custom": (StructuredModel, classifying, EVERY_TASK | {"loss": lambda y, guess: y != guess}),
 }
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_naming_a_default_gives_the_default_model(case):
-    kind, outcome, named_defaults = CASES[case]
-    named, expected = named_defaults(), outcome()
+    kind, outcome, named = CASES[case]
+    expected = outcome()
     assert [name for name, value in named.items() if outcome(**{name: value}) != expected] == []
     # Only a stacking stage has folds.
     idle = set() if named.get("stacking") else {"folds"}

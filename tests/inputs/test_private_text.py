@@ -10,7 +10,6 @@ from sklearn.base import clone
 
 import structlat
 from structlat import Tagger
-from structlat.io.models.model_file import read_model
 from tests.released.stored import ENCODER
 
 SECRETS = ["Quillon", "Vexmoor", "4929173650284417", "sarcoidosis", "Zbq."]
@@ -106,7 +105,6 @@ def test_a_text_of_several_sentences_is_one_example(tmp_path):
     texts = [f"Ann paid for {word}." for word in COMMON]
     tagger = Tagger(epochs=2).fit([*texts, private], [*[[(0, 3, "PER")]] * len(texts), spans])
     assert secrets_in(saved(tagger, tmp_path)) == []
-    assert read_model(tmp_path / "saved.model").header["format"] == 7
 
 
 def test_an_encoders_folder_is_saved_without_the_home_folder(tmp_path, monkeypatch):

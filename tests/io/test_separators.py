@@ -1,8 +1,9 @@
-"""Lexicons and column files find their separator by one rule, and a format can be named."""
+"""The separators of lexicons and column files, and cells that a spreadsheet would run."""
 
 import pytest
 
 from structlat import InputError, StructlatError, read_columns, read_lexicon
+from structlat.io.separators import as_text_cell, from_text_cell
 
 
 @pytest.fixture
@@ -41,3 +42,13 @@ def test_a_wrong_format_is_explained(file):
         read_columns(file("a\tX\n"), format="conllu")
     with pytest.raises(StructlatError, match="unknown format 'xlsx'"):
         read_lexicon(file("a\tX\n"), format="xlsx")
+
+
+@pytest.mark.parametrize("cell", ["=1+1", "\t=1+1", "\r=1+1", " =A1", "=A1\n", "'@x", "＝SUM(A1)"])
+def test_a_formula_stays_text(cell):
+    assert as_text_cell(cell) == "'" + cell and from_text_cell("'" + cell) == cell
+
+
+@pytest.mark.parametrize("cell", ["-", "--", "+", "-1.5", "+44", "a=b", "'s", "=", "@"])
+def test_other_cells_are_left_alone(cell):
+    assert as_text_cell(cell) == from_text_cell(cell) == cell
