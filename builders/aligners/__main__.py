@@ -25,9 +25,9 @@ def main() -> None:
     counts = Counter(p for source in sources for timed in source.utterances for p in timed.phones)
     del counts[SILENCE]
     phones = [SILENCE, *(phone for phone, _ in counts.most_common())]
-    network, batches = Network(phones), Batches(sources, phones, seed=0)
+    network, batches = Network(phones), Batches(sources, phones)
+    train(network, batches, steps)
 
-    train(network, batches, [source.weight for source in sources], steps, 3e-3)
     names = {phone: phone for phone in phones if counts[phone] >= _FEWEST_TOKENS}
     assemble(network.export(), phones, names, sources, None).save(
         registry.READY_MODELS["universal"]

@@ -81,12 +81,13 @@ def _smooth_curve() -> Tensor:
 
 
 class Batches:
-    def __init__(self, sources: Sequence[Source], phones: Sequence[str], seed: int) -> None:
+    def __init__(self, sources: Sequence[Source], phones: Sequence[str]) -> None:
         numbers = {phone: number for number, phone in enumerate(phones)}
         self._speakers = [_read_speakers(source, numbers) for source in sources]
         pdfs = SUBSTATES * len(phones)
         self._priors = torch.stack([_count_priors(own, pdfs) for own in self._speakers])
-        self._rng = np.random.default_rng(seed)
+        weights = [source.weight for source in sources]
+        self._shares, self._rng = np.divide(weights, sum(weights)), np.random.default_rng(0)
         warps = np.linspace(0.84, 1.19, 15)
         self._filters = [torch.tensor(front_ends.mel_filters(NETWORK_BANDS, w)) for w in warps]
         filters = torch.tensor(front_ends.mel_filters(NETWORK_BANDS))
@@ -99,9 +100,9 @@ class Batches:
         freedom = (self._widths / 1.6).clamp(min=1)
         self._flicker = torch.distributions.Gamma(freedom, freedom).sample((100 * _FRAMES,))
 
-    def draw(self, weights: Sequence[float]) -> tuple[Tensor, Tensor, Tensor]:
+    def draw(self) -> tuple[Tensor, Tensor, Tensor]:
         """Return normalised frames, their pdfs, and the log priors of each stretch's source."""
-        sources = self._rng.choice(len(weights), _STRETCHES, p=np.divide(weights, sum(weights)))
+        sources = self._rng.choice(len(self._shares), _STRETCHES, p=self._shares)
         energies, pdfs = map(torch.stack, zip(*map(self._draw_stretch, sources), strict=True))
         energies = self._narrow(self._add_noise(self._reverberate(energies)))
         return self._normalise(energies, pdfs == 0), pdfs, self._priors[sources][:, None]

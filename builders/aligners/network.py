@@ -16,6 +16,7 @@ from structlat.text import ipa
 
 _HIDDEN, _BOTTLENECK, _DILATIONS = 192, 48, (1, 2, 3)
 _REACH = CONTEXT + sum(_DILATIONS)
+_RATE = 3e-3
 
 
 def _standardise(hidden: Tensor) -> Tensor:
@@ -49,9 +50,8 @@ class Network(nn.Module):
         self.own = nn.Parameter(torch.zeros(len(phones), SUBSTATES, _BOTTLENECK + 1))
 
     def outputs(self) -> Tensor:
-        return (torch.einsum("psf,sfw->psw", self.features, self.directions) + self.own).flatten(
-            0, 1
-        )
+        shared = torch.einsum("psf,sfw->psw", self.features, self.directions)
+        return (shared + self.own).flatten(0, 1)
 
     def forward(self, frames: Tensor) -> Tensor:
         hidden = self.first(_with_neighbours(frames, 2 * CONTEXT + 1, 1)).relu()
@@ -70,9 +70,7 @@ class Network(nn.Module):
         return PhoneNetwork(first, layers, np.array(_DILATIONS), bottleneck, outputs)
 
 
-def train(
-    network: Network, batches: Batches, weights: Sequence[float], steps: int, rate: float
-) -> None:
+def train(network: Network, batches: Batches, steps: int) -> None:
     """Minimise the log loss of each frame's pdf, among those of its own source.
 
     The source's log priors are added to the scores, so the network learns likelihood ratios, and
@@ -80,10 +78,10 @@ def train(
     """
     shared = [weights for weights in network.parameters() if weights is not network.own]
     groups = [{"params": shared}, {"params": [network.own], "weight_decay": 0.3}]
-    optimiser = torch.optim.AdamW(groups, rate, weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, pct_start=0.1)
+    optimiser = torch.optim.AdamW(groups, _RATE, weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, steps, pct_start=0.1)
     for _ in trange(steps, desc="training the network", mininterval=30):
-        frames, pdfs, log_priors = batches.draw(weights)
+        frames, pdfs, log_priors = batches.draw()
         with torch.autocast("cpu", torch.bfloat16):
             scores = network(frames)
         wanted = pdfs[:, _REACH:-_REACH].flatten()

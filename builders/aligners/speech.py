@@ -33,7 +33,6 @@ class Timed(NamedTuple):
 
 
 class Source(NamedTuple):
-    name: str
     weight: float  # its share of the network's training
     is_english: bool
     utterances: list[Timed]
@@ -96,14 +95,14 @@ def gather_speech() -> Iterator[Source]:
     # The costs of a transcript's errors are learned on some voices that the network never heard.
     learners = speechocean762.splits()["train"]
     unheard = sorted({str(recording.speaker) for recording in learners})[::3]
-    for name, weight, recordings in [
-        ("80 Excerpts", 3.0, readers),
-        ("AN4", 1.5, [recording for n, recording in enumerate(callers) if n % 3 != 1]),
-        ("speechocean762", 2.0, [r for r in learners if r.speaker not in unheard]),
-        ("Asterisk, en", 1.0, asterisk.recordings("en")),
+    for weight, recordings in [
+        (3.0, readers),
+        (1.5, [recording for n, recording in enumerate(callers) if n % 3 != 1]),
+        (2.0, [r for r in learners if r.speaker not in unheard]),
+        (1.0, asterisk.recordings("en")),
     ]:
-        yield Source(name, weight, True, _align(first, recordings, is_english=True))
+        yield Source(weight, True, _align(first, recordings, is_english=True))
     for language in _RESPELLED:
-        yield Source(f"Asterisk, {language}", 1.0, False, _align_prompts(language, first))
+        yield Source(1.0, False, _align_prompts(language, first))
     marked = [_cover(r, r.tokens or [], r.times or []) for r in festvox_ru.recordings()[::2]]
-    yield Source("Festival, ru", 1.0, False, marked)
+    yield Source(1.0, False, marked)

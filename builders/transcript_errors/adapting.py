@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from recipes.transcript_errors.spoiling import Spoiled
 from recipes.word_edges import english
 from structlat import InputError
 from structlat.io.transcription.typed import TypedText
+from structlat.ragged import Floats
 from structlat.speech.acoustic.phone_sets import PhoneNumbers
 from structlat.speech.align.graph import Latitude
 from structlat.speech.align.parts import PartAligner
@@ -30,6 +30,11 @@ class Adapted(NamedTuple):
     scorers: Scorers
 
 
+def true_times(spoiled: Spoiled) -> Floats:
+    """Return (tokens, 2): the start and end of each, or NaN if it was not said."""
+    return np.array([time or (np.nan, np.nan) for time in spoiled.times], float).reshape(-1, 2)
+
+
 def make_aligner() -> PartAligner:
     model = (estimator := english())._model
     numbers = PhoneNumbers(model.acoustic.hmm)
@@ -40,9 +45,7 @@ def adapt(corpora: Iterable[list[Spoiled]]) -> Iterator[Adapted]:
     """Leave out the few recordings in which a token is not just one word."""
     aligner = make_aligner()
     for group in (group for corpus in corpora for group in _group_speakers(corpus)):
-        cuts = list(
-            map(partial(cut_up, aligner), enumerate(spoiled.recording for spoiled in group))
-        )
+        cuts = [cut_up(aligner, (key, spoiled.recording)) for key, spoiled in enumerate(group)]
         utterances, scorers = aligner.prepare([cut.parts[0] for cut in cuts], map)
         for spoiled, cut, utterance in zip(group, cuts, utterances, strict=True):
             assert cut.recording.typed and not isinstance(utterance, InputError)

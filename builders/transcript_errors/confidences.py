@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from builders.transcript_errors.adapting import Adapted, make_aligner
+from builders.transcript_errors.adapting import Adapted, make_aligner, true_times
 from structlat.ragged import Bools, Floats
-from structlat.speech.align.evidence import Evidence
+from structlat.speech.align.evidence import NamedFeatures
 from structlat.speech.align.judging import Judgement
 from structlat.speech.align.parts import PartAligner
 from structlat.speech.align.sentences import group_words, weigh_sentences
@@ -19,7 +19,7 @@ _SPOILED_WEIGHT = 0.3  # since users' transcripts have fewer errors than these
 
 
 class Labelled(NamedTuple):
-    evidence: Evidence
+    evidence: NamedFeatures
     is_right: Bools
     counts: Bools  # False for an item that the question is not about
 
@@ -31,14 +31,10 @@ class Outcome:
         self.spoiled, self.typed, utterance, scorers = adapted
         scores, path = utterance.find_path(scorers.held_out, aligner.model.acoustic.graph_weights)
         assert path is not None
-        self.judged, self.turn = (
-            Judgement(utterance.search, scores, path),
-            aligner.finish(utterance, scorers, is_placed=True),
-        )
+        self.judged = Judgement(utterance.search, scores, path)
+        self.turn = aligner.finish(utterance, scorers, is_placed=True)
         self.found = np.array([word.timed[2:4] for word in self.turn.words], float).reshape(-1, 2)
-        self.true = np.array([own or (None, None) for own in self.spoiled.times], float).reshape(
-            -1, 2
-        )
+        self.true = true_times(self.spoiled)
         found, true = self.found[self.judged.places], self.true[self.judged.places]
         middles, extra = found.mean(1, keepdims=True), np.reshape(self.spoiled.extra, (-1, 2))
         has_extra = ((extra[:, 0] < middles) & (middles < extra[:, 1])).any(1)
@@ -68,10 +64,8 @@ def label_sentence(outcome: Outcome) -> Labelled:
     words, is_right, has_times, first = outcome.turn.words, [], [], 0
     for _, own in group_words(outcome.typed, words):
         found, true = (times[first : first + len(own)] for times in (outcome.found, outcome.true))
-        start, end = (
-            np.fmin.reduce(found[:, 0], initial=np.inf),
-            np.fmax.reduce(found[:, 1], initial=0),
-        )
+        start = np.fmin.reduce(found[:, 0], initial=np.inf)
+        end = np.fmax.reduce(found[:, 1], initial=0)
         is_whole = ((start - _CUT_OFF <= true) & (true <= end + _CUT_OFF)).all()
         extra = sum(max(min(end, b) - max(start, a), 0) for a, b in outcome.spoiled.extra)
         is_right.append(is_whole and extra < _CUT_OFF / 2)

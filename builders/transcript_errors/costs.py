@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from builders.transcript_errors.adapting import Adapted
+from builders.transcript_errors.adapting import Adapted, true_times
 from recipes.intervals import Counts
 from recipes.transcript_errors.spoiling import Spoiled, Times
 from recipes.word_edges import english
@@ -23,12 +23,12 @@ from structlat.search.structure import Noise
 from structlat.speech.align.costs import Costs, SpeakerCosts, share_of_good
 from structlat.speech.align.doubts import LEAST_UNTRANSCRIBED, find_runs
 from structlat.speech.align.frame_scores import FrameScores
-from structlat.speech.align.graph import Latitude, MoveScores, TranscriptGraph
+from structlat.speech.align.graph import MoveScores, TranscriptGraph
 from structlat.speech.align.paths import PAUSE, StatePath
 from structlat.speech.align.search import TranscriptSearch
+from structlat.speech.audio.front_ends import FRAME_SHIFT
 from structlat.values.options import TrainingOptions
 
-SHIFT = 0.01  # seconds in a frame
 _TOLERANCE = 0.1  # seconds, beyond which an edge is misplaced
 _WRONGLY_DROPPED = 3.0  # errors: it loses the word's times, where a wrongly kept word can be listed
 _FIRST_GUESS = SpeakerCosts(
@@ -61,14 +61,12 @@ class Example:
         search, gaps = self.search, np.arange(len(self.spoiled.times) + 1)
         self._graph = TranscriptGraph(search.numbers, search.transcript, search.latitude, gaps)
         self._is_speech = self.scores.sound_like_speech(search.numbers.hmm)
-        self.times = np.array([time or (np.nan, np.nan) for time in self.spoiled.times]).reshape(
-            -1, 2
-        )
+        self.times = true_times(self.spoiled)
         self.is_said = ~np.isnan(self.times[:, 0])
 
     def find_path(self, costs: Costs, loss_scale: float = 0.0) -> tuple[StatePath, MoveScores]:
         """`loss_scale` adds the errors of dropping and keeping words to the score."""
-        moves = self.search.score_moves(Latitude.UNSPOKEN, costs)
+        moves = self.search.score_moves(costs)
         errors = np.append(0, np.where(self.is_said, _WRONGLY_DROPPED, -1.0).cumsum())
         for scores in moves.jumps.forward, moves.jumps.from_twin:
             scores += loss_scale * np.array([-errors, errors])
@@ -82,10 +80,8 @@ class Example:
         counts, moved = self._count_moves(path, moves)
         key = counts.tobytes() + path.jumps[:, 1:].tobytes()
         if is_new := key not in self.candidates:
-            share, acoustic = (
-                share_of_good(self.search.speaker_fit),
-                path.score / self.scores.margin,
-            )
+            share = share_of_good(self.search.speaker_fit)
+            acoustic = path.score / self.scores.margin
             shared = np.concatenate([(1 - share) * counts, share * counts])
             self.candidates[key] = Candidate(acoustic - moved, shared, self.count_errors(path))
         return is_new
@@ -126,9 +122,9 @@ class Example:
     def count_errors(self, found: StatePath) -> float:
         """Count words that are misplaced, wrongly dropped or wrongly kept, and false alarms."""
         path, is_repeated = found.without_earlier_takes()
-        (firsts, ends), edges = path.phones_of_words(), np.append(path.starts, len(path.pdfs))
+        (firsts, ends), edges = path.phones_of_words(), path.edges
         times = np.full(self.times.shape, np.nan)
-        times[path.places[firsts]] = SHIFT * np.column_stack([edges[firsts], edges[ends]])
+        times[path.places[firsts]] = FRAME_SHIFT * np.column_stack([edges[firsts], edges[ends]])
         is_kept = ~np.isnan(times[:, 0])
         errors = (np.abs(times - self.times) > _TOLERANCE).sum() / 2
         errors += (
@@ -141,9 +137,9 @@ class Example:
         repeats, strays = list[Times](), list[Times]()
         for first, end in find_runs(in_gap):
             if is_again[first:end].any():
-                repeats.append((SHIFT * first, SHIFT * end))
-            elif SHIFT * is_stray[first:end].sum() > LEAST_UNTRANSCRIBED:
-                strays.append((SHIFT * first, SHIFT * end))
+                repeats.append((FRAME_SHIFT * first, FRAME_SHIFT * end))
+            elif FRAME_SHIFT * is_stray[first:end].sum() > LEAST_UNTRANSCRIBED:
+                strays.append((FRAME_SHIFT * first, FRAME_SHIFT * end))
         extra, true_repeats = self.spoiled.extra, self.spoiled.repeats
         errors += _count_unmatched(repeats, true_repeats) + _count_unmatched(strays, extra)
         return float(errors + _count_unmatched(extra, repeats + strays))

@@ -1,6 +1,6 @@
 """Forced alignment, trained on words or on marked boundaries."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 from structlat.errors import InputError
@@ -15,7 +15,7 @@ from structlat.speech.align.run import align_each
 from structlat.speech.base import SpeechEstimator
 from structlat.speech.boundaries.segmental import SegmentalRefiner
 from structlat.speech.held_out import judge_alignment, list_keys
-from structlat.speech.inputs import RecordingsLike, TranscriptsLike, keep_timed
+from structlat.speech.inputs import RecordingsLike, TranscriptsLike, keep_timed, without_times
 from structlat.speech.options import AlignerOptions
 from structlat.text.reader import Reader
 
@@ -117,20 +117,14 @@ class Aligner(AlignerOptions, SpeechEstimator):
         given = model.gather(recordings, transcripts, self.trained_on_words_, language)
         if not self.trained_on_words_:
             given = keep_timed(given, None)
-            return given, list(
-                align_each(model, given, Reader(None), executor, None, self.progress)
-            )
-        untimed = []
+            found = align_each(model, given, Reader(None), executor, None, self.progress)
+            return given, list(found)
         for recording in given:
             if not recording.times:
                 raise InputError(
                     recording.name, "its transcript needs a start and end for each word"
                 )
-            # Turns would give the marked times away, but nothing else tells speakers apart.
-            has_speakers = any(turn.speaker for turn in recording.turns or [])
-            turns = recording.turns if has_speakers else None
-            untimed.append(replace(recording, times=None, turns=turns))
-        return given, self.align(untimed, executor=executor)
+        return given, self.align(list(map(without_times, given)), executor=executor)
 
     def _judge(
         self,

@@ -127,6 +127,12 @@ def keep_timed(recordings: list[Recording], on_error: OnError) -> list[Recording
     return [recording for recording in recordings if recording.times]
 
 
+def without_times(recording: Recording) -> Recording:
+    """Hide the marked times. Turns give them away too, so those stay only to name speakers."""
+    keeps_turns = not recording.times or any(turn.speaker for turn in recording.turns or ())
+    return replace(recording, times=None, turns=recording.turns if keeps_turns else None)
+
+
 def spoken_tokens(recording: Recording) -> Sequence[str]:
     """Return the tokens that are aligned: those of the turns, if there are any."""
     in_turns = [token for turn in recording.turns or () for token in turn.text.split()]

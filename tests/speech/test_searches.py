@@ -19,7 +19,7 @@ from structlat.speech.boundaries.segmental import BoundaryNetwork
 from structlat.speech.training.boundary_network import find_gradients
 from structlat.text.reader import Reader
 
-SILENCE, NOISE = 2, 3  # after the phones a and b
+SILENCE = 2  # after the phones a and b
 
 
 def cuts(start, end, parts):

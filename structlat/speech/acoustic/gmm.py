@@ -75,10 +75,8 @@ class Gmm(NamedTuple):
 
     def collect(self, frames: Floats, pdfs: Ints) -> Floats:
         """Return the sums of the frames' sufficient statistics, as (terms, components, pdfs)."""
-        responsibilities, sums = (
-            self.responsibilities(frames, pdfs),
-            np.zeros(self.parameters.shape),
-        )
+        responsibilities = self.responsibilities(frames, pdfs)
+        sums = np.zeros(self.parameters.shape)
         for pdf, rows in enumerate(rows_by_pdf(pdfs, self.parameters.shape[2])):
             sums[:, :, pdf] = sufficient_statistics(frames[rows]).T @ responsibilities[rows]
         return sums

@@ -10,6 +10,7 @@ from structlat.ragged import Array, Floats, Ints
 
 CONTEXT = 2  # frames that the first layer sees on each side
 _BLOCK = 1024  # frames
+_HIDDEN = "first", "layers", "bottleneck"  # the fields that are stored in half precision
 
 
 def _standardise(hidden: Floats) -> Floats:
@@ -77,6 +78,3 @@ class PhoneNetwork:
         require(dilations.dtype.kind == "i" and all(0 < step < 100 for step in dilations), "steps")
         matrices = {n: arrays[f"phones_{n}"].astype(np.float32) for n in (*_HIDDEN, "outputs")}
         return cls(dilations=dilations, **matrices)
-
-
-_HIDDEN = "first", "layers", "bottleneck"

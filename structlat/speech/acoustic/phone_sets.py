@@ -65,13 +65,11 @@ def name_models(phones: Iterable[str]) -> dict[str, str | None]:
     Phones that differ only in stress or tone share a model.
     """
     spoken = sorted({phone for phone in phones if not is_pause_or_noise(phone)})
-    sounds, keeps_names = as_ipa(spoken), is_arpabet(spoken)
-    return {
-        tie_stresses(phone)
-        if keeps_names or sound != ipa.plain_form(phone)
-        else sound or phone: sound
-        for phone, sound in zip(spoken, sounds, strict=True)
-    }
+    keeps_names, models = is_arpabet(spoken), dict[str, str | None]()
+    for phone, sound in zip(spoken, as_ipa(spoken), strict=True):
+        is_ipa = not keeps_names and sound == ipa.plain_form(phone)
+        models[(sound or phone) if is_ipa else tie_stresses(phone)] = sound
+    return models
 
 
 class PhoneNumbers:

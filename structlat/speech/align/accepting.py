@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from structlat.io.speech.alignments import Alignment
-from structlat.io.speech.timed_text import UNSURE_TIMES, Doubt
+from structlat.io.speech.timed_text import UNSURE_TIMES, Doubt, TimedWord
 
 
 def mark_words(alignment: Alignment, threshold: float) -> Alignment:
@@ -15,18 +15,14 @@ def mark_words(alignment: Alignment, threshold: float) -> Alignment:
             for word in sentence.words
         ]
         sentences.append(sentence._replace(words=words))
-        for is_doubted, run in groupby(words, lambda w: w.start is not None and not w.accepted):
-            if is_doubted and (own := list(run)):
-                times, offsets = (
-                    (own[0].start or 0, own[-1].end or 0),
-                    (own[0].offsets[0], own[-1].offsets[1]),
-                )
-                text, severity = (
-                    " ".join(word.text for word in own),
-                    sum(1 - w.confidence for w in own),
-                )
-                doubts.append(
-                    Doubt(*times, UNSURE_TIMES, text, offsets, severity, sentence.speaker)
-                )
+        runs = groupby(words, lambda word: word.start is not None and not word.accepted)
+        doubts += [_doubt(list(run), sentence.speaker) for is_doubted, run in runs if is_doubted]
     doubts.sort(key=lambda doubt: (-doubt.severity, doubt.start))
     return replace(alignment, sentences=sentences, doubts=doubts)
+
+
+def _doubt(words: list[TimedWord], speaker: str | None) -> Doubt:
+    first, last = words[0], words[-1]
+    text, offsets = " ".join(word.text for word in words), (first.offsets[0], last.offsets[1])
+    severity = sum(1 - word.confidence for word in words)
+    return Doubt(first.start or 0, last.end or 0, UNSURE_TIMES, text, offsets, severity, speaker)

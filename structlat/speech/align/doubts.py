@@ -40,7 +40,7 @@ class TurnDoubts:
         return Doubt(start, end, kind, "", offsets, float(severity))
 
     def unspoken(self, is_unspoken: Bools, is_aside: Bools) -> Iterator[Doubt]:
-        """Each lies between the words on either side of it. Asides alone are no doubt."""
+        """Yield each run of unspoken tokens that are not all asides, in the gap that it leaves."""
         firsts, ends = self.path.phones_of_words()
         places, before = self.path.places[firsts], np.append(0, ends)
         after = np.append(firsts, len(self.path.starts))
@@ -58,7 +58,7 @@ class TurnDoubts:
 
     def untranscribed(self, is_speech: Bools, shift: Seconds) -> Iterator[Doubt]:
         """`is_speech` marks some of the frames that are in gaps, and sound like speech."""
-        starts = np.append(self.path.starts, len(is_speech))
+        starts = self.path.edges
         for first, end in find_runs(self.path.word_of_phone == PAUSE):
             frames = starts[first] + np.flatnonzero(is_speech[starts[first] : starts[end]])
             if len(frames) * shift > LEAST_UNTRANSCRIBED:

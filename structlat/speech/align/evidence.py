@@ -11,7 +11,7 @@ from structlat.speech.align.costs import learned_weights, share_of_good
 from structlat.speech.align.frame_scores import FrameScores
 from structlat.speech.align.paths import PAUSE, StatePath
 
-Evidence = Mapping[str, Floats]  # features by their names, each with a value for each item
+NamedFeatures = Mapping[str, Floats]  # each has a value for each word, or for each sentence
 
 _NEARBY = 3  # words on each side
 _SURROUNDINGS = 50  # frames on each side, which are aligned again without a word
@@ -51,10 +51,13 @@ def _score_phones(hmm: Hmm, scores: FrameScores, frames: Ints, phones: Ints) -> 
     return np.maximum.reduce(by_state) / scores.margin
 
 
+def _phones_between_silences(hmm: Hmm, path: StatePath) -> Ints:
+    return np.array([hmm.silence, *path.pdfs[path.starts] // hmm.substates, hmm.silence])
+
+
 def _measure_sharpness(hmm: Hmm, scores: FrameScores, path: StatePath, phones: Ints) -> Floats:
     """Return what it costs to move the start of each of `phones`, in the cheaper direction."""
-    own = np.array([hmm.silence, *path.pdfs[path.starts] // hmm.substates, hmm.silence])
-    edges = np.append(path.starts, len(path.pdfs))[phones]
+    own, edges = _phones_between_silences(hmm, path), path.edges[phones]
     frames = (edges[:, None] + np.arange(-_NUDGE, _NUDGE)).clip(0, len(path.pdfs) - 1)
     before, after = (_score_phones(hmm, scores, frames, own[phones + n, None]) for n in (0, 1))
     gains = after - before
@@ -67,7 +70,7 @@ def measure_gains(hmm: Hmm, scores: FrameScores, path: StatePath) -> Floats:
     opens_run = np.diff(path.pdfs, prepend=-1) != 0
     opens_run[path.starts] = True
     run_of_frame = np.append(opens_run, True).cumsum() - 1
-    starts, stops = (np.append(path.starts, frames)[phones] for phones in (firsts, ends))
+    starts, stops = path.edges[firsts], path.edges[ends]
     low, high = (starts - _SURROUNDINGS).clip(0), (stops + _SURROUNDINGS).clip(None, frames)
     runs = *run_of_frame[[low, starts, stops]], run_of_frame[high - 1] + 1
     without, row = np.empty(len(starts)), np.empty(2 * _SURROUNDINGS + 2)
@@ -86,7 +89,7 @@ def _squash(values: Floats) -> Floats:
 
 def weigh_words(
     hmm: Hmm, scores: FrameScores, path: StatePath, speaker_fit: float, is_unspoken: Bools
-) -> Evidence:
+) -> NamedFeatures:
     """Return the evidence on each word. `is_unspoken` has a value for each token."""
     (firsts, ends), count = path.phones_of_words(), len(path.words)
     sums, frames = _sum_leads(hmm, scores, path)
@@ -94,9 +97,7 @@ def weigh_words(
     fits = np.where(is_noise, speaker_fit, sums / np.maximum(frames, 1))
 
     gains = measure_gains(hmm, scores, path)
-    edges = np.append(path.starts, len(path.pdfs))
-    lengths = edges[ends] - edges[firsts]
-    phones = np.array([hmm.silence, *path.pdfs[path.starts] // hmm.substates, hmm.silence])
+    lengths = path.edges[ends] - path.edges[firsts]
 
     def sum_nearby(values: Floats) -> Floats:
         running, words = np.append(0, values.cumsum()), np.arange(count)
@@ -105,7 +106,7 @@ def weigh_words(
 
     beside = np.pad(fits, 1, constant_values=speaker_fit)
     in_gap = np.pad(path.word_of_phone == PAUSE, 1, constant_values=True)
-    in_noise = in_gap & (phones == len(hmm.phones))
+    in_noise = in_gap & (_phones_between_silences(hmm, path) == len(hmm.phones))
     dropped, places = np.pad(is_unspoken, 1), path.places[firsts]
     sharpness = [_squash(_measure_sharpness(hmm, scores, path, own)) for own in (firsts, ends)]
     return {
@@ -134,7 +135,7 @@ def weigh_words(
     }
 
 
-def estimate(question: str, evidence: Evidence) -> Floats:
-    """Return the probability that a logistic model, by its name among the weights, gives."""
+def estimate(question: str, evidence: NamedFeatures) -> Floats:
+    """Return the probabilities of the logistic model that `weights.json` calls `question`."""
     score = sum(weight * evidence[name] for name, weight in learned_weights()[question].items())
     return np.exp(-np.logaddexp(0, -score))

@@ -31,7 +31,7 @@ class WorstFit(NamedTuple):
 
 
 class Judgement:
-    """What the scores say of a path. It keeps none of them, since they are about to be reused."""
+    """What the frames' scores say of a path. It keeps no scores, since those are overwritten."""
 
     def __init__(self, search: TranscriptSearch, scores: FrameScores, found: StatePath) -> None:
         self._search, hmm = search, search.numbers.hmm
@@ -78,9 +78,9 @@ class Judgement:
     def find_doubts(self, times: Floats, shift: Seconds, spreads: Floats | None) -> Iterator[Doubt]:
         """`times` has the refined edges of the segments, and `spreads` their likely errors."""
         transcript, path, start = self._search.transcript, self.path, float(times[0])
-        segments = np.append(path.opens_segment(), True).cumsum() - 1
+        segments = path.segments_of_edges()
         # The phones inside a pause keep the times of the search, as far as the pause allows.
-        searched = start + np.append(path.starts, len(path.pdfs)) * shift
+        searched = start + path.edges * shift
         refined = times[segments], times.take(segments + 1, mode="clip")
         is_refined = np.append(path.opens_segment(), True)
         phone_times = np.where(is_refined, refined[0], searched.round(9).clip(*refined))
@@ -117,8 +117,7 @@ class Judgement:
 
     def judge_tokens(self, text: str, words: list[Segment]) -> Iterator[JudgedWord]:
         """Yield each token of the typed `text`. `words` has a segment for each of the path's."""
-        edges = np.append(self.path.starts, len(self.path.pdfs))
-        starts, ends = edges[self._firsts], edges[self._ends]
+        starts, ends = self.path.edges[self._firsts], self.path.edges[self._ends]
         strays = np.append(0, self._is_stray.cumsum())
         pause_speech = (strays[starts] - strays[np.append(0, ends)[:-1]]).tolist()
         misfits = ((self._search.speaker_fit - self.evidence["fit"]) * (ends - starts)).tolist()

@@ -31,6 +31,11 @@ class StatePath(NamedTuple):
         return cls(pdfs, pdfs[:0], pdfs[:0], pdfs[:0], [], np.zeros((0, 4), int), False)
 
     @property
+    def edges(self) -> Ints:
+        """The first frame of each phone, and then the number of frames."""
+        return np.append(self.starts, len(self.pdfs))
+
+    @property
     def lengths(self) -> Ints:
         """The number of frames in each phone."""
         return np.diff(self.starts, append=len(self.pdfs))
@@ -42,6 +47,10 @@ class StatePath(NamedTuple):
         """Say of each phone whether it begins a segment. Neighbouring pauses make one segment."""
         is_pause = self.word_of_phone == PAUSE
         return ~(is_pause & np.append(False, is_pause[:-1]))
+
+    def segments_of_edges(self) -> Ints:
+        """Return the segment that each phone lies in, and then the number of segments."""
+        return np.append(self.opens_segment(), True).cumsum() - 1
 
     def phones_of_words(self) -> tuple[Ints, Ints]:
         """Return each word's first phone, and the phone after its last."""
@@ -68,17 +77,15 @@ class StatePath(NamedTuple):
         if not (self.jumps[:, 2] < self.jumps[:, 1]).any():
             return self, np.zeros(len(self.starts), bool)
         firsts, _ = self.phones_of_words()
-        places, takes = (
-            self.places[firsts],
-            self.jumps[:, 0].searchsorted(self.starts[firsts], "right"),
-        )
+        places = self.places[firsts]
+        takes = self.jumps[:, 0].searchsorted(self.starts[firsts], "right")
         opens_token = (np.diff(places, prepend=-1) != 0) | (np.diff(takes, prepend=-1) != 0)
         is_kept = _longest_rising(places[opens_token].tolist())[opens_token.cumsum() - 1]
         last = self.keeping(is_kept)
         return last, (last.word_of_phone == PAUSE) & (self.word_of_phone != PAUSE)
 
     def keeping(self, is_kept: Bools) -> "StatePath":
-        """Make a pause of each of the other words."""
+        """Make a pause of each word that is not kept."""
         numbers = np.append(np.where(is_kept, is_kept.cumsum() - 1, PAUSE), PAUSE)
         words = [word for word, keep in zip(self.words, is_kept, strict=True) if keep]
         return self._replace(word_of_phone=numbers[self.word_of_phone], words=words)

@@ -26,12 +26,12 @@ _SECOND_CHANCE = 50  # tokens at each end of a passage that the coarse search fi
 
 @dataclass
 class TranscriptSearch:
-    """The search of one transcript. It keeps its graphs for a further pass, but for windows."""
+    """The search of one transcript. Its graphs are kept for later passes, except a window's."""
 
     numbers: PhoneNumbers
     transcript: Transcript
     latitude: Latitude
-    quick: bool = False  # take windows as soon as an exact search is slow, and not yet too large
+    quick: bool = False  # use windows once an exact search is slow, and not only if it is too large
     on_searched: Callable[[float], object] = lambda frames: None
     speaker_fit: float = UNKNOWN_SPEAKER
 
@@ -54,12 +54,12 @@ class TranscriptSearch:
 
     @cached_property
     def is_sentence_edge(self) -> Bools:
-        """A value for each gap."""
+        """Whether each gap is at the start or the end of a sentence."""
         is_edge = np.zeros(len(self.transcript.tokens) + 1, bool)
         is_edge[[0, -1, *self.transcript.sentence_starts]] = True
         return is_edge
 
-    def score_moves(self, latitude: Latitude, costs: Costs | None = None) -> MoveScores:
+    def score_moves(self, costs: Costs | None = None) -> MoveScores:
         """By default the costs are the learned ones, for the speaker's fit."""
         costs = costs or learned_costs().for_fit(self.speaker_fit)
         is_edge = self.is_sentence_edge
@@ -67,10 +67,10 @@ class TranscriptSearch:
             np.full((*rows, len(is_edge)), -np.inf) for rows in [(), (2,), (2,), (2,), ()]
         )
         sources, noise_frame = np.arange(len(is_edge)), 0.0
-        if latitude >= Latitude.UNTRANSCRIBED:
+        if self.latitude >= Latitude.UNTRANSCRIBED:
             untranscribed = -costs.of_untranscribed(is_edge)
             noise_frame = -costs.untranscribed_frames / 10
-        if latitude >= Latitude.UNSPOKEN:
+        if self.latitude >= Latitude.UNSPOKEN:
             phones = np.fromiter(map(len, self.phones_of_tokens), float)
             forward, backward = -costs.of_unspoken(is_edge, phones), -costs.of_repeats(is_edge)
             replacing = -costs.of_replaced(phones)
@@ -92,7 +92,7 @@ class TranscriptSearch:
         at some of them.
         """
         frames, tokens = len(scores.emission), len(self.transcript.tokens)
-        moves = self.score_moves(self.latitude)
+        moves = self.score_moves()
         is_slow = self.quick and frames > 2 * _WINDOW
         if frames * self._states > (_QUICK_CELLS if is_slow else _MOST_CELLS) and len(pins) < 2:
             return self._search_windows(scores, graph_weights, moves)
@@ -165,9 +165,8 @@ def _find_cut(path: StatePath) -> tuple[int, int]:
     # A phone is inside a token if the last word before it is of the same token.
     last_word = np.maximum.accumulate(np.where(is_word, path.places, -1))
     is_clear = np.append(-1, last_word[:-1]) < path.places
-    is_clear &= (
-        np.minimum.accumulate(path.places[::-1])[::-1] == path.places
-    )  # no repeat crosses it
+    # No later repeat may go back across the cut.
+    is_clear &= np.minimum.accumulate(path.places[::-1])[::-1] == path.places
     elapsed = frames - path.starts.repeat(lengths)
     is_between = (elapsed == 0) | (~is_word.repeat(lengths) & (elapsed >= _INSIDE_PAUSE))
     is_early = 4 * frames <= 3 * len(frames)

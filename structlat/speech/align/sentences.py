@@ -10,7 +10,7 @@ from structlat.io.speech import timed_text as kinds
 from structlat.io.speech.timed_text import Doubt, Sentence, TimedWord
 from structlat.io.transcription.sentences import split_sentences
 from structlat.io.transcription.typed import Offsets, TypedText
-from structlat.speech.align.evidence import Evidence, estimate
+from structlat.speech.align.evidence import NamedFeatures, estimate
 
 _FEATURES = (
     *("has_unspoken", "has_extra_speech", "surprise", "words"),
@@ -37,7 +37,7 @@ def group_words(
 
 def weigh_sentences(
     typed: TypedText, words: Sequence[JudgedWord], doubts: Sequence[Doubt]
-) -> Evidence:
+) -> NamedFeatures:
     # Words are missing from a sentence only if that happens inside it, and not at its edges.
     unspoken = np.zeros(len(typed.text) + 1, bool)
     for doubt in (doubt for doubt in doubts if doubt.kind == kinds.UNSPOKEN):

@@ -81,7 +81,7 @@ class _RoughSighter:
         self._offsets = np.array([*(at for at, _ in search.transcript.offsets), len(typed.text)])
         self._tokens = self._offsets[:-1].searchsorted([own.offsets for own in typed.passages])
         # If noise paid by the frame, the words beside it would be smeared over it.
-        self._moves = search.score_moves(search.latitude)._replace(noise_frame=0.0)
+        self._moves = search.score_moves()._replace(noise_frame=0.0)
         if any(passage.times for passage in typed.passages):
             # Subtitles leave much out, and a right hint must outweigh the cost of that.
             cheap = learned_costs().good.of_untranscribed(search.is_sentence_edge)

@@ -55,8 +55,8 @@ def adapt_to_speakers(
 
 
 def _make_scorers(model: AcousticModel, whole: Gmm, held_out: Sequence[Gmm]) -> Scorers:
-    first, *others = (partial(model.score_with, gmm) for gmm in [whole, *held_out])
-    return Scorers(first, list(others))
+    others: list[Scorer] = [partial(model.score_with, gmm) for gmm in held_out]
+    return Scorers(partial(model.score_with, whole), others)
 
 
 def _follow_pace(model: AcousticModel, utterances: Sequence[Utterance]) -> None:

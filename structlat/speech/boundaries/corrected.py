@@ -99,15 +99,13 @@ class CorrectedRefiner(DurationRefiner):
     ) -> tuple[Refined, Iterator[tuple[slice, Candidates]]]:
         """Return the posterior medians, and runs of the inner boundaries with their candidates.
 
-        Each run lies between those times as they are at that moment.
+        The runs are made lazily, so each lies between any times that the caller has since moved.
         """
         is_kept, shift, utterance = first.path.opens_segment(), first.frame_shift, first.utterance
         refined = self._summarise(first, posteriors := self.find_posteriors(first))
         times = (first.path.starts[is_kept, None] + np.arange(-self.reach, self.reach + 1)) * shift
-        posteriors, blocks = (
-            posteriors[is_kept],
-            _choose_blocks(first.model.hmm, first.phones[is_kept]),
-        )
+        posteriors = posteriors[is_kept]
+        blocks = _choose_blocks(first.model.hmm, first.phones[is_kept])
         fine = fine_frames(utterance.features, utterance.projected, shift)
         fine = fine.reshape(len(fine), _BANDS, -1).mean(2)
 

@@ -47,6 +47,8 @@ def posteriors_near(
 
 
 class MedianRefiner(Refiner):
+    """Puts each boundary at its posterior median, given the phones that the search found."""
+
     name = "medians"
     reach = 10  # frames on each side of the first pass
     temperature = 8.0  # frames are far from independent, so their scores are overconfident
@@ -58,7 +60,7 @@ class MedianRefiner(Refiner):
     def find_posteriors(self, first: FirstPass) -> Floats:
         """Return (phones, candidates), for each phone's start on the frames around the path's."""
         hmm, emission, phones = first.model.hmm, first.emission, first.phones
-        edges, steps = np.append(first.path.starts, len(emission)), np.arange(2 * self.reach + 1)
+        edges, steps = first.path.edges, np.arange(2 * self.reach + 1)
         bonus = score_change(first.utterance.projected)
         posteriors = np.tile(1.0 * (steps == self.reach), (len(phones), 1))
         for start in range(0, len(phones), _RUN):

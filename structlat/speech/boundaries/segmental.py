@@ -87,7 +87,7 @@ class SegmentalRefiner(Refiner):
 def find_candidates(
     first: FirstPass, statistics: PhoneStatistics, times: Floats
 ) -> Iterator[tuple[slice, Candidates]]:
-    """Yield runs of inner boundaries. Each run lies between `times` as they are at that moment."""
+    """Yield runs of inner boundaries. Each run sees the caller's changes to `times` so far."""
     hmm, shift, utterance = first.model.hmm, first.frame_shift, first.utterance
     phones = first.phones[first.path.opens_segment()]
     phones = np.where(phones < len(hmm.phones), phones, hmm.silence)

@@ -111,7 +111,7 @@ class ScoredBoundaries:
     def best_given(self) -> SingleAnswer:
         return self._best(self._constrained(), 0.0)
 
-    def median_times(self, between: bool = False) -> Floats:
+    def median_times(self, between: bool) -> Floats:
         """Return each boundary's posterior median, which has the least expected error.
 
         The medians stay in order. With `between`, one may lie between two candidates.

@@ -9,6 +9,7 @@ from structlat.io.speech.recordings import Recording
 from structlat.io.transcription.textgrid import Interval, Tier
 from structlat.io.transcription.transcripts import tiers_of
 from structlat.speech.acoustic.phone_sets import as_ipa, is_pause_or_noise
+from structlat.speech.inputs import without_times
 from structlat.speech.training.corrections import (
     TOLERANCE,
     Corrections,
@@ -98,10 +99,6 @@ def read_corrected(given: Sequence[Recording], reader: Reader) -> Corrected:
             for word, phones in _find_new_words(found, reader):
                 variants = new_words.setdefault(word, [])
                 variants += [phones] * (phones not in variants)
-        # Turns would give the marked times away, but nothing else tells speakers apart.
-        keeps_turns = not recording.times or any(turn.speaker for turn in recording.turns or ())
-        recordings.append(
-            replace(recording, times=None, turns=recording.turns if keeps_turns else None)
-        )
+        recordings.append(without_times(recording))
     # In the order of the transcripts, a model's new words would give their text away.
     return Corrected(recordings, corrections, dict(sorted(new_words.items())), runs)

@@ -33,11 +33,8 @@ def locate_marks(first: FirstPass, times: Floats, corrections: Sequence[Correcti
     """`times` has the edges of the path's segments."""
     path, features, numbers = first.path, first.utterance.features, first.utterance.search.numbers
     offset, _ = span_of(features.recording) or (0.0, 0.0)
-    opens, edges = path.opens_segment(), dict[float, int]()
-    segment_of, spoken = (
-        np.append(opens, True).cumsum() - 1,
-        np.flatnonzero(path.word_of_phone != PAUSE),
-    )
+    segment_of, edges = path.segments_of_edges(), dict[float, int]()
+    spoken = np.flatnonzero(path.word_of_phone != PAUSE)
     words = [_fold_label(word.label) for word in path.words], *path.phones_of_words()
     phones = first.phones[spoken].tolist(), spoken, spoken + 1
 

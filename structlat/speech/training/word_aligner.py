@@ -109,10 +109,8 @@ def borrow(
     setup: Setup, lender: SpeechModel, excerpts: list[Recording], mapper: Map, fine: bool = False
 ) -> Borrowed:
     """Start each phone of the lexicon as the lender's own, or else from its nearest."""
-    is_asked_for, reader = (
-        setup.start is not None,
-        replace(setup.reader, takes_ipa=lender.takes_ipa),
-    )
+    is_asked_for = setup.start is not None
+    reader = replace(setup.reader, takes_ipa=lender.takes_ipa)
     setup = setup._replace(start=lender, front_end=lender.front_end, reader=reader)
     corpus, own = _read(setup, excerpts, fine), lender.acoustic.hmm.tokens
     spoken = list_phones(corpus.transcripts)
