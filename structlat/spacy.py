@@ -62,8 +62,9 @@ class EntityRecognizer:
     @property
     def labels(self) -> tuple[str, ...]:
         """The types of entity, once the tagger is open."""
-        tags = self._tagger.classes_ if self._tagger else []
-        return tuple(sorted({str(tag)[2:] for tag in tags if tag != "O"}))
+        layers = self._tagger._model.layers if self._tagger else []
+        tags = {tag for layer in layers for tag in layer.label_states.labels}
+        return tuple(sorted({str(tag)[2:] for tag in tags - {"O"}}))
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))

@@ -5,6 +5,7 @@ import pickle
 import random
 from itertools import combinations
 
+import numpy as np
 import pytest
 import spacy
 
@@ -113,6 +114,17 @@ def test_spacy_gets_the_outermost_as_entities_and_all_as_spans(nested):
     doc = nlp("We saw the Bank of Oslo today.")
     assert [entity.text for entity in doc.ents] == ["Bank of Oslo"]
     assert [span.text for span in doc.spans["structlat"]] == ["Bank of Oslo", "Oslo"]
+
+
+def test_spacy_lists_a_type_that_is_never_outermost():
+    component = spacy.blank("en").add_pipe("structlat")
+    component.tagger = Tagger(epochs=1).fit(documents(["same"], 12))
+    assert component.labels == ("LOC", "TEAM")
+
+
+def test_nesting_with_an_array_of_costs():
+    tagger = Tagger(epochs=3, loss=1 - np.eye(3)).fit(documents(["one type"], 60))
+    assert tagger.evaluate(documents(["one type"], 20, seed=1))["recall"] > 0.95
 
 
 def test_continuing_keeps_the_layers_and_may_add_some(nested):

@@ -146,6 +146,13 @@ def test_unknown_labels_are_not_doubted():
     ]
 
 
+def test_the_loss_may_be_an_array_of_costs():
+    sentences, labels = samples.tagged(60)
+    labels[3][-1] = "B-NP"
+    [doubt] = doubted(sentences, labels, count=1, folds=2, loss=1 - np.eye(4))
+    assert doubt.index == 3
+
+
 def test_too_few_annotations_are_refused():
     with pytest.raises(StructlatError, match="each of its 5 folds.*only 1"):
         doubted([SLIPS["wrong label"]] * 9)

@@ -57,6 +57,11 @@ def test_the_command(encoder, folder):
     )
 
 
+def test_raw_text_teaches_a_tagger_whose_tokens_are_tuples_of_one_word(encoder):
+    train, test = (tagged(names, lambda word: (word,)) for names in (NAMES[:200], NAMES[200:]))
+    assert Tagger(teacher=encoder).fit(*train, unlabelled=RAW).evaluate(*test)["f1"] > 0.9
+
+
 def test_raw_text_cannot_teach_a_tagger_of_more_columns(encoder):
     with pytest.raises(StructlatError, match="more than a word"):
         Tagger(teacher=encoder).fit(*tagged(NAMES[:9], lambda w: (w, w[0])), unlabelled=RAW)

@@ -79,7 +79,8 @@ def _judges(options: TaggerOptions) -> list[TaggerOptions]:
     is_default = not (
         options.surrogate or options.stages or options.tied or options.encoder or options.vectors
     )
-    if options.scheme and is_default and options.loss == "hamming":
+    is_hamming = isinstance(options.loss, str) and options.loss == "hamming"  # it may be an array
+    if options.scheme and is_default and is_hamming:
         return [options, replace(options, surrogate="log")]
     return [options]
 

@@ -115,8 +115,8 @@ def _options_of_inner_layer(options: TaggerOptions, init: ChainModel | None) -> 
     Log loss cannot tie weights, which matters more with vectors. A checkpoint holds only one run.
     """
     chosen = options.surrogate, options.stages, options.optimiser, options.rate, options.l2
-    others = options.loss, options.cccp, options.tied, options.vectors, options.encoder, init
-    is_default = not any([*chosen, *others, options.stacking is False])
+    others = options.cccp, options.tied, options.vectors, options.encoder, init
+    is_default = options.loss is None and not any([*chosen, *others, options.stacking is False])
     return replace(options, checkpoint=None, surrogate="log" if is_default else options.surrogate)
 
 

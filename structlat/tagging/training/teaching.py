@@ -28,6 +28,7 @@ def read_unlabelled(
     """Return the sentences, and a number for the text of each."""
     tokens = corpus.shards[0].sentences.tokens
     width = token_width(tokens[0]) if len(tokens) else 1
+    in_tuples = len(tokens) > 0 and isinstance(tokens[0], tuple)
     sentences, texts = list[list[Token]](), list[int]()
     for item in as_list(given, "unlabelled texts"):
         if not isinstance(item, str):
@@ -42,6 +43,8 @@ def read_unlabelled(
                 words = set(TokenColumns.of(tokens, 1).column(0))
                 tokenizer = Tokenizer.like(words, words)
             rows = list(tokenizer(item).sentences)
+            if in_tuples:
+                rows = [[(word,) for word in row] for row in rows]
         sentences += filter(None, rows)
         texts += [number_text(map(str, chain(*rows)))] * (len(sentences) - len(texts))
     if not sentences:
