@@ -12,7 +12,8 @@ LETTER_MARK = "\ue000"  # follows letters that are to be said by their names
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
 _DAY = r"(?:[12]?\d|3[01])"
 _ROMAN = {"I": 1, "V": 5, "X": 10}
-_NUMERAL = r"(?=[IVX]{2})X{0,3}(?:IX|IV|V?I{0,3})"
+# Two letters or more. The look behind stops it from matching nothing at the start of `VIP`.
+_NUMERAL = r"(?=[IVX]{2})X{0,3}(?:IX|IV|V?I{0,3})(?<=[IVX])"
 _COUNTED = "War|Part|Chapter|Act|Volume|Book|Section|Article|Phase|Stage|Type|Class|Bowl|Division"
 _NEXT_SENTENCE = re.compile(r"\W*$| (?:The|This|That|It|He|She|They|We|I|In|But|And|A)\b")
 _TITLES = {"Dr": ("Doctor", "Drive"), "St": ("Saint", "Street")}
