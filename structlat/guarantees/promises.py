@@ -96,7 +96,8 @@ def limit_errors(evidence: Evidence, outputs: Outputs, error: float, delta: floa
 def keep_recall(evidence: Evidence, candidates: Outputs, recall: float, delta: float) -> Acceptance:
     """Find the highest threshold at which at least this share of the references is found."""
     count, (pilot, tested) = evidence.size, _split(evidence.size)
-    assert (references := candidates.references) is not None
+    references = candidates.references
+    assert references is not None
     limit = _choose_limit(references[pilot])
 
     def sample_at(threshold: float) -> Sample:
