@@ -198,7 +198,11 @@ class G2P(G2POptions, Estimator[G2PModel]):
         return [confidence >= acceptance.threshold for confidence in confidences]
 
     def _predict_with_confidences(self, words: list[str]) -> tuple[list[list[str]], list[float]]:
-        """A wider beam lists the rivals. If it finds a better first, the prediction gets 0."""
+        """Return each word's prediction and its probability, which is 1 for a listed word.
+
+        The probabilities come from a wider beam. If that prefers another pronunciation, the
+        prediction's probability is taken as 0.
+        """
         predicted, ranked = self.predict(words), self.predict_nbest(words, 1, probabilities=True)
         rows = zip(predicted, ranked, self.look_up(words), strict=True)
         return predicted, [

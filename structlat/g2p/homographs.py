@@ -11,10 +11,8 @@ from structlat.io.models.model_file import all_of, require
 
 _TOKEN = re.compile(r"\w+(?:['’]\w+)?|[^\w\s]")
 REACH = 12  # tokens on each side
-_SKIPPED = (
-    "adverb",
-    "subject",
-)  # on the way back to the word that governs a verb, as in `can you read`
+# Classes that lie between a verb and the word that governs it, as in `can you read`.
+_SKIPPED = "adverb", "subject"
 _CLOSED_CLASSES = {
     "modal": "will would can could shall should may might must cannot can't won't don't doesn't "
     "didn't do does did let's please i'll you'll we'll they'll to",
@@ -41,15 +39,11 @@ class Occurrence(NamedTuple):
 
 
 def _shape(token: str) -> str:
-    return (
-        "9"
-        if token[0].isdigit()
-        else "X"
-        if token[0].isupper()
-        else "x"
-        if token.isalpha()
-        else token
-    )
+    if token[0].isdigit():
+        return "9"
+    if token[0].isupper():
+        return "X"
+    return "x" if token.isalpha() else token
 
 
 def _word_class(token: str) -> str:

@@ -9,7 +9,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Self
@@ -71,8 +71,7 @@ class KnownWords:
 
     def _take(self, rows: Ints) -> Self:
         rows = rows[np.argsort(self.keys[rows], kind="stable")]
-        keys, slots = self.keys[rows], self.slots.take(rows)
-        return type(self)(self.model, keys, slots, self.spelled_out, self.is_whole)
+        return replace(self, keys=self.keys[rows], slots=self.slots.take(rows))
 
     def over(self, old: "KnownWords | None") -> Self:
         """Add the other words of the model that this one continues. Slots keep their numbers."""

@@ -11,7 +11,7 @@ from structlat import losses
 from structlat.errors import note
 from structlat.g2p import defaults
 from structlat.g2p.alphabet import Spellings, modifiers_of
-from structlat.g2p.defaults import LIST_SIZE, PREDICTION_WIDTH, Beam, beam_for_k_best
+from structlat.g2p.defaults import LIST_SIZE, Beam, beam_for_k_best
 from structlat.g2p.inputs import is_small, report_skipped, scoring_loss, structure_of
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.options import G2POptions, decoding_for
@@ -33,7 +33,7 @@ from structlat.ragged import Bools, Floats, Ints
 from structlat.values.stage import Stage
 from structlat.values.trained import Trained
 
-_Beams = tuple[Beam, float]  # that of training, and the margin of that of prediction
+_Beams = tuple[Beam, float]  # the training beam, and the prediction beam's margin
 
 
 def train_linear(
@@ -59,7 +59,7 @@ def train_to_size(
     plan_sizing: Callable[[G2PModel], Sizing],
     size: int,
 ) -> Trained[G2PModel]:
-    """`plan_sizing` takes the model before it is trained."""
+    """Train and prune to a file of `size` bytes. `plan_sizing` is given the untrained model."""
     tuned = _tuning_for(lexicon)
     # AdaGrad's first steps would be too large without the counts that this stage gathers.
     stages = [*([] if options.stages else [tuned.pruning]), *plan_stages(options, tuned.pruned)]
@@ -107,7 +107,7 @@ class _LinearTraining:
         model, how = g2p.transducer, decoding_for(self._options)
         data = replace(self._data, machine=model.machine, dimension=len(model.weights))
         data = replace(data, beam=how.unless_exact(beam))
-        prediction_beam = how.unless_exact(Beam(g2p.beam_margin, PREDICTION_WIDTH))
+        prediction_beam = how.prediction_beam(g2p.beam_margin)
         for_scoring = replace(data, beam=prediction_beam, keep_references=False)
         if isinstance(data.loss, losses.Hamming):
             for_scoring = replace(for_scoring, loss=losses.Edit())
@@ -116,10 +116,8 @@ class _LinearTraining:
         return InMemory(data, model.weights, batch_size, self._is_small, for_scoring)
 
     def retrain(self, candidate: PrunableG2P) -> PrunableG2P:
-        examples, stage = (
-            self._examples(candidate.g2p, self._tuned.training_beam),
-            self._tuned.pruning,
-        )
+        examples = self._examples(candidate.g2p, self._tuned.training_beam)
+        stage = self._tuned.pruning
         weights = train_for_pruning(self._options, self._stages, examples, bool(self._dev), stage)
         return candidate.with_weights(weights)
 
@@ -136,7 +134,7 @@ def held_out_structure(
     options: G2POptions, model: TransducerModel, lexicon: Lexicon, margin: float
 ) -> Transducer:
     """Return words whose best answers are just what the model would predict."""
-    beam = decoding_for(options).unless_exact(Beam(margin, PREDICTION_WIDTH))
+    beam = decoding_for(options).prediction_beam(margin)
     data = structure_of(model, lexicon, scoring_loss(options.loss), beam)
     return replace(data, keep_references=False)
 

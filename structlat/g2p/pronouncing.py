@@ -32,7 +32,7 @@ from structlat.parallel import index_blocks, slices
 from structlat.ragged import Floats, Ints, Ragged
 
 if TYPE_CHECKING:
-    from structlat.g2p.running_text import Reading
+    from structlat.g2p.running_text import SpokenChunk
 
 Result = TypeVar("Result")
 AlignedWord = list[tuple[str, list[str]]]  # each character with its phones
@@ -49,10 +49,13 @@ class Decoding(NamedTuple):
     def unless_exact(self, beam: Beam) -> Beam:
         return EXACT if self.exact else beam
 
+    def prediction_beam(self, margin: float) -> Beam:
+        return self.unless_exact(Beam(margin, PREDICTION_WIDTH))
+
 
 @dataclass(frozen=True)
 class G2PModel:
-    """`G2P` describes the methods that it shares with this."""
+    """All that a trained `G2P` holds. Its methods of the same names have the documentation."""
 
     transducer: TransducerModel
     beam_margin: float
@@ -64,7 +67,7 @@ class G2PModel:
     homographs: Homographs | None = None
 
     @cached_property
-    def recent_text(self) -> "dict[Hashable, dict[str, Reading]]":
+    def recent_text(self) -> "dict[Hashable, dict[str, SpokenChunk]]":
         """What running text has read of late, for each way of reading it."""
         return {}
 
@@ -86,8 +89,7 @@ class G2PModel:
             phones, offsets = scored.best_phones()
             return Ragged(phone_names[phones[::-1]], offsets[-1] - offsets[::-1]).lists()[::-1]
 
-        beam = how.unless_exact(Beam(self.beam_margin, PREDICTION_WIDTH))
-        return self._decode(words, beam, pronounce, how)
+        return self._decode(words, how.prediction_beam(self.beam_margin), pronounce, how)
 
     def predict_nbest(
         self, words: list[str], k: int, probabilities: bool, how: Decoding
@@ -226,14 +228,11 @@ class G2PModel:
             "phones": len(model.alphabet.phones),
             "chunks": len(model.readings),
             "weights": len(model.weights),
+            "known_words": self.known.word_count if self.known else 0,
         }
         rescorer, networks = self.rescorer.to_contents() if self.rescorer else (None, {})
         header |= {"summary": summary, "margin": self.beam_margin}
-        header |= {"calibration": self.calibration, "rescorer": rescorer}
-        header["language"], summary["known_words"] = (
-            self.language,
-            self.known.word_count if self.known else 0,
-        )
+        header |= {"calibration": self.calibration, "rescorer": rescorer, "language": self.language}
         if self.known:
             header["known"], own = self.known.to_contents()
             arrays |= own

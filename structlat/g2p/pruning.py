@@ -9,6 +9,7 @@ import numpy as np
 from structlat.g2p.alphabet import Spellings
 from structlat.g2p.model import TransducerModel
 from structlat.g2p.pronouncing import G2PModel
+from structlat.g2p.templates import LONGEST_NGRAM
 from structlat.g2p.weight_choice import count_row_uses, find_ngram_paths
 from structlat.g2p.weight_table import Rows
 from structlat.learn.budget import round_weights
@@ -19,7 +20,6 @@ _COUNT_POWER = 0.35  # a weight matters by its size, times its row's count to th
 _ROW_BITS, _SHARED_BITS = 2, 3  # significant ones, of each weight that is saved
 _BYTES_A_SHARED_WEIGHT = 32  # of the budget. Those weights need no keys, and all stay.
 _FEWEST_SHARED = 256
-_LONGEST_NGRAM = 6
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class PrunableG2P:
         """An n-gram tells a state what to remember, so it outranks those that it leads to."""
         importance = np.abs(self.model.weights[self.model.shared_size :]) * self.usage
         led = np.flatnonzero((self.parents >= 0) & (importance > 0))
-        for _ in range(_LONGEST_NGRAM - 1):
+        for _ in range(LONGEST_NGRAM - 1):
             np.maximum.at(importance, self.parents[led], np.float32(1.0001) * importance[led])
             led = np.unique(self.parents[led])
             led = led[self.parents[led] >= 0]

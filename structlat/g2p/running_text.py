@@ -43,7 +43,7 @@ class _Undecided(NamedTuple):
     homographs: dict[int, str]  # by piece
 
 
-Reading = str | _Undecided
+SpokenChunk = str | _Undecided  # a chunk's finished output, unless that depends on its neighbours
 
 
 class TextPronouncer:
@@ -73,7 +73,7 @@ class TextPronouncer:
         if len(self._recent) > _MOST_RECENT:
             self._recent.clear()
         self._recent.update(new)
-        known = cast(dict[str, Reading], readings | new)
+        known = cast(dict[str, SpokenChunk], readings | new)
         separator, results = " " if self._ipa else _SEPARATOR, []
         for chunks in lines:
             written = [
@@ -83,7 +83,7 @@ class TextPronouncer:
             results.append(separator.join(written))
         return results
 
-    def _read_chunks(self, chunks: list[str]) -> dict[str, Reading]:
+    def _read_chunks(self, chunks: list[str]) -> dict[str, SpokenChunk]:
         cut = list(map(self._cut_chunk, chunks))
         words: list[str] = list(
             dict.fromkeys([p for pieces in cut for p in pieces if type(p) is _Word])
@@ -91,7 +91,7 @@ class TextPronouncer:
         # A word with no phones, as in another alphabet, stays as it was written.
         pairs = zip(words, map(self._write, self._pronounce_words(words)), strict=True)
         sound_of = {word: sound or word.removesuffix(LETTER_MARK) for word, sound in pairs}
-        homograph_of, readings = self._find_homographs(words), dict[str, Reading]()
+        homograph_of, readings = self._find_homographs(words), dict[str, SpokenChunk]()
         for chunk, pieces in zip(chunks, cut, strict=True):
             if chunk in sound_of and chunk not in homograph_of and pieces == [chunk]:
                 readings[chunk] = sound_of[chunk]

@@ -18,7 +18,7 @@ from structlat.values.trained import Trained
 
 _MOST_FOR_WHOLE, _MOST_FOR_EXCEPTIONS = 0.25, 0.5  # shares of the size
 _SAMPLE = 4000  # words, by which the exceptions are counted before the last stage
-_LEFT_WRONG = 0.8  # of those, once it has ended
+_LEFT_WRONG = 0.8  # the share of those exceptions that the last stage is expected to leave
 _SPARE = 1.03  # times the room that the exceptions seem to need
 _MOST_TRIES = 6
 
@@ -98,7 +98,10 @@ class Sizing:
         return self._keep_shortest(fitted, kept)
 
     def _find_exceptions(self, model: G2PModel, lexicon: Lexicon) -> Lexicon:
-        """A word is looked up in its other cases too, so those must be kept with it."""
+        """Return the entries that must be kept: the weights get them wrong, or they replace others.
+
+        A word is looked up in its other cases too, so those must be kept with it.
+        """
         words = list(lexicon)
         with collected_warnings():  # of letters that only skipped entries have
             pairs = zip(words, model.predict(words, self.how), strict=True)
@@ -108,7 +111,7 @@ class Sizing:
         return {word: variants for word, variants in lexicon.items() if word.lower() in wrong}
 
     def _keep_shortest(self, fitted: Trained[G2PModel], wrong: Lexicon) -> Trained[G2PModel]:
-        """The shortest words are the commonest."""
+        """Keep as many of the wrong words as fit. The shortest come first, being the commonest."""
         entries, count = sorted(wrong.items(), key=lambda entry: len(entry[0])), len(wrong)
         while count and (excess := self.budget.measure(fitted) - self.budget.size) > 0:
             count = int(count * self._most_room / (self._most_room + excess) * 0.99)

@@ -28,6 +28,8 @@ ONE_PHONE, TWO_PHONES = (1 << PHONE_BITS) - 1, (1 << 2 * PHONE_BITS) - 1
 LAST_VOWEL = ONE_PHONE << VOWEL_SHIFT
 MARKS = 3 << MARK_SHIFT  # how many phones so far bear the mark that words have one of
 
+LONGEST_NGRAM = 6  # readings
+
 LetterTemplate = tuple[int, int, int, int, int, int]
 
 
@@ -47,8 +49,8 @@ BARE_LETTER = _row(LETTER, 0, 0)
 def letter_templates(small: bool, has_modifiers: bool = True) -> list[LetterTemplate]:
     """Return the default templates. Only a small lexicon gains from wide windows and classes.
 
-    It does have the words to show how their ends decide which vowels are stressed. A large
-    lexicon without stress, tone or length gains nothing from what predicts those.
+    Only a large lexicon has enough words to show how their ends decide which vowels are stressed.
+    If a large lexicon marks no stress, tone or length, most templates for those are left out.
     """
     windows = [(low, high) for low in range(-4, 1) for high in range(5) if high - low <= 5]
     widest = [(0, 5), (-1, 5), (-2, 4), (-3, 3)] if small else []
@@ -70,7 +72,7 @@ def letter_templates(small: bool, has_modifiers: bool = True) -> list[LetterTemp
         _shared(LAST, LETTER, 1, 1),
         _shared(FIRST, LETTER, -1, -1),
         _shared(FIRST, NEXT_VOWEL, 0, 0),
-        *(_row(LETTER, -order, 0, order) for order in range(1, 7)),
+        *(_row(LETTER, -order, 0, order) for order in range(1, LONGEST_NGRAM + 1)),
         _row(LETTER, 0, 0, sounds=ONE_PHONE),
         _row(LETTER, 0, 0, sounds=TWO_PHONES),
         *(_row(view, 0, 0, sounds=LAST_VOWEL) for view in with_last_vowel),
@@ -94,7 +96,8 @@ def template_array(templates: list[LetterTemplate]) -> Ints:
 
 
 def is_valid(templates: Ints) -> bool:
-    lowest, highest = [LETTER, -99, -99, 0, 0, -1], [STEM, 99, 99, 6, 1 << 62, MODIFIERS]
+    lowest = [LETTER, -99, -99, 0, 0, -1]
+    highest = [STEM, 99, 99, LONGEST_NGRAM, 1 << 62, MODIFIERS]
     return bool(
         templates.shape[1:] == (6,)
         and 0 < len(templates) <= 1000

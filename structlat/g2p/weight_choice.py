@@ -122,7 +122,7 @@ def _hash_rows(
 
 
 def find_ngram_paths(
-    model: TransducerModel, spellings: Spellings, alignment: Ints, mapper: Map = map
+    model: TransducerModel, spellings: Spellings, alignment: Ints, mapper: Map
 ) -> Ints:
     """Return the row weight of each n-gram of the aligned words, or -1, as (orders, letters)."""
     ngrams, slots = np.flatnonzero(model.templates[:, ORDER]), np.maximum(alignment, 0)
@@ -133,7 +133,7 @@ def find_ngram_paths(
 
 
 def count_row_uses(
-    model: TransducerModel, spellings: Spellings, alignment: Ints, mapper: Map = map
+    model: TransducerModel, spellings: Spellings, alignment: Ints, mapper: Map
 ) -> Ints:
     """Return how often the aligned words take some weight of each row."""
     templates, slots = np.flatnonzero(model.templates[:, TRAIT] < 0), np.maximum(alignment, 0)
@@ -147,7 +147,7 @@ def count_row_uses(
 
 
 def compact_model(
-    model: TransducerModel, weights: Floats, negligible: float, ngram_paths: Ints | None = None
+    model: TransducerModel, weights: Floats, negligible: float, ngram_paths: Ints | None
 ) -> TransducerModel:
     """Return the model with trained weights as its file holds them: 16 bits, the least left out.
 

@@ -10,7 +10,7 @@ from structlat.guarantees.betting import BOLDEST
 from structlat.guarantees.evidence import Outputs
 from structlat.ragged import Floats, Ints
 
-_TRUST = 1000  # outputs, that the model's own confidences count as beside the pilot's errors
+_TRUST = 1000  # the model's own confidences weigh as much as this many outputs of the pilot
 _ROOM = 1.5  # times the growth that would only just pass
 _PRICE = 0.005  # the share of the outputs that must be gained, to raise the limit by a quarter
 # Shares of the main start, each with its share of delta. The start itself has the rest.
@@ -20,13 +20,15 @@ _FOR_ALL = 0.5  # the share of delta for accepting everything, where the pilot s
 
 class Plan(NamedTuple):
     limit: int  # the most outputs that one unit counts for
-    budgets: Floats  # the share of delta that starts at each threshold
+    shares: Floats  # the share of delta that starts at each threshold
 
 
 def plan_tests(
     pilot: Outputs, units: int, tested: int, thresholds: Sequence[float], error: float, delta: float
 ) -> Plan:
-    """`pilot` numbers its `units` from 0, and so many others will be `tested`.
+    """Choose the limit on one unit's outputs, and the thresholds at which the tests start.
+
+    The pilot has `units` units, numbered from 0. `tested` is the number of the other units.
 
     A higher limit lets more outputs in, but forces smaller stakes. This takes the limit that is
     expected to accept the most, and starts where the gambler's wealth is expected to grow fastest.

@@ -53,7 +53,8 @@ def compare_spans(reference: Sequence[Span], prediction: Sequence[Span]) -> Comp
     expected, found, edits = list[str](), list[str](), list[EditOperation]()
     for _, (wanted, given) in sorted(places.items()):
         shared = [name for name in wanted if name in given]
-        expected, found = expected + shared, found + shared
+        expected += shared
+        found += shared
         wanted, given = ([name for name in side if name not in shared] for side in (wanted, given))
         while wanted or given:
             kind = "replace" if wanted and given else "delete" if wanted else "insert"

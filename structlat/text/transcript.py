@@ -24,7 +24,7 @@ class Transcript(NamedTuple):
     unknown: dict[str, list[list[str]]]  # the words that no lexicon has, with their phones
     sentence_starts: Collection[int] = ()  # places in `tokens`
     has_words: bool = True  # if not, each token is a phone
-    offsets: Sequence[tuple[int, int]] = ()  # of each word, in the text with single spaces
+    offsets: Sequence[tuple[int, int]] = ()  # of each token, in the text with single spaces
     asides: Sequence[tuple[int, int]] = ()  # the runs of tokens in brackets, which may be unspoken
 
     def words(self) -> Iterator[Word]:

@@ -133,8 +133,8 @@ def test_dropping_idle_ngrams_changes_no_score():
     whole, spellings, alignment = extend_model(empty, words, phones)
     rng = np.random.default_rng(0)
     weights = rng.normal(size=len(whole.weights)) * (rng.random(len(whole.weights)) < 0.1)
-    pruned = compact_model(whole, weights, 0, find_ngram_paths(whole, spellings, alignment))
-    unpruned = compact_model(whole, weights, 0)
+    pruned = compact_model(whole, weights, 0, find_ngram_paths(whole, spellings, alignment, map))
+    unpruned = compact_model(whole, weights, 0, None)
     scores = [
         structure_of(model, as_lexicon(TRAIN), Edit(), REFERENCES_ONLY)
         .score(np.arange(len(words)), model.weights)

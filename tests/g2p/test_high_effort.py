@@ -106,12 +106,8 @@ def test_nbest_is_ordered_and_led_by_the_prediction(model, k):
 
 
 def test_results_keep_the_order_of_the_words(model):
-    assert list(map("".join, model.predict(["tatata", "mo", "sisi", "ta"]))) == [
-        "TATATA",
-        "MO",
-        "SISI",
-        "TA",
-    ]
+    found = model._model.predict(["tatata", "mo", "sisi", "ta"], decoding_for(model))
+    assert list(map("".join, found)) == ["TATATA", "MO", "SISI", "TA"]
 
 
 def test_words_with_no_known_letters(model):
@@ -150,8 +146,8 @@ def test_the_seed_decides_the_file_and_pytorch_is_left_as_it_was(tmp_path):
     assert torch.equal(state, torch.get_rng_state()) and threads == torch.get_num_threads()
 
 
-@pytest.mark.parametrize(("folds", "size", "trainings"), [(None, 120, 2), (3, 120, 4)])
-def test_the_shares_are_fitted_on_words_that_no_model_saw(monkeypatch, folds, size, trainings):
+@pytest.mark.parametrize(("folds", "trainings"), [(None, 2), (3, 4)])
+def test_the_shares_are_fitted_on_words_that_no_model_saw(monkeypatch, folds, trainings):
     trained, judged = [], []
     fit, judge = high_effort._train_rescorer, high_effort._judge_lists
     monkeypatch.setattr(
@@ -160,10 +156,9 @@ def test_the_shares_are_fitted_on_words_that_no_model_saw(monkeypatch, folds, si
     monkeypatch.setattr(
         high_effort, "_judge_lists", lambda *a: judged.append(set(a[3])) or judge(*a)
     )
-    lexicon = samples.lexicon(size)
-    G2P(effort="high", epochs=1, folds=folds).fit(lexicon)
-    assert len(trained) == trainings and trained[0] == set(lexicon)
-    assert [set(lexicon) - fold for fold in judged] == trained[1:]
+    G2P(effort="high", epochs=1, folds=folds).fit(SMALL)
+    assert len(trained) == trainings and trained[0] == set(SMALL)
+    assert [set(SMALL) - fold for fold in judged] == trained[1:]
 
 
 @pytest.mark.parametrize(("folds", "size"), [(0, 120), (None, 30)])

@@ -15,6 +15,7 @@ from structlat.guarantees.promises import make_guarantee
 
 TRIALS, DELTA = 500, 0.1
 LEVELS = np.linspace(0.3, 0.99, 24).round(4).tolist()
+BLANK = Measure("none", np.zeros(400), np.ones(400), is_binary=True)
 
 
 def together(sizes, chance_of_right):
@@ -99,9 +100,6 @@ def test_the_share_of_the_accepted_that_is_wrong(name):
         failures, promised = failures + (truths[policy] > 0.2), promised + 1
     assert failures <= DELTA * TRIALS
     assert promised > TRIALS / 3 or name in ("just too often wrong", "rare long texts are wrong")
-
-
-BLANK = Measure("none", np.zeros(400), np.ones(400), is_binary=True)
 
 
 @pytest.mark.parametrize("name", SOURCES)
