@@ -46,7 +46,8 @@ def _number_speakers(recordings: Sequence[Recording]) -> Ints:
 
 
 def _by_speaker(name: str, speakers: Ints, pairs: Iterable[tuple[float, float]]) -> Measure:
-    errors, lengths = (np.bincount(speakers, own) for own in zip(*pairs, strict=True))
+    columns = np.array(list(pairs), float).reshape(-1, 2).T
+    errors, lengths = (np.bincount(speakers, column) for column in columns)
     return Measure.of_shares(name, zip(errors, lengths, strict=True))
 
 
@@ -62,7 +63,7 @@ def judge_recognition(
 
 
 def _find_errors(marked: Recording, found: Alignment, words: bool) -> tuple[Floats, list[float]]:
-    """Return the worse edge's error for each word, or each phone's start's, and the confidences."""
+    """Return the error of each word's worse edge, with its confidence, or of each phone's start."""
     times = np.array(marked.times, float).reshape(-1, 2)
     if not words:
         starts = [phone.start for phone in found.phones if phone.label]
@@ -83,9 +84,8 @@ def judge_alignment(
 ) -> Evidence:
     """A word that is taken as unspoken is wrong, and is never accepted."""
     speakers = _number_speakers(marked)
-    errors, confidences = zip(
-        *(_find_errors(*pair, words) for pair in zip(marked, found, strict=True)), strict=True
-    )
+    judged = [_find_errors(*pair, words) for pair in zip(marked, found, strict=True)]
+    errors = [own for own, _ in judged]
     what = "words with an edge" if words else "phones whose start is"
     measures = [
         _by_speaker(
@@ -95,14 +95,10 @@ def judge_alignment(
         )
         for tolerance in (_TOLERANCES if words else _TOLERANCES[::-1])
     ]
-    if not words:
+    if not (words and marked):
         return Evidence("speaker", measures)
-    units, is_right = (
-        speakers.repeat(list(map(len, errors))),
-        np.concatenate(errors) <= _TOLERANCES[0] + 1e-6,
-    )
-    return Evidence(
-        "speaker",
-        measures,
-        Outputs("word", units, np.concatenate(confidences), is_right, None, False),
-    )
+    units = speakers.repeat(list(map(len, errors)))
+    confidences = np.concatenate([own for _, own in judged])
+    is_right = np.concatenate(errors) <= _TOLERANCES[0] + 1e-6
+    outputs = Outputs("word", units, confidences, is_right, can_limit=False)
+    return Evidence("speaker", measures, outputs)

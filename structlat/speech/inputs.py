@@ -80,6 +80,8 @@ def gather_recordings(
 
 def _as_recording(item: Recording | PathLike | Array, index: int) -> Recording:
     recording = item if isinstance(item, Recording) else Recording(item)
+    if isinstance(recording.times, np.ndarray):
+        recording = replace(recording, times=list(map(tuple, recording.times.tolist())))
     if recording.typed and not recording.typed.describes(recording.tokens, recording.turns):
         recording = replace(recording, typed=None)
     if recording.turns:

@@ -297,3 +297,15 @@ def test_alignments_are_handed_over_before_later_speakers_fail(aligner):
     with pytest.raises(InputError, match="missing"):
         aligner.align([*good, bad], on_aligned=handed.append)
     assert [found.words for found in handed] == [found.words for found in aligner.align(good)]
+
+
+@pytest.mark.parametrize("name", ["format1-speech", "format5-word-aligner"])
+def test_a_guarantee_on_no_recordings_is_refused(name):
+    with pytest.raises(StructlatError, match="no held-out examples"):
+        structlat.load(FIXTURES / f"{name}.model").guarantee([])
+
+
+def test_marked_times_may_be_an_array():
+    model = structlat.load(FIXTURES / "format5-marked-aligner.model")
+    as_array = replace(TEST[0], times=np.array(TEST[0].times))
+    assert model.evaluate([as_array]) == model.evaluate(TEST[:1])
