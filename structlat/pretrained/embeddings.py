@@ -13,6 +13,7 @@ import safetensors
 from structlat.errors import InputError, StructlatError, note, option
 from structlat.extras import optional
 from structlat.io.text import BinaryFileError, read_lines
+from structlat.pretrained.hub import summarise_error
 from structlat.ragged import Floats
 
 # What the table is called in BERT, ModernBERT, Llama, GPT-2, T5, XLNet and model2vec.
@@ -97,7 +98,7 @@ def _read_model(name: str) -> Embeddings:
     except StructlatError:
         raise
     except Exception as error:  # the hub, the tokenizer and safetensors each have their own
-        detail = f"{str(error).strip().partition(chr(10))[0]:.200}"
+        detail = summarise_error(error)
         if os.path.isdir(name):
             raise InputError(name, f"cannot read this model's vectors ({detail})") from None
         raise InputError(
@@ -131,9 +132,8 @@ def _choose_tensor(name: str, tensors: list[str]) -> str:
 def _find_file(name: str, file: str) -> Path | None:
     if os.path.isdir(name):
         return Path(name, file) if Path(name, file).is_file() else None
-    hub, errors = (
-        optional(module, "vectors") for module in ("huggingface_hub", "huggingface_hub.errors")
-    )
+    hub = optional("huggingface_hub", "vectors")
+    errors = optional("huggingface_hub.errors", "vectors")
     try:
         return Path(hub.hf_hub_download(name, file))
     except errors.LocalEntryNotFoundError:  # the hub was not reached

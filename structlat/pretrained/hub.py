@@ -88,8 +88,13 @@ def loading(name: str, medium: str) -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+def summarise_error(error: Exception) -> str:
+    """Return the start of another library's message, to quote in one of ours."""
+    return str(error).strip().partition("\n")[0][:200]
+
+
 def _why_not_loaded(name: str, medium: str, error: Exception) -> str:
-    detail = f"{str(error).strip().partition(chr(10))[0]:.200}"
+    detail = summarise_error(error)
     if os.path.isdir(name):
         return f"this folder is not a {medium} encoder that transformers can load ({detail})"
     return (

@@ -21,8 +21,8 @@ from structlat.values.calibration import log_odds, logistic
 # How one chunk lies in another, as "inside", "same" or "crossing", between the types of the two.
 Overlap = tuple[str, str, str]
 
-LEAST_CANDIDATE = 0.03  # probability in some layer, for the usual predictions
-_LEAST_LISTED = 1e-3  # the same, under a threshold
+LEAST_CANDIDATE = 0.03  # the probability in some layer that makes a chunk a candidate
+_LEAST_LISTED = 1e-3  # a caller's low threshold brings that probability down, but only to this
 
 
 class ChunkFinder(Protocol):
@@ -105,10 +105,10 @@ class NestedChunks:
         return np.min([scored.label_marginals(own).max(1) for scored, own in pairs], 0)
 
     def find_chunks(self, sentences: Sentences, threshold: float | None) -> tuple[Ints, Floats]:
-        least = LEAST_CANDIDATE if self.nesting.threshold is not None else 1.0
-        least = (
-            least if threshold is None else max(min(LEAST_CANDIDATE, threshold / 3), _LEAST_LISTED)
-        )
+        if threshold is not None:
+            least = max(min(LEAST_CANDIDATE, threshold / 3), _LEAST_LISTED)
+        else:
+            least = 1.0 if self.nesting.threshold is None else LEAST_CANDIDATE
         chunks, inputs = self.describe_candidates(self._score(sentences), least)
         confidences = logistic(inputs @ self.nesting.coefficients).round(4)
         if threshold is None:
@@ -126,7 +126,11 @@ class NestedChunks:
     def describe_candidates(
         self, scored: Sequence[ScoredSentences], least: float
     ) -> tuple[Ints, Floats]:
-        """Return the chunks that some layer finds likely, and what is known of each."""
+        """Return the candidate chunks, and for each the inputs of `Nesting.coefficients`.
+
+        A candidate is on some layer's best path, or has at least the probability `least` in some
+        layer. With a `least` of 1, only the best paths count.
+        """
         layers = list(enumerate(zip(scored, self.nesting.temperatures, strict=True)))
         found = [self.renumber(n, own.likely_chunks(heat, least)) for n, (own, heat) in layers]
         best = [self.renumber(n, own.best_chunks()) for n, (own, _) in layers]
@@ -134,9 +138,8 @@ class NestedChunks:
         chances = np.zeros((len(chunks), len(layers)))
         for n, (own, heat) in layers:
             types = self.layers[n].label_states.chunk_types[0]
-            kinds = np.array([types.index(t) if t in types else -1 for t in self.types])[
-                chunks[:, 2]
-            ]
+            in_layer = np.array([types.index(t) if t in types else -1 for t in self.types])
+            kinds = in_layer[chunks[:, 2]]
             known = np.column_stack([chunks[:, :2], kinds])[kinds >= 0]
             chances[kinds >= 0, n] = own.chunk_posteriors(known, heat)
         is_kept = (chances.max(1) >= least) & (least < 1)
@@ -160,6 +163,7 @@ class NestedChunks:
 
 
 def count_coefficients(layers: Sequence[ChainModel]) -> int:
+    """Count the columns of `describe_candidates`, of which three are `_weigh_neighbours`'s."""
     return 5 + len(layers) + len(_list_types(layers))
 
 

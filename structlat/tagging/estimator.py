@@ -243,8 +243,8 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
         Returns:
             For each sentence, its Spans, whose offsets count tokens.
         """
-        if not (model := self._located_model).finds_spans:
-            raise StructlatError("this model finds no spans: its labels are not tags such as B-PER")
+        model = self._located_model
+        model.check_finds_spans()
         least = self._choose_threshold(threshold)
         return self._mark(model.list_chunks(Sentences.of(sentences), least, self._executor))
 

@@ -39,18 +39,14 @@ class Judged(NamedTuple):
 def list_keys(examples: object) -> Iterator[str]:
     """Yield each example's characters, which are the same however its file cut or spaced them."""
     for example in examples if isinstance(examples, Sequence) else ():
-        if isinstance(example, tuple) and example:  # a text or a sentence, with its labels
-            example = (
-                example[0] if len(example) == 2 and not isinstance(example[1], str) else example
-            )
+        if isinstance(example, tuple) and len(example) == 2 and not isinstance(example[1], str):
+            example = example[0]  # a text or a sentence, without its labels
         elif isinstance(example, Document | Mapping):
             example = example.text if isinstance(example, Document) else example.get("text")
         tokens = example.split() if isinstance(example, str) else example
-        words = (
-            [t[0] if isinstance(t, tuple) else t for t in tokens]
-            if isinstance(tokens, list)
-            else []
-        )
+        if not isinstance(tokens, list):
+            continue
+        words = [token[0] if isinstance(token, tuple) else token for token in tokens]
         if all_of(str, words) and len(key := "".join(words)) >= _SHORTEST_KEY:
             yield key
 
@@ -126,17 +122,13 @@ def judge_sentences(
     model: TaggerModel, sentences: Sentences, gold: list[list[Label]], asked: Asked
 ) -> Evidence:
     decoded = model.decode_batches(ScoredSentences.best_labellings, sentences, None, asked.executor)
-    predicted, find_lowest = (
-        list(chain(*decoded)),
-        partial(model.list_lowest, sentences, asked.executor),
-    )
-    by_token, written = (
-        _measure_labels(asked.loss, gold, predicted),
-        [list(map(str, own)) for own in gold],
-    )
+    predicted = list(chain(*decoded))
+    find_lowest = partial(model.list_lowest, sentences, asked.executor)
+    by_token = _measure_labels(asked.loss, gold, predicted)
     if not model.finds_spans:
         is_right = [ours == theirs for ours, theirs in zip(predicted, gold, strict=True)]
         return Evidence("sentence", by_token, Outputs.one_each("sentence", find_lowest(), is_right))
+    written = [list(map(str, own)) for own in gold]
     evidence = _judge_spans(
         "sentence",
         [[Span(start, end, kind) for kind, start, end in chunks_of(tags)] for tags in written],

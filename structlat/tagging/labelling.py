@@ -88,6 +88,10 @@ class TaggerModel:
     def finds_spans(self) -> bool:
         return are_chunk_tags(self.chain.label_states.labels)
 
+    def check_finds_spans(self) -> None:
+        if not self.finds_spans:
+            raise StructlatError("this model finds no spans: its labels are not tags such as B-PER")
+
     @property
     def flat_chunks(self) -> FlatChunks:
         return FlatChunks(self.chain, self.span_calibration or SpanCalibration(self.temperature))
@@ -98,8 +102,7 @@ class TaggerModel:
 
     def span_finder(self, threshold: float | None = None) -> SpanFinder:
         tokenizer = self.text_tokenizer()
-        if not self.finds_spans:
-            raise StructlatError("this model finds no spans: its labels are not tags such as B-PER")
+        self.check_finds_spans()
         return SpanFinder(self._chunk_finder, tokenizer, threshold)
 
     def list_chunks(

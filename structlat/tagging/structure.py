@@ -194,10 +194,8 @@ class ScoredSentences(ChainSearch):
         A chunk is no likelier than its type is at any of its tokens, so only runs are tried.
         """
         names, types = self._data.label_states.chunk_types
-        is_likely = (
-            self.marginals(temperature)[:, : len(types)] @ (types[:, None] == range(len(names)))
-            >= least
-        )
+        is_of_type = types[:, None] == range(len(names))
+        is_likely = self.marginals(temperature)[:, : len(types)] @ is_of_type >= least
         ends = self.spans[1:].repeat(np.diff(self.spans))
         (starts, kinds), found = np.nonzero(is_likely), [self.best_chunks()]
         for length in range(1, _LONGEST_OFF_PATH + 1):

@@ -12,7 +12,7 @@ import numpy as np
 from structlat.errors import InputError, StructlatError, option
 from structlat.extras import optional
 from structlat.parallel import batched
-from structlat.pretrained.hub import keep_first_layers, loading
+from structlat.pretrained.hub import keep_first_layers, loading, summarise_error
 from structlat.pretrained.int8 import quantise_linear_layers
 from structlat.pretrained.windows import Window, windows
 from structlat.ragged import Floats, offsets_of
@@ -41,10 +41,8 @@ class Network:
         """`int8` applies only on the CPU. The probe is always found there, and on floats."""
         self._name, self._torch = name, optional("torch", "encoder")
         self._check_device(device)
-        self._device, self._batch = (
-            "cpu",
-            min(_BATCH * self._torch.get_num_threads(), _LARGEST_BATCH),
-        )
+        self._device = "cpu"
+        self._batch = min(_BATCH * self._torch.get_num_threads(), _LARGEST_BATCH)
         self._lock = threading.Lock()  # a tokenizer cannot be shared, and torch has its own threads
         with loading(name, "text"):
             self._load(name, bands, revision)
@@ -59,7 +57,7 @@ class Network:
         try:
             self._torch.ones(1, device=device).cpu()
         except Exception as error:  # each backend has its own
-            cause = f"{str(error).strip().partition(chr(10))[0]:.150}"
+            cause = summarise_error(error)
             raise StructlatError(f"torch cannot use {option('device', device)} ({cause})") from None
 
     def _quantise(self) -> None:

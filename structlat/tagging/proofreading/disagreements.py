@@ -120,10 +120,8 @@ class Concordance:
         starts = starts[fits]
         starts = starts[(self._words[starts[:, None] + steps] == phrase).all(1)]
         starts = starts[self._codes[starts + len(steps)] % 2 == 0]  # not within a longer chunk
-        found, copies = (
-            self._codes[starts[:, None] + steps],
-            self._copy_of[self._sentence_of[starts]],
-        )
+        found = self._codes[starts[:, None] + steps]
+        copies = self._copy_of[self._sentence_of[starts]]
 
         def marked_as(chunks: list[Chunk]) -> Ints:
             return np.unique(

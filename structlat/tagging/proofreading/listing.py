@@ -103,10 +103,8 @@ def _in_documents(
         number = int(document_starts.searchsorted(sentence_starts[doubt.index], "right")) - 1
         document, moved = documents[number], replace(doubt, index=number)
         if not document.tokens:
-            first, tokens = (
-                sentence_starts[doubt.index] - document_starts[number],
-                tokenise(document.text),
-            )
+            first = sentence_starts[doubt.index] - document_starts[number]
+            tokens = tokenise(document.text)
             moved = _in_characters(moved, document, tokens.starts[first:], tokens.ends[first:])
             # Tags cannot nest, so the model may suggest an inner span that the annotator did mark.
             if moved.suggested and set(moved.suggested) <= set(spans_in(document)):

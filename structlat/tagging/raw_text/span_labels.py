@@ -11,9 +11,8 @@ from structlat.io.spans.documents import Document, Span, iob2_tags, spans_in
 from structlat.tagging.raw_text.tokenizer import Tokenizer
 
 MOST_LAYERS = 6
-_LEAST_SHARE = (
-    0.01  # of the spans, that must be left for a third or later layer to be worth its time
-)
+# A third or later layer is worth its time only if this share of the spans is still untagged.
+_LEAST_SHARE = 0.01
 _MOST_NAMED = 10
 _CUT = "spans start or end inside a token, and were widened to whole tokens"
 _SHARED = "spans repeat another, or meet it inside a token, and were left out"

@@ -111,23 +111,21 @@ class EncodedCorpus:
 
     def measure_usage(self, power: float) -> Floats:
         """Return each attribute's typical value, times its count to this power."""
-        counts, squares = np.ones(
-            (2, self.model.encoder.size + 1)
-        )  # an initial model's may not occur
+        # These start at 1, since an initial model's attribute may not occur at all.
+        counts, squares = np.ones((2, self.model.encoder.size + 1))
         for (_, attributes, values, _), _ in self:
             for block in slices(len(attributes), 1 << 20):
                 places = attributes[block] + 1
                 counts += np.bincount(places, minlength=len(counts))
-                squares += np.bincount(
-                    places, values[block] ** 2 if len(values) else None, len(counts)
-                )
+                squared = values[block] ** 2 if len(values) else None
+                squares += np.bincount(places, squared, len(counts))
         return (np.sqrt(squares / counts) * counts**power)[1:].astype(np.float32)
 
     def _new_list(self) -> PerShard[Item]:
         return [] if self.corpus.folder is None else Spool(self.corpus.folder)
 
     def training_set(self, model: ChainModel, token_share: float = 0.0) -> "InMemory | _OnDisk":
-        """`model` is this corpus's own, perhaps tied. See `ChainStructure` for `token_share`."""
+        """`model` is this corpus's own, perhaps tied. See `ChainReferences` for `token_share`."""
         if self.corpus.folder is not None:
             return _OnDisk(self, model, token_share)
         [data] = (model.structure(*shard, self.loss) for shard in self)

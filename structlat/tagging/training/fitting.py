@@ -68,11 +68,7 @@ def train_tagger(
         for own in [labels, *layers[1:]]
     ]
     raw = None if unlabelled is None else read_unlabelled(unlabelled, corpora[0], tokenizer)
-    loss = (
-        _default_loss(options, corpora[0], starts[0])
-        if options.loss is None
-        else given_loss(options)
-    )
+    loss = _choose_loss(options, corpora[0], starts[0])
     if budget:
         options, budget = _share_budget(options, budget, count, tokenizer)
 
@@ -91,9 +87,9 @@ def train_tagger(
             return replace(outer, model=replace(outer.model, tokenizer=tokenizer), interrupted=True)
     model = chains[0].trained.model
     if count > 1:
-        overlaps = find_overlaps(layers).union(
-            init.nesting.overlaps if init and init.nesting else ()
-        )
+        overlaps = find_overlaps(layers)
+        if init and init.nesting:
+            overlaps.update(init.nesting.overlaps)
         scored = [chain.held_out for chain in chains]
         beta = loss.beta if isinstance(loss, losses.ChunkF) else 1.0
         model = join_layers([chain.trained.model for chain in chains], scored, overlaps, beta)
@@ -163,13 +159,15 @@ def given_loss(options: TaggerOptions) -> ChainLoss:
     return losses.Costs(options.loss)
 
 
-def _default_loss(
+def _choose_loss(
     options: TaggerOptions, corpus: TaggedCorpus, init: ChainModel | None
 ) -> ChainLoss:
-    """Choose F1 for chunk tags, except in a large corpus whose chunks cover most of its tokens.
+    """By default, take F1 for chunk tags, unless a large corpus's chunks cover most of its tokens.
 
     There Hamming loss gave the same F1 on dev data, in a third of the time.
     """
+    if options.loss is not None:
+        return given_loss(options)
     scheme = init.label_states.scheme if init else options.scheme
     counts = tag_counts(corpus.bigrams)
     is_large_and_dense = counts.total() >= max(defaults.FEW_TOKENS, 2 * counts["O"])

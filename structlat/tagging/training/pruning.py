@@ -44,9 +44,8 @@ class PrunableTagger:
         layout, dense = self.chain.layout, self.chain.encoder.dense_size
         in_full_rows = self.usage[dense : layout.full_rows].repeat(layout.states)
         in_others = self.usage[layout.full_rows :].repeat(np.diff(layout.row_start))
-        return np.abs(self.chain.weights[self._fixed : -PADDING]) * np.append(
-            in_full_rows, in_others
-        )
+        sizes = np.abs(self.chain.weights[self._fixed : -PADDING])
+        return sizes * np.append(in_full_rows, in_others)
 
     def pruned(self, keep: Bools) -> Self:
         chain, dense = self.chain, self.chain.encoder.dense_size

@@ -56,9 +56,8 @@ def _quantise(name: str, embeddings: Embeddings) -> WordTable:
     for block in slices(len(rows), 8192):
         white = rows[block] @ whiten
         scales[block] = sizes = np.sqrt(np.square(white).mean(1))
-        levels = np.floor(white / (_STEP * sizes.clip(1e-9)[:, None]) + LEVELS / 2).clip(
-            0, LEVELS - 1
-        )
+        steps = _STEP * sizes.clip(1e-9)[:, None]
+        levels = np.floor(white / steps + LEVELS / 2).clip(0, LEVELS - 1)
         codes[block] = LEVELS * levels[:, ::2] + levels[:, 1::2]
     text = "\n".join(embeddings.words)
     if embeddings.tokenizer:

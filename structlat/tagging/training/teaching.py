@@ -57,10 +57,8 @@ def label_sentences(teacher: TaggerModel, sentences: Sentences, jobs: int) -> li
     labels = teacher.chain.label_states.labels
 
     def label(scored: ScoredSentences) -> list[list[Reference]]:
-        best, is_open = (
-            scored.best_labels(),
-            scored.label_marginals(teacher.temperature) >= _PLAUSIBLE,
-        )
+        best = scored.best_labels()
+        is_open = scored.label_marginals(teacher.temperature) >= _PLAUSIBLE
         is_open[np.arange(len(best)), best] = True
         found: list[Reference] = [labels[number] for number in best.tolist()]
         for token in np.flatnonzero(is_open.sum(1) > 1).tolist():
