@@ -70,6 +70,12 @@ class FeatureSpace:
     def freeze(self) -> None:
         self.numbers = dict(self.numbers)
 
+    def refuse_own_names(self, given: Ints, own_rows: int) -> None:
+        """Refuse a user's feature that has one of the first names, which are the structure's."""
+        if (lowest := given.min(initial=own_rows)) < own_rows:
+            name = list(self.numbers)[lowest]
+            raise StructlatError(f"the feature {name!r} is the structure's own: rename yours")
+
 
 def has_names(features: object) -> bool:
     if isinstance(features, list | tuple):

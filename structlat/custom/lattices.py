@@ -17,7 +17,6 @@ from structlat.custom.choices import Choices
 from structlat.custom.features import FeatureSpace, RowBuilder
 from structlat.custom.sparse_rows import Parts, SparseRows
 from structlat.custom.weights import dimension_of
-from structlat.errors import StructlatError
 from structlat.kernels.trellis import Trellis
 from structlat.limits import check_cells
 from structlat.losses import SequenceLoss
@@ -86,9 +85,7 @@ class CellBuilder:
 
     def finish(self) -> Cells:
         rows, space = self._rows.finish(), self._space
-        if (lowest := rows.indices[self._own_rows :].min(initial=space.rows)) < self._own_rows:
-            name = list(space.numbers)[lowest]
-            raise StructlatError(f"the feature {name!r} is the structure's own: rename yours")
+        space.refuse_own_names(rows.indices[self._own_rows :], self._own_rows)
         steps, sizes = np.array(self._shapes, np.int64).reshape(-1, 2).T
         row_steps, row_columns = np.asarray(self._places).reshape(-1, 2).T
         return Cells(

@@ -99,11 +99,7 @@ class LinearChain(ReadyStructure[ChainStructure]):
             for features in self._steps(x):
                 rows.add(features)
         offsets, indices, values = rows.finish()
-        if len(indices) and indices.min() < own_rows:
-            name = list(space.numbers)[indices.min()]
-            raise StructlatError(
-                f"the feature {name!r} is the chain's own: give yours another name"
-            )
+        space.refuse_own_names(indices, own_rows)
         states = LabelStates(self.labels, substates=self.substates)
         gold, others = states.encode(as_references(self._check_outputs(inputs, outputs), None))
         no_rows = np.zeros(1, np.int64), np.zeros(0, np.uint16)

@@ -1,4 +1,4 @@
-"""A structure given as a list of every pair (y, z) with its features."""
+"""A structure that lists every pair (y, z), for small models whose features are few and dense."""
 
 from dataclasses import dataclass
 

@@ -10,7 +10,7 @@ from torch.autograd.function import FunctionCtx, once_differentiable
 from structlat.arguments import check_finite
 from structlat.errors import StructlatError
 from structlat.learn.surrogates import Step, Surrogate
-from structlat.ragged import Floats
+from structlat.ragged import Floats, Ints
 from structlat.search.scores import Steps
 from structlat.search.structure import Directions, Noise, Structure
 
@@ -91,6 +91,13 @@ def take_step(
         draws = torch.randn(data.dimension, dtype=torch.float32, device="cpu")
     drawn = Noise(draws[: data.dimension].numpy(), noise)
     return surrogate.noisy_step(data, examples, weights, drawn, loss_scale)
+
+
+def sum_gradient(step: Step, cells: Ints, size: int) -> Floats:
+    """Return a step's dense gradient, where `cells` places each entry of its directions."""
+    offsets, _, values = step.directions
+    downhill = values * step.factors.repeat(np.diff(offsets))
+    return np.bincount(cells, -downhill, size).astype(np.float64, copy=False)
 
 
 def spread_over_steps(rows: Floats, given: Steps, shape: Sequence[int]) -> Floats:

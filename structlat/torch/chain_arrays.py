@@ -100,11 +100,11 @@ def _resolve_loss(loss: LossLike, names: Sequence[Hashable]) -> ChainLoss:
 
 def _split_gradient(step: Step, given: ChainScores) -> tuple[Floats, Floats]:
     """Give each sequence a copy of the shared scores, which come first among the weights."""
-    (offsets, indices, values), shared = step.directions, given.scores.size
+    (offsets, indices, _), shared = step.directions, given.scores.size
     owners = Ragged(indices, offsets).row_indices()
     cells = indices + shared * np.where(indices < shared, owners, given.size - 1)
     size = given.size * shared + given.rows.size
-    gradient = np.bincount(cells, -values * step.factors[owners], size).astype(given.rows.dtype)
+    gradient = autograd.sum_gradient(step, cells, size).astype(given.rows.dtype)
     moves, rows = np.split(gradient, [given.size * shared])
     return rows.reshape(given.rows.shape), moves.reshape(-1, *given.scores.shape)
 

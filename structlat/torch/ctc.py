@@ -94,10 +94,8 @@ def ctc_loss(
             )
         else:
             step = autograd.take_step(method, data, given.rows.ravel(), loss_scale, noise)
-            offsets, indices, amounts = step.directions
-            downhill = amounts * step.factors.repeat(np.diff(offsets))
             values = step.values
-            rows = np.bincount(indices, -downhill, data.dimension).astype(np.float64, copy=False)
+            rows = autograd.sum_gradient(step, step.directions.indices, data.dimension)
     # The reduction is done here, since each node of PyTorch's graph costs as much as a sequence.
     shares = np.ones(given.size)
     if reduction == "mean":

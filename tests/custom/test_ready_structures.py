@@ -172,3 +172,13 @@ def test_an_output_that_the_structure_cannot_give_is_reported(name):
     outputs[3] = (impossible | {"partners": outputs[3][::-1], "candidates": "AAA"})[name]
     with pytest.warns(StructlatWarning, match="of 1 of the 5 examples.* example 3"):
         StructuredModel(structure).fit(inputs, outputs)
+
+
+def test_a_feature_may_not_take_a_name_of_the_structures_own():
+    taken = [("<after>", "A")]
+    for structure, y in [
+        (LinearChain(["A"], lambda x, t: taken), ["A"]),
+        (SemiMarkov(["A"], lambda x, start, stop: taken, longest=1), [(0, 1, "A")]),
+    ]:
+        with pytest.raises(StructlatError, match="is the structure's own"):
+            StructuredModel(structure).fit(["x"], [y])
