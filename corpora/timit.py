@@ -16,34 +16,9 @@ Splits = dict[str, list[structlat.Recording]]
 SAMPLE_TEST = ("fvmh0", "madc0", "ftlg0", "madd0")
 SAMPLE_DEV = ("marc0", "fapb0")
 CORE_TEST = (
-    *(
-        "mdab0",
-        "mwbt0",
-        "felc0",
-        "mtas1",
-        "mwew0",
-        "fpas0",
-        "mjmp0",
-        "mlnt0",
-        "fpkt0",
-        "mlll0",
-        "mtls0",
-        "fjlm0",
-    ),
-    *(
-        "mbpm0",
-        "mklt0",
-        "fnlp0",
-        "mcmj0",
-        "mjdh0",
-        "fmgd0",
-        "mgrt0",
-        "mnjm0",
-        "fdhc0",
-        "mjln0",
-        "mpam0",
-        "fmld0",
-    ),
+    *("mdab0", "mwbt0", "felc0", "mtas1", "mwew0", "fpas0", "mjmp0", "mlnt0"),
+    *("fpkt0", "mlll0", "mtls0", "fjlm0", "mbpm0", "mklt0", "fnlp0", "mcmj0"),
+    *("mjdh0", "fmgd0", "mgrt0", "mnjm0", "fdhc0", "mjln0", "mpam0", "fmld0"),
 )
 
 

@@ -6,12 +6,15 @@ epoch. The second step by CTC loss is the control.
 
 import argparse
 import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import soundfile
 import torch
 from torch.nn.utils.rnn import pad_sequence
+from transformers import Wav2Vec2Model
 
 from corpora import data_home, timit
 from recipes import wav2vec
@@ -28,6 +31,26 @@ class Batch(NamedTuple):
     features: torch.Tensor  # (batch, frames, width)
     frames: list[int]
     phones: list[list[str]]
+
+
+def as_frames(splits: timit.Splits, cache: Path) -> timit.Splits:
+    """Return recordings whose sources are .npy files of the network's hidden layer."""
+
+    def path(recording: Recording) -> Path:
+        return cache / f"{recording.speaker}-{Path(recording.name).stem}.npy"
+
+    if missing := [r for split in splits.values() for r in split if not path(r).exists()]:
+        network = Wav2Vec2Model.from_pretrained(wav2vec.MODEL).eval()
+        network.encoder.layers = network.encoder.layers[: wav2vec.LAYER]
+        cache.mkdir(parents=True, exist_ok=True)
+        for recording in missing:
+            samples = soundfile.read(recording.source, dtype="float32")[0]
+            # The padding centres frame i on the times from i to i + 1 shifts.
+            samples = np.pad((samples - samples.mean()) / samples.std(), (40, 200))
+            with torch.no_grad():
+                found = network(torch.from_numpy(samples)[None], output_hidden_states=True)
+            np.save(path(recording), found.hidden_states[wav2vec.LAYER][0].numpy())
+    return {split: [replace(r, source=path(r)) for r in own] for split, own in splits.items()}
 
 
 def batch_of(recordings: list[Recording]) -> Batch:
@@ -99,7 +122,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path, default=data_home() / "wav2vec")
     cache = parser.parse_args().cache
-    splits = wav2vec.as_frames(timit.with_48_phones(timit.sample()), [wav2vec.LAYER], cache)
+    splits = as_frames(timit.with_48_phones(timit.sample()), cache / str(wav2vec.LAYER))
     phones = sorted({phone for part in splits.values() for r in part for phone in r.tokens or []})
     torch.manual_seed(0)
     folds = [fold_errors(fold, phones) for fold in timit.speaker_folds(splits)]

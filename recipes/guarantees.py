@@ -1,13 +1,14 @@
 """What `guarantee` promises on half of a test set, and what then happens on the other half."""
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
 
 import structlat
 from corpora import cmudict, nltk_corpora
+from recipes.iob import entities_of
 
 _DRAWS = 10  # of the half that certifies
 
@@ -27,17 +28,6 @@ def _draw(
     print(f"{title}, promised in {len(rows)} of {_DRAWS} draws: {'; '.join(cells)}", flush=True)
 
 
-def _chunks(tags: Sequence[str]) -> set[tuple[int, int, str]]:
-    """Read IOB2 tags, in which an I- that follows no chunk of its type starts one."""
-    chunks: list[tuple[int, int, str]] = []
-    for place, tag in enumerate(tags):
-        if tag[0] == "I" and chunks and chunks[-1][1:] == (place, tag[2:]):
-            chunks[-1] = chunks[-1][0], place + 1, tag[2:]
-        elif tag != "O":
-            chunks.append((place, place + 1, tag[2:]))
-    return set(chunks)
-
-
 def spanish() -> None:
     splits = nltk_corpora.conll2002("esp")
     tagger, (sentences, tags) = (
@@ -54,7 +44,7 @@ def spanish() -> None:
             tagger.guarantee(*given, max_error=promise[0], min_recall=promise[1])
             found, true = (
                 tagger.predict_chunks([sentences[n] for n in second]),
-                [_chunks(tags[n]) for n in second],
+                [entities_of(tags[n]) for n in second],
             )
             pairs = zip(found, true, strict=True)
             right = [

@@ -27,9 +27,9 @@ def edit_features(typo: str, word: str, move: str, i: int, j: int) -> list[objec
 def load(split: str, size: int = 3000) -> tuple[list[Input], list[str]]:
     """Give each misspelling the five nearest of all the corrections, nearest first."""
     splits = misspellings.splits()
-    words = list({word: None for pairs in splits.values() for _, word in pairs})
+    words = sorted({word for pairs in splits.values() for _, word in pairs})
     typos, truths = zip(*splits[split][:size], strict=True)
-    distances = process.cdist(typos, words := sorted(words), scorer=OSA.distance, dtype="uint8")
+    distances = process.cdist(typos, words, scorer=OSA.distance, dtype="uint8")
     nearest = [row.argsort(kind="stable")[:5] for row in distances]
     inputs = [(typo, [words[n] for n in row]) for typo, row in zip(typos, nearest, strict=True)]
     return inputs, list(truths)

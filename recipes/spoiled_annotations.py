@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from corpora import nltk_corpora, wikigold
+from recipes.iob import Entity, entities_of
 
 SHARE = 0.02
 KINDS = "wrong label", "wrong edges", "missed span", "spurious span"
@@ -26,8 +27,6 @@ CORPORA = {
     "treebank": lambda: nltk_corpora.treebank()["train"],  # parts of speech
 }
 
-Entity = tuple[int, int, str]  # its first token, the token after its last, and its type
-
 
 class Mistake(NamedTuple):
     kind: str
@@ -35,16 +34,6 @@ class Mistake(NamedTuple):
     start: int
     end: int
     truth: list[Entity]
-
-
-def entities_of(tags: list[str]) -> list[Entity]:
-    found: list[Entity] = []
-    for place, tag in enumerate(tags):
-        if tag[0] == "I" and found and found[-1][1:] == (place, tag[2:]):
-            found[-1] = found[-1][0], place + 1, tag[2:]
-        elif tag != "O":
-            found.append((place, place + 1, tag[2:]))
-    return found
 
 
 def spoiled_forms(

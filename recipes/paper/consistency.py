@@ -24,9 +24,8 @@ STARTS = [(6 * np.cos(angle), 6 * np.sin(angle)) for angle in 0.2 + np.arange(16
 
 
 class Source:
-    best_loss = (
-        FLIPPED  # no predictor does better than the flips allow, and w = (1, 0) does as well
-    )
+    # No predictor does better than the flips allow, and w = (1, 0) does as well.
+    best_loss = FLIPPED
 
     def __init__(self, latent: bool) -> None:
         self.latent = latent
