@@ -11,6 +11,7 @@ from structlat.errors import InputError, warn
 from structlat.guarantees.evidence import Evidence, Measure, Outputs
 from structlat.io.sound.audio import AUDIO_SUFFIXES
 from structlat.io.speech.alignments import Alignment
+from structlat.io.speech.kaldi import listed_audio
 from structlat.io.speech.recordings import Recording
 from structlat.metrics.edits import compare_each
 from structlat.ragged import Floats, Ints
@@ -23,8 +24,9 @@ _TOLERANCES = 0.05, 0.02  # seconds; a word is right if both its edges are withi
 def list_keys(recordings: RecordingsLike) -> Iterator[str]:
     """Yield a digest of the start of each recording's file or array."""
     if isinstance(recordings, str | os.PathLike):
-        files = Path(recordings).rglob("*")
-        recordings = [path for path in files if path.suffix.lower() in (*AUDIO_SUFFIXES, ".npy")]
+        root = Path(recordings)
+        inside = (p for p in root.rglob("*") if p.suffix.lower() in (*AUDIO_SUFFIXES, ".npy"))
+        recordings = [root, *inside, *listed_audio(root)]
     for item in recordings if isinstance(recordings, Sequence) else ():
         source = item.source if isinstance(item, Recording) else item
         if not isinstance(source, str | os.PathLike):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def gather_recordings(
         items = as_list(given, "recordings")
     recordings = [_as_recording(item, index) for index, item in enumerate(items)]
     if transcripts is not None:
-        texts = as_list(transcripts, "transcripts")
+        texts = list_transcripts(transcripts)
         if len(texts) != len(recordings):
             raise StructlatError(f"{len(recordings)} recordings but {len(texts)} transcripts")
         recordings = list(map(partial(_with_transcript, bool(words)), recordings, texts))
@@ -76,6 +76,12 @@ def gather_recordings(
     if words:
         return try_each(partial(check_room, front_end), recordings, 1, on_error)
     return recordings
+
+
+def list_transcripts(transcripts: TranscriptsLike) -> list[TranscriptLike]:
+    """Return transcripts that can be read more than once, even if they came as iterators."""
+    texts = as_list(transcripts, "transcripts")
+    return [t if isinstance(t, str) else cast(TranscriptLike, as_list(t, "tokens")) for t in texts]
 
 
 def _as_recording(item: Recording | PathLike | Array, index: int) -> Recording:
@@ -102,7 +108,7 @@ def _with_transcript(words: bool, recording: Recording, text: TranscriptLike) ->
         typed = read_plain(text)
         tokens, turns = typed.speech.split(), typed.turns()
         return replace(recording, tokens=tokens, times=None, turns=turns, typed=typed)
-    items: list[Any] = text.split() if isinstance(text, str) else as_list(text, "tokens")
+    items: list[Any] = text.split() if isinstance(text, str) else list(text)
     recording = replace(recording, turns=None, typed=None)
     if items and not isinstance(items[0], str):
         return replace(recording, tokens=[i[0] for i in items], times=[(i[1], i[2]) for i in items])

@@ -22,6 +22,7 @@ from structlat import (
 )
 from structlat.registry import SURROGATES
 from structlat.search import long_paths
+from structlat.speech.held_out import list_keys
 from structlat.values.trained import Trained
 from tests import samples
 from tests.conftest import FIXTURES, ROOT
@@ -309,3 +310,24 @@ def test_marked_times_may_be_an_array():
     model = structlat.load(FIXTURES / "format5-marked-aligner.model")
     as_array = replace(TEST[0], times=np.array(TEST[0].times))
     assert model.evaluate([as_array]) == model.evaluate(TEST[:1])
+
+
+def test_speakers_labels_in_a_text_are_not_trained_on_as_words():
+    recordings = as_words(TRAIN[:6], 0)
+    texts = [f"Ann: {r.tokens[0]}\n\nBob: {' '.join(r.tokens[1:])}" for r in recordings]
+    audio = (recording.source for recording in recordings)
+    model = Aligner(lexicon=samples.WORDS).fit(audio, iter(texts))  # a warning would fail this
+    [found] = model.align([recordings[0].source], texts[:1])
+    assert [word.label for word in found.words if word.label] == list(recordings[0].tokens)
+
+
+@pytest.mark.parametrize("given", ["data", "audio/0.wav"])
+def test_training_audio_is_known_again_wherever_a_path_leads(given, tmp_path):
+    for name in "audio", "data":
+        (tmp_path / name).mkdir()
+    paths = [tmp_path / "audio" / f"{number}.wav" for number in range(3)]
+    for path, recording in zip(paths, TRAIN, strict=False):
+        soundfile.write(path, recording.source, recording.rate)
+    (tmp_path / "data" / "wav.scp").write_text("".join(f"{p.stem} {p}\n" for p in paths))
+    expected = paths if given == "data" else paths[:1]
+    assert sorted(list_keys(tmp_path / given)) == sorted(list_keys(expected))

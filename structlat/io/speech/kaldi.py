@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,6 +45,11 @@ def _table(path: Path, encoding: str | None) -> Table:
     return {key: (line, rest.strip()) for line, key, rest in rows}
 
 
+def _bases_of(folder: Path) -> tuple[Path, ...]:
+    """Kaldi's paths start from the recipe's folder, which is usually two above the data folder."""
+    return Path(), folder, *folder.resolve().parents[:2]
+
+
 def _audio(listing: Path, bases: Sequence[Path], key: str, line: int, written: str) -> Path:
     """Find the file that a line of wav.scp names, from the first of `bases` that has it."""
     if written.endswith("|") or written == "-":
@@ -55,6 +61,15 @@ def _audio(listing: Path, bases: Sequence[Path], key: str, line: int, written: s
         if written and os.path.isfile(os.path.join(base, written)):
             return base / written
     raise InputError(listing, f"no such file: {written!r}", line)
+
+
+def listed_audio(folder: Path) -> Iterator[Path]:
+    """Yield the files that any wav.scp names. Its faults are left for `read_kaldi` to report."""
+    wav_scp, bases = folder / "wav.scp", _bases_of(folder)
+    with suppress(InputError):
+        for key, (line, written) in _table(wav_scp, None).items():
+            with suppress(InputError):
+                yield _audio(wav_scp, bases, key, line, written)
 
 
 def _segment(path: Path, line: int, rest: str) -> tuple[str, Seconds, Seconds, int | None]:
@@ -121,8 +136,7 @@ def read_kaldi(
             segments_of.setdefault(recording, []).append(segment)
         except InputError as error:
             report(error)
-    # Kaldi's paths start from the recipe's folder, which is usually two above this one.
-    wav_scp, bases = folder / "wav.scp", (Path(), folder, *folder.resolve().parents[:2])
+    wav_scp, bases = folder / "wav.scp", _bases_of(folder)
     for key, (line, written) in audio.items():
         try:
             path = _audio(wav_scp, bases, key, line, written)

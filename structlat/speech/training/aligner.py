@@ -12,7 +12,12 @@ from structlat.io.speech.words_and_phones import read_words_and_phones
 from structlat.io.transcription.transcripts import TranscriptOptions
 from structlat.speech import defaults
 from structlat.speech.acoustic.phone_sets import without_case_or_stress
-from structlat.speech.inputs import RecordingsLike, TranscriptsLike, gather_recordings
+from structlat.speech.inputs import (
+    RecordingsLike,
+    TranscriptsLike,
+    gather_recordings,
+    list_transcripts,
+)
 from structlat.speech.model import SpeechModel
 from structlat.speech.options import AlignerOptions, make_reader
 from structlat.speech.training.corpus import Setup, set_up
@@ -41,8 +46,9 @@ def train_aligner(
     if isinstance(recordings, str | os.PathLike) and transcripts is None:
         timed_labels = timed_phones(recordings, TranscriptOptions(words=False))
     else:
+        # A text is read again if it proves to be words, since it may then name its speakers.
+        transcripts = None if transcripts is None else list_transcripts(transcripts)
         recordings = gather_recordings(recordings, transcripts, setup.front_end, False, None, None)
-        transcripts = None
         timed_labels = [token for r in recordings if r.times for token in r.tokens or []]
     words = trains_on_words(reader, timed_labels)
     if start and words:
