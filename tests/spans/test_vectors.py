@@ -21,6 +21,7 @@ from structlat.tagging.inputs import LabelledSentences
 from structlat.tagging.training.table_making import table_for
 from tests.conftest import ROOT, cli_here
 from tests.spans.test_features import NAMES, TOWNS, f1, tagged, tiny_encoder
+from tests.spans.test_nesting import documents
 
 TEST = tagged(NAMES[200:])
 
@@ -186,3 +187,14 @@ def test_the_command(glove, folder):
         == 0
     )
     assert structlat.load("m").evaluate(*TEST)["f1"] > 0.95
+
+
+def test_nested_layers_pay_for_their_one_table_once(glove, folder):
+    rows = lines(200)
+    renamed = zip(["We", "saw", "Bank", "of", "Prize", "was", "won", "in"], rows, strict=False)
+    rows += [word + row[row.index(" ") :] for word, row in renamed]
+    (folder / glove).write_text("".join(rows))
+    tagger = Tagger(vectors=glove, max_size="80kB", epochs=2).fit(documents(["deep"], 40))
+    tagger.save("model")
+    assert structlat.load("model").vectors.width == 200
+    assert (folder / "model").stat().st_size <= 80_000

@@ -7,9 +7,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from structlat.errors import InputError, StructlatError, note, option, warn
-from structlat.io.formats import CODE_POINTS
 from structlat.io.spans import label_studio
-from structlat.io.spans.documents import Document, Span
+from structlat.io.spans.documents import Document
 from structlat.io.spans.span_keys import (
     USUAL_KEYS,
     Keys,
@@ -22,7 +21,6 @@ from structlat.io.spans.span_offsets import find_unit, place_spans, why_spans_cu
 from structlat.io.spans.token_rows import token_document
 
 _DOCCANO = "doccano's export"
-_GIVEN = "the documents"  # a caller's, in messages
 _REFUSALS = "reject", "ignore"  # Prodigy's, for a text or for one span
 
 
@@ -279,7 +277,7 @@ class Annotations:
     def check_as_reference(self) -> None:
         """Refuse documents that nothing can be learned from, or scored against."""
         documents = self.documents
-        _check_reference(self.name, documents, self.unread_keys)
+        check_reference(self.name, documents, self.unread_keys)
         if self.tool == _DOCCANO and (empty := sum(not document.spans for document in documents)):
             note(
                 f"{self.name}: took the texts with no span ({empty:,}) as having no entities. "
@@ -300,7 +298,7 @@ def why_no_spans(documents: Sequence[Document], unread_keys: Sequence[str]) -> s
     )
 
 
-def _check_reference(name: str, documents: Sequence[Document], unread_keys: Sequence[str]) -> None:
+def check_reference(name: str, documents: Sequence[Document], unread_keys: Sequence[str]) -> None:
     if cause := why_no_spans(documents, unread_keys) or why_spans_cut_words(documents):
         raise InputError(name, cause)
 
@@ -323,58 +321,3 @@ def _add_pass(earlier: AnnotatedText, later: AnnotatedText) -> None:
     if earlier.marks is not None or later.marks is not None:
         kept = [m for m in earlier.marks or () if m[:2] not in relabelled and m[:3] not in refused]
         earlier.marks = kept + (later.marks or [])
-
-
-def as_documents(inputs: object, spans: object = None) -> list[Document] | None:
-    """Check a caller's documents, records, pairs (text, spans), or texts with `spans`.
-
-    They are to be trained on or scored against. Return None if they are sentences of tokens.
-    """
-    if isinstance(inputs, str) or not isinstance(inputs, Sequence) or not len(inputs):
-        return None
-    if spans is not None:
-        if not isinstance(inputs[0], str) or not _hold_spans(spans):
-            return None
-        assert isinstance(spans, Sequence)
-        if len(spans) != len(inputs):
-            raise StructlatError(f"{len(inputs)} texts but {len(spans)} lists of spans")
-        inputs = list(zip(inputs, spans, strict=True))
-    match inputs[0]:
-        case Document() | Mapping() | (str(), Mapping()):
-            pass
-        case (str(), _) if _hold_spans([pair[-1] for pair in inputs if len(pair)]):
-            pass
-        case _:
-            return None
-    documents = {n: _checked(x, n) for n, x in enumerate(inputs) if isinstance(x, Document)}
-    numbers, unread_keys = [n for n in range(len(inputs)) if n not in documents], list[str]()
-    if rows := [FileRecord(f"document {n}", None, None, inputs[n]) for n in numbers]:
-        # A record may come straight from a tool, but a caller's own offsets count code points.
-        unit = None if isinstance(rows[0].value, Mapping) else CODE_POINTS
-        read = Annotations(_GIVEN, rows, usual_unit=unit)
-        documents |= {numbers[e.position]: e.document for e in read.entries if e.document}
-        unread_keys = read.unread_keys
-    in_order = [documents[number] for number in sorted(documents)]
-    _check_reference(_GIVEN, in_order, unread_keys)
-    return in_order
-
-
-def _hold_spans(rows: object) -> bool:
-    if not isinstance(rows, Sequence) or not all(isinstance(row, list | tuple) for row in rows):
-        return False
-    return all(isinstance(row[0], Span | Mapping | list | tuple) for row in rows if row)
-
-
-def _checked(document: Document, number: int) -> Document:
-    text, given, name = document.text, document.spans, document.name or f"document {number}"
-    if not isinstance(text, str):
-        raise InputError(name, f"expected a string as its text, not {text!r:.60}")
-    if document.tokens:
-        return Document(text, given, name, document.tokens)
-    if isinstance(given, (str, dict)) or not isinstance(given, Iterable):
-        raise InputError(name, f"expected a list of spans, not {given!r:.60}")
-    try:
-        marks = [mark for span in given for mark in marks_of(span)]
-        return Document(text, place_spans(text, marks, CODE_POINTS, unit_is_named=False), name)
-    except StructlatError as error:
-        raise InputError(name, str(error)) from None

@@ -1,16 +1,21 @@
 """Training a tagger, from the arguments of `Tagger.fit` or `certify` to a `TaggerModel`."""
 
 from dataclasses import replace
+from functools import cache
 
 from structlat import losses
 from structlat.chunk_tags import scheme_of, tag_counts
 from structlat.errors import StructlatError, note, option
-from structlat.io.spans.span_records import as_documents
+from structlat.io.models.packing import pack
+from structlat.io.spans.given_documents import as_documents
 from structlat.io.tags.sentences import Sentences, Token
 from structlat.learn.budget import Budget
 from structlat.learn.certifying import Problem, check_countable
 from structlat.tagging import defaults
 from structlat.tagging.chain_search import ChainLoss
+from structlat.tagging.features.combined_encoder import find_features
+from structlat.tagging.features.word_table import WordTable
+from structlat.tagging.features.word_vectors import WordVectorEncoder
 from structlat.tagging.inputs import CorpusLike, DevLike, LabelledSentences, TargetsLike
 from structlat.tagging.labelling import TaggerModel
 from structlat.tagging.model import ChainModel
@@ -70,7 +75,7 @@ def train_tagger(
     raw = None if unlabelled is None else read_unlabelled(unlabelled, corpora[0], tokenizer)
     loss = _choose_loss(options, corpora[0], starts[0])
     if budget:
-        options, budget = _share_budget(options, budget, count, tokenizer)
+        budget = _share_budget(budget, count, tokenizer)
 
     chains: list[TrainedChain] = []
     for number, (corpus, start, held_out) in enumerate(zip(corpora, starts, devs, strict=True)):
@@ -117,14 +122,21 @@ def _options_of_inner_layer(options: TaggerOptions, init: ChainModel | None) -> 
 
 
 def _share_budget(
-    options: TaggerOptions, budget: Budget[TaggerModel], layers: int, tokenizer: Tokenizer | None
-) -> tuple[TaggerOptions, Budget[TaggerModel]]:
-    """Give each layer an equal share, in which the tokeniser must fit too."""
+    budget: Budget[TaggerModel], layers: int, tokenizer: Tokenizer | None
+) -> Budget[TaggerModel]:
+    """Measure one layer as if all were its size. The file holds their table of vectors once."""
+
+    @cache
+    def least_size(table: WordTable) -> int:
+        return len(pack({}, table.to_contents().arrays))
 
     def measure(trained: Trained[TaggerModel]) -> int:
-        return budget.measure(replace(trained, model=replace(trained.model, tokenizer=tokenizer)))
+        size = budget.measure(replace(trained, model=replace(trained.model, tokenizer=tokenizer)))
+        vectors = find_features(trained.model.chain.encoder, WordVectorEncoder)
+        shared = least_size(vectors.table) if vectors and layers > 1 else 0
+        return shared + layers * (size - shared)
 
-    return replace(options, max_size=budget.size // layers), Budget(budget.size // layers, measure)
+    return replace(budget, measure=measure)
 
 
 def _train_layer(
