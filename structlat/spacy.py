@@ -76,16 +76,16 @@ class EntityRecognizer:
             for doc, spans in zip(batch, found, strict=True):
                 earlier, entities = [] if self._overwrite else list(doc.ents), []
                 taken = {token.i for entity in earlier for token in entity}
-                for span in spans:
-                    entity = doc.char_span(
-                        span.start, span.end, span.label, alignment_mode="expand"
-                    )
-                    if entity:
+                # spaCy keeps one confidence for each place, so the surest span's is written last.
+                for span in sorted(spans, key=lambda span: span.confidence or 0):
+                    place = span.start, span.end, span.label
+                    if entity := doc.char_span(*place, alignment_mode="expand"):
                         entity._.confidence = span.confidence
                         entities.append(entity)
-                free = [e for e in entities if taken.isdisjoint(range(e.start, e.end))]
+                free = [e for e in entities[::-1] if taken.isdisjoint(range(e.start, e.end))]
                 doc.ents = [*earlier, *filter_spans(free)]
-                doc.spans["structlat"] = entities  # which may overlap, as `ents` may not
+                # These may overlap, as `ents` may not.
+                doc.spans["structlat"] = sorted(entities, key=lambda e: (e.start, -e.end))
                 yield doc
 
     def score(self, examples: Iterable[Example], **settings: object) -> dict[str, object]:

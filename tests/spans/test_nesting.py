@@ -4,13 +4,14 @@ import json
 import pickle
 import random
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import spacy
 
 import structlat
-from structlat import Document, StructlatError, StructlatWarning, Tagger
+from structlat import Document, Span, StructlatError, StructlatWarning, Tagger
 from structlat.search.overlaps import best_compatible
 from structlat.tagging.features import network
 from tests.conftest import cli_here
@@ -114,6 +115,15 @@ def test_spacy_gets_the_outermost_as_entities_and_all_as_spans(nested):
     doc = nlp("We saw the Bank of Oslo today.")
     assert [entity.text for entity in doc.ents] == ["Bank of Oslo"]
     assert [span.text for span in doc.spans["structlat"]] == ["Bank of Oslo", "Oslo"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_spacy_takes_the_surer_of_two_spans_in_one_place(order):
+    spans = [Span(0, 4, "LOC", "Oslo", 0.6), Span(0, 4, "TEAM", "Oslo", 0.9)][::order]
+    nlp = spacy.blank("en")
+    nlp.add_pipe("structlat").tagger = SimpleNamespace(predict_spans=lambda texts: [spans])
+    [entity] = nlp("Oslo won.").ents
+    assert (entity.label_, entity._.confidence) == ("TEAM", 0.9)
 
 
 def test_spacy_lists_a_type_that_is_never_outermost():
