@@ -7,6 +7,8 @@ text so that each token's usual reading is the right one.
 import re
 from collections.abc import Callable
 
+from structlat.text.spelling_out import spell_out
+
 LETTER_MARK = "\ue000"  # follows letters that are to be said by their names
 
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
@@ -22,6 +24,12 @@ _TITLES = {"Dr": ("Doctor", "Drive"), "St": ("Saint", "Street")}
 def _read_roman(numeral: str) -> int:
     values = [_ROMAN[letter] for letter in numeral]
     return sum(-v if v < after else v for v, after in zip(values, [*values[1:], 0], strict=True))
+
+
+def _read_regnal_number(match: re.Match[str]) -> str:
+    """Write the ordinal in words, since digits could not take the ending of `Louis XIV's`."""
+    words = spell_out(f"{_read_roman(match[2])}th", "en")[0]
+    return " ".join([match[1], "the", *words])
 
 
 def _read_title(match: re.Match[str]) -> str:
@@ -68,7 +76,7 @@ _WORD_RULES: list[_Rule] = [
     (r"\b(Jr|Sr|Ave|Rd|etc|ft|lbs)\.(?=[,;:)]| [a-z\d])", r"\1"),
     (r"(?<![\w.])((?:[A-Za-z]\.)+[A-Za-z])\b(?!\.\w)(\.?)", _read_dotted_letters),
     (rf"\b({_COUNTED}) (I|V|X|{_NUMERAL})\b(?!['’])", lambda m: f"{m[1]} {_read_roman(m[2])}"),
-    (rf"\b([A-Z][a-z]+) ({_NUMERAL})\b", lambda m: f"{m[1]} the {_read_roman(m[2])}th"),
+    (rf"\b([A-Z][a-z]+) ({_NUMERAL})\b", _read_regnal_number),
     (r"(?<![\w.])([A-HJ-Z])\.(?= [A-Z])", rf"\1{LETTER_MARK}"),  # an initial
     (r"(?<=[a-z] )A\b(?![.'’]\w)", f"A{LETTER_MARK}"),
 ]

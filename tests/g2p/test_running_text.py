@@ -50,6 +50,7 @@ def test_it_needs_nothing_beyond_the_core_install():
         ("on Elm St. at Oak Dr.", "on Elm Street at Oak Drive."),
         ("Mr. & Mrs. Li", "Mister and missus Li"),
         ("Henry VIII in Act II", "Henry the eighth in Act two"),
+        ("Louis XIV's court", "Louis the fourteenth's court"),
         ("The VIP in Size XXL", "the VIP in size XXL"),
         ("No. 5 was -3 °C", "number five was minus three degrees Celsius"),
         ("1914–1918", "nineteen fourteen to nineteen eighteen"),
