@@ -98,3 +98,9 @@ def test_predictions_are_lists_to_numpy():
     assert np.concatenate([even, ragged]).tolist() == [["a"], ["b"], ["a"], ["b", "c"]]
     assert np.stack([even, even]).shape == (2, 2, 1)
     assert np.unique(ar=even).tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["epochs", "samples", "patience", "cccp"])
+def test_a_stage_takes_only_whole_counts(name):
+    with pytest.raises(StructlatError, match=f"{name} must be a whole number"):
+        structlat.Stage("hinge", **{name: 2.5})

@@ -60,6 +60,9 @@ class Stage:
             value = getattr(self, name)
             if isinstance(value, str) or not 0 <= value < math.inf:
                 raise StructlatError(f"{name} must be zero or more, not {value}")
+        for name in ("epochs", "samples", "patience", "cccp"):
+            if (value := getattr(self, name)) and value % 1:
+                raise StructlatError(f"{name} must be a whole number, not {value}")
 
 
 class TunedStages(NamedTuple):
