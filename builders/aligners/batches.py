@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from builders.aligners.speech import SILENCE, Source, Timed
-from structlat.io.sound.audio import RATE, load_audio
+from structlat.io.sound.audio import load_audio
+from structlat.io.sound.sounds import RATE
 from structlat.ragged import Floats, Ints
 from structlat.speech.audio import front_ends
 from structlat.speech.audio.front_ends import FRAME_SHIFT, NETWORK_BANDS, NETWORK_FLOOR

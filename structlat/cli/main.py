@@ -43,9 +43,8 @@ _noisy = click.option(
     metavar="SEED",
     help="Use the draw of the certified predictor that has this seed.",
 )
-_encoder = options.combined(
-    click.option("--encoder", metavar="NAME|DIR", help="The model's encoder, if it has moved."),
-    options.device,
+_encoder = click.option(
+    "--encoder", metavar="NAME|DIR", help="The model's encoder, if it has moved."
 )
 _threshold = click.option(
     "--threshold", type=float, metavar="P", help="Give every span with at least this confidence."
@@ -133,7 +132,7 @@ def _run(name: str, model_path: str, path: str, flags: dict[str, Any]) -> Any:
 
 
 _held_out_reading = options.combined(
-    *(options.transcripts, options.span_reading, _encoder),
+    *(options.transcripts, options.span_reading, _encoder, options.device),
     *(options.file_format, options.probabilities, _running),
 )
 _certify.add_command(certify_model_command(partial(_run, "read_held_out"), _held_out_reading))
@@ -169,7 +168,8 @@ _certify.add_command(certify_model_command(partial(_run, "read_held_out"), _held
     help="Print only the N texts that are most worth annotating.",
 )
 @options.combined(
-    _threshold, _encoder, _search, _noisy, options.file_format, options.text_key, _running
+    *(_threshold, _encoder, options.device, _search, _noisy),
+    *(options.file_format, options.text_key, _running),
 )
 def predict(model: str, source: str, **flags: Any) -> None:
     """Print a model's output for INPUT, which may be - for standard input.

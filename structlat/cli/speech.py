@@ -27,7 +27,8 @@ from structlat.cli.training import Job, certify_command, train_command
 from structlat.executor import Executor
 from structlat.io.folders import Folder
 from structlat.io.lexicons.lexicon import LexiconOptions
-from structlat.io.sound.audio import RATE, load_audio
+from structlat.io.sound.audio import load_audio
+from structlat.io.sound.sounds import RATE
 from structlat.io.speech.recordings import (
     OnError,
     Recording,

@@ -15,7 +15,7 @@ from structlat.estimator import Estimator
 from structlat.guarantees.evidence import Evidence
 from structlat.io.models.model_file import Contents
 from structlat.io.spans.documents import Span
-from structlat.io.spans.span_records import as_documents
+from structlat.io.spans.given_documents import as_documents
 from structlat.io.tags.sentences import Sentences, Token
 from structlat.io.text import PathLike
 from structlat.limits import MAX_K_BEST

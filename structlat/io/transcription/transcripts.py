@@ -234,13 +234,13 @@ def _textgrid(path: Path, options: TranscriptOptions) -> TranscriptFile | None:
     all_tiers = read_tiers(path, options.encoding)
     tiers = {tier.name.strip(): tier for tier in reversed(all_tiers) if not tier.has_points}
     kind, names = "word" if options.words else "phone", list(reversed(tiers))
-    chosen = usual = tiers_of(kind, names)
+    chosen = usual = tiers_named(kind, names)
     if options.tier is not None:
         asked = [options.tier] if options.tier in names else options.tier.split(",")
         chosen = [name.strip() for name in asked]
     elif not usual:
         spoken = [name for name in names if options.words and not _OTHER_TIER.fullmatch(name)]
-        if not spoken and (tiers_of("phone", names) or tiers_of("word", names)):
+        if not spoken and (tiers_named("phone", names) or tiers_named("word", names)):
             return None
         chosen = [name for name in spoken if _SPEECH_TIER.fullmatch(name)][:1] or spoken
         chosen = names if len(names) == 1 else chosen
@@ -280,13 +280,13 @@ def _unused_tiers(tiers: Sequence[Tier], used: set[int]) -> list[str]:
         for tier in tiers
         if id(tier) not in used
         and not _OTHER_TIER.fullmatch(tier.name.strip())
-        and not tiers_of("word", [tier.name.strip()])
+        and not tiers_named("word", [tier.name.strip()])
         and not any(other.name == f"{tier.name} confidence" for other in tiers)  # `align` wrote it
         and any(interval.label.strip() for interval in tier.intervals)
     ]
 
 
-def tiers_of(kind: str, names: list[str]) -> list[str]:
+def tiers_named(kind: str, names: list[str]) -> list[str]:
     """Return the tier `phones` or `words`, or else each speaker's, such as `Ann - phones`."""
     plain = [name for name in names if re.fullmatch(rf"{kind}s?", name, re.I)]
     return plain[:1] or [name for name in names if re.search(rf"[\W_]{kind}s?$", name, re.I)]

@@ -14,7 +14,7 @@ import numpy as np
 from structlat.errors import InputError, StructlatError
 from structlat.extras import optional
 from structlat.io.models.model_file import Contents, all_of, require
-from structlat.io.sound.audio import RATE
+from structlat.io.sound.sounds import RATE
 from structlat.pretrained.cache import cache_at
 from structlat.pretrained.hub import (
     NetworkSource,

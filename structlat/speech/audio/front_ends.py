@@ -14,7 +14,8 @@ from structlat.arguments import check_choice
 from structlat.errors import InputError, StructlatError
 from structlat.extras import optional
 from structlat.io.models.model_file import Contents
-from structlat.io.sound.audio import RATE, load_audio, load_frames, resample, rows_within
+from structlat.io.sound.audio import load_audio, load_frames, resample, rows_within
+from structlat.io.sound.sounds import RATE
 from structlat.io.speech.recordings import Recording, channel_of, span_of
 from structlat.parallel import slices
 from structlat.ragged import Bools, Floats, Seconds

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from structlat.io.lexicons.lexicon import Lexicon
 from structlat.io.speech.recordings import Recording
 from structlat.io.transcription.textgrid import Interval, Tier
-from structlat.io.transcription.transcripts import tiers_of
+from structlat.io.transcription.transcripts import tiers_named
 from structlat.speech.acoustic.phone_sets import as_ipa, is_pause_or_noise
 from structlat.speech.inputs import without_times
 from structlat.speech.training.corrections import (
@@ -68,7 +68,7 @@ def _as_words(recording: Recording, runs: dict[str, list[list[str]]]) -> Recordi
 
 
 def _has_tier(recording: Recording, kind: str) -> bool:
-    return bool(tiers_of(kind, [tier.name.strip() for tier in recording.tiers]))
+    return bool(tiers_named(kind, [tier.name.strip() for tier in recording.tiers]))
 
 
 def _find_new_words(found: Corrections, reader: Reader) -> Iterator[tuple[str, list[str]]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from structlat.io.speech.recordings import Recording
 from structlat.io.transcription.textgrid import Interval, Tier
-from structlat.io.transcription.transcripts import tiers_of
+from structlat.io.transcription.transcripts import tiers_named
 from structlat.ragged import Floats, Seconds
 
 TOLERANCE = 1e-4  # seconds, within which two times are the same
@@ -81,10 +81,10 @@ def find_corrections(recording: Recording) -> Iterator[Corrections]:
     tiers = {tier.name.strip(): tier for tier in reversed(recording.tiers) if not tier.has_points}
     names: dict[str, list[str]] = {}  # of the tiers of words and of phones, by their speaker
     for place, kind in enumerate(("word", "phone")):
-        for name in tiers_of(kind, list(reversed(tiers))):
+        for name in tiers_named(kind, list(reversed(tiers))):
             names.setdefault(re.sub(f"(?i){kind}s?$", "", name), ["", ""])[place] = name
     # The times of another tier are those of utterances, even where each is one word.
-    has_other_text = any(not tiers_of("phone", [name]) for name in tiers)
+    has_other_text = any(not tiers_named("phone", [name]) for name in tiers)
     timed = zip(recording.times or (), recording.tokens or (), strict=False)
     if loose := [] if has_other_text else [Mark(Interval(*time, token)) for time, token in timed]:
         yield Corrections(loose, [])

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from structlat.errors import StructlatWarning, note
-from structlat.io.sound.audio import RATE
+from structlat.io.sound.sounds import RATE
 from structlat.io.speech.recordings import Recording, span_of
 from structlat.pretrained.hub import NetworkSource, latest_revision
 from structlat.ragged import Floats, Ints

@@ -124,7 +124,8 @@ def _check_encoder_options(options: RecognizerOptions, start: SpeechModel | None
 def _add_encoder(
     setup: Setup, source: NetworkSource, train: list[Recording], dev: list[Recording]
 ) -> Setup:
-    assert isinstance(options := setup.options, RecognizerOptions)
+    options = setup.options
+    assert isinstance(options, RecognizerOptions)
     if (layer := options.encoder_layer) is None:
         layer = choose_layer(setup, source, train, cut_keeping_times(dev, setup.reader.takes_words))
     check_count("encoder_layer", layer)

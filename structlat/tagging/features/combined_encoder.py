@@ -89,7 +89,8 @@ class CombinedEncoder:
             )
 
         words = next(n for n, part in enumerate(self.parts) if part.item == STRINGS)
-        assert isinstance(templates := self.parts[words].features, TemplateEncoder)
+        templates = self.parts[words].features
+        assert isinstance(templates, TemplateEncoder)
         emission = templates.emissions(inputs[words], scorer(words))
         for index, (features, _, numbers) in enumerate(self.parts):
             if features.dense_size:

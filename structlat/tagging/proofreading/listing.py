@@ -11,7 +11,7 @@ import numpy as np
 from structlat.arguments import check_count
 from structlat.chunk_tags import Chunk
 from structlat.io.spans.documents import Document, Span, spans_in
-from structlat.io.spans.span_records import as_documents
+from structlat.io.spans.given_documents import as_documents
 from structlat.io.tags.sentences import Token
 from structlat.ragged import Ints
 from structlat.tagging.inputs import CorpusLike, TargetsLike

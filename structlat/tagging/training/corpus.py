@@ -7,7 +7,7 @@ from typing import NamedTuple, Self, cast
 from structlat.arguments import as_list
 from structlat.chunk_tags import Bigrams, tag_bigrams
 from structlat.errors import StructlatError, note
-from structlat.io.spans.span_records import as_documents
+from structlat.io.spans.given_documents import as_documents
 from structlat.io.spool import Spool
 from structlat.io.tags.column_checks import (
     are_typed_chunk_tags,

@@ -30,6 +30,7 @@ def read_unlabelled(
     width = token_width(tokens[0]) if len(tokens) else 1
     in_tuples = len(tokens) > 0 and isinstance(tokens[0], tuple)
     sentences, texts = list[list[Token]](), list[int]()
+    rows: list[list[Token]]
     for item in as_list(given, "unlabelled texts"):
         if not isinstance(item, str):
             rows = [as_list(item, "tokens for each unlabelled sentence")]
@@ -42,9 +43,7 @@ def read_unlabelled(
             if tokenizer is None:
                 words = set(TokenColumns.of(tokens, 1).column(0))
                 tokenizer = Tokenizer.like(words, words)
-            rows = list(tokenizer(item).sentences)
-            if in_tuples:
-                rows = [[(word,) for word in row] for row in rows]
+            rows = [[(w,) if in_tuples else w for w in row] for row in tokenizer(item).sentences]
         sentences += filter(None, rows)
         texts += [number_text(map(str, chain(*rows)))] * (len(sentences) - len(texts))
     if not sentences:
