@@ -43,7 +43,8 @@ def read_unlabelled(
             if tokenizer is None:
                 words = set(TokenColumns.of(tokens, 1).column(0))
                 tokenizer = Tokenizer.like(words, words)
-            rows = [[(w,) if in_tuples else w for w in row] for row in tokenizer(item).sentences]
+            cut = tokenizer(item).sentences
+            rows = [[(str(word),) if in_tuples else word for word in row] for row in cut]
         sentences += filter(None, rows)
         texts += [number_text(map(str, chain(*rows)))] * (len(sentences) - len(texts))
     if not sentences:
