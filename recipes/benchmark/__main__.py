@@ -30,6 +30,7 @@ JOBS = (
     "growth",
     "cluster",
     "startup",
+    "limits",
 )
 ON_REQUEST = ("mfa",)  # its peer is installed by conda
 
