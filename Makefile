@@ -10,7 +10,9 @@ demo: .venv/recipes.done
 docs: .venv/docs.done
 	$(BIN)/mkdocs build --strict
 
+# Python may be set to write no bytecode, and each command that a test runs would then compile it.
 test: .venv/dev.done
+	$(BIN)/python -m compileall -q structlat
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile -rs
 
 lint: .venv/dev.done
