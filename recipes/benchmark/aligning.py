@@ -44,7 +44,8 @@ def time_corrections(folder: Path) -> None:
             shutil.copy(audio.with_suffix(".TextGrid"), data)
         else:
             (data / f"{audio.stem}.txt").write_text("".join(recording.tokens or []), "utf-8")
-    done = run([*STRUCTLAT, "train", "aligner", data, "--init", "universal", "-o", folder / "eus"])
+    command = [*STRUCTLAT, "train", "aligner", data, "--init", "universal", "-o", folder / "eus"]
+    [done] = quickest(command, rounds=2)  # the first may compile
     print(f"\nlearning from 25 corrected words: {done.seconds:.1f} s")
 
 

@@ -50,6 +50,8 @@ def main(folder: Path) -> None:
     train = [*STRUCTLAT, "train", "tag", data, "-o", ours]
     run([*train, "--template", template, "--epochs", "1"])  # fills the cache
     quick = run([*train, "--template", template, "--epochs", "2"])
+    quick_f1 = 100 * structlat.load(ours).evaluate(*splits["test"])["f1"]
+    whole = run([*train, "--template", template])
     peer = run([sys.executable, "-m", __name__, "train", data, theirs])
 
     sentences, labels = splits["test"]
@@ -65,8 +67,10 @@ def main(folder: Path) -> None:
 
     tokens = sum(map(len, sentences))
     heading("Tagging, CoNLL-2000", "CRFsuite")
-    row("file to model (`--epochs 2`; L-BFGS), seconds", quick.seconds, peer.seconds)
+    row("file to model, with each one's default training, seconds", whole.seconds, peer.seconds)
     row("test F1 of those models", f1, peer_f1, None)
+    row("file to model, with our `--epochs 2`, seconds", quick.seconds, peer.seconds)
+    row("test F1 of those models", quick_f1, peer_f1, None)
     row("tokens a second, from tokens", tokens / tagging[0], tokens / tagging[1], "higher")
 
     many = folder / "many.txt"
