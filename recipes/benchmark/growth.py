@@ -27,6 +27,8 @@ def epoch_seconds(work: workloads.Workload, data: Path, dev: Path, model: Path) 
     """The quickest of three."""
     curve = model.with_suffix(".jsonl")
     options = ["--surrogate", "hinge", "--epochs", 1, "--dev", dev, "--curve", curve]
+    if work.task == "tag":  # by default, the smaller corpus would be trained on another loss
+        options += ["--loss", "hamming"]
     seconds = []
     for _ in range(3):
         run([*STRUCTLAT, "train", work.task, data, "-o", model, *options])

@@ -50,7 +50,7 @@ def main(folder: Path) -> None:
     train = [*STRUCTLAT, "train", "tag", data, "-o", ours]
     run([*train, "--template", template, "--epochs", "1"])  # fills the cache
     quick = run([*train, "--template", template, "--epochs", "2"])
-    quick_f1 = 100 * structlat.load(ours).evaluate(*splits["test"])["f1"]
+    quick_tags = structlat.load(ours).predict(splits["test"][0])
     whole = run([*train, "--template", template])
     peer = run([sys.executable, "-m", __name__, "train", data, theirs])
 
@@ -62,8 +62,9 @@ def main(folder: Path) -> None:
         return [peer_tagger.tag(attributes(sentence)) for sentence in sentences]
 
     tagging = interleaved(lambda: tagger.predict(sentences), peer_tags, rounds=5)
-    found = tagger.predict(sentences), peer_tags()
-    f1, peer_f1 = (100 * structlat.metrics.tagging_scores(labels, tags)["f1"] for tags in found)
+    found = tagger.predict(sentences), quick_tags, peer_tags()
+    scores = (structlat.metrics.tagging_scores(labels, tags) for tags in found)
+    f1, quick_f1, peer_f1 = (100 * score["f1"] for score in scores)
 
     tokens = sum(map(len, sentences))
     heading("Tagging, CoNLL-2000", "CRFsuite")
