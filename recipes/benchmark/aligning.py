@@ -81,5 +81,7 @@ def main(folder: Path) -> None:
             f"\n{edges.max() / 60:.0f} minutes with a .{kind} {' '.join(exports)}: "
             f"{done.seconds:.0f} s, {done.mebibytes:,.0f} MiB; {len(rows)} of {len(marked)} words"
         )
+        for page in output.glob("*.html"):
+            print(f"its page to listen to: {page.stat().st_size / 1e6:.0f} MB")
         if len(rows) == len(marked):
             print(summary([1000 * np.abs(edges - marked).ravel()]))
