@@ -34,7 +34,8 @@ def main(folder: Path) -> None:
     print("\n| a first run | seconds of compiling |\n| --- | --- |")
     for task, data in small.items():
         compiling(f"train {task}", ["train", task, *data, "-o", model], folder / "cache")
-        compiling(f"predict, {task}", ["predict", model, data[0]], folder / "cache")
+        guessing = ["--no-known-words"] if task == "g2p" else []
+        compiling(f"predict, {task}", ["predict", model, data[0], *guessing], folder / "cache")
     certify = ["certify", "g2p", *small["g2p"], "-o", model, "--draws", 100]
     compiling("certify g2p", certify, folder / "cache")
 
