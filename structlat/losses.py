@@ -15,7 +15,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -139,7 +139,8 @@ class Costs(LabelLoss):
 
     Args:
         table: `{reference: {predicted: cost}}`, where any error not listed costs 1. Or a square
-            matrix [reference, predicted], in the order of the model's sorted labels.
+            matrix [reference, predicted], in the order of the model's sorted labels, or of a
+            ready structure's `labels`.
 
     Example:
         >>> Costs({"B-PER": {"O": 5}})(["B-PER", "O"], ["O", "B-PER"])
@@ -191,6 +192,13 @@ class Costs(LabelLoss):
     def _row(self, reference: Hashable, labels: Sequence[Hashable]) -> list[float]:
         is_named = isinstance(self.table, Mapping)
         return super()._row(reference, labels) if is_named else [1.0] * len(labels)
+
+    def _by_name(self, labels: Sequence[Hashable]) -> "Costs":
+        """Return the same costs in the form that can be called on a model's labels."""
+        if isinstance(self.table, Mapping):
+            return self
+        rows = (dict(zip(labels, row, strict=True)) for row in self.matrix(labels))
+        return Costs(dict(zip(labels, rows, strict=True)))
 
     def _named_among(self, labels: set[Item]) -> set[Item]:
         """Return the corpus's labels that a model must have, for this table to apply to it."""
@@ -402,14 +410,26 @@ class AcceptedLosses(NamedTuple):
                 names.append(name)
         return names
 
+    def has_name(self, name: str) -> bool:
+        return name in self.names or self._is_f_beta(name)
+
+    def _is_f_beta(self, name: str) -> bool:
+        return ChunkF in self.kinds and bool(re.fullmatch(r"f\d*\.?\d+", name))
+
     def resolve(self, given: object) -> Any:
-        """Return the loss that an estimator's `loss` parameter is or names; one of `kinds`."""
+        """Return the loss, of one of `kinds`, that a `loss` parameter is, names or tabulates."""
         if isinstance(given, self.kinds):
             return given
         has_own_search = isinstance(given, LabelLoss | SequenceLoss | ChunkF | BoundaryLoss | type)
         if Function in self.kinds and callable(given) and not has_own_search:
             return Function(given)
-        if ChunkF in self.kinds and re.fullmatch(r"f\d*\.?\d+", str(given)):
+        if not (given is None or isinstance(given, str) or callable(given)):
+            if issubclass(Costs, self.kinds):
+                return Costs(cast(CostTable, given))
+            raise StructlatError(
+                f"this task takes no table of costs: choose a loss from {', '.join(self.names)}"
+            )
+        if self._is_f_beta(str(given)):
             return ChunkF(float(str(given)[1:]))
         if given and given != self.default:
             check_choice("loss", given, self.names)

@@ -53,6 +53,7 @@ def test_values():
         (G2P, {"loss": "hamming"}, losses.Hamming(), [noisy_lexicon(30, 0)]),
         (G2P, {}, losses.Edit(), [noisy_lexicon(30, 0)]),
         (Recognizer, {"loss": "hamming"}, losses.Hamming(), [RECORDINGS]),
+        (Recognizer, {"loss": {"a": {"i": 3}}}, losses.Costs({"a": {"i": 3}}), [RECORDINGS]),
         (Aligner, {"loss": "tau-alignment", "tau": 0.02}, losses.TauAlignment(0.02), [RECORDINGS]),
         (Aligner, {}, losses.TauInsensitive(), [RECORDINGS]),
     ],
@@ -106,6 +107,22 @@ def test_the_decoder_maximises_score_plus_the_objects_value(loss, scale):
     assert found.score == approx(best) and found.loss == loss(reference, found.path.tolist())
 
 
+def test_a_guarantee_bounds_the_f_beta_that_was_named():
+    tagger = Tagger(loss="f3", epochs=1).fit(*TAGS)
+    assert "F3 is at least" in str(tagger.guarantee(*noisy_tags(60, 5), assume_unseen=True))
+
+
+def test_a_guarantee_is_the_same_under_a_matrix_and_a_dict_of_costs():
+    labels = sorted({label for row in TAGS[1] for label in row})
+    table = {a: {b: (a != b) * (0.5 if a < b else 0.25) for b in labels} for a in labels}
+    matrix = np.array([list(row.values()) for row in table.values()])
+    by_dict, by_matrix = (
+        Tagger(loss=costs, epochs=1).fit(*TAGS).guarantee(*noisy_tags(60, 5), assume_unseen=True)
+        for costs in (table, matrix)
+    )
+    assert str(by_matrix) == str(by_dict) and "costs loss" in str(by_dict)
+
+
 def test_misuse_is_explained():
     for call, message in [
         (lambda: losses.Hamming()("ab", "a"), "reference has 2 and the prediction has 1"),
@@ -119,6 +136,7 @@ def test_misuse_is_explained():
             "choose from hamming, edit, f1, f2, f0.5$",
         ),
         (lambda: Tagger(loss="costs").fit(*TAGS), "unknown loss"),
+        (lambda: G2P(loss=np.eye(2)).fit({"a": "A"}), "takes no table of costs"),
         (lambda: G2P(loss=Distance()).fit({"a": "A"}), "choose from edit, hamming$"),
         (lambda: Aligner(loss=losses.TauAlignment(), tau=0.01).fit(RECORDINGS), "by its name"),
     ]:

@@ -20,7 +20,6 @@ from structlat.io.tags.sentences import Sentences, Token
 from structlat.io.text import PathLike
 from structlat.limits import MAX_K_BEST
 from structlat.loading import initial_model, open_initial
-from structlat.losses import Costs
 from structlat.metrics.chunks import TaggingScores, tagging_scores
 from structlat.metrics.spans import span_scores
 from structlat.ragged import Ints
@@ -401,11 +400,9 @@ class Tagger(TaggerOptions, Estimator[TaggerModel]):
         check_choice("accept", accept or "spans", ("spans", "texts"))
         if accept == "spans" and not self._model.finds_spans:
             raise StructlatError("this model finds no spans, so it can accept only whole sentences")
-        loss = self.loss
-        if isinstance(loss, str):  # a model file names a function, but does not hold it
-            loss = LOSSES.resolve(loss) if loss in LOSSES.names else None
-        elif not (loss is None or callable(loss)):
-            loss = Costs(loss)
+        # A model file names a function, but does not hold it.
+        is_lost = isinstance(self.loss, str) and not LOSSES.has_name(self.loss)
+        loss = None if self.loss is None or is_lost else LOSSES.resolve(self.loss)
         model, asked = self._located_model, Asked(loss, accept == "texts", spans, self._executor)
         if (documents := as_documents(inputs, outputs)) is not None:
             return judge_documents(model, documents, asked)

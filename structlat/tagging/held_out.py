@@ -124,7 +124,10 @@ def judge_sentences(
     decoded = model.decode_batches(ScoredSentences.best_labellings, sentences, None, asked.executor)
     predicted = list(chain(*decoded))
     find_lowest = partial(model.list_lowest, sentences, asked.executor)
-    by_token = _measure_labels(asked.loss, gold, predicted)
+    loss = asked.loss
+    if isinstance(loss, losses.Costs):
+        loss = loss._by_name(model.chain.label_states.labels)
+    by_token = _measure_labels(loss, gold, predicted)
     if not model.finds_spans:
         is_right = [ours == theirs for ours, theirs in zip(predicted, gold, strict=True)]
         return Evidence("sentence", by_token, Outputs.one_each("sentence", find_lowest(), is_right))

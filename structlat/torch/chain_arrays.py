@@ -90,9 +90,7 @@ def evaluate_chain(
 
 
 def _resolve_loss(loss: LossLike, names: Sequence[Hashable]) -> ChainLoss:
-    if not isinstance(loss, str) and not callable(loss):
-        loss = losses.Costs(from_tensor(loss))
-    resolved = LOSSES.resolve(loss)
+    resolved = LOSSES.resolve(from_tensor(loss))
     if isinstance(resolved, losses.ChunkF) and not are_chunk_tags(names):
         raise StructlatError(f"{resolved.name} needs `labels`, and they must be tags such as B-PER")
     return resolved

@@ -166,9 +166,7 @@ def given_loss(options: TaggerOptions) -> ChainLoss:
     """Return the loss that the options ask for, whatever the corpus is."""
     if options.loss is None and options.incomplete:
         return losses.ChunkF()
-    if options.loss is None or isinstance(options.loss, str) or callable(options.loss):
-        return defaults.LOSSES.resolve(options.loss)
-    return losses.Costs(options.loss)
+    return defaults.LOSSES.resolve(options.loss)
 
 
 def _choose_loss(
