@@ -11,7 +11,7 @@ from structlat.io.models import model_file
 from structlat.io.models.model_file import Contents
 
 
-def test_packing_loses_nothing():
+def test_packing_loses_nothing(tmp_path):
     rng = np.random.default_rng(0)
     arrays = {
         "sorted": np.sort(rng.integers(-(2**63), 2**63 - 1, 500)),
@@ -24,8 +24,8 @@ def test_packing_loses_nothing():
         "flags": np.array([True, False]),
     }
     packed = model_file.packed(Contents({"text": "é\n"}, arrays))
-    model_file.write_model("model", packed)
-    header, found = model_file.read_model("model")
+    model_file.write_model(tmp_path / "model", packed)
+    header, found = model_file.read_model(tmp_path / "model")
     assert header == {"text": "é\n", "format": 7} and found.keys() == arrays.keys()
     for name, array in arrays.items():
         assert (found[name].dtype, found[name].shape) == (array.dtype, array.shape)
@@ -42,9 +42,9 @@ def test_packing_loses_nothing():
         lambda: lzma.compress(b'[{}, {"a": ["palette", [1], [["<f4", 0], ["|u1", 1]]]}]\nx'),
     ],
 )
-def test_an_unsound_stream_is_a_damaged_model(stream):
+def test_an_unsound_stream_is_a_damaged_model(stream, tmp_path):
     model_file.write_model(
-        "model", Contents({}, {"structlat.packed": np.frombuffer(stream(), np.uint8)})
+        tmp_path / "model", Contents({}, {"structlat.packed": np.frombuffer(stream(), np.uint8)})
     )
     with pytest.raises(InputError, match="damaged"):
-        structlat.load("model")
+        structlat.load(tmp_path / "model")
