@@ -63,7 +63,7 @@ def chain_loss(
         and isinstance(tags, torch.Tensor)
         and all(x is None or isinstance(x, torch.Tensor) for x in given)
         and isinstance(loss, str)
-        and isinstance(labels, list | tuple | None)
+        and (labels is None or isinstance(labels, (list, tuple)))  # torch 2.7 traces no `|`
     ):
         return _record_operator(emissions, transitions, start, end, tags, mask, settings)
     return _run_directly(emissions, transitions, start, end, tags, mask, settings)

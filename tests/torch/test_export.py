@@ -57,7 +57,7 @@ def test_a_loss_function_breaks_the_graph_and_cannot_be_exported():
     crf, given = layer(surrogate="hinge", loss=lambda a, b: a != b), batch(4, 6)
     assert_close(torch.compile(crf, backend="eager")(*given), crf(*given))
     with pytest.raises(StructlatError, match="the loss by its name"):
-        torch.export.export(crf, given)
+        torch.export.export(crf, given, strict=False)
 
 
 def test_the_operators_describe_themselves_truly():
@@ -77,8 +77,10 @@ def test_the_operators_describe_themselves_truly():
 def test_an_exported_program_takes_other_sizes(tmp_path):
     crf, sizes = layer(), {0: torch.export.Dim("batch"), 1: torch.export.Dim("steps")}
     emissions, tags, mask = batch(4, 6)
-    program = torch.export.export(crf, (emissions, tags, mask), dynamic_shapes=[sizes] * 3)
-    decoder = torch.export.export(Decoder(crf), (emissions, mask), dynamic_shapes=[sizes] * 2)
+    program, decoder = (
+        torch.export.export(module, given, dynamic_shapes=[sizes] * len(given), strict=False)
+        for module, given in [(crf, (emissions, tags, mask)), (Decoder(crf), (emissions, mask))]
+    )
     torch.export.save(decoder, tmp_path / "decoder.pt2")
     emissions, tags, mask = batch(7, 11, seed=1)
     assert_close(program.module()(emissions, tags, mask), crf(emissions, tags, mask))
@@ -95,7 +97,8 @@ def test_the_decoder_gives_the_same_tags_in_onnxruntime(is_masked, tmp_path):
     crf.batch_first = is_masked
     decoder, path = Decoder(crf).eval(), tmp_path / "decoder.onnx"
     example = batch(4, 6)[::2][: 1 + is_masked]
-    torch.onnx.export(decoder, example, path, dynamic_shapes=[{0: "a", 1: "b"}] * len(example))
+    sizes = [{0: "a", 1: "b"}] * len(example)
+    torch.onnx.export(decoder, example, path, dynamo=True, dynamic_shapes=sizes)
     session = onnxruntime.InferenceSession(path)
     for seed, shape in enumerate([(1, 1), (2, 1), (3, 2), (7, 40), (2, 300)]):
         given = batch(*shape, seed)[::2][: 1 + is_masked]
