@@ -5,7 +5,7 @@ import os
 import unicodedata
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import safetensors
@@ -15,6 +15,9 @@ from structlat.extras import optional
 from structlat.io.text import BinaryFileError, read_lines
 from structlat.pretrained.hub import summarise_error
 from structlat.ragged import Floats
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
 
 # What the table is called in BERT, ModernBERT, Llama, GPT-2, T5, XLNet and model2vec.
 _TABLE_NAMES = (
@@ -87,13 +90,28 @@ def _read_row(path: str, number: int, fields: list[str], width: int) -> tuple[st
     return " ".join(words), vector.astype(np.float32)
 
 
+def read_tokenizer(text: str) -> "Tokenizer":
+    """Return the tokenizer of this JSON, set to cut words and to add or drop nothing."""
+    tokenizers = optional("tokenizers", "vectors")
+    if not tokenizers.__version__.startswith("0."):  # 1.0 does not say which word a piece is from
+        raise StructlatError(
+            f"word vectors need a version of tokenizers before 1, not {tokenizers.__version__}: "
+            'run pip install "tokenizers<1"'
+        )
+    tokenizer = tokenizers.Tokenizer.from_str(text)
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    tokenizer.encode_special_tokens = True  # a word such as [SEP] is only text
+    return tokenizer
+
+
 def _read_model(name: str) -> Embeddings:
     optional("ml_dtypes", "vectors")  # which teaches NumPy bfloat16
     try:
         if (tokenizer := _find_file(name, "tokenizer.json")) is None:
             raise InputError(name, "this model has no tokenizer.json, which its vectors need")
         text = tokenizer.read_text("utf-8")
-        optional("tokenizers", "vectors").Tokenizer.from_str(text)  # fails now, if it is damaged
+        read_tokenizer(text)  # fails now, if it is damaged
         return Embeddings(_read_table(name), [], text)
     except StructlatError:
         raise

@@ -55,6 +55,12 @@ def test_the_model_keeps_the_vectors_and_not_their_path(glove, folder):
     assert Tagger().fit(*tagged(NAMES[:6]), init="model").evaluate(*TEST)["f1"] > 0.95
 
 
+def test_tokenizers_1_is_refused_by_name(model_folder, monkeypatch):
+    monkeypatch.setattr("tokenizers.__version__", "1.0.1")
+    with pytest.raises(StructlatError, match=r'not 1\.0\.1: run pip install "tokenizers<1"'):
+        table_for(model_folder, None)
+
+
 @pytest.mark.parametrize(
     "write",
     [

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from structlat.extras import optional
 from structlat.io.models.model_file import Contents, require
 from structlat.kernels.word_vectors import add_packed_rows
+from structlat.pretrained.embeddings import read_tokenizer
 from structlat.ragged import Floats, Ints, Ragged
 
 if TYPE_CHECKING:
@@ -114,8 +114,4 @@ def _decompress(vocabulary: bytes) -> str:
 
 @lru_cache(maxsize=4)
 def _open_tokenizer(vocabulary: bytes) -> "Tokenizer":
-    tokenizer = optional("tokenizers", "vectors").Tokenizer.from_str(_decompress(vocabulary))
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    tokenizer.encode_special_tokens = True  # a word such as [SEP] is only text
-    return tokenizer
+    return read_tokenizer(_decompress(vocabulary))
