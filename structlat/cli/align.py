@@ -163,8 +163,8 @@ def _tell_written(folder: Path, count: int, exports: list[str], clips: "ClipFold
     if suffixes := [f".{name}" for name in exports if name != "clips"]:
         tell(f"Exported each recording as {', '.join(suffixes)} to {folder}")
     if clips:
-        left_out = f"{clips.left_out:,} sentences were left out"
-        tell(f"Exported {clips.clips:,} clips, and {left_out}: see {clips.manifest}")
+        left_out = f"Sentences left out: {clips.left_out:,}"
+        tell(f"Clips exported: {clips.clips:,}. {left_out}. See {clips.manifest}")
 
 
 def _tell_what_to_check(
@@ -174,8 +174,8 @@ def _tell_what_to_check(
     if unknown_words:
         tell(f"Words that no lexicon has: {unknown_words}. See {folder / 'unknown_words.txt'}")
     doubts = sum(len(alignment.doubts) for alignment in alignments)
-    unspoken = f"{sum(map(_count_unspoken, alignments)):,} words taken as unspoken"
-    tell(f"{doubts:,} stretches to check, with {unspoken}: see {folder / 'doubts.csv'}")
+    unspoken = f"Words taken as unspoken: {sum(map(_count_unspoken, alignments)):,}"
+    tell(f"Stretches to check: {doubts:,}. {unspoken}. See {folder / 'doubts.csv'}")
     to_check = failures + sum(bool(alignment.quality.flag) for alignment in alignments)
     total = failures + len(alignments)
     tell(f"{to_check} of {total} recordings to check: see {folder / 'quality.csv'}")

@@ -95,11 +95,11 @@ def test_the_last_lines_say_what_to_check_and_what_was_exported(tmp_path, monkey
     record(tmp_path / "in", "talk")
     assert invoke(ALIGNER, "in", "--export", "clips,vtt,srt").output.splitlines()[-4:] == [
         "Exported each recording as .srt, .vtt to aligned",
-        "Exported 1 clips, and 3 sentences were left out: see aligned/clips/metadata.jsonl",
-        "2 stretches to check, with 2 words taken as unspoken: see aligned/doubts.csv",
+        "Clips exported: 1. Sentences left out: 3. See aligned/clips/metadata.jsonl",
+        "Stretches to check: 2. Words taken as unspoken: 2. See aligned/doubts.csv",
         "0 of 1 recordings to check: see aligned/quality.csv",
     ]
-    assert "\n0 stretches to check" in invoke(ALIGNER, "in", "--verbatim").output
+    assert "\nStretches to check: 0." in invoke(ALIGNER, "in", "--verbatim").output
 
 
 def test_an_interrupted_run_leaves_a_manifest_of_its_clips(tmp_path, monkeypatch):
